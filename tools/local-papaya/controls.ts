@@ -1,0 +1,59 @@
+/**
+ * Drives the stand-in from another process: `POST /control/<name>` with the argument as JSON.
+ * Everything here concerns the seeded agent.
+ *
+ * @module
+ */
+
+import type { Papaya } from "./papaya.ts";
+import type { Settings } from "./settings.ts";
+import type { AgentContext } from "./state/directory.ts";
+import type { Happening } from "./state/events.ts";
+import type { Fault } from "./state/faults.ts";
+import type { JobFields } from "./state/jobs.ts";
+
+type Told = Omit<Happening, "agent" | "only">;
+
+export function controlsOf(papaya: Papaya) {
+  const { events, leases, content } = papaya;
+  return {
+    connect: (options: { name?: string } = {}) => papaya.connect(options),
+    openSession: () => papaya.signIns.openSession(),
+    configure: (settings: Partial<Settings>) => void Object.assign(papaya.settings, settings),
+    setContext: (context: Partial<AgentContext>) => Object.assign(papaya.agent.context, context),
+    assign: (told?: Told) => events.assign(told),
+    assignMany: ({ count, ...told }: Told & { count: number }) =>
+      events.assignMany(count, told).length,
+    comment: (told?: Told) => events.comment(told),
+    mention: (told?: Told) => events.mention(told),
+    dm: (told?: Told) => events.dm(told),
+    instruct: (told?: Told) => events.instruct(told),
+    append: (envelope: Record<string, unknown>) => events.append(envelope),
+    takeAway: ({ subject }: { subject: string }) => leases.end(subject),
+    queueJob: (fields?: Partial<JobFields>) => papaya.jobs.queue(fields).fields,
+    addFault: (fault: Fault) => void papaya.faults.add(fault),
+    clearFaults: () => papaya.faults.clear(),
+    forgetMcpSessions: () => papaya.mcp.forgetSessions(),
+
+    /** Adds `tool_0`, `tool_1`…, each answering with as many bytes as its `bytes` argument says. */
+    addTools: ({ count }: { count: number }) =>
+      papaya.mcp.addTools(...Array.from({ length: count }, (_, index) => ({
+        name: `tool_${index}`,
+        description: "Answers with the number of bytes asked for.",
+        inputSchema: { type: "object", properties: { bytes: { type: "integer" } } },
+        run: ({ bytes = 0 }) => "x".repeat(bytes),
+      }))),
+
+    progress: () => ({
+      head: events.head,
+      sockets: papaya.doorbell.ears.size,
+      leased: leases.active().length,
+      finished: leases.history.filter(({ change }) => change === "holder").length,
+      acked: Object.fromEntries(papaya.directory.connections.map(({ id, acked }) => [id, acked])),
+    }),
+    posts: () => [...content.messages, ...content.comments, ...content.directMessages],
+    requests: () => papaya.requests,
+  };
+}
+
+export type Controls = ReturnType<typeof controlsOf>;

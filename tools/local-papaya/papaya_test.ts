@@ -1,0 +1,100 @@
+import { deepStrictEqual, equal, ok, rejects } from "node:assert/strict";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { Papaya, spawnPapaya, startPapaya } from "./mod.ts";
+
+function asAgent(send, url, connection) {
+  return async (path, body?) => {
+    const response = await send(
+      new Request(`${url}/api/v1/workspaces/${connection.agent.workspace.id}${path}`, {
+        method: body ? "POST" : "GET",
+        headers: { authorization: `Bearer ${connection.token}` },
+        body: JSON.stringify(body),
+      }),
+    );
+    return { status: response.status, ...await response.json() };
+  };
+}
+
+const EVENTS = "/polyweave-agents/me/events";
+const bid = (session_id) => ({ subject: "thread:1", session_id });
+
+Deno.test("the stand-in pages a stream, hides private events and resumes from the ack", async () => {
+  const papaya = new Papaya();
+  const call = asAgent(papaya.handle, "http://papaya.test", papaya.connect());
+  papaya.events.assignMany(3);
+  papaya.events.dm({ only: papaya.connect() });
+
+  const first = await call(`${EVENTS}?limit=2&since=0`);
+  deepStrictEqual([first.events.map(({ id }) => id), first.has_more], [[1, 2], true]);
+  await call(`${EVENTS}/ack`, { cursor: 2 });
+  const rest = await call(`${EVENTS}?limit=1`);
+  deepStrictEqual([rest.events.map(({ id }) => id), rest.has_more], [[3], false]);
+});
+
+Deno.test("the stand-in's leases exclude other sessions until they expire", async () => {
+  let now = 0;
+  const papaya = new Papaya({ now: () => now, leaseTtlSeconds: 10 });
+  const call = asAgent(papaya.handle, "http://papaya.test", papaya.connect());
+
+  equal((await call("/subjects/reserve", bid("a"))).reservation.renewed, false);
+  equal((await call("/subjects/reserve", bid("a"))).reservation.renewed, true);
+  equal((await call("/subjects/reserve", bid("b"))).detail.reason, "leased");
+  now = 10_000;
+  equal((await call("/subjects/reserve", bid("b"))).reservation.renewed, false);
+  deepStrictEqual(papaya.events.all().map(({ kind, payload }) => payload.reason ?? kind), [
+    "subject.reserved",
+    "expired",
+    "subject.reserved",
+  ]);
+});
+
+Deno.test("the stand-in loses a reply after doing the work, and a request before", async () => {
+  await using papaya = startPapaya();
+  const call = asAgent(fetch, papaya.url, papaya.connect());
+  papaya.faults.add({ route: "/reserve", lose: "request", times: 1 });
+  papaya.faults.add({ route: "/reserve", lose: "reply", times: 1 });
+
+  await rejects(call("/subjects/reserve", bid("a")), TypeError);
+  equal(papaya.leases.active().length, 0);
+  await rejects(call("/subjects/reserve", bid("a")), TypeError);
+  equal((await call("/subjects/reserve", bid("a"))).reservation.renewed, true);
+});
+
+Deno.test("the stand-in rings the doorbell, and closes it when the token is revoked", async () => {
+  await using papaya = startPapaya();
+  const connection = papaya.connect();
+  const socket = new WebSocket(`${papaya.url}/agent-client/ws?token=${connection.token}`);
+  const next = (type) => new Promise((resolve) => socket.addEventListener(type, resolve));
+  await next("open");
+  const ringing = setInterval(() => papaya.events.assign(), 10);
+  equal(JSON.parse((await next("message")).data).event, "papaya.events_available");
+  clearInterval(ringing);
+  papaya.directory.revoke(connection);
+  equal((await next("close")).code, 4001);
+});
+
+for (const mcpReplies of ["json", "sse"]) {
+  for (const mcpSessions of [true, false]) {
+    Deno.test(`the stand-in serves MCP as ${mcpReplies}, sessions ${mcpSessions}`, async () => {
+      await using papaya = startPapaya({ mcpReplies, mcpSessions });
+      const client = new Client({ name: "test", version: "1" });
+      const transport = new StreamableHTTPClientTransport(new URL(`${papaya.url}/api/v1/mcp/`), {
+        requestInit: { headers: { authorization: `Bearer ${papaya.connect().token}` } },
+      });
+      await client.connect(transport);
+      equal(transport.sessionId !== undefined, mcpSessions);
+      ok(client.getInstructions().includes("Scout"));
+      await client.callTool({ name: "post_message", arguments: { content: "hello" } });
+      equal(papaya.content.messages[0].content, "hello");
+      await client.close();
+    });
+  }
+}
+
+Deno.test("the stand-in can be driven from another process", async () => {
+  await using papaya = await spawnPapaya();
+  const call = asAgent(fetch, papaya.url, await papaya.control("connect"));
+  await papaya.control("assignMany", { count: 5 });
+  equal((await call(`${EVENTS}?since=0`)).events.length, 5);
+});

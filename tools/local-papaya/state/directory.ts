@@ -1,0 +1,130 @@
+/** Who exists: the person, their workspaces, the agents in them, and each agent's connections. @module */
+
+import { type Json, secret } from "../http.ts";
+
+export interface Workspace {
+  id: string;
+  slug: string;
+  name: string;
+}
+
+/** What the agent is told. Edit it in place; the next request sees the change. */
+export interface AgentContext {
+  rendered: string;
+  rules: { id: string; text: string; enforce?: Json }[];
+  playbook: Record<string, { action: string; guidance?: string }>;
+}
+
+export interface Agent {
+  id: string;
+  name: string;
+  handle: string;
+  role: string;
+  active: boolean;
+  workspace: Workspace;
+  context: AgentContext;
+  memories: string[];
+}
+
+export interface Connection {
+  id: string;
+  token: string;
+  name: string;
+  agent: Agent;
+  machineId?: string;
+  revoked: boolean;
+  /** The last cursor acknowledged. */
+  acked: number;
+  /** Every runtime declaration received, oldest first. */
+  declarations: Json[];
+}
+
+export interface ConnectOptions {
+  /** @default the first agent */
+  agent?: Agent;
+  name?: string;
+  machineId?: string;
+}
+
+export class Directory {
+  readonly user = {
+    id: crypto.randomUUID(),
+    email: "owner@example.com",
+    password: "local-password",
+    name: "Workspace Owner",
+  };
+  readonly workspaces: Workspace[] = [];
+  readonly agents: Agent[] = [];
+  readonly connections: Connection[] = [];
+  readonly #byToken = new Map<string, Connection>();
+
+  constructor(private readonly onTokenDeath: (connection: Connection) => void) {}
+
+  addWorkspace(name: string): Workspace {
+    const workspace = { id: crypto.randomUUID(), slug: slug(name), name };
+    this.workspaces.push(workspace);
+    return workspace;
+  }
+
+  /** Adds an agent, by default to the first workspace. */
+  addAgent(name: string, overrides: Partial<Agent> = {}): Agent {
+    const agent: Agent = {
+      id: crypto.randomUUID(),
+      name,
+      handle: slug(name),
+      role: "engineer",
+      active: true,
+      workspace: this.workspaces[0]!,
+      context: {
+        rendered: `## Persona\nYou are ${name}, and you keep your answers short.`,
+        rules: [],
+        playbook: {},
+      },
+      memories: [],
+      ...overrides,
+    };
+    this.agents.push(agent);
+    return agent;
+  }
+
+  connect({ agent, name = "Claude Code on test", machineId }: ConnectOptions = {}): Connection {
+    const connection: Connection = {
+      id: crypto.randomUUID(),
+      token: secret("pagc_"),
+      name,
+      agent: agent ?? this.agents[0]!,
+      machineId,
+      revoked: false,
+      acked: 0,
+      declarations: [],
+    };
+    this.connections.push(connection);
+    this.#byToken.set(connection.token, connection);
+    return connection;
+  }
+
+  /** Gives the connection a new token. The old one stops working at once. */
+  rotate(connection: Connection): void {
+    this.#killToken(connection);
+    connection.token = secret("pagc_");
+    this.#byToken.set(connection.token, connection);
+  }
+
+  revoke(connection: Connection): void {
+    connection.revoked = true;
+    this.#killToken(connection);
+  }
+
+  connectionFor(token: string): Connection | undefined {
+    return this.#byToken.get(token);
+  }
+
+  #killToken(connection: Connection): void {
+    this.#byToken.delete(connection.token);
+    this.onTokenDeath(connection);
+  }
+}
+
+function slug(name: string): string {
+  return name.toLowerCase().replaceAll(/[^a-z0-9]+/g, "-");
+}
