@@ -1,0 +1,37 @@
+/**
+ * The bundle with the whole command table. Commands load their heavy parts when they run.
+ *
+ * @module
+ */
+
+import { usageError } from "../lib/errors.ts";
+import { VERSION } from "../lib/self.ts";
+import { processWorld } from "../lib/world.ts";
+import { commandHelp, overview } from "./help.ts";
+import { findCommand, reportFailure, runCommand } from "./run.ts";
+import { commandTable } from "./table.ts";
+
+export async function main(given: readonly string[]): Promise<number> {
+  const commands = commandTable.flatMap((group) => group.commands);
+  const isHelpFlag = (word: string): boolean => word === "--help" || word === "-h";
+  const wantsHelp = given[0] === "help" || given.some(isHelpFlag);
+  const argv = given.slice(given[0] === "help" ? 1 : 0).filter((word) => !isHelpFlag(word));
+  const command = findCommand(commands, argv);
+  if (command && !wantsHelp) return await runCommand(command, argv);
+
+  const world = processWorld(new AbortController().signal);
+  const family = commands.filter(({ name }) => name.startsWith(`${command?.name ?? argv[0]} `));
+  if (command) world.stdout.lines(commandHelp(command, family));
+  else if (argv.length === 0) world.stdout.lines(overview(commandTable));
+  else if (argv[0] === "--version") world.stdout.line(`papaya-agent ${VERSION}`);
+  else if (family.length && wantsHelp) {
+    world.stdout.lines(overview([{ title: "Commands", commands: family }]));
+  } else {
+    const typed = argv.slice(0, family.length ? 2 : 1).join(" ");
+    const hint = family.length
+      ? `Choose from ${family.map(({ name }) => name).join(", ")}.`
+      : "See papaya-agent --help";
+    return reportFailure(usageError(`"${typed}" is not a command.`, hint), world);
+  }
+  return 0;
+}

@@ -1,0 +1,56 @@
+/**
+ * Help pages, made from the command table.
+ *
+ * @module
+ */
+
+import { type Flag, longName } from "../lib/flags.ts";
+import { table } from "../lib/table.ts";
+import type { Command, CommandGroup } from "./command.ts";
+
+const indented = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
+
+export function overview(groups: readonly CommandGroup[]): string[] {
+  const shown = groups.filter((group) => group.commands.length);
+  // One table for all groups, so that the summaries line up down the page.
+  const rows = table(shown.flatMap((group) => group.commands).map((c) => [c.name, c.summary]));
+  return [
+    "Connects Claude Code, Codex and Cursor on this machine to Papaya.",
+    "",
+    "Usage: papaya-agent <command> [flags]",
+    ...shown.flatMap(({ title, commands }) => [
+      "",
+      `${title}:`,
+      ...indented(rows.splice(0, commands.length)),
+    ]),
+    "",
+    "Start with papaya-agent connect. Each command has --help; --version prints the version.",
+  ];
+}
+
+export function flagUsage(key: string, flag: Flag): string {
+  const value = flag.choices?.join("|") ?? flag.value;
+  return `${flag.short ? `-${flag.short}, ` : ""}${longName(key)}${value ? ` ${value}` : ""}`;
+}
+
+export function usage(command: Command): string {
+  const flags = Object.keys(command.flags).length ? "[flags]" : "";
+  return ["papaya-agent", command.name, flags, command.operands].filter(Boolean).join(" ");
+}
+
+export function commandHelp(command: Command, subcommands: readonly Command[]): string[] {
+  const section = (title: string, lines: string[]): string[] =>
+    lines.length ? ["", `${title}:`, ...indented(lines)] : [];
+  const flags = Object.entries(command.flags).map((
+    [key, flag],
+  ) => [flagUsage(key, flag), flag.help]);
+  return [
+    `${command.summary}.`,
+    "",
+    `Usage: ${usage(command)}`,
+    ...command.details ? ["", command.details] : [],
+    ...section("Flags", table(flags)),
+    ...section("Commands", table(subcommands.map(({ name, summary }) => [name, summary]))),
+    ...section("Examples", command.examples.map((example) => `papaya-agent ${example}`)),
+  ];
+}

@@ -1,0 +1,76 @@
+/**
+ * Reading and changing `config.json`.
+ *
+ * A change re-reads the file under the Python client's lock and replaces it atomically, so no
+ * writer undoes another's work. A file that cannot be read is never overwritten.
+ *
+ * @module
+ */
+
+import { join } from "pathe";
+import { isUserError, messageOf, UserError } from "../lib/errors.ts";
+import { readText, writeAtomic } from "../lib/files.ts";
+import { lock } from "../lib/lock.ts";
+import { redact } from "../lib/redact.ts";
+import { firstProblem } from "../lib/schema.ts";
+import { type Config, configSchema } from "./config_schema.ts";
+import { settleIssuers } from "./token_origins.ts";
+
+export function configPath(home: string): string {
+  return join(home, "config.json");
+}
+
+/** A missing file is an empty config. A damaged one throws, with the code `config_damaged`. */
+export function readConfig(home: string): Config {
+  const text = readText(configPath(home));
+  if (text === undefined) return {};
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch (error) {
+    // The parser's own message can quote the file, tokens included.
+    const place = /line \d+ column \d+/.exec(messageOf(error));
+    throw damaged(home, place ? `invalid JSON at ${place[0]}` : "invalid JSON");
+  }
+  const parsed = configSchema.safeParse(value);
+  if (!parsed.success) throw damaged(home, redact(firstProblem(parsed.error)));
+  return parsed.data;
+}
+
+function damaged(home: string, problem: string): UserError {
+  return new UserError(`${configPath(home)} is damaged (${problem}).`, {
+    hint: "Correct it, or run papaya-agent connect to set it aside and start afresh.",
+    code: "config_damaged",
+  });
+}
+
+/** Applies `change` to the config as it is on disk now, saves it, and returns what `change` did. */
+export async function updateConfig<T>(home: string, change: (config: Config) => T): Promise<T> {
+  using _lock = await lockConfig(home);
+  const config = readConfig(home);
+  // First too, since `change` may move the `server_url` that unrecorded tokens belong to.
+  settleIssuers(config);
+  const result = change(config);
+  settleIssuers(config);
+  writeAtomic(configPath(home), `${JSON.stringify(config, null, 2)}\n`);
+  return result;
+}
+
+/** Renames a damaged config and returns its new path. Does nothing to a sound one. */
+export async function setAsideDamagedConfig(home: string): Promise<string | undefined> {
+  using _lock = await lockConfig(home);
+  try {
+    readConfig(home);
+    return undefined;
+  } catch (error) {
+    if (!isUserError(error, "config_damaged")) throw error;
+  }
+  const aside = `${configPath(home)}.damaged-${new Date().toISOString().replace(/[-:.]/g, "")}`;
+  Deno.renameSync(configPath(home), aside);
+  Deno.chmodSync(aside, 0o600);
+  return aside;
+}
+
+function lockConfig(home: string): Promise<Disposable> {
+  return lock(join(home, ".config.lock"));
+}

@@ -1,0 +1,64 @@
+/**
+ * The shape of `config.json`, which we share with the Python client.
+ *
+ * Unknown keys survive. Keys of our own go at the top level, the one place where every Python
+ * version keeps them.
+ *
+ * @module
+ */
+
+import * as z from "zod/mini";
+
+const text = z.nullish(z.string());
+
+const harnessConnection = z.looseObject({
+  connection_id: text,
+  client_token: text,
+  display_name: text,
+  updated_at: text,
+});
+
+const agentEntry = z.looseObject({
+  agent_id: text,
+  agent_ref: text,
+  agent_name: text,
+  agent_handle: text,
+  agent_role_label: text,
+  workspace_id: text,
+  display_name: text,
+  connection_id: text,
+  client_token: text,
+  client_token_updated_at: text,
+  harness_connections: z.nullish(z.record(z.string(), harnessConnection)),
+  command: z.nullish(z.union([z.array(z.string()), z.string()])),
+  working_directory: text,
+  allowed_working_directories: z.nullish(z.array(z.string())),
+  timeout_seconds: z.nullish(z.coerce.number()),
+});
+
+const connectRecord = z.looseObject({
+  as: text,
+  agent_ref: text,
+  agent_id: text,
+  workspace_id: text,
+  connection_id: text,
+  harness: text,
+  updated_at: text,
+});
+
+export const configSchema = z.looseObject({
+  server_url: text,
+  session: z.nullish(z.looseObject({ email: text, refresh_token: text, access_token: text })),
+  machine_id: text,
+  agents: z.nullish(z.record(z.string(), agentEntry)),
+  connect: z.nullish(connectRecord),
+  connect_by_harness: z.nullish(z.record(z.string(), connectRecord)),
+  /** Ours: the API address that issued each token, by the token's fingerprint. */
+  token_origins: z.nullish(z.record(z.string(), z.string())),
+  /** Ours: when each connection was made, by the server's clock. */
+  connection_created_at: z.nullish(z.record(z.string(), z.string())),
+});
+
+export type Config = z.infer<typeof configSchema>;
+export type AgentEntry = z.infer<typeof agentEntry>;
+export type ConnectRecord = z.infer<typeof connectRecord>;

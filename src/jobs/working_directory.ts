@@ -1,0 +1,66 @@
+/**
+ * Where a job may run.
+ *
+ * @module
+ */
+
+import { isAbsolute, relative, resolve } from "pathe";
+import type { Env } from "../lib/env.ts";
+import { usageError } from "../lib/errors.ts";
+import { userHome } from "../lib/platform.ts";
+
+const SYSTEM_FOLDERS = new Set([
+  ...["/System", "/Library", "/Applications", "/usr", "/bin", "/sbin", "/private"],
+  ...["/etc", "/var", "/tmp"].flatMap((folder) => [folder, `/private${folder}`]),
+]);
+
+/** The path with its links resolved, or `undefined` if it leads nowhere. */
+export function realPath(path: string): string | undefined {
+  try {
+    return resolve(Deno.realPathSync(path));
+  } catch {
+    return undefined;
+  }
+}
+
+/** Whether `path` is `folder` or lies below it. Both must be resolved already. */
+export function isInside(path: string, folder: string): boolean {
+  const way = relative(folder, path);
+  return way !== ".." && !way.startsWith("../") && !isAbsolute(way);
+}
+
+/** The real directory that `hint` names, if it lies in one of `roots`. No roots allow any. */
+export function directoryWithin(
+  hint: string,
+  base: string,
+  roots: readonly string[],
+): string | undefined {
+  const real = realPath(resolve(base, hint));
+  if (!real || !Deno.statSync(real).isDirectory) return undefined;
+  const allowed = roots.length === 0 || roots.some((root) => {
+    const realRoot = realPath(root);
+    return realRoot !== undefined && isInside(real, realRoot);
+  });
+  return allowed ? real : undefined;
+}
+
+/** The real path of a directory that is fit to be given to jobs. Throws if it is not. */
+export function checkWorkingDirectory(path: string, env: Env): string {
+  const refuse = (problem: string, code: string): Error =>
+    usageError(
+      `The working directory ${path} ${problem}.`,
+      "Name a project's folder with --working-directory, by its full path.",
+      `working_directory_${code}`,
+    );
+  if (!isAbsolute(path)) throw refuse("is not an absolute path", "not_absolute");
+  const real = realPath(path);
+  if (!real) throw refuse("does not exist", "not_found");
+  if (!Deno.statSync(real).isDirectory) throw refuse("is not a directory", "not_a_directory");
+  const homes = [userHome(env), realPath(userHome(env)) ?? userHome(env)];
+  const tooWide = (folder: string): boolean =>
+    SYSTEM_FOLDERS.has(folder) || homes.some((home) => isInside(home, folder));
+  if ([resolve(path), real].some(tooWide)) {
+    throw refuse("would give jobs your home or a system folder", "refused");
+  }
+  return real;
+}

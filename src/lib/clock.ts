@@ -1,0 +1,81 @@
+/**
+ * Time, handed in so that a test can replace it.
+ *
+ * @module
+ */
+
+export interface Clock {
+  /** Wall time in milliseconds. Unlike a timer, it keeps counting while the machine sleeps. */
+  now(): number;
+  /** Calls `action` once after `ms`, unless the returned function is called first. */
+  after(ms: number, action: () => void): () => void;
+  /** In [0, 1), for jitter. */
+  random(): number;
+}
+
+/** A longer delay overflows the runtime's timer, which then fires at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: Date.now,
+  after(ms, action) {
+    const timer = setTimeout(action, Math.min(ms, LONGEST_TIMER_MS));
+    return () => clearTimeout(timer);
+  },
+  random: Math.random,
+};
+
+/** Waits `ms`, or less if `signal` aborts. Never rejects. */
+export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal?.aborted) return resolve();
+    const finish = (): void => {
+      cancel();
+      signal?.removeEventListener("abort", finish);
+      resolve();
+    };
+    const cancel = clock.after(ms, finish);
+    signal?.addEventListener("abort", finish);
+  });
+}
+
+/** A sleep that can be cut short. A ring while nobody waits ends the next wait at once. */
+export class Alarm {
+  readonly #clock: Clock;
+  #rung = false;
+  #wake: (() => void) | undefined;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  ring(): void {
+    this.#rung = true;
+    this.#wake?.();
+  }
+
+  /** For one waiter at a time. Never rejects. */
+  async wait(ms: number, signal: AbortSignal): Promise<void> {
+    if (!this.#rung && !signal.aborted) {
+      const { promise, resolve } = Promise.withResolvers<void>();
+      const wake = this.#wake = () => resolve();
+      const cancel = this.#clock.after(ms, wake);
+      signal.addEventListener("abort", wake);
+      await promise;
+      signal.removeEventListener("abort", wake);
+      cancel();
+    }
+    this.#rung = false;
+  }
+}
+
+/** Reads ISO 8601 as Papaya writes it: a time with no offset is UTC, not local. */
+export function parseTimestamp(text: string | null | undefined): number | undefined {
+  if (!text) return undefined;
+  const ms = Date.parse(/[T ][\d:.]+$/.test(text) ? `${text}Z` : text);
+  return Number.isNaN(ms) ? undefined : ms;
+}
+
+export function timestamp(ms: number): string {
+  return new Date(ms).toISOString();
+}

@@ -1,0 +1,97 @@
+/**
+ * Command-line flags: one description serves the parser, the help and the types.
+ *
+ * `arg` does the parsing, because `node:util` would add half again to a hook's start-up.
+ *
+ * @module
+ */
+
+import arg from "arg";
+import { messageOf, usageError } from "./errors.ts";
+
+export interface Flag {
+  help: string;
+  /** What the help calls the value. Without it, or `choices`, the flag is a switch. */
+  value?: string;
+  choices?: readonly string[];
+  /** The value is a number: a whole one from 1, or seconds from 0. */
+  number?: "count" | "seconds";
+  repeatable?: true;
+  short?: string;
+}
+
+/** Keyed by the long name in camel case: `noBrowser` is `--no-browser`. */
+export type Flags = Readonly<Record<string, Flag>>;
+
+type ValueOf<F extends Flag> = F extends { repeatable: true } ? string[]
+  : F extends { choices: readonly (infer Choice)[] } ? Choice | undefined
+  : F extends { number: string } ? number | undefined
+  : F extends { value: string } ? string | undefined
+  : boolean;
+
+export type FlagValues<F extends Flags> = { -readonly [Name in keyof F]: ValueOf<F[Name]> };
+
+export function longName(key: string): string {
+  return `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+}
+
+export function takesValue(flag: Flag): boolean {
+  return flag.value !== undefined || flag.choices !== undefined;
+}
+
+/** Reads a number given for `name`, a flag or a variable. */
+export function parseNumber(name: string, text: string, kind: "count" | "seconds"): number {
+  const value = text.trim() ? Number(text) : NaN;
+  if (kind === "count" ? Number.isSafeInteger(value) && value >= 1 : value >= 0 && value < 1e9) {
+    return value;
+  }
+  const expected = kind === "count" ? "a whole number, 1 or more" : "a number of seconds";
+  throw usageError(`${name} cannot be "${text}".`, `Give ${expected}.`);
+}
+
+/** Accepts `--flag=value` and unambiguous prefixes. `hint` follows any complaint. */
+export function parseFlags<const F extends Flags>(
+  flags: F,
+  argv: readonly string[],
+  hint: string,
+): { values: FlagValues<F>; operands: string[] } {
+  const spec: arg.Spec = {};
+  for (const [key, flag] of Object.entries(flags)) {
+    spec[longName(key)] = takesValue(flag) ? [String] : Boolean;
+    if (flag.short) spec[`-${flag.short}`] = longName(key);
+  }
+  const names = Object.keys(flags).map(longName);
+  for (const word of argv.includes("--") ? argv.slice(0, argv.indexOf("--")) : argv) {
+    const [, given, attached] = /^(--[\w-]+)(=|$)/.exec(word) ?? [];
+    if (!given) continue;
+    const matches = names.includes(given) ? [given] : names.filter((n) => n.startsWith(given));
+    const [name] = matches;
+    if (!name) continue;
+    if (matches.length > 1) throw usageError(`${given} could be ${matches.join(" or ")}.`, hint);
+    if (attached && spec[name] === Boolean) throw usageError(`${name} takes no value.`, hint);
+    spec[given] ??= name;
+  }
+
+  let parsed: Record<string, unknown> & { _: string[] };
+  try {
+    parsed = arg(spec, { argv: [...argv] });
+  } catch (error) {
+    const problem = messageOf(error);
+    throw usageError(`${problem[0]?.toUpperCase()}${problem.slice(1)}.`, hint);
+  }
+  const values = Object.entries(flags)
+    .map(([key, flag]) => [key, valueOf(longName(key), flag, parsed[longName(key)])]);
+  return { values: Object.fromEntries(values), operands: parsed._ };
+}
+
+function valueOf(name: string, flag: Flag, given: unknown): unknown {
+  if (!takesValue(flag)) return given === true;
+  const all = (given ?? []) as string[];
+  const wrong = all.find((text) => flag.choices && !flag.choices.includes(text));
+  if (wrong !== undefined) {
+    throw usageError(`${name} cannot be "${wrong}".`, `Choose from ${flag.choices?.join(", ")}.`);
+  }
+  if (flag.repeatable) return all;
+  const last = all.at(-1);
+  return flag.number && last !== undefined ? parseNumber(name, last, flag.number) : last;
+}

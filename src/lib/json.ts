@@ -1,0 +1,86 @@
+/**
+ * JSON that keeps its numbers, and JSON as Python writes it.
+ *
+ * Users' filters and rules are matched against Python's `json.dumps(…, sort_keys=True)`, where
+ * `1.0` is not `1` and an integer has any size. `JSON.parse` forgets both.
+ *
+ * @module
+ */
+
+interface RawNumber {
+  readonly rawJSON: string;
+}
+
+const json = JSON as typeof JSON & {
+  rawJSON(source: string): RawNumber;
+  isRawJSON(value: unknown): value is RawNumber;
+};
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value) &&
+    !json.isRawJSON(value);
+}
+
+/** `undefined` for text that is not JSON. */
+export function tryParse(text: string, parse: (text: string) => unknown = JSON.parse): unknown {
+  try {
+    return parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Like `JSON.parse`, but `JSON.stringify` gives each number back as it was written. */
+export function parseExact(text: string): unknown {
+  // Reviving is several times slower, and most texts hold no number that it would change.
+  if (!/(?:^|[:,[])\s*(?:-0|-?\d+[.eE]|-?\d{16})/.test(text)) return JSON.parse(text);
+  return JSON.parse(text, (_key: string, value: unknown, context?: { source?: string }) => {
+    const source = context?.source;
+    if (typeof value !== "number" || source === undefined) return value;
+    return String(value) === source ? value : json.rawJSON(source);
+  });
+}
+
+/** The value of a number from `parseExact`, or of a numeric string. */
+export function numberOf(value: unknown): number | undefined {
+  const source = json.isRawJSON(value) ? value.rawJSON : value;
+  if (typeof source !== "number" && (typeof source !== "string" || !source.trim())) return;
+  return Number.isFinite(Number(source)) ? Number(source) : undefined;
+}
+
+/** Python's `json.dumps(value, sort_keys=True, ensure_ascii=ascii)`. */
+export function pythonDumps(value: unknown, { ascii }: { ascii: boolean }): string {
+  const text = dump(value);
+  if (!ascii) return text;
+  return text.replace(
+    /[\x7f-\uffff]/g,
+    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+function dump(value: unknown): string {
+  if (typeof value === "number") return pythonNumber(String(value));
+  if (json.isRawJSON(value)) return pythonNumber(value.rawJSON);
+  if (Array.isArray(value)) return `[${value.map(dump).join(", ")}]`;
+  if (!isRecord(value)) return JSON.stringify(value ?? null);
+  const members = Object.keys(value).sort(byCodePoint)
+    .map((key) => `${JSON.stringify(key)}: ${dump(value[key])}`);
+  return `{${members.join(", ")}}`;
+}
+
+/** JavaScript compares UTF-16 units, which puts astral characters before U+E000 to U+FFFF. */
+function byCodePoint(a: string, b: string): number {
+  let at = 0;
+  while (at < a.length && a.codePointAt(at) === b.codePointAt(at)) at++;
+  return (a.codePointAt(at) ?? -1) - (b.codePointAt(at) ?? -1);
+}
+
+function pythonNumber(source: string): string {
+  if (!/[.eE]/.test(source)) return source === "-0" ? "0" : source;
+  const value = Number(source);
+  if (!Number.isFinite(value)) return String(value);
+  if (value === 0) return Object.is(value, -0) ? "-0.0" : "0.0";
+  const size = Math.abs(value);
+  if (size < 1e-4 || size >= 1e16) return value.toExponential().replace(/(?<=e.)\d$/, "0$&");
+  return Number.isInteger(value) ? `${value}.0` : String(value);
+}

@@ -1,0 +1,46 @@
+/**
+ * Locks between processes: `flock` on a file of its own, which a crash frees.
+ *
+ * Lock files are never deleted, or two processes could each lock a different one.
+ *
+ * @module
+ */
+
+import { dirname } from "pathe";
+import { sleep, systemClock } from "./clock.ts";
+import { UserError } from "./errors.ts";
+import { makePrivateDirectory } from "./files.ts";
+
+const RETRY_MS = 5;
+
+/** The lock, until it is disposed of, or `undefined` if someone else holds it. */
+export function tryLock(path: string): Disposable | undefined {
+  makePrivateDirectory(dirname(path));
+  const file = Deno.openSync(path, { write: true, create: true, mode: 0o600 });
+  if (file.tryLockSync(true)) return file;
+  file.close();
+  return undefined;
+}
+
+export interface LockOptions {
+  /** @default 60000 */
+  timeoutMs?: number;
+  signal?: AbortSignal;
+}
+
+/** Waits for the lock. It polls, because a blocking wait could not be given up. */
+export async function lock(path: string, options: LockOptions = {}): Promise<Disposable> {
+  const deadline = systemClock.now() + (options.timeoutMs ?? 60_000);
+  while (true) {
+    options.signal?.throwIfAborted();
+    const held = tryLock(path);
+    if (held) return held;
+    if (systemClock.now() > deadline) {
+      throw new UserError(`Another process is holding ${path}.`, {
+        hint: "Let it finish or stop it, then try again.",
+        code: "locked",
+      });
+    }
+    await sleep(systemClock, RETRY_MS, options.signal);
+  }
+}

@@ -1,0 +1,17 @@
+import type { Env } from "./env.ts";
+
+const LOOPBACK = "localhost,127.0.0.1,::1";
+
+export function isLoopback(url: URL): boolean {
+  return LOOPBACK.split(",").includes(url.hostname.replace(/^\[|\]$/g, ""));
+}
+
+/**
+ * Makes `fetch` and sockets trust the system's certificates, and keeps loopback away from a proxy.
+ * The runtime reads both settings once, so this must come before the first request.
+ */
+export function prepareNetwork(env: Env): void {
+  if (!env.DENO_TLS_CA_STORE) Deno.env.set("DENO_TLS_CA_STORE", "system,mozilla");
+  const exempt = env.NO_PROXY ?? env.no_proxy;
+  if (exempt !== "*") Deno.env.set("NO_PROXY", exempt ? `${exempt},${LOOPBACK}` : LOOPBACK);
+}

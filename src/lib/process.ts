@@ -1,0 +1,130 @@
+/**
+ * The one way that we run another program: no shell, its own process group, output in chunks.
+ *
+ * A run ends when the program does, not when its pipes close, and nothing that it started in its
+ * group outlives it.
+ *
+ * @module
+ */
+
+import { sleep, systemClock } from "./clock.ts";
+import type { Env } from "./env.ts";
+import { messageOf, UserError } from "./errors.ts";
+import type { Guardian } from "./guardian.ts";
+import { findProgram, isWindows } from "./platform.ts";
+import { stopTree } from "./process_tree.ts";
+
+export interface ProcessOptions {
+  argv: readonly string[];
+  cwd: string;
+  /** The child's whole environment. */
+  env: Env;
+  /** Without it, stdin is the null device. */
+  stdin?: string;
+  /** Stops the whole tree: SIGTERM, a grace period, SIGKILL. */
+  signal?: AbortSignal;
+  /** @default STOP_GRACE_MS */
+  graceMs?: number;
+  guardian?: Guardian;
+  onStart?(pid: number): void;
+  onOutput?(text: string, stream: "stdout" | "stderr"): void;
+}
+
+/** A process that left our group may hold the pipes open for ever. */
+const DRAIN_MS = 2000;
+
+/** The full path of a program. Throws `cannot_start` if there is none. */
+export function requireProgram(name: string, env: Env, cwd: string): string {
+  const path = findProgram(name, env, cwd);
+  if (path) return path;
+  const where = /[\\/]/.test(name)
+    ? `is not an executable file, seen from ${cwd}`
+    : "is not on PATH";
+  throw cannotStart(`The command "${name}" ${where}.`);
+}
+
+function cannotStart(message: string, cause?: unknown): UserError {
+  const hint = "Install it, or correct the command.";
+  return new UserError(message, { hint, code: "cannot_start", cause });
+}
+
+function spawn({ argv: [name = "", ...args], cwd, env, stdin }: ProcessOptions): Deno.ChildProcess {
+  const program = requireProgram(name, env, cwd);
+  const defined = Object.entries(env).filter((pair): pair is [string, string] => pair[1] != null);
+  try {
+    return new Deno.Command(program, {
+      args,
+      cwd,
+      env: Object.fromEntries(defined),
+      clearEnv: true,
+      detached: !isWindows,
+      stdin: stdin === undefined ? "null" : "piped",
+      stdout: "piped",
+      stderr: "piped",
+    }).spawn();
+  } catch (error) {
+    throw cannotStart(`The command "${name}" could not start (${messageOf(error)}).`, error);
+  }
+}
+
+/** Resolves with the exit status, 128 plus the signal if one ended it. Throws `cannot_start`. */
+export async function runProcess(options: ProcessOptions): Promise<number> {
+  const { signal, onOutput } = options;
+  const child = spawn(options);
+  using _watched = options.guardian?.watch(child.pid);
+  if (options.stdin !== undefined) {
+    const input = child.stdin.getWriter();
+    // A program need not read its input.
+    input.write(new TextEncoder().encode(options.stdin)).then(() => input.close()).catch(() => {});
+  }
+  const readers = { stdout: child.stdout.getReader(), stderr: child.stderr.getReader() };
+  const drained = Promise.all((["stdout", "stderr"] as const).map(async (stream) => {
+    const decoder = new TextDecoder();
+    for (let read; !(read = await readers[stream].read()).done;) {
+      onOutput?.(decoder.decode(read.value, { stream: true }), stream);
+    }
+  }));
+
+  const stopAsked = Promise.withResolvers<void>();
+  const stop = (): void => stopAsked.resolve();
+  if (signal?.aborted) stop();
+  signal?.addEventListener("abort", stop);
+  try {
+    options.onStart?.(child.pid);
+    await Promise.race([child.status, stopAsked.promise, drained.then(() => child.status)]);
+  } finally {
+    signal?.removeEventListener("abort", stop);
+    await stopTree(child.pid, options.graceMs);
+  }
+
+  const waiting = new AbortController();
+  await Promise.race([drained, sleep(systemClock, DRAIN_MS, waiting.signal)]);
+  waiting.abort();
+  await Promise.all([readers.stdout.cancel(), readers.stderr.cancel()]);
+  return (await child.status).code;
+}
+
+export interface Captured {
+  exitCode: number;
+  stdout: string;
+  stderr: string;
+}
+
+/** Runs a program that prints little, such as `git`, and stops it after `timeoutMs` (30 s). */
+export async function capture(
+  { timeoutMs = 30_000, ...options }: Omit<ProcessOptions, "onOutput"> & { timeoutMs?: number },
+): Promise<Captured> {
+  const output = { stdout: "", stderr: "" };
+  const late = new AbortController();
+  const cancel = systemClock.after(timeoutMs, () => late.abort());
+  try {
+    const exitCode = await runProcess({
+      ...options,
+      signal: options.signal ? AbortSignal.any([options.signal, late.signal]) : late.signal,
+      onOutput: (text, stream) => output[stream] += text,
+    });
+    return { exitCode, ...output };
+  } finally {
+    cancel();
+  }
+}

@@ -1,0 +1,23 @@
+/**
+ * Building blocks for reading what other programs wrote.
+ *
+ * @module
+ */
+
+import * as z from "zod/mini";
+
+/** A field that counts as absent when it is null or of the wrong type. */
+export function lenient<T extends z.ZodMiniType>(
+  schema: T,
+): z.ZodMiniCatch<z.ZodMiniOptional<T>> {
+  return z.catch(z.optional(schema), undefined);
+}
+
+export const maybeText = lenient(z.string());
+
+/** Names the first thing that did not fit, such as `agents.a1.command: expected array`. */
+export function firstProblem(error: z.core.$ZodError): string {
+  const issue = error.issues[0];
+  const problem = issue && "expected" in issue ? `expected ${issue.expected}` : "unexpected value";
+  return issue?.path.length ? `${issue.path.join(".")}: ${problem}` : problem;
+}

@@ -1,0 +1,195 @@
+/**
+ * A scratch machine for tests, the demo and the benchmark: an empty home, an emptied environment,
+ * and processes that end with it.
+ *
+ * @module
+ */
+
+import { dirname, join } from "pathe";
+import { signalTree } from "../src/lib/platform.ts";
+import { DIST } from "./build.ts";
+
+/** The executable under test. A release points this at the compiled binary. */
+export const EXECUTABLE: string = Deno.env.get("PAPAYA_TEST_EXECUTABLE") ??
+  join(DIST, "papaya-agent");
+
+/** Nothing listens here, so a command that was given no server cannot reach a real one. */
+const NOWHERE = "http://127.0.0.1:9";
+
+export interface RunOptions {
+  /** Added to the machine's. `undefined` removes a variable. */
+  env?: Record<string, string | undefined>;
+  /** @default the machine's `work` folder */
+  cwd?: string;
+  /** Written and closed. With `start`, leaving it out keeps stdin open. */
+  stdin?: string;
+  /** @default EXECUTABLE */
+  program?: string;
+}
+
+export interface Finished {
+  code: number;
+  signal: Deno.Signal | null;
+  stdout: string;
+  stderr: string;
+}
+
+/** Polls until `condition` gives something truthy, and returns that. */
+export async function until<T>(
+  condition: () => T | Promise<T>,
+  what: string | (() => string) = String(condition),
+  timeoutMs = 30_000,
+): Promise<NonNullable<T>> {
+  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline;) {
+    const value = await condition();
+    if (value) return value;
+    await new Promise((resolve) => setTimeout(resolve, 5));
+  }
+  throw new Error(`Gave up waiting for ${typeof what === "string" ? what : what()}`);
+}
+
+/** A started program, with its output so far. */
+export class Started {
+  stdout = "";
+  stderr = "";
+  readonly pid: number;
+  readonly finished: Promise<Finished>;
+  readonly #child: Deno.ChildProcess;
+  readonly #input: WritableStreamDefaultWriter<Uint8Array>;
+
+  constructor(child: Deno.ChildProcess) {
+    this.#child = child;
+    this.pid = child.pid;
+    this.#input = child.stdin.getWriter();
+    const collect = async (name: "stdout" | "stderr"): Promise<void> => {
+      for await (const text of child[name].pipeThrough(new TextDecoderStream())) this[name] += text;
+    };
+    this.finished = Promise.all([child.status, collect("stdout"), collect("stderr")])
+      .then(async ([{ code, signal }]) => {
+        await this.closeStdin();
+        return { code, signal, stdout: this.stdout, stderr: this.stderr };
+      });
+  }
+
+  write(text: string): Promise<void> {
+    return this.#input.write(new TextEncoder().encode(text));
+  }
+
+  closeStdin(): Promise<void> {
+    return this.#input.close().catch(() => {});
+  }
+
+  /** Waits until either stream has shown `pattern`. */
+  shows(pattern: RegExp): Promise<RegExpExecArray> {
+    return until(
+      () => pattern.exec(this.stdout) ?? pattern.exec(this.stderr),
+      () => `${pattern} in:\n${this.stdout}${this.stderr}`,
+    );
+  }
+
+  /** Signals this process alone. */
+  kill(signal: Deno.Signal = "SIGTERM"): Promise<Finished> {
+    this.#child.kill(signal);
+    return this.finished;
+  }
+}
+
+export class Machine implements AsyncDisposable {
+  readonly root: string = Deno.realPathSync(Deno.makeTempDirSync({ prefix: "papaya-" }));
+  /** The user's home. The space keeps quoting honest. */
+  readonly userHome: string = join(this.root, "home dir");
+  /** The client's home. */
+  readonly home: string = join(this.userHome, ".papaya-agent");
+  readonly work: string = join(this.userHome, "work");
+  /** First on `PATH`. */
+  readonly bin: string = join(this.root, "bin");
+  readonly env: Record<string, string | undefined>;
+  readonly #running = new Set<Started>();
+
+  /** Give `PAPAYA_API_URL` in `env` to reach a server. */
+  constructor(env: Record<string, string | undefined> = {}) {
+    const temporary = join(this.root, "tmp");
+    for (const folder of [this.work, this.bin, temporary]) {
+      Deno.mkdirSync(folder, { recursive: true });
+    }
+    this.env = {
+      HOME: this.userHome,
+      PATH: `${this.bin}:/usr/bin:/bin`,
+      TMPDIR: temporary,
+      DENO_DIR: join(this.root, "deno"),
+      DENO_NO_UPDATE_CHECK: "1",
+      NO_COLOR: "1",
+      PAPAYA_API_URL: NOWHERE,
+      ...env,
+    };
+  }
+
+  /** The variables that a program on this machine gets. */
+  environment(extra: RunOptions["env"] = {}): Record<string, string> {
+    const entries = Object.entries({ ...this.env, ...extra });
+    return Object.fromEntries(entries.filter((entry): entry is [string, string] => !!entry[1]));
+  }
+
+  start(args: string[], options: RunOptions = {}): Started {
+    const started = new Started(new Deno.Command(options.program ?? EXECUTABLE, {
+      args,
+      cwd: options.cwd ?? this.work,
+      env: this.environment(options.env),
+      clearEnv: true,
+      detached: true,
+      stdin: "piped",
+      stdout: "piped",
+      stderr: "piped",
+    }).spawn());
+    this.#running.add(started);
+    started.finished.then(() => this.#running.delete(started));
+    if (options.stdin !== undefined) {
+      // A program may end without reading its input.
+      started.write(options.stdin).catch(() => {}).then(() => started.closeStdin());
+    }
+    return started;
+  }
+
+  run(args: string[], options: RunOptions = {}): Promise<Finished> {
+    return this.start(args, { stdin: "", ...options }).finished;
+  }
+
+  /** Writes a file, and returns its path. */
+  write(path: string, content: string, mode = 0o600): string {
+    Deno.mkdirSync(dirname(path), { recursive: true });
+    Deno.writeTextFileSync(path, content, { mode });
+    return path;
+  }
+
+  /** Puts a shell script on `PATH`, and returns its path. */
+  script(name: string, body: string): string {
+    return this.write(join(this.bin, name), `#!/bin/sh\n${body}\n`, 0o755);
+  }
+
+  /** Runs git in `cwd`, and returns what it printed. */
+  async git(args: string[], cwd = this.work): Promise<string> {
+    const { code, stdout, stderr } = await this.run(args, { program: "git", cwd });
+    if (code !== 0) throw new Error(`git ${args.join(" ")} failed: ${stderr}`);
+    return stdout.trim();
+  }
+
+  /** Makes `work` a repository with `files` in its first commit. */
+  async repository(files: Record<string, string>): Promise<void> {
+    const identity = "[user]\nname = Example\nemail = dev@example.com\n";
+    this.write(join(this.userHome, ".gitconfig"), identity);
+    for (const [name, content] of Object.entries(files)) {
+      this.write(join(this.work, name), content, 0o644);
+    }
+    await this.git(["init", "-q", "-b", "main"]);
+    await this.git(["add", "."]);
+    await this.git(["commit", "-q", "-m", "Start"]);
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    const running = [...this.#running];
+    for (const { pid } of running) signalTree(pid, "SIGKILL");
+    await Promise.all(running.map((started) => started.finished));
+    // A process that was just killed may still add a file while the folder is being emptied.
+    await until(() => Deno.remove(this.root, { recursive: true }).then(() => true, () => false));
+  }
+}

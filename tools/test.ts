@@ -1,0 +1,33 @@
+/**
+ * Builds, runs the tests, and ends with one line that counts them.
+ *
+ * `--real` selects the tests that need outside programs. Other arguments go to `deno test`.
+ *
+ * @module
+ */
+
+import { build, ROOT } from "./build.ts";
+
+const real = Deno.args.includes("--real");
+const given = Deno.args.filter((word) => word !== "--real");
+const everything = real ? ["tests/real"] : ["--ignore=tests/real", "src", "tests", "tools"];
+const report = Deno.makeTempFileSync({ suffix: ".xml" });
+
+await build();
+const { code } = await new Deno.Command(Deno.execPath(), {
+  args: [
+    ...["test", "-A", "--frozen", "--no-check", `--junit-path=${report}`],
+    ...real ? [] : ["--parallel"],
+    ...given.some((word) => word.includes("/")) ? given : [...given, ...everything],
+  ],
+  cwd: ROOT,
+}).spawn().status;
+
+const results = Deno.readTextFileSync(report);
+Deno.removeSync(report);
+const count = (tag: RegExp): number => results.match(tag)?.length ?? 0;
+const failed = count(/<(failure|error)\b/g);
+const skipped = count(/<skipped\b/g);
+const passed = count(/<testcase\b/g) - failed - skipped;
+console.log(`${passed} passed, ${failed} failed${skipped ? `, ${skipped} skipped` : ""}`);
+Deno.exit(code);
