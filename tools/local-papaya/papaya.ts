@@ -83,6 +83,7 @@ export class Papaya extends World {
       throw new ConnectionLost("The reply was lost");
     }
     logged.status = response.status;
+    response.headers.set("date", new Date(this.settings.now()).toUTCString());
     return response;
   };
 

@@ -56,7 +56,7 @@ export const signInRoutes: Routes = {
       world.signIns.browserCodes.set(code, { challenge, redirectUri });
       back.searchParams.set("code", code);
     }
-    return Response.redirect(back, 302);
+    return new Response(null, { status: 302, headers: { location: back.href } });
   },
 
   "POST /auth/cli/token": recent(({ world, body }) => {

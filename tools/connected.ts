@@ -1,7 +1,7 @@
 /** Writes the files that `connect` would, for tests that are about what comes after it. @module */
 
 import { join } from "pathe";
-import type { Connection } from "../../tools/local-papaya/mod.ts";
+import type { Connection } from "./local-papaya/mod.ts";
 
 export interface ConnectedOptions {
   /** @default "claude" */
