@@ -17,6 +17,10 @@ export function ifExists<T>(action: () => T): T | undefined {
   }
 }
 
+export function exists(path: string): boolean {
+  return ifExists(() => Deno.statSync(path)) !== undefined;
+}
+
 /** A file's text less any byte-order mark, or `undefined` if there is no such file. */
 export function readText(path: string): string | undefined {
   return ifExists(() => new TextDecoder().decode(Deno.readFileSync(path)));

@@ -86,3 +86,16 @@ export function browserCommand(url: string, env: Env): string[] {
   if (isWindows) return ["rundll32", "url.dll,FileProtocolHandler", url];
   return [Deno.build.os === "darwin" ? "open" : "xdg-open", url];
 }
+
+/** Takes away what group and others may do. On Windows the profile folder's own rules apply. */
+export function restrictToOwner(path: string): void {
+  const { mode } = Deno.statSync(path);
+  if (!isWindows && mode! & 0o077) Deno.chmodSync(path, mode! & 0o700);
+}
+
+/** Makes a rename in `folder` survive a power cut. Windows cannot open a folder to ask. */
+export function syncDirectory(folder: string): void {
+  if (isWindows) return;
+  using handle = Deno.openSync(folder);
+  handle.syncSync();
+}
