@@ -16,6 +16,8 @@ import { firstProblem } from "../lib/schema.ts";
 import { type Config, configSchema } from "./config_schema.ts";
 import { settleIssuers } from "./token_origins.ts";
 
+const DAMAGED_PREFIX = "config.json.damaged-";
+
 export function configPath(home: string): string {
   return join(home, "config.json");
 }
@@ -65,10 +67,16 @@ export async function setAsideDamagedConfig(home: string): Promise<string | unde
   } catch (error) {
     if (!isUserError(error, "config_damaged")) throw error;
   }
-  const aside = `${configPath(home)}.damaged-${new Date().toISOString().replace(/[-:.]/g, "")}`;
+  const aside = join(home, DAMAGED_PREFIX + new Date().toISOString().replace(/[-:.]/g, ""));
   Deno.renameSync(configPath(home), aside);
   Deno.chmodSync(aside, 0o600);
   return aside;
+}
+
+/** The files that were set aside. */
+export function damagedConfigs(home: string): string[] {
+  const names = Array.from(Deno.readDirSync(home), ({ name }) => name);
+  return names.filter((name) => name.startsWith(DAMAGED_PREFIX)).map((name) => join(home, name));
 }
 
 function lockConfig(home: string): Promise<Disposable> {

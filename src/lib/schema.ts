@@ -14,6 +14,7 @@ export function lenient<T extends z.ZodMiniType>(
 }
 
 export const maybeText = lenient(z.string());
+export const someText = z.string().check(z.minLength(1));
 
 /** Names the first thing that did not fit, such as `agents.a1.command: expected array`. */
 export function firstProblem(error: z.core.$ZodError): string {

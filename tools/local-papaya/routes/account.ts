@@ -37,6 +37,14 @@ export const accountRoutes: Routes = {
     return { id, token };
   }),
 
+  "DELETE /agent-client/workspaces/:workspace/agents/:agent/connections/:id": asUser((call) => {
+    const { world: { directory }, params } = call;
+    const connection = directory.connections
+      .find(({ id, agent, revoked }) => id === params.id && agent.id === params.agent && !revoked);
+    directory.revoke(found(connection, "Connection"));
+    return new Response(null, { status: 204 });
+  }),
+
   "GET /whoami": asAnyone(({ world }, connection) =>
     connection ? whoami(connection) : { kind: "user", user: { email: world.user.email } }
   ),

@@ -1,0 +1,96 @@
+/**
+ * The person's saved session.
+ *
+ * A refresh token works once, so only one process at a time may spend it. The access token is saved
+ * beside it: whoever waited for the lock finds the new one and has nothing left to do.
+ *
+ * @module
+ */
+
+import { join } from "pathe";
+import { readConfig, updateConfig } from "../home/config.ts";
+import type { Config } from "../home/config_schema.ts";
+import { homeOf } from "../home/home.ts";
+import { issuerOf, recordIssuer } from "../home/token_origins.ts";
+import { UserError } from "../lib/errors.ts";
+import { lock } from "../lib/lock.ts";
+import type { World } from "../lib/world.ts";
+import { isApiError } from "../papaya/api_error.ts";
+import { AuthApi, type SessionGrant } from "../papaya/auth_api.ts";
+import { apiUrlForToken } from "../papaya/endpoints.ts";
+import { Http } from "../papaya/http.ts";
+import { UserApi } from "../papaya/user_api.ts";
+
+/** Calls Papaya as the person. Throws `not_signed_in`, now or once the session proves dead. */
+export function userApi(world: World): UserApi {
+  const home = homeOf(world);
+  const apiUrl = savedSession(home, world).apiUrl;
+  // Read for each call, so that a long-running server follows a logout or another's refresh.
+  const current = (): Saved => savedSession(home, { env: { PAPAYA_API_URL: apiUrl } });
+  const replace = (rejected?: string): Promise<string> => refreshed(home, current, rejected);
+  const credentials = { token: () => current().accessToken ?? replace(), replace };
+  return new UserApi(new Http({ apiUrl, credentials }), { signal: world.signal });
+}
+
+export async function saveSession(
+  home: string,
+  apiUrl: string,
+  grant: SessionGrant,
+  typedEmail?: string,
+): Promise<void> {
+  await updateConfig(home, (config) => {
+    config.server_url = apiUrl;
+    store(config, apiUrl, grant, typedEmail);
+  });
+}
+
+interface Saved {
+  apiUrl: string;
+  refreshToken: string;
+  accessToken: string | undefined;
+}
+
+function savedSession(home: string, { env }: Pick<World, "env">): Saved {
+  const config = readConfig(home);
+  const refreshToken = config.session?.refresh_token;
+  if (!refreshToken) throw notSignedIn("You are not signed in to Papaya.");
+  return {
+    apiUrl: apiUrlForToken(env, issuerOf(config, refreshToken)),
+    refreshToken,
+    accessToken: config.session?.access_token || undefined,
+  };
+}
+
+async function refreshed(home: string, current: () => Saved, rejected?: string): Promise<string> {
+  using _lock = await lock(join(home, ".session.lock"));
+  while (true) {
+    const { apiUrl, refreshToken, accessToken } = current();
+    if (accessToken && accessToken !== rejected) return accessToken;
+    try {
+      // Not abortable: an answer that we stopped waiting for would take the session with it.
+      const grant = await new AuthApi(new Http({ apiUrl })).refresh(refreshToken);
+      await updateConfig(home, (config) => {
+        // A logout or a new sign-in may have come first, and must stand.
+        if (config.session?.refresh_token !== refreshToken) return;
+        store(config, apiUrl, grant, config.session.email);
+      });
+      return grant.access_token;
+    } catch (error) {
+      if (!isApiError(error, 400, 401, 403)) throw error;
+      // The Python client refreshes without our lock, and may just have saved a newer token.
+      if (current().refreshToken !== refreshToken) continue;
+      throw notSignedIn("Your Papaya session has expired.", error);
+    }
+  }
+}
+
+function store(config: Config, apiUrl: string, grant: SessionGrant, email?: string | null): void {
+  const { access_token, refresh_token, user } = grant;
+  config.session = { email: user?.email || email || "", refresh_token, access_token };
+  recordIssuer(config, refresh_token, apiUrl);
+}
+
+function notSignedIn(message: string, cause?: unknown): UserError {
+  const hint = "Run papaya-agent connect, or papaya-agent login";
+  return new UserError(message, { hint, code: "not_signed_in", cause });
+}
