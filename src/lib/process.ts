@@ -27,6 +27,8 @@ export interface ProcessOptions {
   graceMs?: number;
   guardian?: Guardian;
   onStart?(pid: number): void;
+  /** Called if the program ends before anyone asks it to stop. */
+  onExit?(): void;
   onOutput?(text: string, stream: "stdout" | "stderr"): void;
 }
 
@@ -92,6 +94,7 @@ export async function runProcess(options: ProcessOptions): Promise<number> {
   try {
     options.onStart?.(child.pid);
     await Promise.race([child.status, stopAsked.promise, drained.then(() => child.status)]);
+    if (!signal?.aborted) options.onExit?.();
   } finally {
     signal?.removeEventListener("abort", stop);
     await stopTree(child.pid, options.graceMs);

@@ -1,0 +1,200 @@
+/**
+ * One run on one event: its directory, files, variables and log, around a user's command or a
+ * bundled runner.
+ *
+ * @module
+ */
+
+import type { Connection } from "../agent/connection.ts";
+import type { Confinement, Runner } from "../hosts/runner.ts";
+import type { Env } from "../lib/env.ts";
+import { messageOf } from "../lib/errors.ts";
+import type { Guardian } from "../lib/guardian.ts";
+import { LineSplitter } from "../lib/lines.ts";
+import { type ProcessOptions, runProcess } from "../lib/process.ts";
+import { oneLine } from "../lib/text.ts";
+import { type PapayaEvent, textAt } from "../papaya/events.ts";
+import { fillTemplate } from "./command_template.ts";
+import { Continuity } from "./continuity.ts";
+import { jobEnvironment } from "./environment.ts";
+import { type Job, jobIdOf, type JobResult, type RunningJob } from "./job.ts";
+import { JobFiles } from "./job_files.ts";
+import { JobLog } from "./job_log.ts";
+import { pinnedRelay } from "./pinned_relay.ts";
+import { jobPrompt } from "./prompt.ts";
+import { directoryWithin } from "./working_directory.ts";
+
+export type Worker = { command: readonly string[] } | { runner: Runner; confinement: Confinement };
+
+/** What all the jobs of one listener share. */
+export interface JobSetting {
+  readonly connection: Connection;
+  readonly env: Env;
+  readonly worker: Worker;
+  /** Jobs run here, or below it where an event asks for that. */
+  readonly directory: string;
+  /** Where each job gets its private folder. */
+  readonly temporary: string;
+  readonly guardian: Guardian;
+  /** The agent's context as it is now. */
+  contextBlock(): string;
+  /** Gives a subject its own copy of `directory`, if jobs are kept apart. */
+  isolate?(job: Job, directory: string, log: JobLog): Promise<string>;
+  echo(jobId: string, lines: string[]): void;
+}
+
+/** The exit status with which a command says that the work is not this machine's. */
+const DECLINED = 75;
+/** A runner's output is JSON lines, and one can hold a whole file. */
+const RUNNER_LINE_LIMIT = 4 * 1024 * 1024;
+
+export function scratchNameOf(sessionId: string): string {
+  return `papaya-job-${sessionId}`;
+}
+
+export class EventJob implements RunningJob {
+  readonly result: Promise<JobResult>;
+  readonly #job: Job;
+  readonly #setting: JobSetting;
+  readonly #files: JobFiles;
+  readonly #continuity: Continuity;
+  readonly #log: JobLog;
+  #lastOutputAt = Date.now();
+  #activity: string | undefined;
+  #endedByItself = false;
+
+  constructor(job: Job, setting: JobSetting) {
+    this.#job = job;
+    this.#setting = setting;
+    this.#files = new JobFiles(setting.temporary, scratchNameOf(job.sessionId));
+    this.#continuity = new Continuity(this.#files.session, job.conversation);
+    const jobId = jobIdOf(job.event.id);
+    this.#log = new JobLog({
+      home: setting.connection.home,
+      jobId,
+      echo: (lines) => setting.echo(jobId, lines),
+      intercept: "command" in setting.worker ? this.#continuity.intercept : undefined,
+    });
+    this.result = this.#run().catch((error) => ({ exitCode: -1, unavailable: messageOf(error) }))
+      .then((result) => ({ ...result, stopped: job.signal.aborted && !this.#endedByItself }));
+  }
+
+  pulse(): { at: number; activity: string | undefined } {
+    const reported = this.#files.reportedActivity();
+    return {
+      at: Math.max(this.#lastOutputAt, reported?.at ?? 0),
+      activity: this.#activity ?? reported?.activity,
+    };
+  }
+
+  async #run(): Promise<JobResult> {
+    const [job, setting] = [this.#job, this.#setting];
+    const hint = directoryHintOf(job.event);
+    const wanted = hint
+      ? directoryWithin(hint, setting.directory, [setting.directory])
+      : setting.directory;
+    if (!wanted) {
+      return { exitCode: -1, declined: `working_directory_outside_root: ${oneLine(hint!, 200)}` };
+    }
+
+    using files = this.#files;
+    using log = this.#log;
+    const directory = await setting.isolate?.(job, wanted, log) ?? wanted;
+    files.create(job.event.envelope, setting.contextBlock());
+    const env = jobEnvironment(setting.env, setting.connection, { job, files, directory });
+    const { worker } = setting;
+    const report = "command" in worker
+      ? await this.#runCommand(worker.command, directory, env)
+      : await this.#runBundled(worker.runner, worker.confinement, directory, env);
+    const declined = files.declineReason() ?? (report.exitCode === DECLINED ? "" : undefined);
+    return { ...report, declined, directory };
+  }
+
+  async #runCommand(words: readonly string[], cwd: string, env: Env): Promise<JobResult> {
+    const job = this.#job;
+    const command = fillTemplate(words, {
+      prompt: jobPrompt(job.event, job.guidance, "command"),
+      job_id: jobIdOf(job.event.id),
+      work_item_id: env.PAPAYA_WORK_ITEM_ID,
+      runner_session_key: env.PAPAYA_RUNNER_SESSION_KEY,
+      runner_session_id: job.conversation,
+      runner_session_file: this.#files.session,
+    });
+    const exitCode = await this.#launch({
+      ...command,
+      cwd,
+      env: { ...env, PAPAYA_AGENT_TOKEN: this.#setting.connection.credentials.token() },
+      onOutput: (text, stream) => this.#log.push(text, stream),
+    });
+    this.#log.finish();
+    const conversation = this.#continuity.sessionId();
+    if (conversation) job.onConversation(conversation);
+    return { exitCode, summary: this.#log.lastLine || undefined };
+  }
+
+  #runBundled(
+    runner: Runner,
+    confinement: Confinement,
+    directory: string,
+    env: Env,
+  ): Promise<JobResult> {
+    const { connection } = this.#setting;
+    const job = this.#job;
+    return runner.run({
+      prompt: jobPrompt(job.event, job.guidance, "model"),
+      contextFile: this.#files.context,
+      scratch: this.#files.folder,
+      home: connection.home,
+      directory,
+      env,
+      confinement,
+      relay: pinnedRelay(connection, env),
+      conversation: job.conversation,
+      signal: job.signal,
+      onConversation: job.onConversation,
+      onProgress: ({ text, activity }) => {
+        this.#activity = activity ?? this.#activity;
+        this.#log.line(text);
+      },
+      launch: async ({ argv, stdin, env: extra, onLine }) => {
+        const lines = new LineSplitter(RUNNER_LINE_LIMIT, (line, cut) => cut || onLine(line));
+        let stderrTail = "";
+        const exitCode = await this.#launch({
+          argv,
+          stdin,
+          cwd: directory,
+          env: { ...env, ...extra },
+          onOutput: (text, stream) => {
+            if (stream === "stdout") return lines.push(text);
+            stderrTail = (stderrTail + text).slice(-4000);
+            this.#log.push(text, stream);
+          },
+        });
+        lines.end();
+        return { exitCode, stderrTail };
+      },
+    });
+  }
+
+  #launch(options: ProcessOptions): Promise<number> {
+    const { signal, graceMs, onStart } = this.#job;
+    this.#endedByItself = false;
+    signal.throwIfAborted();
+    return runProcess({
+      ...options,
+      signal,
+      graceMs,
+      guardian: this.#setting.guardian,
+      onStart,
+      onExit: () => this.#endedByItself = true,
+      onOutput: (text, stream) => {
+        this.#lastOutputAt = Date.now();
+        options.onOutput?.(text, stream);
+      },
+    });
+  }
+}
+
+function directoryHintOf({ envelope, payload }: PapayaEvent): string | undefined {
+  return textAt(envelope, "working_directory_hint") ?? textAt(payload, "working_directory_hint");
+}
