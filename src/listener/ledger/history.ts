@@ -1,0 +1,118 @@
+/**
+ * Recent runs, and each subject's conversation. Both are bounded, and hold no tokens.
+ *
+ * @module
+ */
+
+import type { JobResult } from "../../jobs/job.ts";
+import { JOBS_KEPT } from "../../jobs/job_log.ts";
+import { redact } from "../../lib/redact.ts";
+import { oneLine } from "../../lib/text.ts";
+import { type PapayaEvent, textAt, triggerTextOf } from "../../papaya/events.ts";
+import type { Database } from "./database.ts";
+
+export type Outcome = "succeeded" | "failed" | "declined" | "stalled" | "cancelled" | "interrupted";
+
+export interface Run {
+  readonly eventId: number;
+  readonly subject: string;
+  readonly kind: string;
+  readonly title: string | null;
+  /** A bundled runner's name, or `command`. */
+  readonly worker: string;
+  readonly startedAt: number;
+  readonly endedAt: number | null;
+  /** Null while it runs. */
+  readonly outcome: Outcome | null;
+  readonly detail: string | null;
+  readonly exitCode: number | null;
+  readonly costUsd: number | null;
+  readonly directory: string | null;
+  readonly conversation: string | null;
+}
+
+const CONVERSATIONS_KEPT = 2000;
+
+/** A few words that tell a person which event this is. */
+export function titleOf(event: PapayaEvent): string | undefined {
+  const title = textAt(event.payload, "work_item", "title") ?? textAt(event.payload, "title") ??
+    triggerTextOf(event);
+  return title && oneLine(redact(title.slice(0, 1000)), 60);
+}
+
+export class History {
+  readonly #db: Database;
+
+  constructor(db: Database) {
+    this.#db = db;
+  }
+
+  /** Returns the run's number. */
+  start(event: PapayaEvent, worker: string, now: number): number {
+    const { id } = this.#db.get<{ id: number }>(
+      `INSERT INTO runs (event_id, subject, kind, title, worker, started_at)
+       VALUES (?, ?, ?, ?, ?, ?) RETURNING id`,
+      ...[event.id, event.subject, event.kind, titleOf(event), worker, now],
+    )!;
+    return id;
+  }
+
+  end(run: number, outcome: Outcome, detail: string, result: JobResult, now: number): void {
+    this.#db.run(
+      `UPDATE runs SET ended_at = ?, outcome = ?, detail = ?, exit_code = ?, cost_usd = ?,
+       directory = ? WHERE id = ?`,
+      ...[now, outcome, oneLine(redact(detail), 500), result.exitCode, result.costUsd],
+      ...[result.directory, run],
+    );
+    this.#db.run(
+      "DELETE FROM runs WHERE id <= (SELECT max(id) FROM runs) - ? AND outcome IS NOT NULL",
+      JOBS_KEPT,
+    );
+  }
+
+  /** Closes the runs that a listener died with. */
+  endAbandoned(): void {
+    this.#db.run(
+      "UPDATE runs SET outcome = 'interrupted', detail = 'the listener died' WHERE outcome IS NULL",
+    );
+  }
+
+  /** When the subject's `nth` latest run started, if it has had that many. */
+  nthLatestStart(subject: string, nth: number): number | undefined {
+    return this.#db.get<{ at: number }>(
+      `SELECT started_at AS at FROM runs WHERE subject = ?
+       ORDER BY started_at DESC LIMIT 1 OFFSET ?`,
+      subject,
+      nth - 1,
+    )?.at;
+  }
+
+  /** Newest first. */
+  recent(): Run[] {
+    return this.#db.all(
+      `SELECT event_id AS eventId, subject, kind, title, worker, started_at AS startedAt,
+       ended_at AS endedAt, outcome, detail, exit_code AS exitCode, cost_usd AS costUsd, directory,
+       conversation FROM runs ORDER BY id DESC`,
+    );
+  }
+
+  conversation(subject: string, worker: string): string | undefined {
+    const sql = "SELECT conversation FROM conversations WHERE subject = ? AND worker = ?";
+    return this.#db.get<{ conversation: string }>(sql, subject, worker)?.conversation;
+  }
+
+  noteConversation(run: number, conversation: string): void {
+    this.#db.transaction(() => {
+      this.#db.run("UPDATE runs SET conversation = ? WHERE id = ?", conversation, run);
+      this.#db.run(
+        `REPLACE INTO conversations (subject, worker, conversation)
+         SELECT subject, worker, conversation FROM runs WHERE id = ?`,
+        run,
+      );
+      this.#db.run(
+        "DELETE FROM conversations WHERE id <= (SELECT max(id) FROM conversations) - ?",
+        CONVERSATIONS_KEPT,
+      );
+    });
+  }
+}

@@ -1,0 +1,90 @@
+/**
+ * The listener's memory on disk: where it is in the stream, and all that it has not finished.
+ *
+ * @module
+ */
+
+import { dirname, join } from "pathe";
+import { messageOf } from "../../lib/errors.ts";
+import { makePrivateDirectory, remove } from "../../lib/files.ts";
+import { fileSafe } from "../../lib/text.ts";
+import { Database } from "./database.ts";
+import { History } from "./history.ts";
+import { Leases } from "./leases.ts";
+import { Queue } from "./queue.ts";
+
+export class Ledger extends Database {
+  readonly queue: Queue = new Queue(this);
+  readonly leases: Leases = new Leases(this);
+  readonly history: History = new History(this);
+
+  /**
+   * Decides where reading resumes. `cursor` is the shared cursor file's, which the Python client
+   * may have moved. With no position at all, the server resumes from the connection's ack, and
+   * what happened before `connectedAt` is history.
+   */
+  resume(cursor: number | undefined, connectedAt: number | undefined): void {
+    this.transaction(() => {
+      const [position, ours] = [this.fact("position"), this.fact("cursor")];
+      if (cursor === undefined) {
+        if (position === undefined) this.setFact("historyEndsAt", connectedAt);
+      } else if (ours === undefined || cursor > ours) {
+        const done = this.all<{ id: number }>(
+          "SELECT id FROM events WHERE id > ? AND id <= ? AND state <> 'lost'",
+          ...[ours ?? 0, cursor],
+        );
+        for (const { id } of done) this.queue.remove(id);
+        this.setFact("position", Math.max(position ?? 0, cursor));
+        this.setFact("cursor", cursor);
+      }
+    });
+  }
+
+  /** Reads the stream again from this event on. What it shows as finished is not run again. */
+  rewind(eventId: number): void {
+    this.transaction(() => {
+      this.setFact("position", Math.min(this.fact("position") ?? Infinity, eventId - 1));
+      this.setFact("historyEndsAt", undefined);
+    });
+  }
+}
+
+export function ledgerFolder(home: string): string {
+  return join(home, "listener");
+}
+
+export function ledgerPath(home: string, connectionId: string): string {
+  return join(ledgerFolder(home), `${fileSafe(connectionId)}.sqlite`);
+}
+
+/** Held for as long as a listener runs on the connection. */
+export function listenerLockPath(ledger: string): string {
+  return ledger.replace(/\.sqlite$/, ".lock");
+}
+
+/**
+ * Opens the ledger for the listener that holds its lock. A damaged one is set aside, since the
+ * cursor is below every waiting event and the stream can be read again from there.
+ */
+export function openLedger(path: string, onSetAside: (path: string) => void): Ledger {
+  const open = (): Ledger => {
+    makePrivateDirectory(dirname(path));
+    // SQLite gives its other files the mode of this one.
+    Deno.openSync(path, { write: true, create: true, mode: 0o600 }).close();
+    const ledger = new Ledger(path);
+    if (ledger.get<{ quick_check: string }>("PRAGMA quick_check(1)")?.quick_check === "ok") {
+      return ledger;
+    }
+    ledger[Symbol.dispose]();
+    throw new Error("malformed");
+  };
+  try {
+    return open();
+  } catch (error) {
+    if (!/malformed|not a database/.test(messageOf(error))) throw error;
+    Deno.renameSync(path, `${path}.damaged`);
+    for (const ending of ["-wal", "-shm"]) remove(path + ending);
+    onSetAside(`${path}.damaged`);
+    return open();
+  }
+}

@@ -1,0 +1,155 @@
+/**
+ * Every event that this listener has read and not finished.
+ *
+ * Only the oldest event of a subject is ever `ready`, `deferred` or `lost`; later ones are `behind`
+ * it. So subjects run in order, and finding the next run costs the same for any backlog.
+ *
+ * @module
+ */
+
+import { parseExact } from "../../lib/json.ts";
+import { eventOf, type PapayaEvent } from "../../papaya/events.ts";
+import type { Database } from "./database.ts";
+
+/** Instructions have slots of their own, so that they never wait for a long job. */
+export type Lane = "work" | "instruction";
+
+export interface Entry {
+  readonly id: number;
+  readonly subject: string;
+  readonly lane: Lane;
+  /** `lost`: a peer has the subject, and this event is kept for another bid. */
+  readonly state: "ready" | "deferred" | "lost" | "behind";
+  readonly dueAt: number;
+  readonly receivedAt: number;
+  /** What its age is counted from, by the server's clock. */
+  readonly datedAt: number | null;
+  /** The session that it lost the subject to; empty if the server did not say. */
+  readonly lostTo: string | null;
+  /** Failures that may be this event's own fault. */
+  readonly strikes: number;
+}
+
+const ENTRY = `SELECT id, subject, lane, state, due_at AS dueAt, received_at AS receivedAt,
+  dated_at AS datedAt, lost_to AS lostTo, strikes FROM events`;
+
+export class Queue {
+  readonly #db: Database;
+
+  constructor(db: Database) {
+    this.#db = db;
+  }
+
+  add(event: PapayaEvent, lane: Lane, now: number): void {
+    const head = this.head(event.subject!);
+    const state = head ? "behind" : event.holdOffMs > 0 ? "deferred" : "ready";
+    const added = this.#db.run(
+      `INSERT OR IGNORE INTO events (id, subject, lane, state, due_at, received_at, dated_at)
+       VALUES (?, ?, ?, ?, ?, ?, ?)`,
+      ...[event.id, event.subject, lane, state, now + event.holdOffMs, now, event.occurredAt],
+    );
+    if (!added) return;
+    this.#db.run("INSERT INTO envelopes VALUES (?, ?)", event.id, JSON.stringify(event.envelope));
+    // News on a subject should not wait out the back-off of a run that failed on it.
+    if (head?.state === "deferred" && head.strikes > 0) this.defer(head.id, now);
+  }
+
+  entry(id: number): Entry | undefined {
+    return this.#db.get(`${ENTRY} WHERE id = ?`, id);
+  }
+
+  event(id: number): PapayaEvent {
+    const { json } = this.#db.get<{ json: string }>("SELECT json FROM envelopes WHERE id = ?", id)!;
+    return eventOf(parseExact(json))!;
+  }
+
+  /** The event whose turn it is on this subject. */
+  head(subject: string): Entry | undefined {
+    return this.#db.get(`${ENTRY} WHERE subject = ? AND state <> 'behind' LIMIT 1`, subject);
+  }
+
+  /** Events that have never failed go first, so that one that keeps failing blocks nothing. */
+  next(lane: Lane, busySubjects: Iterable<string>): Entry | undefined {
+    return this.#db.get(
+      `${ENTRY} WHERE state = 'ready' AND lane = ?
+       AND subject NOT IN (SELECT value FROM json_each(?)) ORDER BY failures, id LIMIT 1`,
+      lane,
+      JSON.stringify([...busySubjects]),
+    );
+  }
+
+  /** Makes ready whatever is due, and returns when the next one will be. */
+  wakeDue(now: number): number {
+    const sleeping = "state IN ('deferred', 'lost')";
+    const soonest = (): number =>
+      this.#db.get<{ at: number | null }>(`SELECT min(due_at) AS at FROM events WHERE ${sleeping}`)!
+        .at ?? Infinity;
+    if (soonest() <= now) {
+      this.#db.run(`UPDATE events SET state = 'ready' WHERE ${sleeping} AND due_at <= ?`, now);
+    }
+    return soonest();
+  }
+
+  defer(id: number, until: number): void {
+    this.#db.run("UPDATE events SET state = 'deferred', due_at = ? WHERE id = ?", until, id);
+  }
+
+  /** `strike` says that the failure may be the event's own fault. */
+  noteFailure(id: number, { strike }: { strike: boolean }): void {
+    const sql = "UPDATE events SET failures = failures + 1, strikes = strikes + ? WHERE id = ?";
+    this.#db.run(sql, Number(strike), id);
+  }
+
+  lose(id: number, holder: string, retryAt: number): void {
+    const sql = "UPDATE events SET state = 'lost', lost_to = ?, due_at = ? WHERE id = ?";
+    this.#db.run(sql, holder, retryAt, id);
+  }
+
+  /** Its age counts from the release that freed the subject. */
+  rebid(id: number, releasedAt: number | undefined): void {
+    const sql = "UPDATE events SET state = 'ready', lost_to = NULL, dated_at = ? WHERE id = ?";
+    this.#db.run(sql, releasedAt, id);
+  }
+
+  /** Takes the event out, and gives the next one on its subject its turn. */
+  remove(id: number): void {
+    const entry = this.entry(id);
+    if (!entry) return;
+    this.#db.transaction(() => {
+      this.#db.run("DELETE FROM events WHERE id = ?", id);
+      if (entry.state === "behind") return;
+      this.#db.run(
+        `UPDATE events SET state = 'deferred'
+         WHERE id = (SELECT min(id) FROM events WHERE subject = ?)`,
+        entry.subject,
+      );
+    });
+  }
+
+  removeSubject(subject: string): number {
+    return this.#db.run("DELETE FROM events WHERE subject = ?", subject);
+  }
+
+  /** The highest cursor that passes no event waiting or running here. */
+  finishedUpTo(position: number): number {
+    const { id } = this.#db.get<{ id: number | null }>(
+      "SELECT min(id) AS id FROM events WHERE state <> 'lost'",
+    )!;
+    return id === null ? position : Math.min(position, id - 1);
+  }
+
+  /** Whether any event is only waiting a short while for its first run. */
+  hasFirstRunDueBy(time: number): boolean {
+    const sql = "SELECT 1 FROM events WHERE state = 'deferred' AND failures = 0 AND due_at <= ?";
+    return this.#db.get(`${sql} LIMIT 1`, time) !== undefined;
+  }
+
+  size(): number {
+    return this.#db.get<{ count: number }>("SELECT count(*) AS count FROM events")!.count;
+  }
+
+  /** Up to `limit` entries after the id `after`, oldest first. */
+  list(after: number, limit: number): Entry[] {
+    return this.#db.all(`${ENTRY} WHERE id > ? ORDER BY id LIMIT ?`, after, limit);
+  }
+}
