@@ -35,7 +35,7 @@ export interface Connection {
   /** No later than when the connection was made, if known. */
   readonly createdAt: number | undefined;
   /** The token. After a 401 it is re-read from disk, for this connection only. */
-  readonly credentials: Credentials & { token(): string };
+  readonly credentials: { token(): string } & Credentials;
 }
 
 export interface ConnectionChoice {

@@ -7,7 +7,9 @@
  */
 
 import { type ContextCache, readContextCache, updateContextCache } from "../home/context_cache.ts";
+import { logHook } from "../home/hook_log.ts";
 import type { Clock } from "../lib/clock.ts";
+import { messageOf } from "../lib/errors.ts";
 import { sha256Hex } from "../lib/text.ts";
 import { isApiError } from "../papaya/api_error.ts";
 import type { CallOptions } from "../papaya/http.ts";
@@ -52,13 +54,21 @@ export async function loadContext(
   const unchanged = cached && { context: cached, fetched: false, changed: false };
   if (unchanged && !refresh && isFresh(cached, clock)) return unchanged;
 
-  let bundle;
   try {
-    bundle = await apiOf(connection).context(call);
+    const context = await fetchContext(connection, { clock, ...call });
+    return { context, fetched: true, changed: context.contentHash !== cached?.contentHash };
   } catch (error) {
     if (unchanged && isApiError(error)) return unchanged;
     throw error;
   }
+}
+
+/** Asks Papaya, and caches the answer if the disk allows: rules hold without a cache too. */
+export async function fetchContext(
+  connection: Connection,
+  { clock, ...call }: CallOptions & { clock: Clock },
+): Promise<AgentContext> {
+  const bundle = await apiOf(connection).context(call);
   const rendered = bundle.rendered ?? "";
   const fields: ContextCache = {
     content_hash: bundle.content_hash || await sha256Hex(rendered),
@@ -74,12 +84,13 @@ export async function loadContext(
     rules: bundle.rules ?? [],
     playbook: bundle.playbook ?? {},
   };
-  await updateContextCache(connection.home, connection.id, (cache) => Object.assign(cache, fields));
-  const context = contextIn(fields)!;
-  return { context, fetched: true, changed: context.contentHash !== cached?.contentHash };
+  const { home, id } = connection;
+  await updateContextCache(home, id, (cache) => Object.assign(cache, fields))
+    .catch((error) => logHook(home, "context", `Not cached: ${messageOf(error)}`));
+  return contextIn(fields)!;
 }
 
-function contextIn(cache: ContextCache): AgentContext | undefined {
+export function contextIn(cache: ContextCache): AgentContext | undefined {
   if (!cache.content_hash) return undefined;
   return {
     contentHash: cache.content_hash,

@@ -30,6 +30,8 @@ const cacheSchema = z.looseObject({
   rules: lenient(z.array(z.unknown())),
   playbook: lenient(z.record(z.string(), z.unknown())),
   declared_at: maybeText,
+  /** Ours: when a session last gave up waiting for the context, in milliseconds. */
+  unanswered_at: lenient(z.number()),
   sessions: lenient(z.record(
     z.string(),
     z.looseObject({

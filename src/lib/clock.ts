@@ -39,6 +39,14 @@ export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<v
   });
 }
 
+/** What `work` gives within `ms`, else `undefined`. The work itself goes on. */
+export function within<T>(clock: Clock, ms: number, work: Promise<T>): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const cancel = clock.after(ms, () => resolve(undefined));
+    work.then(resolve, reject).finally(cancel);
+  });
+}
+
 /** A sleep that can be cut short. A ring while nobody waits ends the next wait at once. */
 export class Alarm {
   readonly #clock: Clock;

@@ -1,0 +1,86 @@
+/**
+ * Which agent an interactive session acts as. Its tools and its hooks both ask here, so that they
+ * never disagree.
+ *
+ * @module
+ */
+
+import { dirname, join } from "pathe";
+import { type Env, variable } from "../lib/env.ts";
+import { isUserError } from "../lib/errors.ts";
+import { userHome } from "../lib/platform.ts";
+import { oneLine } from "../lib/text.ts";
+import { type Connection, type ConnectionChoice, resolveConnection } from "./connection.ts";
+
+export interface Acting {
+  readonly connection: Connection;
+  /** For the person, when a file in the repository made the choice or tried to. */
+  readonly remark?: string;
+}
+
+type Place = { env: Env; cwd: string };
+
+export function isInJob(env: Env): boolean {
+  return variable(env, "PAPAYA_JOB_ID") !== undefined;
+}
+
+/** By the flag, else `PAPAYA_AGENT`, else the nearest `.papaya/agent`, else `connect`. */
+export function actingAs(place: Place, choice: ConnectionChoice = {}): Acting {
+  const { env } = place;
+  const as = (agent?: string): Connection => resolveConnection(place, { ...choice, agent });
+  // A job acts as its listener does, whatever the repository says.
+  if (isInJob(env)) return { connection: as(choice.agent ?? variable(env, "PAPAYA_AGENT_REF")) };
+  const named = choice.agent ?? variable(env, "PAPAYA_AGENT");
+  const file = named === undefined ? agentFile(place) : undefined;
+  if (!file) return { connection: as(named) };
+  try {
+    const connection = as(file.ref);
+    return { connection, remark: `Acting as @${connection.agent.ref}, chosen by ${file.path}.` };
+  } catch (error) {
+    if (!isUserError(error, "agent_not_found")) throw error;
+    const connection = as();
+    const remark = `${file.path} names "${oneLine(file.ref, 60)}", which is not connected on ` +
+      `this machine. Acting as @${connection.agent.ref}.`;
+    return { connection, remark };
+  }
+}
+
+/** The root of the git checkout around `cwd`, else `cwd` itself. */
+export function repositoryOf(place: Place): string {
+  return foldersUpFrom(place).find(isCheckout) ?? place.cwd;
+}
+
+function agentFile(place: Place): { path: string; ref: string } | undefined {
+  for (const folder of foldersUpFrom(place)) {
+    const path = join(folder, ".papaya", "agent");
+    const file = statOf(path);
+    // The repository may have made it a link to a device or to something huge.
+    if (!file?.isFile || file.size > 65_536) continue;
+    const line = Deno.readTextFileSync(path).split(/[\r\n]/).map((each) => each.trim())
+      .find((each) => each && !each.startsWith("#"));
+    if (line) return { path, ref: line.replace(/^@/, "") };
+  }
+  return undefined;
+}
+
+/** Nearest first, as far as a checkout's root or the user's home. */
+function foldersUpFrom({ env, cwd }: Place): string[] {
+  const top = userHome(env);
+  const folders = [];
+  for (let folder = join(cwd);; folder = dirname(folder)) {
+    folders.push(folder);
+    if (folder === top || folder === dirname(folder) || isCheckout(folder)) return folders;
+  }
+}
+
+function isCheckout(folder: string): boolean {
+  return statOf(join(folder, ".git")) !== undefined;
+}
+
+function statOf(path: string): Deno.FileInfo | undefined {
+  try {
+    return Deno.statSync(path);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,63 @@
+/**
+ * The checkable part of an agent's rules, for the pass-through, `guard` and the smaller servers.
+ *
+ * A rule that we cannot read never blocks anything.
+ *
+ * @module
+ */
+
+import { globMatcher } from "../lib/glob.ts";
+import { pythonDumps } from "../lib/json.ts";
+import { oneLine } from "../lib/text.ts";
+import { textAt } from "../papaya/events.ts";
+
+interface Rule {
+  readonly heading: string;
+  covers(tool: string): boolean;
+  /** What the input must contain. Without it the tool is denied outright. */
+  readonly substring: string | undefined;
+}
+
+/**
+ * Why a call is denied, or `undefined` if it may go ahead. `input` is read only if a rule looks
+ * inside it, and should keep its numbers as written (`parseExact`).
+ */
+export type RuleCheck = (tool: string, input: () => unknown) => string | undefined;
+
+/** The prefix that Claude Code or Codex puts before our tools, from a plugin or not. */
+const HOST_PREFIX = /^mcp__(plugin_papaya_)?papaya__/;
+
+/** A Papaya tool's own name, or `undefined` for any other tool of the host. */
+export function papayaToolIn(hostToolName: string): string | undefined {
+  return HOST_PREFIX.test(hostToolName) ? hostToolName.replace(HOST_PREFIX, "") : undefined;
+}
+
+/** `rules` as the context bundle has them. */
+export function ruleCheck(rules: readonly unknown[]): RuleCheck {
+  const readable = rules.flatMap((rule) => ruleOf(rule) ?? []);
+  const byTool = new Map<string, Rule[]>();
+  return (tool, input) => {
+    if (!byTool.has(tool)) byTool.set(tool, readable.filter((rule) => rule.covers(tool)));
+    let searched: string | undefined;
+    const broken = byTool.get(tool)!.flatMap(({ heading, substring }) => {
+      if (substring === undefined) return `${heading} (${oneLine(tool)} is not allowed.)`;
+      if ((searched ??= searchable(input())).includes(substring)) return [];
+      return `${heading} (The input of ${oneLine(tool)} must contain "${substring}".)`;
+    });
+    return broken.join("\n") || undefined;
+  };
+}
+
+function searchable(input: unknown): string {
+  return typeof input === "string" ? input : pythonDumps(input, { ascii: false });
+}
+
+function ruleOf(rule: unknown): Rule | undefined {
+  const denied = textAt(rule, "enforce", "deny_tool");
+  const glob = denied ?? textAt(rule, "enforce", "require_substring", "tool");
+  const substring = denied ? undefined : textAt(rule, "enforce", "require_substring", "substring");
+  if (!glob || !(denied || substring)) return undefined;
+  const id = (rule as { id?: unknown }).id ?? "unnamed";
+  const heading = oneLine(`Blocked by agent rule [${id}]: ${textAt(rule, "text") ?? ""}`);
+  return { heading, covers: globMatcher(glob), substring };
+}

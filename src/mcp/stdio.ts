@@ -1,0 +1,87 @@
+/**
+ * The host's end of the pass-through: one message per line, in and out.
+ *
+ * Lines go out whole and in order. Whoever produces them waits for `room()`, so a host that reads
+ * slowly slows the server down instead of filling our memory.
+ *
+ * @module
+ */
+
+import { LineSplitter } from "../lib/lines.ts";
+import { idAtEitherEnd, MESSAGE_LIMIT } from "./message.ts";
+
+const CONGESTED_AT = 1 << 20;
+const READ_BYTES = 1 << 16;
+/** Enough of either end of a line to hold its id. */
+const END_LENGTH = 1000;
+
+export class HostOutput {
+  /** Resolves if the host stops listening. */
+  readonly broken: Promise<void>;
+  readonly #break: () => void;
+  readonly #encoder = new TextEncoder();
+  #queued = "";
+  #unwritten = 0;
+  #writing: Promise<void> | undefined;
+
+  constructor() {
+    const { promise, resolve } = Promise.withResolvers<void>();
+    this.broken = promise;
+    this.#break = resolve;
+  }
+
+  send(text: string): void {
+    this.#queued += `${text}\n`;
+    this.#unwritten += text.length + 1;
+    this.#writing ??= this.#writeQueued().catch(this.#break);
+  }
+
+  /** Something to wait for, if too much is still unwritten. */
+  room(): Promise<void> | undefined {
+    return this.#unwritten > CONGESTED_AT ? this.#writing : undefined;
+  }
+
+  async flushed(): Promise<void> {
+    await this.#writing;
+  }
+
+  async #writeQueued(): Promise<void> {
+    while (this.#queued) {
+      const { length } = this.#queued;
+      const bytes = this.#encoder.encode(this.#queued);
+      this.#queued = "";
+      for (let sent = 0; sent < bytes.length;) {
+        sent += await Deno.stdout.write(bytes.subarray(sent));
+      }
+      this.#unwritten -= length;
+    }
+    this.#writing = undefined;
+  }
+}
+
+export interface HostInput {
+  onLine(line: string): void;
+  /** A line past the limit, which has been dropped. */
+  onOversize(id: string | undefined): void;
+  /** Awaited between reads. */
+  room(): Promise<void> | undefined;
+}
+
+/** Resolves when the host closes our input. */
+export async function readHost({ onLine, onOversize, room }: HostInput): Promise<void> {
+  const buffer = new Uint8Array(READ_BYTES);
+  const decoder = new TextDecoder();
+  let [earlier, chunk] = ["", ""];
+  const lines = new LineSplitter(MESSAGE_LIMIT, (line, cut) => {
+    if (!cut) return /\S/.test(line) ? onLine(line) : undefined;
+    // A line this long began in an earlier chunk, so it ends at this one's first break.
+    const end = (earlier + chunk.split("\n", 1)[0]).slice(-END_LENGTH);
+    onOversize(idAtEitherEnd(line.slice(0, END_LENGTH), end));
+  });
+  for (let count; (count = await Deno.stdin.read(buffer)) !== null; await room()) {
+    earlier = (earlier + chunk.slice(-END_LENGTH)).slice(-END_LENGTH);
+    chunk = decoder.decode(buffer.subarray(0, count), { stream: true });
+    lines.push(chunk);
+  }
+  lines.end();
+}
