@@ -14,7 +14,7 @@ export const EXECUTABLE: string = Deno.env.get("PAPAYA_TEST_EXECUTABLE") ??
   join(DIST, "papaya-agent");
 
 /** Nothing listens here, so a command that was given no server cannot reach a real one. */
-const NOWHERE = "http://127.0.0.1:9";
+export const NOWHERE = "http://127.0.0.1:9";
 
 export interface RunOptions {
   /** Added to the machine's. `undefined` removes a variable. */

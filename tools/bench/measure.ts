@@ -1,0 +1,61 @@
+/**
+ * Ways to take a sample. Memory figures need Linux.
+ *
+ * @module
+ */
+
+import { join } from "pathe";
+import { launcher } from "../build.ts";
+import { EXECUTABLE, type Finished, type Machine, type RunOptions } from "../machine.ts";
+import { systemProgram } from "../peers/mod.ts";
+import type { Contender } from "./suite.ts";
+
+/** How many milliseconds `work` took. */
+export async function timed(work: () => Promise<unknown>): Promise<number> {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
+}
+
+/** A live process's resident memory, now or at its peak. */
+export function residentMb(pid: number, when: "now" | "peak" = "now"): number {
+  const status = Deno.readTextFileSync(`/proc/${pid}/status`);
+  const field = when === "now" ? /^VmRSS:\s*(\d+)/m : /^VmHWM:\s*(\d+)/m;
+  return Number(field.exec(status)![1]) / 1024;
+}
+
+export interface CommandOptions extends RunOptions {
+  /** Throws unless the command gave the right answer. */
+  check(finished: Finished): unknown;
+}
+
+/** Times a command from spawn to exit. Its peak memory comes from one further, untimed run. */
+export function command(machine: Machine, args: string[], options: CommandOptions): Contender {
+  let weighed = false;
+  return async (round) => {
+    const start = performance.now();
+    const finished = await machine.run(args, options);
+    const ms = performance.now() - start;
+    await options.check(finished);
+    if (weighed || round === 0) return { ms };
+
+    weighed = true;
+    const report = join(machine.root, "peak-memory");
+    const wrapped = ["-q", "-f", "%M", "-o", report, options.program ?? EXECUTABLE, ...args];
+    const program = await systemProgram("time");
+    await options.check(await machine.run(wrapped, { ...options, program }));
+    return { ms, mb: Number(Deno.readTextFileSync(report)) / 1024 };
+  };
+}
+
+/** The least that any command of ours could cost: an empty program behind the same launcher. */
+export function floor(machine: Machine): Contender {
+  machine.write(join(machine.root, "floor", "empty.js"), "");
+  const script = launcher(Deno.execPath(), "empty.js");
+  return command(machine, [], {
+    program: machine.write(join(machine.root, "floor", "empty"), script, 0o755),
+    check({ code, stderr }) {
+      if (code !== 0) throw new Error(`The empty program failed: ${stderr}`);
+    },
+  });
+}

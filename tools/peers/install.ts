@@ -1,0 +1,99 @@
+/**
+ * Installs outside programs on first use, into a cache that every checkout shares.
+ *
+ * Each goes in a folder named for its version, under a lock, and counts as installed only once its
+ * installer has succeeded: an interrupted install is simply run again.
+ *
+ * @module
+ */
+
+import { join } from "pathe";
+import { variable } from "../../src/lib/env.ts";
+import { UserError } from "../../src/lib/errors.ts";
+import { readText, writeAtomic } from "../../src/lib/files.ts";
+import { lock } from "../../src/lib/lock.ts";
+import { findProgram, userHome } from "../../src/lib/platform.ts";
+import { capture } from "../../src/lib/process.ts";
+import { slug } from "../../src/lib/text.ts";
+
+const PATIENCE_MS = 15 * 60_000;
+const env = Deno.env.toObject();
+
+export const CACHE: string = variable(env, "PAPAYA_PEERS_CACHE") ??
+  join(userHome(env), ".cache", "papaya-agent-peers");
+
+async function run(...argv: string[]): Promise<void> {
+  const done = await capture({ argv, cwd: CACHE, env, timeoutMs: PATIENCE_MS });
+  if (done.exitCode === 0) return;
+  throw new UserError(`${argv.join(" ")} failed:\n${done.stdout}${done.stderr}`, {
+    hint: "Check that its registry can be reached, then try again.",
+  });
+}
+
+function turnAt(name: string): Promise<Disposable> {
+  return lock(join(CACHE, `${name}.lock`), { timeoutMs: PATIENCE_MS });
+}
+
+async function once(name: string, install: (folder: string) => Promise<void>): Promise<string> {
+  const folder = join(CACHE, name);
+  const marker = join(folder, ".installed");
+  using _turn = await turnAt(name);
+  if (readText(marker) === undefined) {
+    console.error(`Installing ${name} into ${CACHE}`);
+    await install(folder);
+    writeAtomic(marker, "");
+  }
+  return folder;
+}
+
+/** Returns the `node_modules` folder that holds the package. No install script is run. */
+export async function npmPackage(name: string, version: string): Promise<string> {
+  const folder = await once(
+    `npm-${slug(name)}-${version}`,
+    (folder) => run("npm", "install", "--ignore-scripts", "--prefix", folder, `${name}@${version}`),
+  );
+  return join(folder, "node_modules");
+}
+
+export interface PypiOptions {
+  /** The interpreter that makes the virtual environment. @default "python3" */
+  python?: string;
+  /** The environment's name in the cache, less the version. @default "pypi-<name>" */
+  label?: string;
+}
+
+/** Returns the `bin` folder of a virtual environment that holds the package. */
+export async function pypiPackage(
+  name: string,
+  version: string,
+  { python = "python3", label = `pypi-${slug(name)}` }: PypiOptions = {},
+): Promise<string> {
+  const folder = await once(`${label}-${version}`, async (folder) => {
+    await run(python, "-m", "venv", folder);
+    await run(join(folder, "bin", "python"), "-m", "pip", "install", `${name}==${version}`);
+  });
+  return join(folder, "bin");
+}
+
+/** Returns the `bin` folder of a conda-forge package. Needs `micromamba`. */
+export async function condaPackage(name: string, version: string): Promise<string> {
+  const channel = ["--override-channels", "-c", "conda-forge"];
+  const folder = await once(
+    `conda-${name}-${version}`,
+    (folder) => run("micromamba", "create", "-y", "-p", folder, ...channel, `${name}=${version}`),
+  );
+  return join(folder, "bin");
+}
+
+/** Returns the path of a system program, after installing its Debian package if it is missing. */
+export async function systemProgram(program: string, debianPackage = program): Promise<string> {
+  const find = (): string | undefined => findProgram(program, { PATH: "/usr/bin:/bin" }, "/");
+  using _turn = await turnAt("apt");
+  if (!find()) {
+    console.error(`Installing the Debian package ${debianPackage}`);
+    const apt = Deno.uid() === 0 ? ["apt-get"] : ["sudo", "-n", "apt-get"];
+    await run(...apt, "update");
+    await run(...apt, "install", "-y", "--no-install-recommends", debianPackage);
+  }
+  return find()!;
+}

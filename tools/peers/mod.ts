@@ -1,0 +1,53 @@
+/**
+ * The outside programs that tests and benchmarks run, at pinned versions. Each function returns a
+ * full path, and installs the program if this is its first use.
+ *
+ * @module
+ */
+
+import { globSync } from "node:fs";
+import { join } from "pathe";
+import { npmPackage, pypiPackage, systemProgram } from "./install.ts";
+
+export { condaPackage, npmPackage, pypiPackage, systemProgram } from "./install.ts";
+
+/** What the hosts' sandboxes need. macOS has its own built in. */
+async function sandboxPrograms(): Promise<void> {
+  if (Deno.build.os !== "linux") return;
+  await systemProgram("bwrap", "bubblewrap");
+  await systemProgram("socat");
+}
+
+/** npm installs only this platform's package, whose binary runs without Node. */
+async function hostBinary(name: string, version: string, inside: string): Promise<string> {
+  await sandboxPrograms();
+  const modules = await npmPackage(name, version);
+  const [binary] = globSync(`${name}-*/${inside}`, { cwd: modules });
+  if (!binary) throw new Error(`${name} ${version} has no binary for this platform.`);
+  return join(modules, binary);
+}
+
+export function claudeCode(): Promise<string> {
+  return hostBinary("@anthropic-ai/claude-code", "2.1.358", "claude");
+}
+
+export function codex(): Promise<string> {
+  return hostBinary("@openai/codex", "0.177.4", "vendor/*/bin/codex");
+}
+
+/** The published Python client's `papaya-agent`. */
+export async function pythonClient(version: "0.9.0" | "0.22.1"): Promise<string> {
+  const bin = await pypiPackage("papaya-agent-client", version, { label: "python" });
+  return join(bin, "papaya-agent");
+}
+
+/** Needs `node` on `PATH`. */
+export async function mcpRemote(): Promise<string> {
+  return join(await npmPackage("mcp-remote", "0.18.3"), ".bin", "mcp-remote");
+}
+
+/** Needs `node` on `PATH`. */
+export async function mcpConformance(): Promise<string> {
+  const modules = await npmPackage("@modelcontextprotocol/conformance", "0.1.16");
+  return join(modules, ".bin", "conformance");
+}
