@@ -1,0 +1,119 @@
+/**
+ * Claude Code, unattended.
+ *
+ * The repository's own settings are never loaded, since they can name hooks, helpers and variables
+ * that run outside the sandbox. Its instructions are loaded as those of an added directory.
+ *
+ * @module
+ */
+
+import { join } from "pathe";
+import { type Env, variable } from "../../lib/env.ts";
+import { usageError } from "../../lib/errors.ts";
+import { writeAtomic } from "../../lib/files.ts";
+import { findProgram, isWindows, userHome } from "../../lib/platform.ts";
+import type { Runner, RunRequest } from "../runner.ts";
+import { accessFor, requireHost, sandboxUnavailable, trySandbox } from "../runner_sandbox.ts";
+import { runSession } from "../runner_session.ts";
+import { readClaudeMessage } from "./runner_output.ts";
+
+const MODE_VARIABLE = "PAPAYA_CLAUDE_PERMISSION_MODE";
+const WORKING_MODES = ["acceptEdits", "auto", "bypassPermissions"];
+/** In these, the shell runs only what the user's own settings allow. */
+const STRICT_MODES = ["default", "manual", "dontAsk", "plan"];
+
+function permissionMode(env: Env): string {
+  const mode = variable(env, MODE_VARIABLE) ?? "acceptEdits";
+  const modes = [...WORKING_MODES, ...STRICT_MODES];
+  if (modes.includes(mode)) return mode;
+  throw usageError(`${MODE_VARIABLE} cannot be "${mode}".`, `Choose from ${modes.join(", ")}.`);
+}
+
+/** In a rule, `//` starts an absolute path, and the rest is a gitignore pattern. */
+function rule(tool: string, path: string): string {
+  const posix = path.replace(/^(\w):/, (_, drive: string) => `/${drive.toLowerCase()}`);
+  return `${tool}(/${posix.replace(/[*?[\]]/g, "\\$&")}/**)`;
+}
+
+function settingsFor(request: RunRequest, mode: string): unknown {
+  const { env, scratch, confinement } = request;
+  const claudeHome = variable(env, "CLAUDE_CONFIG_DIR") ?? join(userHome(env), ".claude");
+  const { writable, readOnly, hidden } = accessFor(request, [
+    join(claudeHome, ".credentials.json"),
+  ]);
+  const shell = WORKING_MODES.includes(mode);
+  const sandbox = {
+    enabled: true,
+    failIfUnavailable: true,
+    allowUnsandboxedCommands: false,
+    autoAllowBashIfSandboxed: shell,
+    filesystem: { allowWrite: writable, denyWrite: readOnly, denyRead: hidden },
+    network: { allowedDomains: confinement.allowedHosts },
+  };
+  return {
+    disableAllHooks: true,
+    permissions: {
+      allow: ["mcp__papaya", rule("Read", scratch), ...shell ? ["Bash"] : []],
+      // The person's own sessions are not confined, so a job may not send them messages.
+      deny: [...hidden.map((path) => rule("Read", path)), "SendMessage", "ListAgents"],
+    },
+    sandbox: confinement.sandbox && mode !== "bypassPermissions" ? sandbox : { enabled: false },
+  };
+}
+
+export const claudeRunner: Runner = {
+  name: "claude-code",
+  harness: "claude",
+
+  async check(setting) {
+    const { env, directory, confinement } = setting;
+    const bypass = permissionMode(env) === "bypassPermissions";
+    requireHost("claude", setting, "@anthropic-ai/claude-code");
+    if (bypass && Deno.uid() === 0 && env.IS_SANDBOX !== "1") {
+      throw usageError(
+        "Claude Code refuses bypassPermissions as root.",
+        `Listen as another user, or unset ${MODE_VARIABLE} and pass --no-sandbox.`,
+      );
+    }
+    if (bypass || !confinement.sandbox) return;
+    if (isWindows) throw sandboxUnavailable("Claude Code has no sandbox on Windows", "Use WSL 2");
+    if (Deno.build.os !== "linux") return;
+    const missing = ["bwrap", "socat"].filter((name) => !findProgram(name, env, directory));
+    if (missing.length) {
+      throw sandboxUnavailable(
+        `Claude Code needs ${missing.join(" and ")} on PATH`,
+        "Install the bubblewrap and socat packages",
+      );
+    }
+    const isolation = ["--unshare-net", "--unshare-pid", "--ro-bind", "/", "/", "--proc", "/proc"];
+    await trySandbox(["bwrap", ...isolation, "/bin/sh", "-c", ":"], setting);
+  },
+
+  run(request) {
+    const mode = permissionMode(request.env);
+    const jsonFile = (name: string, content: unknown): string => {
+      const path = join(request.scratch, name);
+      writeAtomic(path, JSON.stringify(content), { durable: false });
+      return path;
+    };
+    const servers = { mcpServers: { papaya: request.relay } };
+    const argv = [
+      ...["claude", "--print", "--output-format", "stream-json", "--verbose"],
+      ...["--permission-mode", mode, "--setting-sources", "user", "--add-dir", request.directory],
+      ...["--settings", jsonFile("claude-settings.json", settingsFor(request, mode))],
+      ...["--strict-mcp-config", "--mcp-config", jsonFile("claude-mcp.json", servers)],
+      // With the snapshot on, a resumed conversation would keep its old context.
+      ...["--append-system-prompt-file", request.contextFile, "--system-prompt-snapshot", "off"],
+    ];
+    return runSession(request, {
+      commandLine: (conversation) => ({
+        argv: conversation ? [...argv, "--resume", conversation] : argv,
+        stdin: request.prompt,
+        env: { CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD: "1" },
+      }),
+      read: readClaudeMessage,
+    });
+  },
+
+  reopenCommand: (conversation) => ["claude", "--resume", conversation],
+};

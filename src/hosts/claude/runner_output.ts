@@ -1,0 +1,53 @@
+/**
+ * Reads Claude Code's `stream-json` output.
+ *
+ * @module
+ */
+
+import * as z from "zod/mini";
+import { lenient, maybeText } from "../../lib/schema.ts";
+import { calling, running, saying, touching } from "../runner_progress.ts";
+import type { HostNews } from "../runner_session.ts";
+
+const Block = z.object({
+  text: maybeText,
+  name: maybeText,
+  input: lenient(z.object({ command: maybeText, file_path: maybeText })),
+});
+
+const Message = z.object({
+  type: maybeText,
+  subtype: maybeText,
+  session_id: maybeText,
+  message: lenient(z.object({ content: z.array(Block) })),
+  is_error: lenient(z.boolean()),
+  result: maybeText,
+  errors: lenient(z.array(z.string())),
+  api_error_status: lenient(z.number()),
+  total_cost_usd: lenient(z.number()),
+});
+
+const UNAVAILABLE = /not logged in|\/login|(usage|your) limit|credit balance|unable to connect/i;
+
+function readBlock({ text, name, input }: z.infer<typeof Block>): HostNews[] {
+  if (!name) return text?.trim() ? [saying(text)] : [];
+  if (name === "Bash" && input?.command) return [running(input.command)];
+  if (input?.file_path) return [touching(name === "Read" ? "Reading" : "Editing", input.file_path)];
+  return [calling(name.replace(/^mcp__papaya__/, ""))];
+}
+
+export function readClaudeMessage(raw: Record<string, unknown>): HostNews[] {
+  const { type, subtype, ...message } = Message.parse(raw);
+  if (type === "system" && subtype === "init") return [{ conversation: message.session_id }];
+  if (type === "assistant") return message.message?.content.flatMap(readBlock) ?? [];
+  if (type !== "result") return [];
+
+  const costUsd = message.total_cost_usd;
+  // The subtype says "success" even when the API failed.
+  if (!message.is_error) return [{ ending: { costUsd } }];
+  const error = message.result ?? message.errors?.join("\n") ?? subtype ?? "";
+  const status = message.api_error_status ?? 0;
+  const unavailable = [401, 402, 403, 404, 429].includes(status) || status >= 500 ||
+    UNAVAILABLE.test(error);
+  return [{ ending: { error, unavailable, costUsd } }];
+}

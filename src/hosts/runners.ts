@@ -1,0 +1,6 @@
+import { claudeRunner } from "./claude/runner.ts";
+import { codexRunner } from "./codex/runner.ts";
+import type { Runner } from "./runner.ts";
+
+/** The bundled runners. The first is the default. */
+export const RUNNERS: readonly Runner[] = [claudeRunner, codexRunner];
