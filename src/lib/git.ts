@@ -1,6 +1,9 @@
 /**
  * Finding a git repository from its files, which costs no process.
  *
+ * Whoever can write in a folder can make its `.git` point anywhere, so a pointer counts only when
+ * what it names points back.
+ *
  * @module
  */
 
@@ -16,19 +19,33 @@ export interface Checkout {
   readonly commonDir: string;
 }
 
-/** The working tree whose top is `root`, if it is one. */
-export function checkoutAt(root: string): Checkout | undefined {
-  const dotGit = join(root, ".git");
-  const entry = ifExists(() => Deno.statSync(dotGit));
-  const pointer = entry?.isFile ? /^gitdir: (.+)/.exec(readText(dotGit) ?? "")?.[1] : undefined;
-  if (!entry?.isDirectory && !pointer) return undefined;
-  const gitDir = pointer ? resolve(root, pointer) : dotGit;
-  if (readText(join(gitDir, "HEAD")) === undefined) return undefined;
-  const commonDir = resolve(gitDir, readText(join(gitDir, "commondir"))?.trim() ?? ".");
-  return { root, gitDir, commonDir };
+/** The path that `pattern` finds in `file`, seen from the file's folder. */
+function pathIn(file: string, pattern: RegExp): string | undefined {
+  const path = pattern.exec(readText(file) ?? "")?.[1];
+  return path && resolve(dirname(file), path);
 }
 
-/** The working tree that `directory`, an absolute path, lies in. */
+/** The working tree whose top is `root`, a real path, if it is one. */
+export function checkoutAt(root: string): Checkout | undefined {
+  const dotGit = join(root, ".git");
+  const entry = ifExists(() => Deno.lstatSync(dotGit));
+  if (entry?.isDirectory) {
+    const isRepository = readText(join(dotGit, "HEAD")) !== undefined;
+    return isRepository ? { root, gitDir: dotGit, commonDir: dotGit } : undefined;
+  }
+  const named = entry?.isFile ? pathIn(dotGit, /^gitdir: (.+)/) : undefined;
+  const gitDir = named && ifExists(() => resolve(Deno.realPathSync(named)));
+  if (!gitDir) return undefined;
+  if (dirname(gitDir).endsWith("/worktrees") && pathIn(join(gitDir, "gitdir"), /(.+)/) === dotGit) {
+    const commonDir = resolve(gitDir, "../..");
+    const isRepository = readText(join(commonDir, "HEAD")) !== undefined;
+    return isRepository ? { root, gitDir, commonDir } : undefined;
+  }
+  const isSubmodule = pathIn(join(gitDir, "config"), /^\s*worktree = (.+)/m) === root;
+  return isSubmodule ? { root, gitDir, commonDir: gitDir } : undefined;
+}
+
+/** The working tree that `directory`, a real path, lies in. */
 export function findCheckout(directory: string): Checkout | undefined {
   const parent = dirname(directory);
   return checkoutAt(directory) ?? (parent === directory ? undefined : findCheckout(parent));
