@@ -14,6 +14,8 @@ export interface Command<F extends Flags = Flags> {
   readonly operands?: string;
   /** Hosts read exit status 2 from a hook as a denial, so a failure of its own must exit 0. */
   readonly failsOpen?: (argv: readonly string[]) => boolean;
+  /** With `--json`, a failure is `{"ok":false,"error":{"code","message"}}` on stdout. */
+  readonly failsAsJson?: true;
   /** It handles Ctrl-C itself, or leaves it to the runtime. `world.signal` then never aborts. */
   readonly ownsSignals?: true;
   /** Returns the exit status, or nothing for 0. The process ends when it does. */

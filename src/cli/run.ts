@@ -44,13 +44,14 @@ export async function runCommand(command: Command, argv: readonly string[]): Pro
     }
     return await Promise.race([command.run(values, world, operands), interrupted.promise]) ?? 0;
   } catch (error) {
-    const status = reportFailure(error, world);
+    const status = reportFailure(error, world, command.failsAsJson && argv.includes("--json"));
     return command.failsOpen?.(argv) ? 0 : status;
   }
 }
 
 /** Prints what happened and what to do next, and returns the exit status. */
-export function reportFailure(error: unknown, { stderr, env }: World): number {
+export function reportFailure(error: unknown, world: World, json = false): number {
+  const { stdout, stderr, env } = world;
   const known = isUserError(error);
   const hint = known
     ? error.hint
@@ -58,6 +59,10 @@ export function reportFailure(error: unknown, { stderr, env }: World): number {
     ? "Check that path, its permissions and the free space, then try again."
     : "This is a fault in papaya-agent. PAPAYA_DEBUG=1 shows the details for a report.";
   const details = toggle(env, "PAPAYA_DEBUG") ? [Deno.inspect(error)] : [];
-  stderr.lines([messageOf(error), hint, ...details].map((text) => printable(redact(text))));
+  const lines = [messageOf(error), hint, ...details].map((text) => printable(redact(text)));
+  if (json) {
+    const code = (known && error.code) || "failed";
+    stdout.line(JSON.stringify({ ok: false, error: { code, message: lines.join(" ") } }));
+  } else stderr.lines(lines);
   return known ? error.exitCode : 1;
 }

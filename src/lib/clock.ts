@@ -87,3 +87,9 @@ export function parseTimestamp(text: string | null | undefined): number | undefi
 export function timestamp(ms: number): string {
   return new Date(ms).toISOString();
 }
+
+/** Calls `action` when `signal` aborts, or now if it has. */
+export function whenAborted(signal: AbortSignal, action: () => void): void {
+  if (signal.aborted) action();
+  else signal.addEventListener("abort", action, { once: true });
+}

@@ -11,6 +11,7 @@
 import { keepLease, type LeaseEnd, refusalOf } from "../agent/lease.ts";
 import { newSessionId } from "../agent/session_id.ts";
 import type { JobResult } from "../jobs/job.ts";
+import { whenAborted } from "../lib/clock.ts";
 import { messageOf } from "../lib/errors.ts";
 import { STOP_GRACE_MS } from "../lib/process_tree.ts";
 import { duration } from "../lib/text.ts";
@@ -222,8 +223,7 @@ export class Attempt {
   async #confirm(): Promise<string | undefined> {
     const { catchUp, clock, pause } = this.#parts;
     const { signal } = this.#stop;
-    if (signal.aborted) return undefined;
-    const stopped = new Promise((resolve) => signal.addEventListener("abort", resolve));
+    const stopped = new Promise<void>((resolve) => whenAborted(signal, resolve));
     try {
       await Promise.race([catchUp(), stopped]);
     } catch (error) {

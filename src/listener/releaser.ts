@@ -56,7 +56,8 @@ export class Releaser {
       await api.release(lease, { decline: decline ?? undefined, timeoutMs: TIMEOUT_MS });
     } catch (error) {
       if (!isApiError(error)) throw error;
-      if (!isApiError(error, 400, 404, 422)) {
+      // A request that can never be accepted is not worth repeating.
+      if (![400, 404, 422].includes(error.status!)) {
         const wait = (error.retryAfterMs ?? 0) + backoffMs(tries, { random: clock.random });
         if (tries === 1) {
           const next = `trying again in ${duration(wait)}`;

@@ -148,8 +148,8 @@ export class Queue {
     return this.#db.get<{ count: number }>("SELECT count(*) AS count FROM events")!.count;
   }
 
-  /** Up to `limit` entries after the id `after`, oldest first. */
-  list(after: number, limit: number): Entry[] {
-    return this.#db.all(`${ENTRY} WHERE id > ? ORDER BY id LIMIT ?`, after, limit);
+  /** The oldest `limit` entries. */
+  list(limit: number): Entry[] {
+    return this.#db.all(`${ENTRY} ORDER BY id LIMIT ?`, Number.isFinite(limit) ? limit : -1);
   }
 }

@@ -1,3 +1,8 @@
 import type { Command } from "../../command.ts";
+import { handBack } from "./hand_back.ts";
+import { jobs } from "./jobs.ts";
+import { listen } from "./listen.ts";
+import { logs } from "./logs.ts";
+import { status } from "./status.ts";
 
-export const listeningCommands: readonly Command[] = [];
+export const listeningCommands: readonly Command[] = [listen, status, jobs, logs, handBack];

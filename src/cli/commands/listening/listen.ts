@@ -1,0 +1,21 @@
+import { listenFlags } from "../../../listener/flags.ts";
+import { defineCommand } from "../../command.ts";
+
+export const listen = defineCommand({
+  name: "listen",
+  summary: "Take the agent's work from Papaya and run a coding agent on it",
+  details: "The first Ctrl-C lets running jobs finish; the second stops them.\n" +
+    "Unfinished events are kept, and run at the next start.",
+  examples: [
+    "listen",
+    "listen --harness codex --max-concurrent 3 --allow-host github.com",
+    "listen --run './triage.sh {prompt}' --match '\"kind\": \"bug\"'",
+    "listen --dry-run",
+  ],
+  flags: listenFlags,
+  ownsSignals: true,
+
+  async run(flags, world) {
+    return await (await import("../../../listener/listen.entry.ts")).listen(flags, world);
+  },
+});

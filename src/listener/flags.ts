@@ -1,0 +1,50 @@
+import type { FlagValues } from "../lib/flags.ts";
+
+/** The flags of `listen`, which `service install` takes too. */
+export const listenFlags = {
+  harness: {
+    choices: ["claude-code", "codex"],
+    help: "The coding agent to run, and whose connection to use (claude-code)",
+  },
+  run: { value: "COMMAND", help: "Run this instead; {prompt} is replaced with the instruction" },
+  agent: { value: "REF", help: "Listen as this agent (the one that connect chose)" },
+  workingDirectory: { value: "DIR", help: "Where jobs run, as a full path (the current folder)" },
+  maxConcurrent: { value: "N", number: "count", help: "Subjects worked on at once (1)" },
+  maxInstructions: { value: "N", number: "count", help: "Instructions worked on beside them (2)" },
+  worktrees: { help: "Give each subject a git worktree (on if --max-concurrent is above 1)" },
+  noWorktrees: { help: "Run every job in the working directory itself" },
+  worktreeSetup: { value: "COMMAND", help: "Prepare each new worktree with this command" },
+  allowHost: {
+    value: "HOST",
+    repeatable: true,
+    help: "Let a job's shell reach this host; repeatable",
+  },
+  noSandbox: { help: "Run the coding agent without its sandbox" },
+  allowFrom: {
+    value: "ID",
+    repeatable: true,
+    help: "Take work only from the person with this id; repeatable",
+  },
+  match: {
+    value: "REGEX",
+    repeatable: true,
+    help: "Take only events that match; repeatable, and all must",
+  },
+  exclude: { value: "REGEX", repeatable: true, help: "Never take events that match; repeatable" },
+  maxEventAge: {
+    value: "SECONDS",
+    number: "seconds",
+    help: "Skip mentions and messages older than this; 0 never does (720)",
+  },
+  pollInterval: { value: "SECONDS", number: "seconds", help: "Time between pulls (20)" },
+  runtimeKind: { value: "KIND", help: "The label that Papaya shows (the harness, or custom)" },
+  resume: { help: "Tell Papaya that this runtime can resume a session" },
+  handBackOnShutdown: { help: "Give up this machine's work items when stopping" },
+  fromEvent: { value: "ID", number: "count", help: "Read the stream again from this event on" },
+  once: { help: "Work on what is waiting, then exit" },
+  dryRun: { help: "Show what would run and why, and change nothing" },
+  replay: { value: "FILE", help: "Run a saved envelope here, with no lease" },
+  explainMatch: { value: "FILE", help: "Show how the patterns judge a saved envelope" },
+} as const;
+
+export type ListenFlags = FlagValues<typeof listenFlags>;

@@ -1,0 +1,24 @@
+/**
+ * The bundle behind `listen`.
+ *
+ * @module
+ */
+
+import type { World } from "../lib/world.ts";
+import { ListenerConsole } from "./console.ts";
+import type { ListenFlags } from "./flags.ts";
+import { serve } from "./serve.ts";
+import { checkFlags, filterOf } from "./settings.ts";
+import { setUp } from "./setup.ts";
+import { dryRun, explainMatch, replay } from "./trials.ts";
+
+export async function listen(flags: ListenFlags, world: World): Promise<number | void> {
+  checkFlags(flags);
+  if (flags.explainMatch !== undefined) return await explainMatch(flags.explainMatch, flags, world);
+
+  await using screen = new ListenerConsole(world.env);
+  const setup = setUp(flags, world, screen, await filterOf(flags));
+  if (flags.dryRun) return await dryRun(setup);
+  if (flags.replay !== undefined) return await replay(flags.replay, setup);
+  await serve(setup);
+}

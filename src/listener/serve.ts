@@ -1,0 +1,142 @@
+/**
+ * The listener in a real process: its lock, ledger, socket, signals and jobs.
+ *
+ * @module
+ */
+
+import { join } from "pathe";
+import { apiOf, type Connection } from "../agent/connection.ts";
+import { advanceCursor } from "../home/cursor.ts";
+import { EventJob, type JobSetting, scratchNameOf } from "../jobs/event_job.ts";
+import { jobIdOf } from "../jobs/job.ts";
+import { pruneJobLogs } from "../jobs/job_log.ts";
+import { whenAborted } from "../lib/clock.ts";
+import { isUserError, messageOf, UserError } from "../lib/errors.ts";
+import { remove } from "../lib/files.ts";
+import { lock } from "../lib/lock.ts";
+import { groupsEnd } from "../lib/process_tree.ts";
+import { counted } from "../lib/text.ts";
+import type { AgentApi } from "../papaya/agent_api.ts";
+import { isApiError } from "../papaya/api_error.ts";
+import { Doorbell } from "../papaya/doorbell.ts";
+import { socketBaseUrl } from "../papaya/endpoints.ts";
+import { type Ledger, ledgerPath, listenerLockPath, openLedger } from "./ledger/ledger.ts";
+import { Listener } from "./listener.ts";
+import type { Parts } from "./parts.ts";
+import { runtimeOf, workerName } from "./settings.ts";
+import { jobSettingOf, resumeLedger, type Setup } from "./setup.ts";
+import { shutdownOnSignals } from "./signals.ts";
+
+/** The guardian of a killed listener needs about 4 s at the worst. */
+const ABANDONED_JOB_WAIT_MS = 8000;
+const JOBS_BETWEEN_PRUNES = 50;
+
+export async function serve(setup: Setup): Promise<void> {
+  const { connection, flags, screen: { say }, world: { clock, env } } = setup;
+  const socketBase = socketBaseUrl(env, connection.apiUrl);
+  const path = ledgerPath(connection.home, connection.id);
+  using _lock = await soleListener(path, connection);
+  const setting = await jobSettingOf(setup);
+  using ledger = openLedger(
+    path,
+    (aside) => say("warning", `set a damaged ledger aside: ${aside}`),
+  );
+  resumeLedger(ledger, setup);
+
+  const { processId, declaration } = runtimeOf(flags, setting.worker);
+  const api = apiOf(connection, processId);
+  const listener: Listener = new Listener({
+    ...partsOf(setup, setting, ledger, api),
+    onWake: () => doorbell.reopen(),
+  });
+  const doorbell = new Doorbell({
+    ...{ socketBase, clock },
+    apiUrl: connection.apiUrl,
+    credentials: connection.credentials,
+    onOpen: () => listener.ring(),
+    onEvents: () => listener.ring(),
+  });
+  const shutdown = shutdownOnSignals(say, () => listener.runningJobs);
+  whenAborted(shutdown.draining, () => listener.drain());
+  whenAborted(shutdown.stopping, () => listener.stop());
+
+  const { directory } = setting;
+  const worker = workerName(setting.worker);
+  ledger.setFact("listener", { pid: Deno.pid, startedAt: clock.now(), directory, worker });
+  const program = "command" in setting.worker ? setting.worker.command[0] : worker;
+  say("info", `listening as @${connection.agent.ref}, running ${program} in ${directory}`);
+  if (!flags.once) {
+    doorbell.run(shutdown.stopping).then(
+      (end) => end === "rejected" && listener.fail(tokenRejected(connection)),
+      listener.fail,
+    );
+  }
+  try {
+    await Promise.all([
+      setup.context.playbook(),
+      api.declare(declaration, { timeoutMs: 5000, signal: shutdown.draining }).catch((error) => {
+        if (isApiError(error, 401)) throw error;
+        if (isApiError(error)) say("warning", `could not declare this listener: ${error.message}`);
+      }),
+    ]);
+    await listener.run({ once: flags.once });
+  } catch (error) {
+    throw isApiError(error, 401) ? tokenRejected(connection) : error;
+  } finally {
+    shutdown.stop();
+  }
+
+  if (flags.handBackOnShutdown) {
+    await api.handBack(undefined, { timeoutMs: 15_000 }).then(
+      ({ holdsEnded }) => say("info", `handed back ${counted(holdsEnded, "work item")}`),
+      (error) => say("warning", `could not hand work items back: ${messageOf(error)}`),
+    );
+  }
+  const left = ledger.queue.size();
+  say("info", left ? `stopped; ${counted(left, "event")} will wait for the next start` : "stopped");
+}
+
+function partsOf(setup: Setup, setting: JobSetting, ledger: Ledger, api: AgentApi): Parts {
+  const { connection, limits, policy, screen, world } = setup;
+  let jobs = 0;
+  return {
+    ...{ api, ledger, limits, policy },
+    clock: world.clock,
+    say: screen.say,
+    worker: workerName(setting.worker),
+    saveCursor: (cursor) => advanceCursor(connection.home, connection.id, cursor),
+    startJob(job) {
+      const started = new EventJob(job, setting);
+      if (jobs++ % JOBS_BETWEEN_PRUNES === 0) {
+        const running = ledger.leases.all().map(({ eventId }) => jobIdOf(eventId));
+        // A log that cannot be deleted now is tried again at the next round.
+        started.result.then(() => pruneJobLogs(connection.home, running)).catch(() => {});
+      }
+      return started;
+    },
+    async abandonedJobEnds({ sessionId, pid }) {
+      const ended = await groupsEnd([pid], ABANDONED_JOB_WAIT_MS);
+      if (ended) remove(join(setting.temporary, scratchNameOf(sessionId)));
+      return ended;
+    },
+  };
+}
+
+async function soleListener(ledger: string, { agent }: Connection): Promise<Disposable> {
+  try {
+    // `status` holds the lock for a moment when it looks.
+    return await lock(listenerLockPath(ledger), { timeoutMs: 500 });
+  } catch (error) {
+    if (!isUserError(error, "locked")) throw error;
+    throw new UserError(`A listener is already running for @${agent.ref} on this machine.`, {
+      hint: "See papaya-agent status, and raise --max-concurrent to work on more at once.",
+    });
+  }
+}
+
+function tokenRejected({ agent }: Connection): UserError {
+  return new UserError(`Papaya rejected the token for @${agent.ref}.`, {
+    hint: "Run papaya-agent connect",
+    code: "token_rejected",
+  });
+}

@@ -1,0 +1,126 @@
+/**
+ * What `listen` was asked to do, from its flags, the environment and the agent's stored settings.
+ * A flag wins over a variable, and a variable over the default.
+ *
+ * @module
+ */
+
+import type { Connection } from "../agent/connection.ts";
+import { DEFAULT_MAX_AGE_SECONDS } from "../agent/playbook.ts";
+import { RUNNERS } from "../hosts/runners.ts";
+import { commandWords } from "../jobs/command_template.ts";
+import type { Worker } from "../jobs/event_job.ts";
+import { checkWorkingDirectory, directoryWithin } from "../jobs/working_directory.ts";
+import { type Env, variable } from "../lib/env.ts";
+import { usageError } from "../lib/errors.ts";
+import { longName, parseNumber } from "../lib/flags.ts";
+import { expandPath } from "../lib/platform.ts";
+import { requireProgram } from "../lib/process.ts";
+import type { World } from "../lib/world.ts";
+import type { Declaration } from "../papaya/agent_api.ts";
+import type { ListenFlags } from "./flags.ts";
+import type { Limits, Policy } from "./parts.ts";
+
+const EXCLUSIVE: readonly (readonly (keyof ListenFlags)[])[] = [
+  ["once", "dryRun", "replay", "explainMatch"],
+  ["worktrees", "noWorktrees"],
+  ["worktreeSetup", "noWorktrees"],
+];
+
+export function checkFlags(flags: ListenFlags): void {
+  for (const keys of EXCLUSIVE) {
+    const given = keys.filter((key) => flags[key] !== undefined && flags[key] !== false);
+    if (given.length < 2) continue;
+    throw usageError(`${given.map(longName).join(" and ")} do not go together.`, "Choose one.");
+  }
+}
+
+export function limitsOf(flags: ListenFlags, env: Env, timeoutSeconds?: number | null): Limits {
+  const ms = (flag: number | undefined, name: string, fallback: number): number => {
+    const text = variable(env, name);
+    return 1000 * (flag ?? (text ? parseNumber(name, text, "seconds") : fallback));
+  };
+  const pollMs = ms(flags.pollInterval, "PAPAYA_POLL_INTERVAL", 20);
+  if (pollMs === 0) throw usageError("The poll interval cannot be 0.", "Give some seconds.");
+  return {
+    slots: { work: flags.maxConcurrent ?? 1, instruction: flags.maxInstructions ?? 2 },
+    pollMs,
+    maxAgeMs: ms(flags.maxEventAge, "PAPAYA_MAX_EVENT_AGE", DEFAULT_MAX_AGE_SECONDS),
+    stallAfterMs: ms(undefined, "PAPAYA_STALL_AFTER", 1800),
+    stallGraceMs: ms(undefined, "PAPAYA_STALL_GRACE", 600),
+    runMs: Math.max(0, timeoutSeconds ?? 0) * 1000,
+  };
+}
+
+export async function filterOf(flags: ListenFlags): Promise<Policy["filter"]> {
+  if (flags.match.length + flags.exclude.length === 0) return undefined;
+  return (await import("./filter/filter.entry.ts")).eventFilter(flags);
+}
+
+export function directoryOf(flags: ListenFlags, world: World, { agent }: Connection): string {
+  if (flags.workingDirectory !== undefined) {
+    return checkWorkingDirectory(flags.workingDirectory, world.env);
+  }
+  const { working_directory: stored, allowed_working_directories: allowed } = agent.entry;
+  const directory = checkWorkingDirectory(expandPath(stored || ".", world), world.env);
+  const roots = (allowed ?? []).map((root) => expandPath(root, world));
+  if (directoryWithin(directory, directory, roots)) return directory;
+  throw usageError(
+    `${directory} is not among the allowed directories of @${agent.ref}.`,
+    "Name the folder with --working-directory, or run papaya-agent agents edit",
+    "working_directory_refused",
+  );
+}
+
+/** `--run`, else the bundled runner that `--harness` names, else the stored command, else Claude. */
+export function workerOf(flags: ListenFlags, { agent }: Connection): Worker {
+  const command = flags.run ?? (flags.harness ? undefined : agent.entry.command);
+  if (flags.run !== undefined || command?.length) {
+    if (flags.allowHost.length) {
+      throw usageError(
+        "--allow-host applies to the bundled runners, and a command of your own has no sandbox.",
+        "Leave it out, or choose a runner with --harness in place of the command.",
+      );
+    }
+    return { command: commandWords(command!) };
+  }
+  return {
+    runner: RUNNERS.find(({ name }) => name === (flags.harness ?? "claude-code"))!,
+    confinement: { sandbox: !flags.noSandbox, allowedHosts: flags.allowHost },
+  };
+}
+
+/** Throws for whatever would fail every job. A relative program is pinned to `directory`. */
+export async function provenWorker(worker: Worker, env: Env, directory: string): Promise<Worker> {
+  if ("runner" in worker) {
+    await worker.runner.check({ env, directory, confinement: worker.confinement });
+    return worker;
+  }
+  const [program = "", ...args] = worker.command;
+  return { command: [requireProgram(program, env, directory), ...args] };
+}
+
+export function workerName(worker: Worker): string {
+  return "runner" in worker ? worker.runner.name : "command";
+}
+
+/** How the server knows this listener: its process id, and what it declares. */
+export function runtimeOf(
+  flags: ListenFlags,
+  worker: Worker,
+): { processId: string; declaration: Declaration } {
+  const harness = "runner" in worker ? worker.runner.name : flags.harness;
+  return {
+    processId: `listener-${harness ?? "default"}`,
+    declaration: {
+      runtime_kind: flags.runtimeKind ?? harness ?? "custom",
+      capabilities: {
+        delivery: "push",
+        heartbeat: true,
+        resume: flags.resume,
+        interception: "none",
+        max_concurrent_subjects: flags.maxConcurrent ?? 1,
+      },
+    },
+  };
+}

@@ -1,0 +1,77 @@
+/**
+ * Turns the settings into the real parts that every mode of `listen` works with.
+ *
+ * @module
+ */
+
+import { type Connection, resolveConnection } from "../agent/connection.ts";
+import { harnessNamed } from "../agent/harness.ts";
+import { readCursor } from "../home/cursor.ts";
+import type { JobSetting, Worker } from "../jobs/event_job.ts";
+import { variable } from "../lib/env.ts";
+import { Guardian } from "../lib/guardian.ts";
+import type { World } from "../lib/world.ts";
+import type { ListenerConsole } from "./console.ts";
+import type { ListenFlags } from "./flags.ts";
+import type { Ledger } from "./ledger/ledger.ts";
+import { LiveContext } from "./live_context.ts";
+import type { Limits, Policy } from "./parts.ts";
+import { directoryOf, limitsOf, provenWorker, workerOf } from "./settings.ts";
+
+export interface Setup {
+  readonly flags: ListenFlags;
+  readonly world: World;
+  readonly screen: ListenerConsole;
+  readonly connection: Connection;
+  readonly context: LiveContext;
+  readonly limits: Limits;
+  readonly policy: Policy;
+  readonly worker: Worker;
+}
+
+export function setUp(
+  flags: ListenFlags,
+  world: World,
+  screen: ListenerConsole,
+  filter: Policy["filter"],
+): Setup {
+  const harness = harnessNamed(flags.harness) ?? "claude";
+  const connection = resolveConnection(world, { agent: flags.agent, harness });
+  const { agent, workspaceId } = connection;
+  const limits = limitsOf(flags, world.env, agent.entry.timeout_seconds);
+  const context = new LiveContext(connection, world.clock, screen.say, limits.pollMs);
+  const policy = {
+    recipient: { agentId: agent.id, workspaceId, connectionId: connection.id },
+    maxAgeMs: limits.maxAgeMs,
+    allowFrom: flags.allowFrom.map((id) => id.trim().toLowerCase()),
+    playbook: context.playbook,
+    filter,
+  };
+  const worker = workerOf(flags, connection);
+  return { flags, world, screen, connection, context, limits, policy, worker };
+}
+
+/** Throws for whatever would fail every job. */
+export async function jobSettingOf(setup: Setup): Promise<JobSetting> {
+  const { flags, world, connection } = setup;
+  const { env } = world;
+  const directory = directoryOf(flags, world, connection);
+  return {
+    ...{ connection, env, directory },
+    worker: await provenWorker(setup.worker, env, directory),
+    temporary: variable(env, "TMPDIR") ?? variable(env, "TEMP") ?? "/tmp",
+    guardian: new Guardian(),
+    contextBlock: setup.context.block,
+    echo: setup.screen.echo,
+  };
+}
+
+export function resumeLedger(ledger: Ledger, { connection, flags, screen }: Setup): void {
+  const cursor = readCursor(connection.home, connection.id);
+  if (cursor === "corrupt") {
+    const from = ledger.fact("position") === undefined ? "Papaya's last ack" : "the ledger";
+    screen.say("warning", `the cursor file is damaged, so reading resumes from ${from}`);
+  }
+  ledger.resume(typeof cursor === "number" ? cursor : undefined, connection.createdAt);
+  if (flags.fromEvent) ledger.rewind(flags.fromEvent);
+}

@@ -1,0 +1,41 @@
+import { isWindows, TERMINATION_SIGNALS } from "../lib/platform.ts";
+import type { Say } from "./parts.ts";
+
+export interface Shutdown {
+  /** Take no more work. */
+  readonly draining: AbortSignal;
+  /** Stop the work under way too. Never aborts before `draining`. */
+  readonly stopping: AbortSignal;
+  drain(): void;
+  stop(): void;
+}
+
+/** The first Ctrl-C drains; the second, or SIGTERM, stops. */
+export function shutdownOnSignals(say: Say, runningJobs: () => number): Shutdown {
+  const [draining, stopping] = [new AbortController(), new AbortController()];
+  const drain = (): void => draining.abort();
+  const stop = (): void => {
+    drain();
+    stopping.abort();
+  };
+  const stopAloud = (): void => {
+    if (runningJobs() && !stopping.signal.aborted) say("info", "stopping the running jobs");
+    stop();
+  };
+
+  Deno.addSignalListener("SIGINT", () => {
+    if (draining.signal.aborted) return stopAloud();
+    if (runningJobs()) say("info", "finishing the running jobs; press Ctrl-C again to stop them");
+    drain();
+  });
+  for (const signal of TERMINATION_SIGNALS) {
+    // Handling SIGHUP would undo `nohup`, which also takes the terminal away.
+    if (signal !== "SIGHUP" || Deno.stderr.isTerminal()) Deno.addSignalListener(signal, stopAloud);
+  }
+  if (!isWindows) {
+    Deno.addSignalListener("SIGTSTP", () => {
+      say("info", "a suspended listener could not keep its leases; use Ctrl-C to stop it");
+    });
+  }
+  return { draining: draining.signal, stopping: stopping.signal, drain, stop };
+}
