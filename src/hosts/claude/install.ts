@@ -1,0 +1,69 @@
+import { join } from "pathe";
+import { type Env, variable } from "../../lib/env.ts";
+import { userHome } from "../../lib/platform.ts";
+import { textAt } from "../../papaya/events.ts";
+import { JsonFile, keysOf, papayaServerIn } from "../config_files.ts";
+import type { Host, Installation, Setup } from "../host.ts";
+import { envFlags, hostWithCli } from "../host_cli.ts";
+import { MARKETPLACE, PLUGIN_ID } from "../plugin.ts";
+
+function configFolder(env: Env): string {
+  return variable(env, "CLAUDE_CONFIG_DIR") ?? join(userHome(env), ".claude");
+}
+
+function serverFile({ env }: Setup): string {
+  return join(variable(env, "CLAUDE_CONFIG_DIR") ?? userHome(env), ".claude.json");
+}
+
+function installation(setup: Setup): Installation {
+  const inConfig = (name: string): JsonFile => new JsonFile(join(configFolder(setup.env), name));
+  const plugin = inConfig("settings.json").get("enabledPlugins", PLUGIN_ID) === true;
+  const source = inConfig("plugins/known_marketplaces.json").get(MARKETPLACE, "source");
+  const pluginFolder = textAt(source, "path");
+  const inPlugin = (name: string): JsonFile[] =>
+    plugin && pluginFolder ? [new JsonFile(join(pluginFolder, name))] : [];
+  const state = new JsonFile(serverFile(setup));
+  const files = [...inPlugin(".mcp.json"), state, new JsonFile(join(setup.cwd, ".mcp.json"))];
+  return {
+    plugin,
+    pluginFolder,
+    hookEvents: inPlugin("hooks/hooks.json").flatMap((file) => keysOf(file.get("hooks"))),
+    servers: [
+      ...files.flatMap((file) => papayaServerIn(file.path, file.get("mcpServers"))),
+      ...papayaServerIn(
+        `${state.path} (for ${setup.cwd})`,
+        state.get("projects", setup.cwd, "mcpServers"),
+      ),
+    ],
+  };
+}
+
+export const claudeHost: Host = hostWithCli({
+  program: "claude",
+  addPlugin: (
+    folder,
+  ) => [["plugin", "marketplace", "add", folder], ["plugin", "install", PLUGIN_ID]],
+  removePlugin: [["plugin", "uninstall", PLUGIN_ID], [
+    "plugin",
+    "marketplace",
+    "remove",
+    MARKETPLACE,
+  ]],
+  addServer: (
+    entry,
+  ) => [
+    "mcp",
+    "add",
+    "--scope",
+    "user",
+    "papaya",
+    ...envFlags(entry),
+    "--",
+    entry.command,
+    ...entry.args,
+  ],
+  removeServer: ["mcp", "remove", "--scope", "user", "papaya"],
+  serverFile,
+  afterPlugin: [],
+  installation,
+});
