@@ -5,7 +5,7 @@
  */
 
 import { backoffMs } from "../lib/backoff.ts";
-import { type Clock, sleep } from "../lib/clock.ts";
+import { type Clock, sleep, within } from "../lib/clock.ts";
 import type { AgentApi, Conflict, LeaseKey } from "../papaya/agent_api.ts";
 import { isApiError } from "../papaya/api_error.ts";
 import type { CallOptions } from "../papaya/http.ts";
@@ -77,9 +77,10 @@ export async function keepLease(options: KeepOptions): Promise<LeaseEnd> {
   const { api, clock, lease, marginMs, signal } = options;
   let { askedAt, ttlSeconds } = options;
   let renewAt = askedAt + ttlSeconds * 1000 / 3;
+  const giveUpAt = (): number => askedAt + ttlSeconds * 1000 - marginMs;
   for (let failures = 0; !signal.aborted;) {
     const now = clock.now();
-    const leftMs = askedAt + ttlSeconds * 1000 - marginMs - now;
+    const leftMs = giveUpAt() - now;
     // Renewing now could take the subject back from a person or a peer.
     if (leftMs <= 0) return "lapsing";
     if (now < renewAt) {
@@ -88,13 +89,17 @@ export async function keepLease(options: KeepOptions): Promise<LeaseEnd> {
     }
     try {
       const timeoutMs = Math.min(leftMs, ttlSeconds * 1000 / 6, 30_000);
-      const renewal = await renew(api, lease, { timeoutMs });
+      const asking = renew(api, lease, { timeoutMs });
+      let renewal: Renewal | undefined;
+      while (!(renewal = await within(clock, WATCH_MS, asking))) {
+        if (clock.now() >= giveUpAt()) return "lapsing";
+      }
       if (renewal.lease !== "extended") return renewal.lease;
       askedAt = now;
       ttlSeconds = renewal.ttlSeconds ?? ttlSeconds;
       renewAt = askedAt + ttlSeconds * 1000 / 3;
       failures = 0;
-      options.onExtended?.(askedAt + ttlSeconds * 1000 - marginMs);
+      options.onExtended?.(giveUpAt());
     } catch (error) {
       if (!isApiError(error)) throw error;
       const longestMs = Math.min(30_000, ttlSeconds * 1000 / 10);

@@ -23,6 +23,7 @@ import { JobLog } from "./job_log.ts";
 import { pinnedRelay } from "./pinned_relay.ts";
 import { jobPrompt } from "./prompt.ts";
 import { directoryWithin } from "./working_directory.ts";
+import type { Worktrees } from "./worktrees.ts";
 
 export type Worker = { command: readonly string[] } | { runner: Runner; confinement: Confinement };
 
@@ -38,8 +39,8 @@ export interface JobSetting {
   readonly guardian: Guardian;
   /** The agent's context as it is now. */
   contextBlock(): string;
-  /** Gives a subject its own copy of `directory`, if jobs are kept apart. */
-  isolate?(job: Job, directory: string, log: JobLog): Promise<string>;
+  /** Present when each subject gets its own copy of `directory`. */
+  readonly worktrees: Worktrees | undefined;
   echo(jobId: string, lines: string[]): void;
 }
 
@@ -99,7 +100,17 @@ export class EventJob implements RunningJob {
 
     using files = this.#files;
     using log = this.#log;
-    const directory = await setting.isolate?.(job, wanted, log) ?? wanted;
+    using worktree = await setting.worktrees?.enter({
+      ...this.#supervision(),
+      subject: job.event.subject ?? jobIdOf(job.event.id),
+      directory: wanted,
+      onOutput: (text, stream) => {
+        this.#lastOutputAt = Date.now();
+        log.push(text, stream);
+      },
+      note: (text) => log.line(text),
+    });
+    const directory = worktree?.directory ?? wanted;
     files.create(job.event.envelope, setting.contextBlock());
     const env = jobEnvironment(setting.env, setting.connection, { job, files, directory });
     const { worker } = setting;
@@ -113,7 +124,7 @@ export class EventJob implements RunningJob {
   async #runCommand(words: readonly string[], cwd: string, env: Env): Promise<JobResult> {
     const job = this.#job;
     const command = fillTemplate(words, {
-      prompt: jobPrompt(job.event, job.guidance, "command"),
+      prompt: jobPrompt(job.event, job.guidance),
       job_id: jobIdOf(job.event.id),
       work_item_id: env.PAPAYA_WORK_ITEM_ID,
       runner_session_key: env.PAPAYA_RUNNER_SESSION_KEY,
@@ -141,7 +152,7 @@ export class EventJob implements RunningJob {
     const { connection } = this.#setting;
     const job = this.#job;
     return runner.run({
-      prompt: jobPrompt(job.event, job.guidance, "model"),
+      prompt: jobPrompt(job.event, job.guidance, { eventFile: this.#files.event }),
       contextFile: this.#files.context,
       scratch: this.#files.folder,
       home: connection.home,
@@ -176,16 +187,17 @@ export class EventJob implements RunningJob {
     });
   }
 
-  #launch(options: ProcessOptions): Promise<number> {
+  #supervision(): Pick<ProcessOptions, "signal" | "graceMs" | "onStart" | "guardian"> {
     const { signal, graceMs, onStart } = this.#job;
+    return { signal, graceMs, onStart, guardian: this.#setting.guardian };
+  }
+
+  #launch(options: ProcessOptions): Promise<number> {
     this.#endedByItself = false;
-    signal.throwIfAborted();
+    this.#job.signal.throwIfAborted();
     return runProcess({
       ...options,
-      signal,
-      graceMs,
-      guardian: this.#setting.guardian,
-      onStart,
+      ...this.#supervision(),
       onExit: () => this.#endedByItself = true,
       onOutput: (text, stream) => {
         this.#lastOutputAt = Date.now();

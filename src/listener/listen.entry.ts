@@ -9,7 +9,7 @@ import { ListenerConsole } from "./console.ts";
 import type { ListenFlags } from "./flags.ts";
 import { serve } from "./serve.ts";
 import { checkFlags, filterOf } from "./settings.ts";
-import { setUp } from "./setup.ts";
+import { jobSettingOf, setUp } from "./setup.ts";
 import { dryRun, explainMatch, replay } from "./trials.ts";
 
 export async function listen(flags: ListenFlags, world: World): Promise<number | void> {
@@ -21,4 +21,11 @@ export async function listen(flags: ListenFlags, world: World): Promise<number |
   if (flags.dryRun) return await dryRun(setup);
   if (flags.replay !== undefined) return await replay(flags.replay, setup);
   await serve(setup);
+}
+
+/** Throws what `listen` would throw at its start, without contacting Papaya. */
+export async function checkStart(flags: ListenFlags, world: World): Promise<void> {
+  checkFlags(flags);
+  await using screen = new ListenerConsole(world.env);
+  await jobSettingOf(setUp(flags, world, screen, await filterOf(flags)));
 }

@@ -37,6 +37,7 @@ export async function serve(setup: Setup): Promise<void> {
   const path = ledgerPath(connection.home, connection.id);
   using _lock = await soleListener(path, connection);
   const setting = await jobSettingOf(setup);
+  await using worktrees = setting.worktrees;
   using ledger = openLedger(
     path,
     (aside) => say("warning", `set a damaged ledger aside: ${aside}`),
@@ -65,6 +66,7 @@ export async function serve(setup: Setup): Promise<void> {
   ledger.setFact("listener", { pid: Deno.pid, startedAt: clock.now(), directory, worker });
   const program = "command" in setting.worker ? setting.worker.command[0] : worker;
   say("info", `listening as @${connection.agent.ref}, running ${program} in ${directory}`);
+  if (worktrees) say("info", `each subject gets a git worktree in ${worktrees.folder}`);
   if (!flags.once) {
     doorbell.run(shutdown.stopping).then(
       (end) => end === "rejected" && listener.fail(tokenRejected(connection)),

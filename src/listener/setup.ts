@@ -8,6 +8,8 @@ import { type Connection, resolveConnection } from "../agent/connection.ts";
 import { harnessNamed } from "../agent/harness.ts";
 import { readCursor } from "../home/cursor.ts";
 import type { JobSetting, Worker } from "../jobs/event_job.ts";
+import { commandWords } from "../jobs/command_template.ts";
+import { canHaveWorktrees, Worktrees } from "../jobs/worktrees.ts";
 import { variable } from "../lib/env.ts";
 import { Guardian } from "../lib/guardian.ts";
 import type { World } from "../lib/world.ts";
@@ -59,11 +61,22 @@ export async function jobSettingOf(setup: Setup): Promise<JobSetting> {
   return {
     ...{ connection, env, directory },
     worker: await provenWorker(setup.worker, env, directory),
+    worktrees: await worktreesOf(setup, directory),
     temporary: variable(env, "TMPDIR") ?? variable(env, "TEMP") ?? "/tmp",
     guardian: new Guardian(),
     contextBlock: setup.context.block,
     echo: setup.screen.echo,
   };
+}
+
+async function worktreesOf(setup: Setup, directory: string): Promise<Worktrees | undefined> {
+  const { flags, limits, connection: { agent, home }, world: { env } } = setup;
+  const { worktreeSetup: command } = flags;
+  const wanted = flags.worktrees || command !== undefined ||
+    (!flags.noWorktrees && limits.slots.work > 1 && await canHaveWorktrees(directory, env));
+  if (!wanted) return undefined;
+  const words = command === undefined ? undefined : commandWords(command);
+  return await Worktrees.open({ directory, home, env, agent: agent.ref, setup: words });
 }
 
 export function resumeLedger(ledger: Ledger, { connection, flags, screen }: Setup): void {

@@ -117,6 +117,7 @@ export async function replay(file: string, setup: Setup): Promise<number> {
   const { policy, screen: { say }, world } = setup;
   const event = readEnvelope(file, world);
   const setting = await jobSettingOf(setup);
+  await using _worktrees = setting.worktrees;
   const { guidance } = playFor(event, await policy.playbook());
   say("info", about(event, "replaying with no lease"));
   const startedAt = world.clock.now();
