@@ -4,7 +4,8 @@
  * @module
  */
 
-import { resolve } from "pathe";
+import { isAbsolute, join, resolve } from "pathe";
+import { quote } from "shlex";
 import { type Env, variable } from "./env.ts";
 import { UserError } from "./errors.ts";
 
@@ -98,4 +99,79 @@ export function syncDirectory(folder: string): void {
   if (isWindows) return;
   using handle = Deno.openSync(folder);
   handle.syncSync();
+}
+
+/** The file name of a compiled program, and that of a script that stands in for one. */
+export const binaryName = (name: string, os: string = Deno.build.os): string =>
+  os === "windows" ? `${name}.exe` : name;
+export const launcherName = (name: string): string => isWindows ? `${name}.cmd` : name;
+
+/** A script that runs `bundle` with `deno`. Each path is absolute, or relative to the script. */
+export function launcherScript(deno: string, bundle: string): string {
+  const run = "run -A -q --no-config --no-lock --no-npm --no-code-cache";
+  if (isWindows) {
+    const word = (path: string): string =>
+      `"${isAbsolute(path) ? "" : "%~dp0"}${path.replaceAll("%", "%%")}"`;
+    return `@${word(deno)} ${run} ${word(bundle)} %*\r\n`;
+  }
+  const word = (path: string): string => (isAbsolute(path) ? "" : '"${self%/*}"/') + quote(path);
+  return [
+    "#!/bin/sh",
+    `self=$0; [ -L "$self" ] && self=$(readlink -f "$self")`,
+    `case $self in */*) ;; *) self=./$self ;; esac`,
+    `exec ${word(deno)} ${run} ${word(bundle)} "$@"`,
+    "",
+  ].join("\n");
+}
+
+export interface UserFolders {
+  /** Where a program is installed, each in a folder of its own. */
+  programs: string;
+  /** Where the npm packages keep their downloads. `npm-shim/lib/platform.js` must agree. */
+  cache: string;
+  /** The folder on `PATH` that takes a link. Windows has none, and links need privileges there. */
+  commands?: string;
+}
+
+export function userFolders(env: Env): UserFolders {
+  const folder = (name: string, usual: string): string => {
+    const chosen = variable(env, name);
+    return chosen && isAbsolute(chosen) ? resolve(chosen) : join(userHome(env), usual);
+  };
+  if (isWindows) {
+    const local = folder("LOCALAPPDATA", "AppData/Local");
+    return { programs: join(local, "Programs"), cache: local };
+  }
+  return {
+    programs: folder("XDG_DATA_HOME", ".local/share"),
+    cache: folder("XDG_CACHE_HOME", ".cache"),
+    commands: folder("XDG_BIN_HOME", ".local/bin"),
+  };
+}
+
+/** Renames `source` over `target`, a program that may be running. */
+export function replaceProgram(source: string, target: string): void {
+  if (!isWindows || !isExecutable(target)) return Deno.renameSync(source, target);
+  // Windows lets a running program be renamed, but not replaced.
+  const aside = `${target}.${Date.now()}.old`;
+  Deno.renameSync(target, aside);
+  try {
+    Deno.renameSync(source, target);
+  } catch (error) {
+    Deno.renameSync(aside, target);
+    throw error;
+  }
+  removeProgram(aside);
+}
+
+/** Deletes a file or folder, and says whether it could: Windows keeps a running program. */
+export function removeProgram(path: string): boolean {
+  try {
+    Deno.removeSync(path, { recursive: true });
+  } catch (error) {
+    if (error instanceof Deno.errors.NotFound) return true;
+    if (isWindows) return false;
+    throw error;
+  }
+  return true;
 }
