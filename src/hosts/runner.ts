@@ -15,6 +15,8 @@ export interface Confinement {
   readonly sandbox: boolean;
   /** The network hosts that it may reach. */
   readonly allowedHosts: readonly string[];
+  /** Real paths that it may write to besides its directory, such as a package cache. */
+  readonly allowedFolders?: readonly string[];
 }
 
 export interface McpServerEntry {
@@ -28,7 +30,7 @@ export interface Launch {
   stdin: string;
   /** Added to the job's variables. `undefined` removes one. */
   env?: Env;
-  /** Gets each line of stdout. Lines too long to hold are left out. */
+  /** Gets each line of stdout. Lines too long to hold are left out. A throw ends the launch. */
   onLine(line: string): void;
 }
 

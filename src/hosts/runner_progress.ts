@@ -19,7 +19,7 @@ const KINDS_OF_COMMAND: readonly [RegExp, string][] = [
 ];
 
 function step(text: string, activity?: string): HostNews {
-  return { progress: { text: oneLine(text, LINE_LIMIT), activity } };
+  return { acted: true, progress: { text: oneLine(text, LINE_LIMIT), activity } };
 }
 
 export function running(command: string): HostNews {
@@ -36,9 +36,9 @@ export function calling(tool: string): HostNews {
 }
 
 export function saying(text: string): HostNews {
-  return { ...step(text), said: text };
+  return { progress: { text: oneLine(text, LINE_LIMIT) }, said: text };
 }
 
 export function warning(text: string): HostNews {
-  return step(`Warning: ${text}`);
+  return { progress: { text: oneLine(`Warning: ${text}`, LINE_LIMIT) } };
 }

@@ -5,10 +5,11 @@
  */
 
 import { join } from "pathe";
+import { realPath } from "../jobs/working_directory.ts";
 import type { Env } from "../lib/env.ts";
 import { UserError } from "../lib/errors.ts";
-import { ifExists } from "../lib/files.ts";
-import { findCheckout } from "../lib/git.ts";
+import { exists, makePrivateDirectory, remove } from "../lib/files.ts";
+import { type Checkout, findCheckout } from "../lib/git.ts";
 import { findProgram, userHome } from "../lib/platform.ts";
 import { capture } from "../lib/process.ts";
 import { oneLine } from "../lib/text.ts";
@@ -19,27 +20,63 @@ export interface Access {
   /** Exceptions inside `writable`. */
   readOnly: string[];
   hidden: string[];
+  /** A folder for the job's temporary files, among `writable`. */
+  temporary: string;
+  /** Moves the caches without which common tools fail to where they can be written. */
+  env: Record<string, string>;
 }
 
-const exists = (path: string): boolean => ifExists(() => Deno.lstatSync(path)) !== undefined;
-
 /** `secrets` are the host's own credential files. */
-export function accessFor({ directory, home, env }: RunRequest, secrets: string[]): Access {
-  const homes = new Set([home, join(userHome(env), ".papaya-agent")]);
-  const hidden = [...homes, ...secrets].filter(exists);
+export function accessFor(request: RunRequest, secrets: string[]): Access {
+  const { directory, home, env, scratch, confinement } = request;
+  const temporary = join(scratch, "tmp");
+  makePrivateDirectory(temporary);
+  const caches = ["npm_config_cache", "YARN_CACHE_FOLDER", "UV_CACHE_DIR", "GOCACHE"]
+    .filter((name) => !env[name]).map((name) => [name, join(temporary, name)]);
+  const homes = [home, join(userHome(env), ".papaya-agent")];
   const checkout = findCheckout(directory);
-  if (!checkout) return { writable: [directory], readOnly: [], hidden };
-
-  const { root, gitDir, commonDir } = checkout;
-  const linked = gitDir !== commonDir;
+  const repository = checkout ? [checkout.commonDir, checkout.gitDir] : [];
   return {
-    writable: [...new Set([directory, commonDir, gitDir])],
-    // Git runs what these name, later and outside the sandbox.
-    readOnly: [
-      ...["hooks", "config", "config.worktree", "modules"].map((name) => join(commonDir, name)),
-      ...linked ? [join(root, ".git"), join(gitDir, "commondir"), join(gitDir, "gitdir")] : [],
-    ].filter(exists),
-    hidden,
+    writable: [
+      ...new Set([directory, ...repository, temporary, ...confinement.allowedFolders ?? []]),
+    ],
+    readOnly: checkout ? guardedFiles(checkout).filter(exists) : [],
+    hidden: [...new Set([...homes, ...secrets].flatMap((path) => realPath(path) ?? []))],
+    temporary,
+    env: Object.fromEntries(caches),
+  };
+}
+
+/** What makes git run a program later, outside the sandbox, and the state of the user's checkout. */
+function guardedFiles({ root, gitDir, commonDir }: Checkout): string[] {
+  const inside = (folder: string, ...names: string[]): string[] =>
+    names.map((name) => join(folder, name));
+  const settings = inside(commonDir, "hooks", "config", "config.worktree", "modules");
+  if (gitDir === commonDir) return settings;
+  return [
+    ...settings,
+    ...inside(commonDir, "HEAD", "index"),
+    ...inside(gitDir, "commondir", "gitdir", "config.worktree"),
+    join(root, ".git"),
+  ];
+}
+
+/**
+ * A sandbox can guard only files that exist. These two would redirect git's settings, so any that
+ * a job creates are deleted when the result is disposed of.
+ */
+export function sweepAfter({ directory, onProgress }: RunRequest): Disposable {
+  const checkout = findCheckout(directory);
+  const absent = (checkout ? [checkout.commonDir, checkout.gitDir] : [])
+    .flatMap((folder) => [join(folder, "commondir"), join(folder, "config.worktree")])
+    .filter((path) => !exists(path));
+  return {
+    [Symbol.dispose]() {
+      for (const path of absent.filter(exists)) {
+        remove(path);
+        onProgress({ text: `Removed ${path}, which a job may not create.` });
+      }
+    },
   };
 }
 

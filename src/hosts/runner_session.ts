@@ -12,6 +12,8 @@ import type { Launch, RunReport, RunRequest } from "./runner.ts";
 export interface HostNews {
   conversation?: string;
   progress?: { text: string; activity?: string };
+  /** The model used a tool. */
+  acted?: true;
   /** The model's latest words. */
   said?: string;
   /** How the turn ended. A later ending replaces an earlier one. */
@@ -31,7 +33,7 @@ async function attempt(
   request: RunRequest,
   session: HostSession,
   conversation: string | undefined,
-): Promise<{ began: boolean; report: RunReport }> {
+): Promise<{ began: boolean; acted: boolean; report: RunReport }> {
   const seen: HostNews = {};
   const { exitCode, stderrTail } = await request.launch({
     ...session.commandLine(conversation),
@@ -46,22 +48,29 @@ async function attempt(
   });
 
   const began = seen.conversation !== undefined;
+  const acted = seen.acted ?? false;
   const { error, unavailable, costUsd } = seen.ending ?? {};
   if (exitCode === 0 && seen.ending && error === undefined) {
-    return { began, report: { exitCode, summary: seen.said, costUsd } };
+    return { began, acted, report: { exitCode, summary: seen.said, costUsd } };
   }
   const summary = error || stderrTail.trim() || `It ended early, with status ${exitCode}.`;
   // A host that fails before it has opened a conversation has not looked at this job at all.
   const failsEveryJob = (unavailable || !began) && !request.signal.aborted;
   const reason = failsEveryJob ? oneLine(summary, 300) : undefined;
-  return { began, report: { exitCode: exitCode || 1, summary, costUsd, unavailable: reason } };
+  return {
+    began,
+    acted,
+    report: { exitCode: exitCode || 1, summary, costUsd, unavailable: reason },
+  };
 }
 
 export async function runSession(request: RunRequest, session: HostSession): Promise<RunReport> {
   if (request.conversation && UUID.test(request.conversation)) {
-    const { began, report } = await attempt(request, session, request.conversation);
-    if (began || request.signal.aborted) return report;
-    request.onProgress({ text: "The earlier conversation is gone, so this starts a new one." });
+    const { began, acted, report } = await attempt(request, session, request.conversation);
+    // It may be gone, damaged or too long. Nothing has been done yet, so nothing is done twice.
+    const isUnusable = !began || (report.exitCode !== 0 && !report.unavailable && !acted);
+    if (!isUnusable || request.signal.aborted) return report;
+    request.onProgress({ text: "The earlier conversation cannot go on, so a new one starts." });
   }
   return (await attempt(request, session, undefined)).report;
 }

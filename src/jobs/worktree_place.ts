@@ -6,7 +6,7 @@
 
 import { basename, join } from "pathe";
 import * as z from "zod/mini";
-import { ifExists, readText, remove, writeAtomic } from "../lib/files.ts";
+import { exists, ifExists, readText, remove, writeAtomic } from "../lib/files.ts";
 import { tryParse } from "../lib/json.ts";
 import { lock, type LockOptions } from "../lib/lock.ts";
 
@@ -58,7 +58,7 @@ export class WorktreePlace {
   /** Keeps jobs and pruning, in any process, out of the worktree. */
   async hold(options: LockOptions): Promise<Disposable> {
     const held = await lock(this.#lock, options);
-    if (ifExists(() => Deno.statSync(this.#lock))) return held;
+    if (exists(this.#lock)) return held;
     // `forget` deleted the file between our opening and locking it.
     held[Symbol.dispose]();
     return await this.hold(options);

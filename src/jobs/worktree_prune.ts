@@ -5,7 +5,7 @@
  */
 
 import type { Env } from "../lib/env.ts";
-import { ifExists } from "../lib/files.ts";
+import { exists } from "../lib/files.ts";
 import { checkoutAt } from "../lib/git.ts";
 import { Git } from "./worktree_git.ts";
 import type { WorktreePlace, WorktreeRecord } from "./worktree_place.ts";
@@ -39,7 +39,7 @@ export async function removeIfSafe(
   const { base, unfinished } = place.read();
   const landed = [await source.run("rev-parse", "HEAD"), ...base ? [base] : []];
   const tip = await source.resolve(`refs/heads/${place.branch}`);
-  if (!unfinished && ifExists(() => Deno.lstatSync(place.path))) {
+  if (!unfinished && exists(place.path)) {
     const checkout = checkoutAt(place.path);
     if (checkout?.commonDir !== source.checkout.commonDir) return false;
     const git = new Git(checkout, env);

@@ -8,7 +8,7 @@
 import { basename, join, relative, resolve } from "pathe";
 import { type Env, variable } from "../lib/env.ts";
 import { isUserError, usageError, UserError } from "../lib/errors.ts";
-import { ifExists, makePrivateDirectory, remove } from "../lib/files.ts";
+import { exists, makePrivateDirectory, remove } from "../lib/files.ts";
 import { checkoutAt, findCheckout } from "../lib/git.ts";
 import { lock } from "../lib/lock.ts";
 import { expandPath, findProgram, userHome } from "../lib/platform.ts";
@@ -106,7 +106,7 @@ export class Worktrees implements AsyncDisposable {
     held.use(await place.hold({ signal: visit.signal, timeoutMs: Infinity }));
 
     const head = await this.#source.run("rev-parse", "HEAD");
-    const isReady = !place.read().unfinished && ifExists(() => Deno.lstatSync(place.path));
+    const isReady = !place.read().unfinished && exists(place.path);
     const base = isReady
       ? await this.#catchUp(place, head, visit)
       : await this.#create(place, head, visit);

@@ -50,3 +50,11 @@ export function findCheckout(directory: string): Checkout | undefined {
   const parent = dirname(directory);
   return checkoutAt(directory) ?? (parent === directory ? undefined : findCheckout(parent));
 }
+
+/** The folders from the top of `directory`'s repository down to it, or it alone outside one. */
+export function foldersDownTo(directory: string): string[] {
+  const top = findCheckout(directory)?.root ?? directory;
+  const folders = [directory];
+  while (folders[0] !== top) folders.unshift(dirname(folders[0]!));
+  return folders;
+}

@@ -34,7 +34,9 @@ function claudeEvents(step, id, prefix) {
   ];
 }
 
-function codexEvents(step, id) {
+function codexEvents(step, id, { tools }) {
+  const inJob = tools.some((tool) => tool.startsWith("mcp__papaya_job__"));
+  const namespace = inJob ? "mcp__papaya_job" : "mcp__papaya";
   const name = step.papaya ?? (step.shell ? "exec_command" : step.tool);
   const input = step.shell
     ? { cmd: step.shell, yield_time_ms: 30_000, ...step.input }
@@ -43,7 +45,7 @@ function codexEvents(step, id) {
     ? {
       type: "function_call",
       call_id: `call_${id}`,
-      namespace: step.papaya ? "mcp__papaya" : step.namespace,
+      namespace: step.papaya ? namespace : step.namespace,
       name,
       arguments: JSON.stringify(input),
     }
@@ -66,8 +68,8 @@ function describe(host, body) {
     ? body.messages.flatMap(({ content }) => content).filter(({ type }) => type === "tool_result")
       .map(({ content }) => content)
     : body.input.filter(({ type }) => type === "function_call_output").map(({ output }) => output);
-  const tools = (body.tools ?? []).flatMap(({ name, tools }) =>
-    tools ? tools.map((tool) => `${name}__${tool.name}`) : [name]
+  const tools = (body.tools ?? []).flatMap(({ name, type, tools }) =>
+    tools ? tools.map((tool) => `${name}__${tool.name}`) : [name ?? type]
   );
   return { host, body, tools, text: textOf(body), results: results.map(textOf) };
 }
@@ -114,7 +116,7 @@ export class ScriptedModel {
     const id = crypto.randomUUID().replaceAll("-", "");
     const events = host === "claude"
       ? claudeEvents(step, id, this.claudePrefix)
-      : codexEvents(step, id);
+      : codexEvents(step, id, request);
     return new Response(
       events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(""),
       { headers: { "content-type": "text/event-stream" } },

@@ -7,15 +7,23 @@
  * @module
  */
 
-import { join } from "pathe";
+import { join, relative } from "pathe";
 import { type Env, variable } from "../../lib/env.ts";
 import { usageError } from "../../lib/errors.ts";
 import { writeAtomic } from "../../lib/files.ts";
 import { findProgram, isWindows, userHome } from "../../lib/platform.ts";
 import type { Runner, RunRequest } from "../runner.ts";
-import { accessFor, requireHost, sandboxUnavailable, trySandbox } from "../runner_sandbox.ts";
+import { briefing, instructionFiles } from "../runner_instructions.ts";
+import {
+  type Access,
+  accessFor,
+  requireHost,
+  sandboxUnavailable,
+  trySandbox,
+} from "../runner_sandbox.ts";
 import { runSession } from "../runner_session.ts";
 import { readClaudeMessage } from "./runner_output.ts";
+import { ignorePlaceholders, literalPattern } from "./runner_placeholders.ts";
 
 const MODE_VARIABLE = "PAPAYA_CLAUDE_PERMISSION_MODE";
 const WORKING_MODES = ["acceptEdits", "auto", "bypassPermissions"];
@@ -32,15 +40,14 @@ function permissionMode(env: Env): string {
 /** In a rule, `//` starts an absolute path, and the rest is a gitignore pattern. */
 function rule(tool: string, path: string): string {
   const posix = path.replace(/^(\w):/, (_, drive: string) => `/${drive.toLowerCase()}`);
-  return `${tool}(/${posix.replace(/[*?[\]]/g, "\\$&")}/**)`;
+  return `${tool}(/${literalPattern(posix)}/**)`;
 }
 
-function settingsFor(request: RunRequest, mode: string): unknown {
-  const { env, scratch, confinement } = request;
-  const claudeHome = variable(env, "CLAUDE_CONFIG_DIR") ?? join(userHome(env), ".claude");
-  const { writable, readOnly, hidden } = accessFor(request, [
-    join(claudeHome, ".credentials.json"),
-  ]);
+function settingsFor(
+  { scratch, confinement }: RunRequest,
+  { writable, readOnly, hidden }: Access,
+  { mode, confined }: { mode: string; confined: boolean },
+): unknown {
   const shell = WORKING_MODES.includes(mode);
   const sandbox = {
     enabled: true,
@@ -57,8 +64,16 @@ function settingsFor(request: RunRequest, mode: string): unknown {
       // The person's own sessions are not confined, so a job may not send them messages.
       deny: [...hidden.map((path) => rule("Read", path)), "SendMessage", "ListAgents"],
     },
-    sandbox: confinement.sandbox && mode !== "bypassPermissions" ? sandbox : { enabled: false },
+    sandbox: confined ? sandbox : { enabled: false },
   };
+}
+
+/** Of an added directory, Claude Code loads its own files only, and none from above it. */
+function systemPrompt({ directory, contextFile }: RunRequest): string {
+  const own = ["CLAUDE.md", ".claude/CLAUDE.md"];
+  const files = instructionFiles(directory, [...own, "AGENTS.md"])
+    .filter((path) => !own.includes(relative(directory, path)));
+  return briefing(contextFile, files);
 }
 
 export const claudeRunner: Runner = {
@@ -89,27 +104,36 @@ export const claudeRunner: Runner = {
     await trySandbox(["bwrap", ...isolation, "/bin/sh", "-c", ":"], setting);
   },
 
-  run(request) {
-    const mode = permissionMode(request.env);
-    const jsonFile = (name: string, content: unknown): string => {
-      const path = join(request.scratch, name);
-      writeAtomic(path, JSON.stringify(content), { durable: false });
-      return path;
+  async run(request) {
+    const { env, scratch, directory } = request;
+    const mode = permissionMode(env);
+    const confined = request.confinement.sandbox && mode !== "bypassPermissions";
+    const claudeHome = variable(env, "CLAUDE_CONFIG_DIR") ?? join(userHome(env), ".claude");
+    const access = accessFor(request, [join(claudeHome, ".credentials.json")]);
+    const file = (name: string, content: string): string => {
+      writeAtomic(join(scratch, name), content, { durable: false });
+      return join(scratch, name);
     };
-    const servers = { mcpServers: { papaya: request.relay } };
+    const settings = JSON.stringify(settingsFor(request, access, { mode, confined }));
+    const servers = JSON.stringify({ mcpServers: { papaya: request.relay } });
     const argv = [
       ...["claude", "--print", "--output-format", "stream-json", "--verbose"],
-      ...["--permission-mode", mode, "--setting-sources", "user", "--add-dir", request.directory],
-      ...["--settings", jsonFile("claude-settings.json", settingsFor(request, mode))],
-      ...["--strict-mcp-config", "--mcp-config", jsonFile("claude-mcp.json", servers)],
+      ...["--permission-mode", mode, "--setting-sources", "user", "--add-dir", directory],
+      ...["--settings", file("claude-settings.json", settings)],
+      ...["--strict-mcp-config", "--mcp-config", file("claude-mcp.json", servers)],
+      ...["--append-system-prompt-file", file("claude-prompt.md", systemPrompt(request))],
       // With the snapshot on, a resumed conversation would keep its old context.
-      ...["--append-system-prompt-file", request.contextFile, "--system-prompt-snapshot", "off"],
+      ...["--system-prompt-snapshot", "off"],
     ];
-    return runSession(request, {
+    const variables = {
+      CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD: "1",
+      ...confined && { ...access.env, ...await ignorePlaceholders(request) },
+    };
+    return await runSession(request, {
       commandLine: (conversation) => ({
         argv: conversation ? [...argv, "--resume", conversation] : argv,
         stdin: request.prompt,
-        env: { CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD: "1" },
+        env: variables,
       }),
       read: readClaudeMessage,
     });

@@ -25,9 +25,12 @@ const Message = z.object({
   errors: lenient(z.array(z.string())),
   api_error_status: lenient(z.number()),
   total_cost_usd: lenient(z.number()),
+  model_usage_since_last_result: lenient(z.record(z.string(), z.object({ costUSD: z.number() }))),
+  mcp_servers: lenient(z.array(z.object({ name: maybeText, status: maybeText }))),
 });
 
-const UNAVAILABLE = /not logged in|\/login|(usage|your) limit|credit balance|unable to connect/i;
+const UNAVAILABLE =
+  /not logged in|\/login|(usage|your) limit|credit balance|^API Error: (Connection|Unable|Request timed)/i;
 
 function readBlock({ text, name, input }: z.infer<typeof Block>): HostNews[] {
   if (!name) return text?.trim() ? [saying(text)] : [];
@@ -38,11 +41,21 @@ function readBlock({ text, name, input }: z.infer<typeof Block>): HostNews[] {
 
 export function readClaudeMessage(raw: Record<string, unknown>): HostNews[] {
   const { type, subtype, ...message } = Message.parse(raw);
-  if (type === "system" && subtype === "init") return [{ conversation: message.session_id }];
+  if (type === "system" && subtype === "init") {
+    // Claude Code would go on without it, and the work would count as done with nobody told.
+    if (message.mcp_servers?.some(({ name, status }) => name === "papaya" && status === "failed")) {
+      throw new Error("Claude Code could not start the Papaya server. Run papaya-agent doctor");
+    }
+    return [{ conversation: message.session_id }];
+  }
   if (type === "assistant") return message.message?.content.flatMap(readBlock) ?? [];
   if (type !== "result") return [];
 
-  const costUsd = message.total_cost_usd;
+  // The total counts the earlier runs of a resumed conversation too.
+  const recent = message.model_usage_since_last_result;
+  const costUsd = recent
+    ? Object.values(recent).reduce((sum, { costUSD }) => sum + costUSD, 0)
+    : message.total_cost_usd;
   // The subtype says "success" even when the API failed.
   if (!message.is_error) return [{ ending: { costUsd } }];
   const error = message.result ?? message.errors?.join("\n") ?? subtype ?? "";

@@ -1,15 +1,20 @@
 /**
  * Codex, unattended.
  *
+ * The repository is marked untrusted for the run, which keeps out its hooks, servers and rules, but
+ * its `AGENTS.md` too. That goes on stdin with the agent's context: Codex ignores new developer
+ * instructions when it resumes, and takes them only as an argument, which any user can see.
+ *
  * @module
  */
 
 import { join } from "pathe";
-import { makePrivateDirectory, readText } from "../../lib/files.ts";
+import { foldersDownTo } from "../../lib/git.ts";
 import type { Runner, RunRequest } from "../runner.ts";
-import { accessFor, requireHost, trySandbox } from "../runner_sandbox.ts";
+import { briefing, instructionFiles } from "../runner_instructions.ts";
+import { accessFor, requireHost, sweepAfter, trySandbox } from "../runner_sandbox.ts";
 import { runSession } from "../runner_session.ts";
-import { codexHome, inlineToml, JOB_SERVER, projectFolders, serversIn } from "./runner_config.ts";
+import { codexHome, inlineToml, JOB_SERVER, jobServer, serversIn } from "./runner_config.ts";
 import { readCodexEvent } from "./runner_output.ts";
 
 const PROFILE = "papaya-job";
@@ -24,25 +29,34 @@ function overrides(settings: Record<string, unknown>): string[] {
 
 /** The stock `workspace-write` profile cannot commit, and can read our tokens. */
 function sandboxSettings(request: RunRequest): Record<string, unknown> {
-  const { env, scratch, confinement: { allowedHosts } } = request;
-  const { writable, readOnly, hidden } = accessFor(request, [join(codexHome(env), "auth.json")]);
-  const temporary = join(scratch, "tmp");
-  makePrivateDirectory(temporary);
+  const { allowedHosts } = request.confinement;
+  const access = accessFor(request, [join(codexHome(request.env), "auth.json")]);
+  const { writable, readOnly, hidden, temporary } = access;
   const online = allowedHosts.length > 0;
   return {
     default_permissions: PROFILE,
     [`permissions.${PROFILE}`]: {
       filesystem: {
         ":root": "read",
-        ...each([...writable, temporary], "write"),
+        ...each(writable, "write"),
         ...each(readOnly, "read"),
         ...each(hidden, "deny"),
       },
       network: { enabled: online, domains: each(allowedHosts, "allow") },
     },
     "features.network_proxy": online,
-    "shell_environment_policy.set.TMPDIR": temporary,
+    "shell_environment_policy.set": { ...access.env, TMPDIR: temporary },
   };
+}
+
+function message({ contextFile, directory, prompt }: RunRequest): string {
+  const files = instructionFiles(directory, ["AGENTS.override.md", "AGENTS.md"]);
+  return [
+    "Your standing instructions follow, and replace any earlier ones.",
+    briefing(contextFile, files),
+    "# This job",
+    prompt,
+  ].join("\n\n");
 }
 
 export const codexRunner: Runner = {
@@ -57,17 +71,16 @@ export const codexRunner: Runner = {
     }
   },
 
-  run(request) {
+  async run(request) {
     const { env, directory, relay, confinement } = request;
     const others = serversIn(codexHome(env)).map(([name]) => name);
     const settings = {
       approval_policy: "never",
-      developer_instructions: readText(request.contextFile) ?? "",
       features: each(["hooks", "plugins", "apps"], false),
-      projects: each(projectFolders(directory), { trust_level: "untrusted" }),
+      projects: each(foldersDownTo(directory), { trust_level: "untrusted" }),
       mcp_servers: {
         ...each(others, { enabled: false }),
-        [JOB_SERVER]: { ...relay, required: true, default_tools_approval_mode: "approve" },
+        [JOB_SERVER]: jobServer(relay, env),
       },
       ...confinement.sandbox ? sandboxSettings(request) : { sandbox_mode: "danger-full-access" },
     };
@@ -75,10 +88,11 @@ export const codexRunner: Runner = {
       ...["codex", "exec", "--json", "--skip-git-repo-check", "--ignore-rules"],
       ...overrides(settings),
     ];
-    return runSession(request, {
+    using _sweep = confinement.sandbox ? sweepAfter(request) : undefined;
+    return await runSession(request, {
       commandLine: (conversation) => ({
         argv: [...argv, ...conversation ? ["resume", conversation] : [], "-"],
-        stdin: request.prompt,
+        stdin: message(request),
       }),
       read: readCodexEvent,
     });

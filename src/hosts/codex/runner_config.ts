@@ -5,27 +5,19 @@
  * @module
  */
 
-import { dirname, join } from "pathe";
+import { join } from "pathe";
 import { parse } from "smol-toml";
 import { type Env, variable } from "../../lib/env.ts";
 import { messageOf, UserError } from "../../lib/errors.ts";
 import { readText } from "../../lib/files.ts";
-import { findCheckout } from "../../lib/git.ts";
 import { isRecord } from "../../lib/json.ts";
 import { userHome } from "../../lib/platform.ts";
+import type { McpServerEntry } from "../runner.ts";
 
 export const JOB_SERVER = "papaya-job";
 
 export function codexHome(env: Env): string {
   return variable(env, "CODEX_HOME") ?? join(userHome(env), ".codex");
-}
-
-/** `directory` and the folders above it, up to the top of its repository. */
-export function projectFolders(directory: string): string[] {
-  const top = findCheckout(directory)?.root ?? directory;
-  const folders = [directory];
-  while (folders.at(-1) !== top) folders.push(dirname(folders.at(-1)!));
-  return folders;
 }
 
 /** The MCP servers that the `config.toml` in `folder` names. */
@@ -44,6 +36,19 @@ export function serversIn(folder: string): [name: string, entry: unknown][] {
     throw refuse(`has an MCP server named ${JOB_SERVER}, which jobs need`, "Rename that server.");
   }
   return Object.entries(servers);
+}
+
+/** Variables that Codex has anyway are forwarded by name: a proxy's address may hold a password. */
+export function jobServer({ command, args, env }: McpServerEntry, codexEnv: Env): unknown {
+  const inherited = Object.keys(env).filter((name) => codexEnv[name] === env[name]);
+  return {
+    command,
+    args,
+    env: Object.fromEntries(Object.entries(env).filter(([name]) => !inherited.includes(name))),
+    env_vars: inherited,
+    required: true,
+    default_tools_approval_mode: "approve",
+  };
 }
 
 /** A value on one line, as `--config` takes it. */
