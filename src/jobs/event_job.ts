@@ -8,7 +8,7 @@
 import type { Connection } from "../agent/connection.ts";
 import type { Confinement, Runner } from "../hosts/runner.ts";
 import type { Env } from "../lib/env.ts";
-import { messageOf } from "../lib/errors.ts";
+import { isUserError, messageOf } from "../lib/errors.ts";
 import type { Guardian } from "../lib/guardian.ts";
 import { LineSplitter } from "../lib/lines.ts";
 import { type ProcessOptions, runProcess } from "../lib/process.ts";
@@ -76,7 +76,7 @@ export class EventJob implements RunningJob {
       echo: (lines) => setting.echo(jobId, lines),
       intercept: "command" in setting.worker ? this.#continuity.intercept : undefined,
     });
-    this.result = this.#run().catch((error) => ({ exitCode: -1, unavailable: messageOf(error) }))
+    this.result = this.#run().catch(failureToStart)
       .then((result) => ({ ...result, stopped: job.signal.aborted && !this.#endedByItself }));
   }
 
@@ -205,6 +205,13 @@ export class EventJob implements RunningJob {
       },
     });
   }
+}
+
+/** A broken worktree stops one subject. Anything else would stop every job. */
+function failureToStart(error: unknown): JobResult {
+  return isUserError(error, "worktree_unusable")
+    ? { exitCode: -1, summary: `${error.message} ${error.hint}` }
+    : { exitCode: -1, unavailable: messageOf(error) };
 }
 
 function directoryHintOf({ envelope, payload }: PapayaEvent): string | undefined {

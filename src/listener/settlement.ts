@@ -89,8 +89,10 @@ export function settlementOf(
   if (exitCode === 0) {
     return { outcome: "succeeded", detail: summary ?? "", event: "done", decline: null };
   }
-  const detail = `exit status ${exitCode}${summary ? `: ${summary}` : ""}`;
-  return run.durationMs < INSTANT_MS
+  const started = exitCode !== -1;
+  const detail = [started ? `exit status ${exitCode}` : "could not start", summary].filter(Boolean)
+    .join(": ");
+  return !started || run.durationMs < INSTANT_MS
     ? { outcome: "failed", detail, event: "struck", decline: `The run failed at once (${detail})` }
     : { outcome: "failed", detail, event: "done", decline: null };
 }

@@ -1,0 +1,184 @@
+import { deepEqual, doesNotMatch, equal, match, ok } from "node:assert/strict";
+import { join } from "pathe";
+import { writeConnectedHome } from "../tools/connected.ts";
+import { EXECUTABLE, until } from "../tools/machine.ts";
+import { isAlive, listening } from "./support/listening.ts";
+
+Deno.test("a revoked token stops the job and the listener, with status 1", async () => {
+  await using it = listening();
+  it.harness(`echo $$ > "$OUT/pid"; gate never`);
+  const listener = await it.listen();
+  it.papaya.events.assign();
+  await until(() => it.read("pid"));
+  it.papaya.directory.revoke(it.connection);
+  const { code, stderr } = await listener.finished;
+  equal(code, 1);
+  match(stderr, /Run papaya-agent connect\n$/);
+  deepEqual(it.lines("pid").map(isAlive), [false]);
+});
+
+Deno.test("a token that connect rotated is picked up, and never another harness's", async () => {
+  await using it = listening();
+  const { papaya, machine, connection } = it;
+  const codex = papaya.connect();
+  await it.listen();
+  papaya.directory.rotate(connection);
+  writeConnectedHome(machine.home, papaya, connection, { at: new Date() });
+  writeConnectedHome(machine.home, papaya, codex, { harness: "codex", at: new Date() });
+  papaya.events.assign();
+  equal((await it.ended(1))[0].connection, connection);
+  equal(papaya.requestsTo("/reserve").at(-1).headers["x-papaya-process-id"], "listener-default");
+});
+
+Deno.test("errors and lost replies on every route only delay the work", async () => {
+  await using it = listening();
+  const { papaya } = it;
+  for (const route of ["PATCH", "/context", /GET .*\/events$/, "/ack", "/release"]) {
+    papaya.faults.add({ route, status: 503, times: 1 });
+  }
+  papaya.faults.add({ route: "/reserve", lose: "reply", times: 1 });
+  papaya.events.assign();
+  await it.listen();
+  await until(() => it.endings().some(({ change }) => change === "holder"));
+  await it.acked();
+  deepEqual(it.runs(), [1]);
+});
+
+Deno.test("pages that make no sense end the listener after three", async () => {
+  await using it = listening();
+  const fault = it.papaya.faults.add({ route: /GET .*\/events$/, status: 200, body: "<html>" });
+  const { code, stderr } = await (await it.listen()).finished;
+  deepEqual([code, fault.hits], [1, 3]);
+  match(stderr, /Events cannot be read/);
+});
+
+Deno.test("a string of instant failures pauses the listener, and no event is lost", async () => {
+  await using it = listening();
+  const { papaya } = it;
+  it.harness(`[ -e "$OUT/fixed" ] || { echo "Usage limit reached" >&2; exit 1; }`);
+  papaya.events.assignMany(10);
+  const paused = await it.once();
+  equal(paused.code, 1);
+  match(paused.stderr, /paused for .*Usage limit reached[^]*10 events waiting/);
+  deepEqual([it.runs(), it.connection.acked ?? 0], [[1, 2, 3], 0]);
+  for (const { change, note } of it.endings()) {
+    match(`${change} ${note}`, /^declined .*Usage limit/);
+  }
+
+  it.open("fixed");
+  await it.once();
+  deepEqual(it.runs().slice(3), [4, 5, 6, 7, 8, 9, 10]);
+  match((await it.machine.run(["status"])).stdout, /Waiting: 3 events/);
+});
+
+Deno.test("a command that can no longer start pauses the listener, and declines", async () => {
+  await using it = listening();
+  const listener = await it.listen();
+  Deno.removeSync(join(it.machine.bin, "harness"));
+  it.papaya.events.assignMany(2);
+  await listener.shows(/paused for/);
+  const [{ change, note }] = await it.ended(1);
+  match(`${change} ${note}`, /^declined .*harness/);
+  match((await it.machine.run(["status"])).stdout, /Paused: for .*harness[^]*Waiting: 2 events/);
+  await listener.kill();
+  it.harness();
+  await it.once();
+  deepEqual(it.runs().sort(), [1, 2]);
+});
+
+Deno.test("one poisonous event blocks no other", async () => {
+  await using it = listening();
+  it.harness(`[ "$PAPAYA_JOB_ID" != event-1 ]`);
+  it.papaya.events.assignMany(3);
+  it.papaya.events.assign({ subject: "work_item:\0", text: "\0\ud800" });
+  const { code, stderr } = await it.once(["--run", "harness {prompt} {work_item_id}"]);
+  deepEqual([code, it.runs()], [0, [1, 2, 3, 4]]);
+  match(stderr, /event=1 will be tried again in 30s/);
+});
+
+Deno.test("a pattern that backtracks without end is cut off", async () => {
+  await using it = listening();
+  it.papaya.events.assign({ text: `${"a".repeat(60)}!` });
+  it.papaya.events.assign({ text: "aab" });
+  const { stderr } = await it.once(["--match", '(a+)+b"']);
+  match(stderr, /event=1 not mine .*took too long/);
+  deepEqual(it.runs(), [2]);
+});
+
+for (const [kind, handBacks] of [["assign", 1], ["dm", 0]]) {
+  Deno.test(`a stalled job is stopped and given back (${kind})`, async () => {
+    await using it = listening();
+    it.harness("gate never");
+    it.papaya.events[kind]();
+    const env = { PAPAYA_STALL_AFTER: "0.2", PAPAYA_STALL_GRACE: "0.1" };
+    match((await it.once([], { env })).stderr, /has been quiet[^]*stalled after/);
+    deepEqual(it.endings().map(({ change }) => change), ["declined"]);
+    equal(it.papaya.requestsTo("/hand-back").length, handBacks);
+  });
+}
+
+Deno.test("what a job writes to its activity file is shown in Papaya", async () => {
+  await using it = listening();
+  it.harness(`echo "Running tests" > "$PAPAYA_JOB_ACTIVITY_FILE"; gate done`);
+  const { subject } = it.papaya.events.assign();
+  const finished = it.once([], { env: { PAPAYA_STALL_AFTER: "1" } });
+  const [{ body }] = await until(() =>
+    it.papaya.requestsTo("/activity").at(0) && it.papaya.requestsTo("/activity")
+  );
+  it.open("done");
+  await finished;
+  deepEqual(body, { detail: "Running tests", subject });
+});
+
+const floods = [
+  ["1 GB of lines", "yes 'a line of output' | head -c 1000000000"],
+  ["one line of 100 MB", "head -c 100000000 /dev/zero | tr '\\0' x"],
+];
+for (const [what, flood] of floods) {
+  Deno.test({
+    name: `a harness that prints ${what} neither stalls nor grows the listener`,
+    ignore: Deno.build.os !== "linux",
+    async fn() {
+      await using it = listening();
+      it.harness(`${flood}; printf '\\nthe end\\n'`);
+      const listener = await it.listen();
+      const peakMb = () =>
+        /VmHWM:\s*(\d+)/.exec(Deno.readTextFileSync(`/proc/${listener.pid}/status`))[1] / 1024;
+      const before = peakMb();
+      it.papaya.events.assign();
+      await until(() => it.endings().length, "the release", 120_000);
+      equal(it.endings()[0].change, "holder");
+      ok(peakMb() - before < 80, `grew by ${peakMb() - before} MB`);
+      const { stdout } = await it.machine.run(["logs"]);
+      match(stdout, /left out\]\n[^]*the end\n$/);
+      ok(stdout.length < 2_000_000);
+    },
+  });
+}
+
+Deno.test("a console that nobody reads does not stop the listener", async () => {
+  await using it = listening();
+  it.harness("yes | head -c 400000");
+  it.papaya.events.assignMany(3);
+  const pipeline = `"$0" listen --run harness 2>&1 | sleep 600`;
+  it.machine.start(["-c", pipeline, EXECUTABLE], { program: "sh" });
+  await it.ended(3);
+});
+
+Deno.test("tokens and control characters reach neither the console nor the history", async () => {
+  await using it = listening();
+  it.harness(
+    `printf 'pagc_' ; sleep 0.05; printf '%s \\033[31mred\\033]0;title\\a\\n' "\${PAPAYA_AGENT_TOKEN#pagc_}"`,
+  );
+  it.papaya.events.assign({ text: `Fix \x1b[2J\u202e it\n[listen] forged ${it.connection.token}` });
+  const listened = await it.once();
+  const shown = [
+    listened,
+    ...await Promise.all(["jobs", "logs"].map((name) => it.machine.run([name]))),
+  ]
+    .map(({ stdout, stderr }) => stdout + stderr).join("");
+  match(listened.stdout, /^\[event-1\] pagc_\*\*\* red/);
+  // deno-lint-ignore no-control-regex
+  doesNotMatch(shown, /[\x00-\x09\x0b-\x1f\u202e]|^\[listen\] forged/m);
+  ok(!shown.includes(it.connection.token.slice(5)));
+});

@@ -1,0 +1,160 @@
+import { deepEqual, equal, match, ok } from "node:assert/strict";
+import { globSync } from "node:fs";
+import { join } from "pathe";
+import { Machine, until } from "../tools/machine.ts";
+import { listening } from "./support/listening.ts";
+
+const jsonLines = ({ stdout }) => stdout.trim().split("\n").map((line) => JSON.parse(line));
+
+Deno.test("status shows a listener's work, and that it has died", async () => {
+  await using it = listening();
+  const { papaya, machine } = it;
+  const status = async () => jsonLines(await machine.run(["status", "--json"]))[0].connections[0];
+  match((await machine.run(["status"])).stdout, /Listener: never started/);
+
+  it.harness("gate never");
+  const { subject } = papaya.events.assign({ text: "Fix login" });
+  papaya.events.comment({ subject });
+  papaya.events.dm({ text: "Hello" });
+  const listener = await it.listen();
+  await it.ran(1);
+  const { connection, listener: live } = await status();
+  deepEqual([connection.id, live.alive, live.pid], [it.connection.id, true, listener.pid]);
+  deepEqual(live.running.map((job) => [job.job_id, job.title]), [["event-1", "Fix login"]]);
+  deepEqual(live.waiting.map((event) => [event.event_id, event.state]), [[2, "behind"], [
+    3,
+    "ready",
+  ]]);
+  match(
+    (await machine.run(["status"])).stdout,
+    /Last pull: .* ago\n {2}Running: 1 job\n {4}event-1 .*Fix login\n {2}Waiting: 2 events\n/,
+  );
+
+  await listener.kill("SIGKILL");
+  const { listener: dead } = await status();
+  deepEqual([dead.alive, dead.running, dead.waiting_count], [false, [], 3]);
+  equal(jsonLines(await machine.run(["jobs", "--json"]))[0].outcome, "interrupted");
+});
+
+Deno.test("jobs and logs show recent runs, from private files", async () => {
+  await using it = listening();
+  const { papaya, machine } = it;
+  it.harness(`echo "out $PAPAYA_JOB_ID"; [ "$PAPAYA_JOB_ID" = event-1 ] || exit 3`);
+  const [first, second] = papaya.events.assignMany(2);
+  await it.once();
+  deepEqual(
+    jsonLines(await machine.run(["jobs", "--json"]))
+      .map((job) => [job.job_id, job.subject, job.outcome, job.exit_code, job.directory]),
+    [
+      ["event-2", second.subject, "failed", 3, machine.work],
+      ["event-1", first.subject, "succeeded", 0, machine.work],
+    ],
+  );
+  match(
+    (await machine.run(["jobs", "-n", "1"])).stdout,
+    /^JOB .*\nevent-2 .* failed [^]*status 3: out event-2\n$/,
+  );
+  equal((await machine.run(["logs"])).stdout, "out event-2\n");
+  deepEqual(jsonLines(await machine.run(["logs", "1", "--json"])), [
+    { job_id: "event-1", line: "out event-1" },
+  ]);
+  equal((await machine.run(["logs", "../listener"])).code, 1);
+  for (const file of globSync("**/*", { cwd: machine.home })) {
+    equal(Deno.statSync(join(machine.home, file)).mode & 0o077, 0, file);
+  }
+});
+
+Deno.test("logs -f follows a run to its end", async () => {
+  await using it = listening();
+  it.harness("echo one; gate more; echo two");
+  it.papaya.events.assign();
+  await it.listen();
+  await it.ran(1);
+  const follower = it.machine.start(["logs", "-f"]);
+  await follower.shows(/one/);
+  it.open("more");
+  const { code, stdout } = await follower.finished;
+  deepEqual([code, stdout], [0, "one\ntwo\n"]);
+});
+
+Deno.test("the reports are calm on a machine that has never connected", async () => {
+  await using machine = new Machine();
+  match((await machine.run(["status"])).stdout, /not connected/);
+  deepEqual((await machine.run(["jobs"])).stdout, "");
+  equal((await machine.run(["logs"])).code, 1);
+});
+
+Deno.test("a dry run says what would run and why, and changes nothing", async () => {
+  await using it = listening();
+  const { papaya, machine } = it;
+  papaya.events.assign();
+  await it.once();
+  const [wanted] = [papaya.events.assign({ text: "A bug" }), papaya.events.dm({ text: "Lunch?" })];
+  papaya.requests.length = 0;
+  const { code, stdout, stderr } = await machine.run(["listen", "--dry-run", "--exclude", "lunch"]);
+  equal(code, 0);
+  match(stdout, new RegExp(`^event=${wanted.id} would run .* "A bug"\n1 event would run`));
+  match(stderr, /not mine \(--match\/--exclude\): dm\.received/);
+  ok(papaya.requests.every(({ route }) => route.startsWith("GET")));
+  await it.once();
+  equal(it.runs().length, 3);
+});
+
+Deno.test("--replay runs a saved envelope with no lease", async () => {
+  await using it = listening();
+  it.harness(`cp "$PAPAYA_EVENT_FILE" "$OUT/saved"; exit "\${STATUS:-0}"`);
+  it.papaya.events.assign();
+  await it.once();
+  it.papaya.requests.length = 0;
+  const replay = (env) =>
+    it.machine.run(["listen", "--run", "harness", "--replay", it.path("saved")], { env });
+  deepEqual([(await replay()).code, (await replay({ STATUS: "4" })).code], [0, 1]);
+  deepEqual(it.runs(), [1, 1, 1]);
+  ok(it.papaya.requests.every(({ route }) => route.endsWith("/context")));
+});
+
+Deno.test("--explain-match prints the canonical string and the verdict, offline", async () => {
+  await using machine = new Machine();
+  const explain = async (content, ...flags) => {
+    const file = machine.write(join(machine.work, "envelope.json"), content);
+    const { code, stdout, stderr } = await machine.run([
+      "listen",
+      "--explain-match",
+      file,
+      ...flags,
+    ]);
+    return [code, stdout || stderr.replace(file, "FILE").split(" (")[0].split("\n")[0]];
+  };
+  const saved = '\uFEFF{"kind":"k",\r\n"subject":"s:1","payload":{"z":1.0,"kind":"Bug é"}}\r\n';
+  const canonical = 'Canonical: k s:1 {"kind": "Bug \\u00e9", "z": 1.0}\n';
+  deepEqual(await explain(saved, "--match", '"kind": "bug'), [0, `${canonical}Verdict: run\n`]);
+  const refused = [1, `${canonical}Verdict: not mine (--match/--exclude)\n`];
+  deepEqual(await explain(saved, "--match", "bug", "--match", "absent"), refused);
+  deepEqual(await explain(saved, "--match", "bug", "--exclude", "\\As?k"), refused);
+  deepEqual(await explain("{"), [2, "FILE cannot be read as JSON"]);
+  deepEqual(await explain("[]"), [2, 'FILE is not an envelope: it has no "kind".']);
+});
+
+Deno.test("jobs in one repository commit at once, apart from each other and the checkout", async () => {
+  await using it = listening();
+  const { papaya, machine } = it;
+  await machine.repository({ "file.txt": "start\n" });
+  it.harness(`echo "$PAPAYA_JOB_ID" >> file.txt; gate both; git commit -qam "$PAPAYA_JOB_ID"
+    echo $(cat file.txt) >> "$OUT/contents"`);
+  const [{ subject }] = papaya.events.assignMany(2);
+  await it.listen(["--max-concurrent", "2"]);
+  await it.ran(2);
+  it.open("both");
+  await it.ended(2);
+  const followUp = papaya.events.comment({ subject });
+  await until(() => it.lines("contents").length === 3);
+  deepEqual(it.lines("contents").sort(), [
+    "start event-1",
+    `start event-1 event-${followUp.id}`,
+    "start event-2",
+  ]);
+  deepEqual([await machine.git(["status", "-s"]), await machine.git(["log", "--format=%s"])], [
+    "",
+    "Start",
+  ]);
+});
