@@ -95,3 +95,21 @@ function valueOf(name: string, flag: Flag, given: unknown): unknown {
   const last = all.at(-1);
   return flag.number && last !== undefined ? parseNumber(name, last, flag.number) : last;
 }
+
+/** Which of `keys` were on the command line. */
+export function flagsGiven(values: object, keys: readonly string[]): string[] {
+  const isGiven = (value: unknown): boolean =>
+    Array.isArray(value) ? value.length > 0 : value !== undefined && value !== false;
+  return keys.filter((key) => isGiven(Reflect.get(values, key)));
+}
+
+/** Refuses `key` beside any of `others`. */
+export function refuseTogether<Values extends object>(
+  values: Values,
+  key: keyof Values & string,
+  others: readonly (keyof Values & string)[],
+): void {
+  const [first, second] = flagsGiven(values, [key, ...others]);
+  if (first !== key || second === undefined) return;
+  throw usageError(`${longName(key)} and ${longName(second)} do not go together.`, "Choose one.");
+}

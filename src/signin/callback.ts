@@ -22,7 +22,9 @@ export function listenForCallback(state: string): Callback | undefined {
   try {
     server = Deno.serve(
       { hostname: "127.0.0.1", port: 0, onListen() {} },
-      (request) => answer(request, state, resolve),
+      // We may exit as soon as we know, so the page must have left by then.
+      (request, { completed }) =>
+        answer(request, state, (said) => completed.catch(() => {}).then(() => resolve(said))),
     );
   } catch {
     return undefined;

@@ -8,6 +8,8 @@
  */
 
 import { join } from "pathe";
+import type { ConfiguredAgent } from "../agent/agents.ts";
+import { connectionsOf } from "../agent/stored_connections.ts";
 import { readConfig, updateConfig } from "../home/config.ts";
 import type { Config } from "../home/config_schema.ts";
 import { connectTokenPath, writeConnectToken } from "../home/connect_token.ts";
@@ -17,7 +19,6 @@ import { lock } from "../lib/lock.ts";
 import { randomHex } from "../lib/text.ts";
 import type { RemoteAgent, UserApi } from "../papaya/user_api.ts";
 import {
-  connectionIdsOf,
   connectionToRotate,
   forgetAgent,
   type Issued,
@@ -64,16 +65,16 @@ export async function saveConnection(
   return await save(home, issued, placement);
 }
 
-export async function removeAgents(home: string, agentIds: readonly string[]): Promise<void> {
+export async function removeAgents(
+  home: string,
+  agents: readonly ConfiguredAgent[],
+): Promise<void> {
   using _lock = await lockConnections(home);
   await change(home, (config) => {
-    for (const id of agentIds) {
-      for (const connectionId of connectionIdsOf(config.agents?.[id] ?? {})) {
-        remove(contextCachePath(home, connectionId));
-      }
-      // With this file left, the agent would be made up again from it.
-      if (config.connect?.agent_id === id) remove(connectTokenPath(home));
-      forgetAgent(config, id);
+    for (const agent of agents) {
+      for (const { id } of connectionsOf(config, agent)) remove(contextCachePath(home, id));
+      if (config.connect?.agent_id === agent.id) remove(connectTokenPath(home));
+      forgetAgent(config, agent.id);
     }
   });
 }

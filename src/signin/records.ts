@@ -142,8 +142,3 @@ export function latestConnectToken({ connect, agents }: Config): string | undefi
   const entry = agents?.[connect?.agent_id ?? ""];
   return entry && tokenFor(entry, harnessNamed(connect?.harness))?.token;
 }
-
-export function connectionIdsOf(entry: AgentEntry): string[] {
-  const copies = [entry, ...Object.values(entry.harness_connections ?? {})];
-  return [...new Set(copies.flatMap(({ connection_id }) => connection_id || []))];
-}

@@ -4,13 +4,14 @@
  * @module
  */
 
+import { join } from "pathe";
 import { readAgents } from "../agent/connection.ts";
+import { connectionsOf } from "../agent/stored_connections.ts";
 import { damagedConfigs, setAsideDamagedConfig, updateConfig } from "../home/config.ts";
 import { connectTokenPath } from "../home/connect_token.ts";
 import { contextCacheFolder } from "../home/context_cache.ts";
 import { remove } from "../lib/files.ts";
 import type { UserApi } from "../papaya/user_api.ts";
-import { connectionIdsOf } from "./records.ts";
 
 /** Returns the damaged configs that went too, since they hold tokens like any other. */
 export async function signOut(home: string): Promise<string[]> {
@@ -25,16 +26,16 @@ export async function signOut(home: string): Promise<string[]> {
     delete config.client_token;
   });
   const damaged = damagedConfigs(home);
-  for (const path of [contextCacheFolder(home), ...damaged]) remove(path);
+  for (const path of [contextCacheFolder(home), join(home, "sessions"), ...damaged]) remove(path);
   return damaged;
 }
 
 /** Ends this machine's connections on the server, so that copies of their tokens die too. */
 export async function revokeConnections(home: string, api: UserApi): Promise<number> {
-  const revocations = readAgents(home).agents.flatMap(({ id, entry }) =>
-    connectionIdsOf(entry).map((connectionId) =>
-      api.revokeConnection({ id, workspaceId: entry.workspace_id ?? "" }, connectionId)
-    )
-  );
+  const { config, agents } = readAgents(home);
+  const revocations = agents.flatMap((agent) => {
+    const key = { id: agent.id, workspaceId: agent.entry.workspace_id ?? "" };
+    return connectionsOf(config, agent).map(({ id }) => api.revokeConnection(key, id));
+  });
   return (await Promise.all(revocations)).length;
 }

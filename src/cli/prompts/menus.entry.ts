@@ -13,9 +13,9 @@ import type { Choice, Prompter } from "../../signin/prompter.ts";
 /** Longer lists scroll, and typing filters them. */
 const SHORT_LIST = 8;
 
-async function answer<T>(prompt: Promise<T | symbol>): Promise<T> {
+async function answer<T>(prompt: Promise<T | typeof clack.CANCEL_SYMBOL>): Promise<T> {
   const value = await prompt;
-  if (typeof value !== "symbol") return value;
+  if (value !== clack.CANCEL_SYMBOL) return value;
   throw new UserError("Cancelled.", { hint: "Run the command again to start over.", exitCode: 0 });
 }
 

@@ -1,0 +1,26 @@
+import { equal } from "node:assert/strict";
+import { onlyReads } from "./read_only.ts";
+
+const cases = {
+  list_issues: true,
+  list_posts: true,
+  get_asset_url: true,
+  getSettings: true,
+  whoami: true,
+  "search-messages": true,
+  create_issue: false,
+  get_or_create_user: false,
+  findAndUpdate: false,
+  read_and_mark_seen: false,
+  query_database: false,
+  listen: false,
+  getaway_plan: false,
+  run_workflow: false,
+  "": false,
+};
+
+for (const [name, expected] of Object.entries(cases)) {
+  Deno.test(`onlyReads() ${expected ? "offers" : "withholds"} "${name}"`, () => {
+    equal(onlyReads(name), expected);
+  });
+}
