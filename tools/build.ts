@@ -5,71 +5,89 @@
  * dynamically and stay separate files, because one bundle would load every mode's `node:` modules
  * at start.
  *
+ * ```text
+ * papaya-agent   *.js
+ * pacerelle-mcp  pacerelle/*.js  prebuilds/   (libsignal looks one folder above its bundle)
+ * ```
+ *
  * @module
  */
 
-import { globSync } from "node:fs";
-import { basename, dirname, join, resolve } from "pathe";
-import { quote } from "shlex";
+import { cpSync, globSync } from "node:fs";
+import process from "node:process";
+import { fileURLToPath } from "node:url";
+import { basename, dirname, join, normalize, resolve } from "pathe";
 import { remove, writeAtomic } from "../src/lib/files.ts";
+import { launcherName, launcherScript } from "../src/lib/platform.ts";
 
 export const ROOT: string = resolve(import.meta.dirname!, "..");
 export const DIST: string = join(ROOT, "dist");
 
-/** Each executable's source, and the bundle that it starts from. */
-export const EXECUTABLES: Readonly<Record<string, { source: string; bundle: string }>> = {
-  "papaya-agent": { source: "src/main.ts", bundle: "main.js" },
+export type Program = "papaya-agent" | "pacerelle-mcp";
+
+/** Each executable's first module, and the folder of `dist/` that takes its bundles. */
+export const PROGRAMS: Readonly<Record<Program, { main: string; folder: string }>> = {
+  "papaya-agent": { main: "src/main.ts", folder: "." },
+  "pacerelle-mcp": { main: "src/pacerelle/main.ts", folder: "pacerelle" },
 };
 
-/** A script that runs `bundle`, which lies beside it, with the Deno at `deno`. */
-export function launcher(deno: string, bundle: string): string {
-  return [
-    "#!/bin/sh",
-    `self=$0; [ -L "$self" ] && self=$(readlink -f "$self")`,
-    `case $self in */*) ;; *) self=./$self ;; esac`,
-    `exec ${quote(deno)} run -A -q --no-config --no-lock --no-npm --no-code-cache ` +
-    `"\${self%/*}/${bundle}" "$@"`,
-    "",
-  ].join("\n");
+export const ALL_PROGRAMS = Object.keys(PROGRAMS) as Program[];
+
+/** Runs Deno in the checkout, and throws with its complaint if it fails. */
+export async function deno(args: string[]): Promise<void> {
+  const { success, stderr } = await new Deno.Command(Deno.execPath(), { args, cwd: ROOT }).output();
+  if (!success) throw new Error(`deno ${args[0]} failed:\n${new TextDecoder().decode(stderr)}`);
 }
 
-async function bundle(source: string, name: string, entries: string[]): Promise<void> {
-  const externals = entries.filter((entry) => entry !== source).map((entry) =>
-    `--external=*/${basename(entry)}`
-  );
-  const output = join(DIST, name);
-  const { success, stderr } = await new Deno.Command(Deno.execPath(), {
-    args: ["bundle", "--frozen", "--minify", ...externals, `--output=${output}`, source],
-    cwd: ROOT,
-  }).output();
-  if (!success) throw new Error(`Could not bundle ${source}:\n${new TextDecoder().decode(stderr)}`);
+function entriesOf(program: Program): string[] {
+  return globSync("src/**/*.entry.ts", { cwd: ROOT }).map(normalize)
+    .filter((entry) => entry.startsWith("src/pacerelle/") === (program === "pacerelle-mcp"));
+}
+
+async function bundle(source: string, output: string, entries: string[]): Promise<void> {
+  const externals = entries.filter((entry) => entry !== source)
+    .map((entry) => `--external=*/${basename(entry)}`);
+  await deno(["bundle", "--frozen", "--minify", ...externals, `--output=${output}`, source]);
   const code = Deno.readTextFileSync(output)
     .replace(/import\("(?:[^"]*\/)?([^"/]+)\.entry\.ts"\)/g, 'import("./$1.js")');
   Deno.writeTextFileSync(output, code);
 }
 
-export async function build(): Promise<void> {
-  const sources = new Map(Object.values(EXECUTABLES).map((each) => [each.bundle, each.source]));
-  const entries = globSync("src/**/*.entry.ts", { cwd: ROOT });
-  for (const source of entries) {
-    const name = `${basename(source, ".entry.ts")}.js`;
-    if (sources.has(name)) {
-      throw new Error(`Two entries would become ${name} (${dirname(source)}).`);
+/** Where libsignal is unpacked, once a bundle has needed it. */
+export function libsignalFolder(): string {
+  return resolve(dirname(fileURLToPath(import.meta.resolve("@signalapp/libsignal-client"))), "..");
+}
+
+/** Copies libsignal's addon for a system named as Node names it, such as `win32-x64`. */
+export function copyAddon(system: string, into: string): void {
+  const folder = join("prebuilds", system);
+  cpSync(join(libsignalFolder(), folder), join(into, folder), { recursive: true });
+}
+
+export async function build(
+  programs: readonly Program[] = ALL_PROGRAMS,
+  into = DIST,
+): Promise<void> {
+  const jobs = new Map<string, () => Promise<void>>();
+  for (const program of programs) {
+    const { main, folder } = PROGRAMS[program];
+    const entries = entriesOf(program);
+    for (const source of [main, ...entries]) {
+      const output = join(into, folder, basename(source).replace(/(\.entry)?\.ts$/, ".js"));
+      if (jobs.has(output)) throw new Error(`Two entries would become ${output} (${source}).`);
+      jobs.set(output, () => bundle(source, output, entries));
     }
-    sources.set(name, source);
   }
-  remove(DIST);
-  Deno.mkdirSync(DIST);
+  remove(into);
   // The first alone, since it may have to fetch the bundler.
-  const [first, ...rest] = Array.from(
-    sources,
-    ([name, source]) => () => bundle(source, name, entries),
-  );
+  const [first, ...rest] = jobs.values();
   await first!();
   await Promise.all(rest.map((start) => start()));
-  for (const [name, each] of Object.entries(EXECUTABLES)) {
-    writeAtomic(join(DIST, name), launcher(Deno.execPath(), each.bundle), { mode: 0o755 });
+  for (const program of programs) {
+    const script = launcherScript(Deno.execPath(), join(PROGRAMS[program].folder, "main.js"));
+    writeAtomic(join(into, launcherName(program)), script, { mode: 0o755 });
   }
+  if (programs.includes("pacerelle-mcp")) copyAddon(`${process.platform}-${process.arch}`, into);
 }
 
 if (import.meta.main) await build();

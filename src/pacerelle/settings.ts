@@ -1,0 +1,113 @@
+/**
+ * What the command line and the environment ask for. A flag wins over its variable.
+ *
+ * @module
+ */
+
+import { checkedAddress } from "../lib/address.ts";
+import { variable } from "../lib/env.ts";
+import { usageError } from "../lib/errors.ts";
+import { type FlagValues, longName, parseFlags } from "../lib/flags.ts";
+import { expandPath } from "../lib/platform.ts";
+import { table } from "../lib/table.ts";
+import type { World } from "../lib/world.ts";
+
+export const PROGRAM = "pacerelle-mcp";
+const GATEWAY_HOST = "api.pacerelle.com";
+const STORE_ROOT = "~/.pacerelle/mcp";
+const SEE_HELP = `See ${PROGRAM} --help`;
+
+const FLAGS = {
+  agentId: { value: "ID", help: "The agent's id (PACERELLE_AGENT_ID)" },
+  token: { value: "TOKEN", help: "Its token; other users can see a flag (PACERELLE_AGENT_TOKEN)" },
+  baseUrl: { value: "URL", help: `The gateway (PACERELLE_BASE_URL, https://${GATEWAY_HOST})` },
+  wsUrl: { value: "URL", help: "Its socket, if that is elsewhere (PACERELLE_WS_URL)" },
+  storeRoot: { value: "DIR", help: `Where state is kept (PACERELLE_STORE_ROOT, ${STORE_ROOT})` },
+  trust: { value: "CODE", repeatable: true, help: "Accept the changed key that has this code" },
+  newIdentity: { help: "Make an identity although another program's state is in DIR" },
+  noE2ee: { help: "Send and accept plaintext, for debugging a local gateway" },
+  version: { help: "Print the version" },
+  help: { short: "h", help: "Print this page" },
+} as const;
+
+const VARIABLES = {
+  agentId: "PACERELLE_AGENT_ID",
+  token: "PACERELLE_AGENT_TOKEN",
+  baseUrl: "PACERELLE_BASE_URL",
+  wsUrl: "PACERELLE_WS_URL",
+  storeRoot: "PACERELLE_STORE_ROOT",
+} as const;
+
+type Given = FlagValues<typeof FLAGS>;
+
+export interface Settings {
+  agentId: string;
+  token: string;
+  baseUrl: string;
+  socketBase: string;
+  storeRoot: string;
+  encrypted: boolean;
+  newIdentity: boolean;
+  /** Digests of the peers' keys that may replace a known one, in lower-case hex. */
+  trustedKeys: string[];
+}
+
+export function parseCommandLine(argv: readonly string[]): Given {
+  const { values, operands } = parseFlags(FLAGS, argv, SEE_HELP);
+  // A stray word is likely to be the token, so it is not repeated.
+  if (operands.length) throw usageError(`${PROGRAM} takes only flags.`, SEE_HELP);
+  return values;
+}
+
+export function settingsFrom(flags: Given, world: Pick<World, "env" | "cwd">): Settings {
+  type Key = keyof typeof VARIABLES;
+  const read = (key: Key): string | undefined =>
+    flags[key]?.trim() || variable(world.env, VARIABLES[key]);
+  const source = (key: Key): string => flags[key]?.trim() ? longName(key) : VARIABLES[key];
+  const credential = (key: Key): string => {
+    const value = read(key);
+    if (value && /^[!-~]+$/.test(value)) return value;
+    throw usageError(
+      `${source(key)} ${value ? "holds a space or an unusual character" : "is not set"}.`,
+      `Copy it from the agent's page in Pacerelle into that variable, or pass ${longName(key)}.`,
+    );
+  };
+  const address = (key: Key, scheme: "http" | "ws", usual: string): string =>
+    checkedAddress(source(key), read(key) ?? usual, scheme, GATEWAY_HOST);
+
+  const baseUrl = address("baseUrl", "http", `https://${GATEWAY_HOST}`);
+  return {
+    agentId: credential("agentId"),
+    token: credential("token"),
+    baseUrl,
+    socketBase: address("wsUrl", "ws", baseUrl.replace(/^http/, "ws")),
+    storeRoot: expandPath(read("storeRoot") ?? STORE_ROOT, world),
+    encrypted: !flags.noE2ee,
+    newIdentity: flags.newIdentity,
+    trustedKeys: flags.trust.map(digestFromCode),
+  };
+}
+
+function digestFromCode(code: string): string {
+  const digest = code.replace(/\s/g, "").toLowerCase();
+  if (/^[0-9a-f]{64}$/.test(digest)) return digest;
+  throw usageError(
+    "--trust needs a verification code: 16 groups of four hex digits.",
+    "Take it from identity_changes in get_status, once the sender has confirmed the change.",
+  );
+}
+
+export function helpPage(): string[] {
+  const rows = Object.entries(FLAGS).map((
+    [key, flag],
+  ) => [`${longName(key)} ${"value" in flag ? flag.value : ""}`, flag.help]);
+  return [
+    "An MCP server, on stdio, that gives an assistant an encrypted Pacerelle inbox.",
+    "",
+    `Usage: ${PROGRAM} [flags]`,
+    "",
+    ...table(rows).map((line) => `  ${line}`),
+    "",
+    "This program contains libsignal, which is under the GNU AGPL, version 3.",
+  ];
+}
