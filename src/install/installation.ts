@@ -31,21 +31,25 @@ const BUILDS_KEPT = 3;
  * Installs this program if it runs from a place that will not last, and returns the path for
  * hosts' configs. A newer install is left as it is.
  */
-export function installLasting(world: Place): string {
+export function installLasting(world: Place & { cwd: string }): string {
   const { env } = world;
   const source = self.temporaryExecutable(env);
-  const target = self.lastingExecutable(world);
-  if (!source) return target;
-  if (!exists(target) || !isNewer(installedVersion(env) ?? "", self.VERSION)) {
-    const besideBundles = !Deno.build.standalone && self.realPath(source) === self.ownExecutable();
-    if (besideBundles) installBundles(env, dirname(source));
-    else {
-      placeProgram(target, (draft) => Deno.copyFileSync(source, draft));
-      recordVersion(env, self.VERSION);
-    }
+  if (source) {
+    const target = self.usualExecutable(env);
+    const outdone = exists(target) && isNewer(installedVersion(env) ?? "", self.VERSION);
+    if (!outdone) installFrom(env, source, target);
+    putOnPath(world, target);
   }
-  putOnPath(world, target);
-  return target;
+  return self.lastingExecutable(world);
+}
+
+function installFrom(env: Env, source: string, target: string): void {
+  if (!Deno.build.standalone && self.realPath(source) === self.realPath(self.ownExecutable())) {
+    installBundles(env, dirname(source));
+  } else {
+    placeProgram(target, (draft) => Deno.copyFileSync(source, draft));
+    recordVersion(env, self.VERSION);
+  }
 }
 
 /** Installs the bundles in `folder` with a copy of the running Deno, and returns the launcher. */

@@ -43,7 +43,13 @@ export function temporaryExecutable(env: Env): string | undefined {
 }
 
 /** The path to write into anything that outlives this process. `installLasting` makes it true. */
-export function lastingExecutable({ env }: { env: Env }): string {
+export function lastingExecutable({ env, cwd }: { env: Env; cwd: string }): string {
+  const chosen = variable(env, "PAPAYA_AGENT_BIN");
+  return chosen ? findProgram(chosen, env, cwd) ?? resolve(cwd, chosen) : usualExecutable(env);
+}
+
+/** The installed executable, unless we already run from a place that lasts. */
+export function usualExecutable(env: Env): string {
   if (!temporaryExecutable(env) && !runsFromInstall(env)) return ownExecutable();
   return installedExecutable(env, Deno.build.standalone ? "binary" : "launcher");
 }

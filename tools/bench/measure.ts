@@ -5,7 +5,7 @@
  */
 
 import { join } from "pathe";
-import { launcher } from "../build.ts";
+import { launcherScript } from "../../src/lib/platform.ts";
 import { EXECUTABLE, type Finished, type Machine, type RunOptions } from "../machine.ts";
 import { systemProgram } from "../peers/mod.ts";
 import type { Contender } from "./suite.ts";
@@ -51,7 +51,7 @@ export function command(machine: Machine, args: string[], options: CommandOption
 /** The least that any command of ours could cost: an empty program behind the same launcher. */
 export function floor(machine: Machine): Contender {
   machine.write(join(machine.root, "floor", "empty.js"), "");
-  const script = launcher(Deno.execPath(), "empty.js");
+  const script = launcherScript(Deno.execPath(), "empty.js");
   return command(machine, [], {
     program: machine.write(join(machine.root, "floor", "empty"), script, 0o755),
     check({ code, stderr }) {

@@ -1,0 +1,180 @@
+import { deepStrictEqual, equal, match, ok } from "node:assert/strict";
+import { globSync } from "node:fs";
+import { DIST } from "../tools/build.ts";
+import { PACERELLE_MCP } from "../tools/local-pacerelle/assistant.ts";
+import { SharedKey } from "../tools/local-pacerelle/cipher.ts";
+import { LocalPacerelle } from "../tools/local-pacerelle/gateway.ts";
+import { Group } from "../tools/local-pacerelle/people.ts";
+import { until } from "../tools/machine.ts";
+import { survivesKills } from "./support/pacerelle_kills.ts";
+import { filesHolding, pacerelle } from "./support/pacerelle.ts";
+
+Deno.test("no message, note, checkpoint, name or token is readable on disk", async () => {
+  await using world = pacerelle();
+  const { machine, gateway } = world;
+  const secret = "quince-and-medlar";
+  const assistant = await world.connected();
+  const person = world.person({ user: secret, conversation: secret, archiveKey: new SharedKey() });
+  const group = new Group(gateway, person);
+  await group.rotate();
+  for (const speaker of [person, group]) {
+    const { id } = await speaker.say(`ask ${secret}`);
+    await assistant.call("wait_for_messages");
+    await assistant.call("send_message", { sourceMessageId: id, text: secret });
+    await assistant.call("save_checkpoint", {
+      sourceMessageId: id,
+      summary: secret,
+      nextAction: secret,
+    });
+    await assistant.call("mark_processed", { messageId: id, note: secret });
+  }
+  await assistant.kill();
+
+  const decoy = machine.write(`${machine.work}/decoy`, btoa(`.${secret}.`));
+  deepStrictEqual(filesHolding(machine.root, secret), [decoy]);
+  deepStrictEqual(filesHolding(machine.root, gateway.token), []);
+  for (const path of ["", ...globSync("**", { cwd: world.storeRoot })]) {
+    const { mode, isFile } = Deno.statSync(`${world.storeRoot}/${path}`);
+    equal(mode & 0o777, isFile ? 0o600 : 0o700, path);
+  }
+});
+
+Deno.test("an agent has one owner on a gateway, and separate state on another", async () => {
+  await using world = pacerelle();
+  await using elsewhere = new LocalPacerelle();
+  const owner = await world.connected();
+  const refused = await world.run();
+  equal(refused.code, 1);
+  match(refused.stderr, /^Another pacerelle-mcp is already serving agent_local/);
+
+  const other = await world.connected(
+    "--base-url",
+    `${elsewhere.url}/`,
+    "--token",
+    elsewhere.token,
+  );
+  const [a, b] = await Promise.all([owner, other].map((each) => each.call("get_status")));
+  ok(a.verification_code !== b.verification_code);
+});
+
+for (
+  const [mishap, name, cause, complaint] of [
+    ["a lost key", "inbox.key", Deno.removeSync, /inbox\.key is missing\.\nRestore it/],
+    ["a lost database", "inbox.sqlite", Deno.removeSync, /is damaged: inbox\.sqlite is missing/],
+    ["a cut database", "inbox.sqlite", (path) => Deno.truncateSync(path, 20_000), /is damaged/],
+  ]
+) {
+  Deno.test(`${mishap} stops start-up before any key is published`, async () => {
+    await using world = pacerelle();
+    await (await world.connected())[Symbol.asyncDispose]();
+    cause(world.storeFile(name));
+    const { code, stdout, stderr } = await world.run();
+    deepStrictEqual([code, stdout, world.gateway.bundles.length], [1, "", 1]);
+    match(stderr, complaint);
+  });
+}
+
+Deno.test("another server's state is never replaced without --new-identity", async () => {
+  await using world = pacerelle();
+  const theirs = world.machine.write(`${world.storeRoot}/agent_local.state`, "theirs");
+  for (const _attempt of [1, 2]) {
+    const { code, stderr } = await world.run();
+    deepStrictEqual([code, world.gateway.requests], [1, []]);
+    match(stderr, /agent_local\.state may be another Pacerelle server's state[^]*--new-identity/);
+  }
+  await (await world.connected("--new-identity")).kill();
+  await world.connected();
+  equal(Deno.readTextFileSync(theirs), "theirs");
+});
+
+Deno.test("a send that is cut off by a crash is uncertain, and is not repeated", async () => {
+  await using world = pacerelle();
+  const { gateway } = world;
+  // A relay that stops reading leaves a large reply stuck on its way out.
+  using relay = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+  const starting = world.connected("--ws-url", `ws://127.0.0.1:${relay.addr.port}`);
+  using near = await relay.accept();
+  using far = await Deno.connect({
+    hostname: "127.0.0.1",
+    port: Number(new URL(gateway.url).port),
+  });
+  far.readable.pipeTo(near.writable, { preventClose: true }).catch(() => {});
+  const handshake = new Uint8Array(4096);
+  await far.write(handshake.subarray(0, await near.read(handshake)));
+  const first = await starting;
+  const person = world.person({ archiveKey: new SharedKey() });
+  const { id: sourceMessageId } = await person.say("tell me everything");
+  await first.take();
+  const text = "語".repeat(1e6);
+  first.call("send_message", { sourceMessageId, text }).catch(() => {});
+  await first.statusWhere((status) => status.uncertain_sends.length);
+  await first.kill();
+
+  const second = await world.connected();
+  const { uncertain_sends: [send, ...others] } = await second.call("get_status");
+  deepStrictEqual([send.delivery_status, send.source_message_id, others], [
+    "unknown",
+    sourceMessageId,
+    [],
+  ]);
+  await second.call("send_message", { sourceMessageId, text: "in short" });
+  equal((await person.hear()).text, "in short");
+});
+
+Deno.test("a few kills during traffic lose and repeat nothing", async () => {
+  await survivesKills({ kills: 6, seed: 1 });
+});
+
+for (const ending of ["closed stdin", "SIGTERM"]) {
+  Deno.test(`${ending} ends it cleanly, even while the gateway is down`, async () => {
+    await using world = pacerelle();
+    world.gateway.outages.set("PUT /agent/prekey-bundle", 503);
+    const server = world.machine.start([], { program: PACERELLE_MCP });
+    await until(() => /answered 503/.test(server.stderr));
+    await (ending === "SIGTERM" ? server.kill() : server.closeStdin());
+    const { code, stdout } = await server.finished;
+    deepStrictEqual([code, stdout], [0, ""]);
+  });
+}
+
+Deno.test("a wrong setting is one clear complaint, and makes no state", async (t) => {
+  await using world = pacerelle();
+  const cases = [
+    [[], { PACERELLE_AGENT_ID: undefined }, /^PACERELLE_AGENT_ID is not set/],
+    [[], { PACERELLE_AGENT_TOKEN: " " }, /^PACERELLE_AGENT_TOKEN is not set/],
+    [["--token", "a secret"], {}, /^--token holds a space/],
+    [["secret"], {}, /takes only flags/],
+    [["--base-url", "ftp://127.0.0.1"], {}, /^--base-url does not start with https/],
+    [[], { PACERELLE_WS_URL: "ws://u:secret@127.0.0.1" }, /^PACERELLE_WS_URL cannot have cred/],
+    [["--trust", "1234"], {}, /needs a verification code/],
+    [["--colour"], {}, /--colour/],
+  ];
+  for (const [args, env, complaint] of cases) {
+    await t.step(String(complaint), async () => {
+      const { code, stdout, stderr } = await world.run(args, { env });
+      deepStrictEqual([code, stdout, stderr.trim().split("\n").length], [2, "", 2]);
+      match(stderr, complaint);
+      ok(!stderr.includes("secret"));
+    });
+  }
+  deepStrictEqual(globSync(".pacerelle", { cwd: world.machine.userHome }), []);
+});
+
+Deno.test("libsignal is in pacerelle-mcp, and papaya-agent contains none of it", async () => {
+  const holding = (pattern) =>
+    globSync(pattern, { cwd: DIST }).filter((name) =>
+      /LibSignalError|SessionCipher_|No native build/.test(
+        Deno.readTextFileSync(`${DIST}/${name}`),
+      )
+    );
+  ok(holding("pacerelle/*.js").includes("pacerelle/serve.js"));
+  deepStrictEqual(holding("*.js"), []);
+
+  const args = ["info", "--json", `${DIST}/../src/main.ts`];
+  const { stdout } = await new Deno.Command(Deno.execPath(), { args }).output();
+  const modules = JSON.parse(new TextDecoder().decode(stdout)).modules.map((each) =>
+    each.specifier
+  );
+  ok(modules.some((name) => name.endsWith("/commands.entry.ts")));
+  deepStrictEqual(modules.filter((name) => /libsignal|\/src\/pacerelle\//.test(name)), []);
+});
