@@ -4,8 +4,14 @@
  * @module
  */
 
+/** Someone is waiting on each of these, unless it only asks for help. */
+const RUN_BY_HOSTS =
+  /^(?!.* (-h|--help) )(mcp passthrough|guard|context|hooks (run|stop)|inbox hook) /;
+
 function bundleFor(argv: readonly string[]): Promise<{ main(argv: string[]): Promise<number> }> {
   if (argv[0] === "--reap") return import("./lib/reaper.entry.ts");
+  const forHost = RUN_BY_HOSTS.test(`${argv.join(" ")} `);
+  if (forHost) return import("./cli/hooks.entry.ts");
   return import("./cli/commands.entry.ts");
 }
 

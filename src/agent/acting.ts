@@ -5,7 +5,7 @@
  * @module
  */
 
-import { dirname, join } from "pathe";
+import { dirname, isAbsolute, join } from "pathe";
 import { type Env, variable } from "../lib/env.ts";
 import { isUserError } from "../lib/errors.ts";
 import { userHome } from "../lib/platform.ts";
@@ -43,6 +43,12 @@ export function actingAs(place: Place, choice: ConnectionChoice = {}): Acting {
       `this machine. Acting as @${connection.agent.ref}.`;
     return { connection, remark };
   }
+}
+
+/** `place`, moved to the folder that a host says its project is in, if there is such a folder. */
+export function projectPlace({ env, cwd }: Place, folder: unknown): Place {
+  const found = typeof folder === "string" && isAbsolute(folder) && statOf(folder)?.isDirectory;
+  return { env, cwd: found ? Deno.realPathSync(folder) : cwd };
 }
 
 /** The root of the git checkout around `cwd`, else `cwd` itself. */

@@ -102,7 +102,8 @@ function connectedAgent(
   const record = harness && config.connect_by_harness?.[harness];
   if (harness && record?.as === "person") {
     throw notConnected(
-      `${HARNESS_LABELS[harness]} is connected as a person, not an agent.`,
+      `${HARNESS_LABELS[harness]} was connected as a person (connect --me), which this client ` +
+        "does not support: it acts only as an agent.",
       harness,
     );
   }

@@ -81,6 +81,7 @@ export async function fetchContext(
       workspace_name: bundle.workspace?.name,
       connection_name: bundle.connection?.display_name,
     },
+    unanswered_at: undefined,
     rules: bundle.rules ?? [],
     playbook: bundle.playbook ?? {},
   };

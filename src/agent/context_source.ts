@@ -17,7 +17,7 @@ import { type AgentContext, contextIn, fetchContext, isFresh } from "./context.t
 import { type RuleCheck, ruleCheck } from "./rules.ts";
 
 /** How long to wait for Papaya when there is an older copy to fall back on, and when not. */
-const PATIENCE_MS = { withCopy: 1000, withNone: 5000 };
+const PATIENCE_MS = { withCopy: 1000, withNone: 3000 };
 const RESPITE_MS = 30_000;
 
 export class ContextSource {
@@ -44,10 +44,10 @@ export class ContextSource {
 
   /** Never rejects. `event` labels what goes to the hook log. */
   async current(event: string, { refresh = false } = {}): Promise<AgentContext | undefined> {
-    this.#readChanges(event);
-    const known = this.#known;
+    const known = this.#readChanges(event);
     if (known && !refresh && isFresh(known, this.#clock)) return known;
-    if (known && Math.abs(this.#clock.now() - this.#unansweredAt) < RESPITE_MS) return known;
+    const resting = Math.abs(this.#clock.now() - this.#unansweredAt) < RESPITE_MS;
+    if (resting && !refresh) return known;
     let problem = "Papaya is slow to answer.";
     try {
       const patience = PATIENCE_MS[known ? "withCopy" : "withNone"];
@@ -59,14 +59,15 @@ export class ContextSource {
     const { home, id } = this.#connection;
     logHook(home, event, `${known ? "Using the cached context" : "No context"}: ${problem}`);
     const now = this.#unansweredAt = this.#clock.now();
-    if (known) await updateContextCache(home, id, (c) => c.unanswered_at = now).catch(() => {});
+    await updateContextCache(home, id, (c) => c.unanswered_at = now).catch(() => {});
     return known;
   }
 
   /** Why the agent's rules deny a call, if they do. Whatever goes wrong, the call is allowed. */
   async denial(event: string, tool: string, input: () => unknown): Promise<string | undefined> {
     try {
-      const context = await this.current(event);
+      // With no rules at all, it is always worth asking again.
+      const context = await this.current(event, { refresh: !this.#readChanges(event) });
       if (!context) throw new Error("the rules are unknown");
       if (this.#rules?.of !== context) {
         this.#rules = { of: context, check: ruleCheck(context.rules) };
@@ -78,13 +79,13 @@ export class ContextSource {
     }
   }
 
-  /** Takes in what another process has fetched. */
-  #readChanges(event: string): void {
+  /** What we know, after taking in what another process has fetched. */
+  #readChanges(event: string): AgentContext | undefined {
     const { home, id } = this.#connection;
     try {
       const file = ifExists(() => Deno.statSync(this.#path));
       const version = file && `${file.ino} ${file.size} ${file.mtime?.getTime()}`;
-      if (version === this.#fileVersion) return;
+      if (version === this.#fileVersion) return this.#known;
       this.#fileVersion = version;
       const cache = readContextCache(home, id);
       this.#known = contextIn(cache) ?? this.#known;
@@ -92,5 +93,6 @@ export class ContextSource {
     } catch (error) {
       logHook(home, event, `The context cache is unreadable: ${messageOf(error)}`);
     }
+    return this.#known;
   }
 }

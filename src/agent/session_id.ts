@@ -29,3 +29,13 @@ export function eventIdIn(sessionId: string | undefined): number | undefined {
   const digits = /-e(\d+)-[lig]-[0-9a-f]{8}$/.exec(sessionId ?? "")?.[1];
   return digits === undefined ? undefined : Number(digits);
 }
+
+/** The same session's id for work on one event. */
+export function taggedWith(sessionId: string, eventId: number): string {
+  return sessionId.replace(/(-e\d+)?(-[lig]-[0-9a-f]{8})$/, `-e${eventId}$2`);
+}
+
+/** Whether an id is that of a session with a person at it, not a listener's. */
+export function isInteractive(sessionId: string): boolean {
+  return /-[ig]-[0-9a-f]{8}$/.test(sessionId);
+}

@@ -26,6 +26,12 @@ export function readText(path: string): string | undefined {
   return ifExists(() => new TextDecoder().decode(Deno.readFileSync(path)));
 }
 
+/** The paths of what lies in `folder`, which need not exist. */
+export function filesIn(folder: string): string[] {
+  return ifExists(() => Array.from(Deno.readDirSync(folder), ({ name }) => join(folder, name))) ??
+    [];
+}
+
 export function remove(path: string): void {
   ifExists(() => Deno.removeSync(path, { recursive: true }));
 }

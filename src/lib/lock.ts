@@ -9,7 +9,7 @@
 import { dirname } from "pathe";
 import { sleep, systemClock } from "./clock.ts";
 import { UserError } from "./errors.ts";
-import { makePrivateDirectory } from "./files.ts";
+import { ifExists, makePrivateDirectory } from "./files.ts";
 
 const RETRY_MS = 5;
 
@@ -20,6 +20,12 @@ export function tryLock(path: string): Disposable | undefined {
   if (file.tryLockSync(true)) return file;
   file.close();
   return undefined;
+}
+
+/** Whether someone holds the lock. Two who ask at once do not take each other for its holder. */
+export function isLocked(path: string): boolean {
+  using file = ifExists(() => Deno.openSync(path, { read: true }));
+  return file !== undefined && !file.tryLockSync(false);
 }
 
 export interface LockOptions {

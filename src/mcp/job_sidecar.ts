@@ -29,7 +29,7 @@ export function jobSidecar(connection: Connection, env: Env): Sidecar {
   const declineFile = variable(env, "PAPAYA_DECLINE_FILE");
   return {
     tools: declineFile ? [declineTool(declineFile)] : [],
-    leaseId: () => variable(env, "PAPAYA_SESSION_ID"),
+    leaseId: ({ input }) => textAt(input, "session_id") ?? variable(env, "PAPAYA_SESSION_ID"),
   };
 }
 

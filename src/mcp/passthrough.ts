@@ -114,10 +114,14 @@ export class Passthrough {
     this.#pending.set(request.id, exchange);
     const reply = await this.#answer(request, exchange)
       .catch((error) => errorText(request.id, ERROR_CODES.failed, explained(error)));
-    if (this.#pending.get(request.id) !== exchange) return;
-    this.#output.send(typeof reply === "string" ? reply : reply.text);
-    this.#settle(request.id);
-    if (typeof reply !== "string") await this.#output.flushed().then(reply.sent);
+    const wanted = this.#pending.get(request.id) === exchange;
+    if (wanted) {
+      this.#output.send(typeof reply === "string" ? reply : reply.text);
+      this.#settle(request.id);
+    }
+    if (typeof reply === "string") return;
+    await this.#output.flushed().then((written) => reply.settle(wanted && written))
+      .catch((error) => this.#world.stderr.line(explained(error)));
   }
 
   #settle(id: string): void {
@@ -153,8 +157,9 @@ export class Passthrough {
     try {
       return await link.relay.answer(request, exchange);
     } catch (error) {
-      if (request === hello && !neverFails) this.#failToStart(error);
-      if (!isApiError(error, 401) && request !== hello) throw error;
+      const atStart = request === hello;
+      if (atStart && !neverFails) this.#failToStart(error);
+      if (atStart ? !neverFails : !isApiError(error, 401)) throw error;
       this.#dropRejected(link, error);
       return signedOutAnswer(request, explained(error));
     }

@@ -111,6 +111,11 @@ export class Relay {
     const { sidecar, context, clock } = this.#options;
     const askedAt = clock.now();
     let call = toolCallIn(request);
+    try {
+      sidecar.notice?.(call);
+    } catch (error) {
+      this.#log(error);
+    }
     const local = sidecar.tools.find(({ name }) => name === call.name);
     if (!local || local.description) {
       const input = (): unknown => exactly(request, "params").arguments;
@@ -119,23 +124,22 @@ export class Relay {
     }
     if (local) return await answerLocally(local, request, exchange.signal);
 
-    if (takesLeaseId(call.name) && !call.input.session_id) {
+    if (takesLeaseId(call.name)) {
       request = await this.#withLeaseId(request, call);
       call = toolCallIn(request);
     }
     const response = await this.#upstream.request(request, exchange);
-    try {
-      if (response.result) sidecar.observe?.(call, response.result, askedAt);
-    } catch (error) {
-      this.#log(error);
+    if (response.result) {
+      sidecar.observe?.(call, response.result, askedAt).catch((error) => this.#log(error));
     }
     return response.text;
   }
 
   async #withLeaseId(request: Request, call: ToolCall): Promise<Request> {
     try {
-      const params = exactly(request, "params");
       const session_id = await this.#options.sidecar.leaseId(call);
+      if (session_id === call.input.session_id) return request;
+      const params = exactly(request, "params");
       const input = { ...params.arguments as Fields, session_id };
       return withParams(request, { ...params, arguments: input });
     } catch (error) {
@@ -165,7 +169,7 @@ async function answerLocally(
   try {
     const reply = await tool.run(toolCallIn(request), signal);
     if (typeof reply === "string") return resultText(request.id, toolResult(reply));
-    return { text: resultText(request.id, toolResult(reply.text)), sent: reply.sent };
+    return { text: resultText(request.id, toolResult(reply.text)), settle: reply.settle };
   } catch (error) {
     return resultText(request.id, toolResult(explained(error), { isError: true }));
   }

@@ -4,11 +4,13 @@
  * @module
  */
 
-import { actingAs, isInJob } from "../agent/acting.ts";
+import { actingAs, isInJob, projectPlace } from "../agent/acting.ts";
 import type { ConnectionChoice } from "../agent/connection.ts";
 import type { World } from "../lib/world.ts";
+import { isHubOn } from "../sessions/live.ts";
 import { jobSidecar } from "./job_sidecar.ts";
 import { Passthrough } from "./passthrough.ts";
+import { SessionSidecar } from "./session_sidecar.ts";
 
 export interface ServeOptions extends ConnectionChoice {
   noHub: boolean;
@@ -16,16 +18,20 @@ export interface ServeOptions extends ConnectionChoice {
 }
 
 export function servePassthrough(world: World, options: ServeOptions): Promise<void> {
+  const { env, clock } = world;
+  // Cursor starts its servers outside the project.
+  const place = projectPlace(world, env.PAPAYA_PROJECT_DIR);
+  const session = { ...place, clock, plugin: options.plugin, hub: !options.noHub && isHubOn(env) };
   return new Passthrough(world, {
     staysUp: options.plugin,
     resolve() {
-      const { connection, remark } = actingAs(world, options);
+      const { connection, remark } = actingAs(place, options);
       if (remark) world.stderr.line(remark);
       return connection;
     },
-    sidecarFor: (connection) =>
-      isInJob(world.env)
-        ? jobSidecar(connection, world.env)
-        : { tools: [], leaseId: () => undefined },
+    sidecarFor: (connection, context) =>
+      isInJob(env)
+        ? jobSidecar(connection, env)
+        : new SessionSidecar({ ...session, connection, context }),
   }).serve();
 }

@@ -18,8 +18,8 @@ export interface LocalTool {
   run(call: ToolCall, signal: AbortSignal): Promise<Reply> | Reply;
 }
 
-/** With `sent`, which is told once the text has been written to the host. */
-export type Reply = string | { readonly text: string; sent(): void };
+/** `settle` is told whether the text was written to the host, which a cancellation prevents. */
+export type Reply = string | { readonly text: string; settle(sent: boolean): unknown };
 
 export interface ToolCall {
   readonly name: string;
@@ -31,10 +31,12 @@ export interface Sidecar {
   readonly tools: readonly LocalTool[];
   /** Added to the server's instructions. */
   instructions?(): string;
-  /** The session id for a lease tool that was called without one. */
+  /** Told of each call, before anything is done about it. */
+  notice?(call: ToolCall): void;
+  /** The `session_id` that a lease tool is to be called with. */
   leaseId(call: ToolCall): Promise<string | undefined> | string | undefined;
-  /** Told of each forwarded call's result. `askedAt` is when the call came. */
-  observe?(call: ToolCall, result: Fields, askedAt: number): void;
+  /** Told of each forwarded call's result, which does not wait for it to finish. */
+  observe?(call: ToolCall, result: Fields, askedAt: number): Promise<void>;
   /** The host is going, and leaves us a few hundred milliseconds. */
   close?(): Promise<void>;
 }

@@ -20,6 +20,7 @@ export class HostOutput {
   readonly broken: Promise<void>;
   readonly #break: () => void;
   readonly #encoder = new TextEncoder();
+  #failed = false;
   #queued = "";
   #unwritten = 0;
   #writing: Promise<void> | undefined;
@@ -27,7 +28,10 @@ export class HostOutput {
   constructor() {
     const { promise, resolve } = Promise.withResolvers<void>();
     this.broken = promise;
-    this.#break = resolve;
+    this.#break = () => {
+      this.#failed = true;
+      resolve();
+    };
   }
 
   send(text: string): void {
@@ -41,8 +45,10 @@ export class HostOutput {
     return this.#unwritten > CONGESTED_AT ? this.#writing : undefined;
   }
 
-  async flushed(): Promise<void> {
+  /** Waits for what has been sent so far, and says whether it was written. */
+  async flushed(): Promise<boolean> {
     await this.#writing;
+    return !this.#failed;
   }
 
   async #writeQueued(): Promise<void> {

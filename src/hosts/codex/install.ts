@@ -1,16 +1,15 @@
 import { join } from "pathe";
 import { parse, TomlError } from "smol-toml";
-import { variable } from "../../lib/env.ts";
 import { readText } from "../../lib/files.ts";
-import { userHome } from "../../lib/platform.ts";
 import { textAt } from "../../papaya/events.ts";
 import { damagedConfig, JsonFile, keysOf, papayaServerIn, valueAt } from "../config_files.ts";
 import type { Host, Installation, Setup } from "../host.ts";
 import { envFlags, hostWithCli } from "../host_cli.ts";
 import { MARKETPLACE, PLUGIN_ID } from "../plugin.ts";
+import { codexHome } from "./runner_config.ts";
 
 function serverFile({ env }: Setup): string {
-  return join(variable(env, "CODEX_HOME") ?? join(userHome(env), ".codex"), "config.toml");
+  return join(codexHome(env), "config.toml");
 }
 
 function readToml(path: string): unknown {

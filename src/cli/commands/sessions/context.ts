@@ -1,7 +1,4 @@
-import { actingAs } from "../../../agent/acting.ts";
-import { loadContext } from "../../../agent/context.ts";
-import { contextBlock } from "../../../agent/context_block.ts";
-import { printable } from "../../../lib/text.ts";
+import { readPayload } from "../../../hooks/payload.ts";
 import { defineCommand } from "../../command.ts";
 import { identityFlags } from "./identity_flags.ts";
 
@@ -12,30 +9,19 @@ export const context = defineCommand({
   flags: {
     refresh: { help: "Ask Papaya even if the cached copy is under a minute old" },
     json: { help: "Print one JSON object" },
+    hook: {
+      choices: ["SessionStart", "PreCompact", "UserPromptSubmit"],
+      help: "Run as this Claude Code hook, and always exit 0",
+    },
     ...identityFlags,
   },
+  failsOpen: (argv) => argv.some((word) => word.startsWith("--ho")),
 
-  async run(flags, world) {
-    const { connection, remark } = actingAs(world, flags);
-    if (remark) world.stderr.line(remark);
-    const { clock, signal } = world;
-    const { context, fetched, changed } = await loadContext(connection, {
-      clock,
-      signal,
-      refresh: flags.refresh,
-    });
-    const block = contextBlock(context);
-    if (!flags.json) return world.stdout.line(printable(block));
-    world.stdout.line(JSON.stringify({
-      content_hash: context.contentHash,
-      changed,
-      block,
-      as_of: context.asOf ?? null,
-      from_cache: !changed,
-      agent_ref: connection.agent.ref,
-      workspace_id: connection.workspaceId,
-      connection_id: connection.id,
-      fetched,
-    }));
+  async run({ hook, ...flags }, world) {
+    const hooks = await import("../../../hooks/hook.entry.ts");
+    if (!hook) return await hooks.printContext(world, flags);
+    const call = { ...flags, payload: readPayload() ?? {} };
+    if (hook === "PreCompact") return await hooks.beforeCompaction(world, call);
+    await hooks.runHook(world, { ...call, moment: hook === "SessionStart" ? "start" : "prompt" });
   },
 });

@@ -1,0 +1,148 @@
+/**
+ * Hooks that run as commands. A failure of theirs goes to the hook log, and changes nothing.
+ *
+ * @module
+ */
+
+import { isInJob } from "../agent/acting.ts";
+import type { ConnectionChoice } from "../agent/connection.ts";
+import { contextBlock } from "../agent/context_block.ts";
+import { harnessOf } from "../agent/harness.ts";
+import { homeOf } from "../home/home.ts";
+import { logHook } from "../home/hook_log.ts";
+import type { Moment } from "../hosts/dialect.ts";
+import { dialectOf, momentOf } from "../hosts/dialects.ts";
+import { within } from "../lib/clock.ts";
+import { variable } from "../lib/env.ts";
+import { isUserError, messageOf } from "../lib/errors.ts";
+import { ifExists, writeAll } from "../lib/files.ts";
+import { ownExecutable } from "../lib/self.ts";
+import { printable } from "../lib/text.ts";
+import type { World } from "../lib/world.ts";
+import { textAt } from "../papaya/events.ts";
+import { type CommandScene, sceneOf } from "./caller.ts";
+import type { Payload } from "./payload.ts";
+import type { Remark } from "./scene.ts";
+import { atStart } from "./start.ts";
+import { combined, inTurn } from "./turn.ts";
+
+export { printContext } from "./print_context.ts";
+
+export interface HookCall extends ConnectionChoice {
+  payload: Payload;
+  /** Without it, the payload says. */
+  moment?: Moment;
+  refresh?: boolean;
+}
+
+/** Codex allows the end of a session one second, and Claude Code one and a half. */
+const END_PATIENCE_MS = 600;
+
+export function runHook(world: World, call: HookCall): Promise<void> {
+  const { payload, refresh } = call;
+  const dialect = dialectOf(call.harness ?? harnessOf(world.env));
+  const moment = call.moment ?? momentOf(dialect, payload.hook_event_name);
+  return failingOpen(world, moment ? dialect.events[moment] : "hook", async () => {
+    if (!moment) throw new Error(`Nothing is done for the event ${payload.hook_event_name}.`);
+    // A host that was started from a session's shell inherits that session's id.
+    const env = moment === "start" ? { ...world.env, PAPAYA_SESSION_ID: undefined } : world.env;
+    const scene = sceneOf({ ...world, env }, call, payload);
+    if (isInJob(world.env)) return await inJob(world, scene, moment);
+    if (moment === "end") return await atEnd(scene, payload);
+    if (moment === "start") {
+      return await say(scene, moment, [await atStart(scene, { moment, refresh })]);
+    }
+    const event = {
+      moment,
+      refresh,
+      continued: payload.stop_hook_active === true || Number(payload.loop_count) > 0,
+      inSubagent: textAt(payload, "agent_id") !== undefined,
+    };
+    await say(scene, moment, await inTurn(scene, event));
+  });
+}
+
+/** Only the session's events. While it is on call, the end of a turn waits `parkMs` for one. */
+export function runInboxHook(
+  world: World,
+  { moment, parkMs, ...call }: HookCall & { moment: "prompt" | "stop"; parkMs: number },
+): Promise<void> {
+  return failingOpen(world, "inbox", async () => {
+    const scene = sceneOf(world, call, call.payload);
+    if (moment === "prompt" && !scene.dialect.speaksAtPrompt) return;
+    const parks = moment === "stop" && parkMs > 0 && scene.session?.onCallSince();
+    const mail = parks
+      ? await (await scene.mailbox())?.wait({ timeoutMs: parkMs, signal: world.signal })
+      : await scene.mail(3000, {});
+    await say(scene, moment, mail ? [mail] : []);
+  });
+}
+
+/** Compaction cannot be spoken to. This only freshens what the start after it will say. */
+export function beforeCompaction(world: World, call: HookCall): Promise<void> {
+  return failingOpen(world, "PreCompact", async () => {
+    await sceneOf(world, call, call.payload).context.current("PreCompact", { refresh: true });
+  });
+}
+
+/** Why the agent's rules deny a call of `tool`, if they do. */
+export function guardDenial(world: World, tool: string, call: HookCall): Promise<string | void> {
+  return failingOpen(world, "PreToolUse", () => {
+    const { context } = sceneOf(world, call, call.payload);
+    return context.denial("PreToolUse", tool, () => call.payload.tool_input);
+  });
+}
+
+export function logUnreadable(world: World, event: string): void {
+  logHook(homeOf(world), event, "Allowed a call unchecked: the hook's input is unreadable.");
+}
+
+async function failingOpen<T>(
+  world: World,
+  event: string,
+  work: () => Promise<T>,
+): Promise<T | void> {
+  try {
+    return await work();
+  } catch (error) {
+    const hint = isUserError(error) ? ` ${error.hint}` : "";
+    logHook(homeOf(world), event, messageOf(error) + hint);
+  }
+}
+
+async function say(scene: CommandScene, moment: Moment, remarks: Remark[]): Promise<void> {
+  if (!remarks.length) return;
+  const { text, urgent, settle } = combined(remarks);
+  const systemMessage = moment === "start" && scene.remark ? printable(scene.remark) : undefined;
+  const output = { ...scene.dialect.output(moment, text, urgent) as object, systemMessage };
+  // Not through `world.stdout`, which hides that the host has gone and heard nothing.
+  writeAll(Deno.stdout, `${JSON.stringify(output)}\n`);
+  await settle(true);
+}
+
+/** The listener has the lease and has made the declaration. */
+async function inJob(world: World, scene: CommandScene, moment: Moment): Promise<void> {
+  const activityFile = variable(world.env, "PAPAYA_JOB_ACTIVITY_FILE");
+  if (activityFile) ifExists(() => Deno.utimeSync(activityFile, new Date(), new Date()));
+  const context = moment === "start" && await scene.context.current(scene.dialect.events.start);
+  if (context) await say(scene, moment, [{ text: contextBlock(context) }]);
+}
+
+/** Releases go out at once. If Papaya is slow, a process of their own sees them through. */
+async function atEnd(scene: CommandScene, payload: Payload): Promise<void> {
+  const { leases, connection, clock } = scene;
+  const ending = leases.end().then(() => true);
+  if (payload.detached === true) return void await ending;
+  if (await within(clock, END_PATIENCE_MS, ending)) return;
+  const harness = connection.harness ? ["--harness", connection.harness] : [];
+  const child = new Deno.Command(ownExecutable(), {
+    args: ["hooks", "stop", "--hook", "SessionEnd", "--agent", connection.agent.ref, ...harness],
+    env: { PAPAYA_AGENT_HOME: connection.home },
+    detached: true,
+    stdin: "piped",
+    stdout: "null",
+    stderr: "null",
+  }).spawn();
+  const input = JSON.stringify({ session_id: leases.conversation.id, detached: true });
+  await new Blob([input]).stream().pipeTo(child.stdin);
+}

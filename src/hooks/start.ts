@@ -1,0 +1,95 @@
+/**
+ * The start of a conversation, which comes again after each compaction or resume.
+ *
+ * @module
+ */
+
+import { quote } from "shlex";
+import { apiOf } from "../agent/connection.ts";
+import { contextBlock } from "../agent/context_block.ts";
+import { declarationFor } from "../agent/declaration.ts";
+import { readContextCache, updateContextCache } from "../home/context_cache.ts";
+import { logHook } from "../home/hook_log.ts";
+import { parseTimestamp, timestamp, within } from "../lib/clock.ts";
+import { variable } from "../lib/env.ts";
+import { messageOf } from "../lib/errors.ts";
+import { readText } from "../lib/files.ts";
+import { PRODUCTION_URL } from "../papaya/endpoints.ts";
+import { Conversation } from "../sessions/conversation.ts";
+import type { HookEvent, Remark, Scene } from "./scene.ts";
+
+const DECLARATION_LASTS_MS = 24 * 3_600_000;
+const DECLARATION_PATIENCE_MS = 1000;
+const REMEMBERED_SESSIONS = 20;
+
+export async function atStart(scene: Scene, { refresh }: HookEvent): Promise<Remark> {
+  const { connection, leases: { conversation }, clock, dialect, host } = scene;
+  const event = dialect.events.start;
+  const log = (error: unknown): void => logHook(connection.home, event, messageOf(error));
+  const [context] = await Promise.all([
+    scene.context.current(event, { refresh }),
+    within(clock, DECLARATION_PATIENCE_MS, declareDaily(scene)).catch(log),
+  ]);
+
+  const now = clock.now();
+  const hash = context?.contentHash ?? "";
+  const { reservationId } = await conversation.update((state) => {
+    Object.assign(state, { host, hooked: true, activeAt: now, seen: { hash, at: now } });
+  });
+  const chores = [
+    () => exportVariables(scene, reservationId),
+    () => recordForOtherClients(scene, reservationId, hash),
+    () => Conversation.prune(connection, now),
+  ];
+  for (const chore of chores) await Promise.try(chore).catch(log);
+
+  const closing = `This session's reservation id is ${reservationId}. It is the session_id of ` +
+    "reserve_subject and release_subject, and is filled in for you when you leave it out.";
+  if (context) return { text: contextBlock(context, [closing]) };
+  return { text: `Call get_my_agent_context before you act in Papaya.\n\n${closing}` };
+}
+
+async function declareDaily({ connection, clock }: Scene): Promise<void> {
+  const { home, id, harness = "claude" } = connection;
+  const declaredAt = parseTimestamp(readContextCache(home, id).declared_at) ?? 0;
+  if (Math.abs(clock.now() - declaredAt) < DECLARATION_LASTS_MS) return;
+  await apiOf(connection).declare(declarationFor(harness));
+  await updateContextCache(home, id, (cache) => cache.declared_at = timestamp(clock.now()));
+}
+
+/** Claude Code reads this file before each shell command of the session. */
+function exportVariables({ connection, env }: Scene, reservationId: string): void {
+  const path = variable(env, "CLAUDE_ENV_FILE");
+  if (!path) return;
+  const variables = {
+    PAPAYA_AGENT_TOKEN: connection.credentials.token(),
+    PAPAYA_WORKSPACE_ID: connection.workspaceId,
+    ...connection.apiUrl !== PRODUCTION_URL && { PAPAYA_API_URL: connection.apiUrl },
+    PAPAYA_SESSION_ID: reservationId,
+  };
+  const lines = Object.entries(variables).map(([name, value]) =>
+    `export ${name}=${quote(value)}\n`
+  );
+  const unfinished = /[^\n]$/.test(readText(path) ?? "");
+  Deno.writeTextFileSync(path, (unfinished ? "\n" : "") + lines.join(""), {
+    append: true,
+    mode: 0o600,
+  });
+}
+
+/** The Python client finds a session's reservation id in the context cache. */
+function recordForOtherClients(scene: Scene, session_id: string, hash: string): Promise<void> {
+  const { connection, leases: { conversation: { id } }, clock } = scene;
+  const now = timestamp(clock.now());
+  return updateContextCache(connection.home, connection.id, (cache) => {
+    const others = Object.entries(cache.sessions ?? {}).filter(([other]) => other !== id)
+      .sort(([, a], [, b]) =>
+        (parseTimestamp(b.started_at) ?? 0) - (parseTimestamp(a.started_at) ?? 0)
+      );
+    const started_at = cache.sessions?.[id]?.started_at ?? now;
+    cache.sessions = Object.fromEntries([
+      ...others.slice(0, REMEMBERED_SESSIONS - 1),
+      [id, { session_id, started_at, content_hash: hash, hash_recorded_at: now }],
+    ]);
+  });
+}

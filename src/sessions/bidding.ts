@@ -1,0 +1,59 @@
+/**
+ * Winning the right to show an event. The lease decides who answers.
+ *
+ * @module
+ */
+
+import { refusalOf } from "../agent/lease.ts";
+import { taggedWith } from "../agent/session_id.ts";
+import type { Inbox } from "../inbox/inbox.ts";
+import type { Clock } from "../lib/clock.ts";
+import type { AgentApi } from "../papaya/agent_api.ts";
+import type { Conversation } from "./conversation.ts";
+import { newHeld } from "./leases.ts";
+import { eventIn, type Letter, type LetterBody } from "./letters.ts";
+import { isLongWork } from "./wording.ts";
+
+export interface Bidder {
+  inbox: Inbox<LetterBody>;
+  api: AgentApi;
+  conversation: Conversation;
+  clock: Clock;
+}
+
+/** News of a release ends this wait early. It is for when that news is missed. */
+const REBID_MS = 60_000;
+
+/** Reserves one subject for its `letters`, oldest first, and says whether it was granted. */
+export async function bid(bidder: Bidder, letters: readonly Letter[]): Promise<boolean> {
+  const { inbox, api, conversation, clock } = bidder;
+  const events = letters.map(eventIn);
+  const subject = events[0]!.subject!;
+  const { leases, reservationId } = conversation.read() ?? await conversation.update(() => {});
+  const sessionId = leases[subject]?.sessionId ?? taggedWith(reservationId, events[0]!.id);
+  const askedAt = clock.now();
+  const answer = await api.reserve({ subject, sessionId }, { timeoutMs: 8000 });
+
+  if (answer.granted) {
+    await conversation.update((state) => {
+      const held = state.leases[subject] ??= newHeld(sessionId, answer.ttlSeconds, askedAt);
+      held.renewedAt = askedAt;
+      held.open = [...new Set([...held.open, ...events.map(({ id }) => id)])];
+      held.kept ||= events.some(isLongWork);
+    });
+    return true;
+  }
+  const race = refusalOf(answer.conflict) === "race";
+  inbox.transaction(() => {
+    // As they are now: the stream may have told of them while we were asking.
+    for (const { id, body } of letters.flatMap(({ id }) => inbox.get(id) ?? [])) {
+      if (!race) inbox.markProcessed(id, "handled elsewhere");
+      else {
+        const releasedMeanwhile = (body.releasedAt ?? 0) >= askedAt;
+        const notBefore = releasedMeanwhile ? undefined : askedAt + REBID_MS;
+        inbox.update(id, { body: { ...body, notBefore } });
+      }
+    }
+  });
+  return false;
+}

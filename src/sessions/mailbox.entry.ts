@@ -1,0 +1,264 @@
+/**
+ * One session's share of the inbox. A bundle of its own, loaded on first need.
+ *
+ * Showing an event is not finishing it. It is marked shown only once its text is out, and stays
+ * pending until the session answers or says that it is done.
+ *
+ * @module
+ */
+
+import { apiOf } from "../agent/connection.ts";
+import { logHook } from "../home/hook_log.ts";
+import type { Checkpoint, NewCheckpoint } from "../inbox/checkpoints.ts";
+import type { Inbox } from "../inbox/inbox.ts";
+import { sleep, within } from "../lib/clock.ts";
+import { messageOf } from "../lib/errors.ts";
+import { exists } from "../lib/files.ts";
+import { lock, tryLock } from "../lib/lock.ts";
+import { counted } from "../lib/text.ts";
+import { bid } from "./bidding.ts";
+import type { Conversation } from "./conversation.ts";
+import { noteInterest } from "./interests.ts";
+import { subjectKeys } from "./keys.ts";
+import { SessionLeases } from "./leases.ts";
+import { adoptLetters, type Heir, leftCheckpoints, untoldCheckpoints } from "./leftovers.ts";
+import { type Letter, type LetterBody, openInbox, Sorter } from "./letters.ts";
+import { LEFTOVERS_KEPT_MS, type Session } from "./live.ts";
+import { SessionStream, type StreamOptions } from "./stream.ts";
+import { checkpointText, LETTERS_FOOTER, letterText } from "./wording.ts";
+
+export { letterText, openInbox };
+
+/** Text for the model. Until `settle` is called, nothing else is shown to this session. */
+export interface Delivery {
+  readonly text: string;
+  readonly letters: readonly Letter[];
+  /** Says whether the text got out. If it did not, it will be offered again. */
+  settle(sent: boolean): void;
+}
+
+export interface TakeOptions {
+  /** @default 20 */
+  limit?: number;
+  /** In characters. Hosts cut a hook's output at 10,000. @default 9000 */
+  room?: number;
+  /** Include what was shown before and is still pending. */
+  again?: boolean;
+}
+
+export interface MailboxOptions extends StreamOptions {
+  session: Session;
+  /** The conversation that the session serves now. */
+  conversation(): Conversation;
+}
+
+const MOST_CHECKPOINTS_TOLD = 3;
+const RETRY_MS = 1000;
+
+export class Mailbox {
+  readonly stream: SessionStream;
+  readonly #options: MailboxOptions;
+  readonly #inbox: Inbox<LetterBody>;
+  readonly #heir: Heir;
+  #checkpointsToTell: Checkpoint[] = [];
+  #inheriting: Promise<void> | undefined;
+
+  constructor(options: MailboxOptions) {
+    const { connection, clock } = options;
+    this.#options = options;
+    this.#inbox = openInbox(connection.home, connection.agent.id, clock);
+    this.#inbox.expire(clock.now() - LEFTOVERS_KEPT_MS);
+    this.#heir = { ...options, home: connection.home, inbox: this.#inbox };
+    this.stream = new SessionStream(new Sorter(this.#inbox, connection, clock), options);
+  }
+
+  pending(limit?: number): Letter[] {
+    return this.#inbox.pending({ recipient: this.#options.session.id, limit });
+  }
+
+  letter(eventId: number): Letter | undefined {
+    const letter = this.#inbox.get(String(eventId));
+    const ours = letter?.recipient === this.#options.session.id && !letter.processedAt;
+    return ours ? letter : undefined;
+  }
+
+  count(): number {
+    return this.#inbox.count({ recipient: this.#options.session.id });
+  }
+
+  /** Takes over what ended sessions left here, replies that came after their end included. */
+  async inherit(): Promise<void> {
+    const { session, connection } = this.#options;
+    if (!session.predecessors(connection.home).length) return;
+    this.#checkpointsToTell = leftCheckpoints(this.#heir).slice(0, MOST_CHECKPOINTS_TOLD);
+    await this.stream.catchUp().catch((error) => this.#log(error));
+    await adoptLetters(this.#heir).catch((error) => this.#log(error));
+  }
+
+  /** Unasked, only a new session inherits: a neighbour that ends later is not its business. */
+  #inheritOnce(): Promise<void> {
+    const marker = this.#options.session.file("inherited");
+    return this.#inheriting ??= exists(marker) ? Promise.resolve() : this.inherit()
+      .then(() => Deno.writeTextFileSync(marker, "", { mode: 0o600 }));
+  }
+
+  /** What there is to show now, if anything. Rejects if Papaya cannot be asked for the leases. */
+  async take({ limit = 20, room = 9000, again }: TakeOptions = {}): Promise<Delivery | undefined> {
+    if (!this.#ready(again, 1).length && !this.#checkpointsToTell.length) return undefined;
+    using held = new DisposableStack();
+    held.use(await lock(this.#options.session.file("showing"), { timeoutMs: 10_000 }));
+
+    const checkpoints = fitting(this.#checkpointsToTell, checkpointText, room / 2);
+    const left = room - LETTERS_FOOTER.length - checkpoints.map(checkpointText).join("").length;
+    const letters = await this.#won(fitting(this.#ready(again, limit), letterText, left - 200));
+    if (!letters.length && !checkpoints.length) return undefined;
+
+    const more = this.#ready(false, 1000).filter(({ id }) => !letters.some((l) => l.id === id));
+    const parts = [
+      ...checkpoints.length ? ["An earlier session here left unfinished work."] : [],
+      ...checkpoints.map(checkpointText),
+      ...letters.map(letterText),
+      ...letters.length ? [LETTERS_FOOTER] : [],
+      ...more.length ? [`${counted(more.length, "more event")} to come: call papaya_inbox.`] : [],
+    ];
+    const turn = held.move();
+    const settle = (sent: boolean): void => {
+      using _turn = turn;
+      if (!sent) return;
+      this.#checkpointsToTell = [];
+      this.#inbox.transaction(() => {
+        for (const { id } of letters) this.#inbox.markShown(id);
+        for (const { id } of checkpoints) untoldCheckpoints(this.#inbox).delete(id);
+      });
+    };
+    return { text: parts.join("\n\n"), letters, settle };
+  }
+
+  /** Like `take`, but for a hook: it gives up after `ms`, and never rejects. */
+  async takeWithin(ms: number, options?: TakeOptions): Promise<Delivery | undefined> {
+    const taking = this.#inheritOnce().then(() => this.take(options)).catch((error) =>
+      this.#log(error)
+    );
+    const delivery = await within(this.#options.clock, ms, taking);
+    if (!delivery) taking.then((late) => late?.settle(false));
+    return delivery;
+  }
+
+  /** Waits until there is something to show. `unless` can hold it back meanwhile. */
+  async wait(
+    { timeoutMs, signal, unless, ...options }: TakeOptions & {
+      timeoutMs: number;
+      signal: AbortSignal;
+      unless?(): boolean;
+    },
+  ): Promise<Delivery | undefined> {
+    const { clock } = this.#options;
+    const deadline = clock.now() + timeoutMs;
+    await within(clock, timeoutMs, this.#inheritOnce());
+    const probe = (): true | undefined =>
+      (this.#checkpointsToTell.length || this.#ready(false, 1).length) && !unless?.() || undefined;
+    while (await this.#inbox.until(probe, { timeoutMs: deadline - clock.now(), signal })) {
+      const delivery = await this.take(options).catch(async (error) => {
+        this.#log(error);
+        await sleep(clock, RETRY_MS, signal);
+      });
+      if (delivery) return delivery;
+      if (clock.now() >= deadline) break;
+    }
+    return undefined;
+  }
+
+  /** Tells a monitor that the model is already waiting, for as long as this is held. */
+  announceWaiting(): Disposable | undefined {
+    return tryLock(this.#options.session.file("waiting"));
+  }
+
+  /** Finishes the shown events that a write to `keys` answers. */
+  async answered(keys: readonly string[], writtenAt: number): Promise<void> {
+    const shown = this.#inbox.pending({ recipient: this.#options.session.id, shown: true });
+    await this.finish(
+      shown.filter(({ body, shownAt }) =>
+        shownAt! <= writtenAt && body.keys.some((key) => keys.includes(key))
+      ),
+      "answered",
+    );
+  }
+
+  async finish(letters: readonly Letter[], note?: string): Promise<void> {
+    if (!letters.length) return;
+    this.#inbox.transaction(() => letters.forEach(({ id }) => this.#inbox.markProcessed(id, note)));
+    await this.#release(letters);
+  }
+
+  saveCheckpoint(given: Omit<NewCheckpoint, "scope">): Checkpoint {
+    const { session } = this.#options;
+    session.markUsed();
+    return this.#inbox.transaction(() => {
+      const untold = untoldCheckpoints(this.#inbox);
+      untold.set(given.id, session.id);
+      untold.keepNewest(1000);
+      return this.#inbox.checkpoints.save({ ...given, scope: session.entry.repository });
+    });
+  }
+
+  checkpointsText(filter: { topic?: string; includeCompleted: boolean }): string {
+    const scope = this.#options.session.entry.repository;
+    return this.#inbox.checkpoints.list({ ...filter, scope }).map(checkpointText).join("\n\n");
+  }
+
+  /** Those that may be bid for, new ones first. */
+  #ready(again: boolean | undefined, limit: number): Letter[] {
+    const { session, clock } = this.#options;
+    const ready: Letter[] = [];
+    for (const shown of again ? [false, true] : [false]) {
+      for (let after = 0; ready.length < limit;) {
+        const page = this.#inbox.pending({ recipient: session.id, shown, after, limit: 50 });
+        if (!page.length) break;
+        ready.push(...page.filter(({ body }) => (body.notBefore ?? 0) <= clock.now()));
+        after = page.at(-1)!.sequence;
+      }
+    }
+    return ready.slice(0, limit);
+  }
+
+  /** The letters that need no lease, and those whose lease we now have. */
+  async #won(letters: readonly Letter[]): Promise<Letter[]> {
+    const { connection, session, clock } = this.#options;
+    const conversation = this.#options.conversation();
+    const bidder = { inbox: this.#inbox, api: apiOf(connection), conversation, clock };
+    const subjects = Map.groupBy(letters.filter(({ body }) => body.actionable), (l) => l.topic!);
+    const outcomes = await Promise.all(
+      Array.from(subjects.values(), async (group) => await bid(bidder, group) ? group : []),
+    );
+    const granted = outcomes.flat();
+    // Someone may have answered and let go just before our bid, which only the stream can tell.
+    if (granted.length) await this.stream.catchUp();
+    const gone = granted.filter(({ id }) => {
+      const letter = this.#inbox.get(id);
+      return !letter || letter.processedAt !== undefined;
+    });
+    await this.#release(gone);
+    const ours = granted.filter((letter) => !gone.includes(letter));
+    const offered = ours.filter(({ body }) => body.route === "pool");
+    noteInterest(session, offered.flatMap(({ topic }) => subjectKeys(topic)), clock.now());
+    return letters.filter((letter) => !letter.body.actionable || ours.includes(letter));
+  }
+
+  async #release(letters: readonly Letter[]): Promise<void> {
+    const { connection, clock } = this.#options;
+    const leases = new SessionLeases(this.#options.conversation(), apiOf(connection), clock);
+    await Promise.all(Array.from(
+      Map.groupBy(letters.filter(({ body }) => body.actionable), ({ topic }) => topic!),
+      ([subject, group]) => leases.finish(subject, group.map(({ id }) => Number(id))),
+    ));
+  }
+
+  #log(error: unknown): undefined {
+    logHook(this.#options.connection.home, "inbox", messageOf(error));
+  }
+}
+
+/** As many from the start as fit in `room`, but at least one. */
+function fitting<T>(items: readonly T[], text: (item: T) => string, room: number): T[] {
+  return items.filter((item, index) => (room -= text(item).length + 2) >= 0 || index === 0);
+}

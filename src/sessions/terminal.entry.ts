@@ -1,0 +1,199 @@
+/**
+ * Live sessions as seen from another process: a terminal, the model's shell, or a host's monitor.
+ *
+ * @module
+ */
+
+import { repositoryOf } from "../agent/acting.ts";
+import { resolveConnection } from "../agent/connection.ts";
+import { ContextSource } from "../agent/context_source.ts";
+import { homeOf } from "../home/home.ts";
+import { logHook } from "../home/hook_log.ts";
+import { sleep, timestamp } from "../lib/clock.ts";
+import { variable } from "../lib/env.ts";
+import { messageOf, UserError } from "../lib/errors.ts";
+import { writeAll } from "../lib/files.ts";
+import { isLocked } from "../lib/lock.ts";
+import { processExists } from "../lib/platform.ts";
+import { oneLine } from "../lib/text.ts";
+import type { World } from "../lib/world.ts";
+import { Conversation } from "./conversation.ts";
+import type { Letter } from "./letters.ts";
+import { callerIn, isHubOn, Session, sessionOf } from "./live.ts";
+import type { Delivery, Mailbox } from "./mailbox.entry.ts";
+
+export interface SessionRow {
+  session_id: string;
+  pid: number;
+  agent_ref: string;
+  agent_id: string;
+  workspace_id: string;
+  connection_id: string;
+  harness: string | null;
+  cwd: string;
+  on_call: boolean;
+  pending: number;
+  started_at: string;
+}
+
+/** How often a long wait looks whether its session is still there. */
+const GLANCE_MS = 1000;
+
+function liveSessions(world: World): Session[] {
+  return Session.live(homeOf(world)).filter(({ entry }) => entry.hub);
+}
+
+export async function listSessions(world: World): Promise<SessionRow[]> {
+  const pending = async (session: Session): Promise<number> => {
+    if (!session.usedAt()) return 0;
+    const { openInbox } = await import("./mailbox.entry.ts");
+    using inbox = openInbox(homeOf(world), session.entry.agentId, world.clock);
+    return inbox.count({ recipient: session.id });
+  };
+  return await Promise.all(
+    liveSessions(world).map(async (session) => {
+      const { id, pid, agentRef, agentId, workspaceId, connectionId, harness, cwd } = session.entry;
+      return {
+        session_id: id,
+        pid,
+        agent_ref: agentRef,
+        agent_id: agentId,
+        workspace_id: workspaceId,
+        connection_id: connectionId,
+        harness: harness ?? null,
+        cwd,
+        on_call: session.onCallSince() !== undefined,
+        pending: await pending(session),
+        started_at: timestamp(session.entry.startedAt),
+      };
+    }),
+  );
+}
+
+/** The session named `id`, else the one that we run in, else the only one in this repository. */
+export function chosenSession(world: World, id: string | undefined): Session {
+  const missing = (message: string, hint: string): UserError =>
+    new UserError(message, { hint, code: "no_session" });
+  if (!isHubOn(world.env)) {
+    throw missing(
+      "Events for sessions are off here.",
+      "They are off in a job, and with PAPAYA_HUB=0.",
+    );
+  }
+  const live = liveSessions(world);
+  const own = sessionOf(homeOf(world), callerIn(world.env))?.id;
+  const matches = live.filter(({ entry }) =>
+    id ?? own ? entry.id === (id ?? own) : entry.repository === repositoryOf(world)
+  );
+  if (matches.length === 1) return matches[0]!;
+  const problem = id
+    ? `No live session is called "${oneLine(id, 160)}".`
+    : `${matches.length ? "Several sessions are" : "No session is"} live in this repository.`;
+  throw missing(
+    problem,
+    live.length
+      ? "Choose one from papaya-agent sessions with --session."
+      : "Open Claude Code, Codex or Cursor first.",
+  );
+}
+
+async function mailboxOf({ env, cwd, clock }: World, session: Session): Promise<Mailbox> {
+  const { agentId: agent, harness } = session.entry;
+  const connection = resolveConnection({ env, cwd }, { agent, harness });
+  const conversation = (): Conversation => {
+    // The session moves on to a new conversation when the person clears the old one.
+    const id = Session.all(connection.home).find(({ id }) => id === session.id)?.entry.conversation;
+    return new Conversation(connection, id ?? session.id, id ? undefined : session.id);
+  };
+  const { Mailbox } = await import("./mailbox.entry.ts");
+  const context = new ContextSource(connection, clock);
+  return new Mailbox({ connection, context, clock, env, session, conversation });
+}
+
+/** A reader that has gone must not count as having seen it. */
+function print(delivery: Delivery, text: string): boolean {
+  let sent = false;
+  try {
+    writeAll(Deno.stdout, `${text}\n`);
+    sent = true;
+  } catch (error) {
+    if (!(error instanceof Deno.errors.BrokenPipe)) throw error;
+  } finally {
+    delivery.settle(sent);
+  }
+  return sent;
+}
+
+function jsonLine({ body, recipient, addedAt }: Letter): string {
+  const { envelope: event, route, guidance } = body;
+  return JSON.stringify({
+    event,
+    route: { route, session_id: recipient },
+    guidance,
+    queued_at: timestamp(addedAt),
+  });
+}
+
+export async function showInbox(
+  world: World,
+  flags: { session?: string; wait?: number; follow: boolean; peek: boolean; json: boolean },
+): Promise<void> {
+  const { clock, signal, stdout, stderr } = world;
+  const session = chosenSession(world, flags.session);
+  const mailbox = await mailboxOf(world, session);
+  let shown = false;
+  if (flags.peek) {
+    const { letterText } = await import("./mailbox.entry.ts");
+    const letters = mailbox.pending();
+    stdout.lines(
+      letters.map((letter) => flags.json ? jsonLine(letter) : `${letterText(letter)}\n`),
+    );
+    shown = letters.length > 0;
+  } else {
+    const deadline = flags.follow ? Infinity : clock.now() + (flags.wait ?? 0) * 1000;
+    while (!signal.aborted) {
+      const timeoutMs = shown && !flags.follow ? 0 : Math.min(deadline - clock.now(), GLANCE_MS);
+      const delivery = timeoutMs > 0
+        ? await mailbox.wait({ timeoutMs, signal })
+        : await mailbox.take();
+      if (!delivery && (timeoutMs <= 0 || !session.isLive())) break;
+      if (!delivery) continue;
+      shown = true;
+      const text = flags.json ? delivery.letters.map(jsonLine).join("\n") : `${delivery.text}\n`;
+      if (!text) delivery.settle(false);
+      else if (!print(delivery, text)) break;
+    }
+  }
+  if (!shown && !flags.json) stderr.line("Nothing new is waiting for this session.");
+}
+
+/**
+ * Prints each event for the Claude Code session that started us, which wakes it. The host reports
+ * a monitor that ends, so this one stays, quietly, whatever is wrong.
+ */
+export async function monitor(world: World): Promise<void> {
+  const { env, clock, signal } = world;
+  const home = homeOf(world);
+  const hostPid = Number(variable(env, "CLAUDE_PID") ?? Deno.ppid);
+  const wanted = (): boolean => !signal.aborted && processExists(hostPid);
+  for (; wanted(); await sleep(clock, GLANCE_MS, signal)) {
+    try {
+      const session = isHubOn(env) ? sessionOf(home, callerIn(env)) : undefined;
+      if (!session?.isAttentive()) continue;
+      const mailbox = await mailboxOf(world, session);
+      const unless = (): boolean => isLocked(session.file("waiting"));
+      while (wanted() && session.isLive()) {
+        const delivery = await mailbox.wait({
+          timeoutMs: 5 * GLANCE_MS,
+          signal,
+          unless,
+          room: 2500,
+        });
+        if (delivery && !print(delivery, delivery.text)) return;
+      }
+    } catch (error) {
+      logHook(home, "monitor", messageOf(error));
+      await sleep(clock, 30 * GLANCE_MS, signal);
+    }
+  }
+}

@@ -1,0 +1,116 @@
+import { deepStrictEqual, equal, match } from "node:assert/strict";
+import { until } from "../tools/machine.ts";
+import { connectedMachine } from "./support/connected_machine.ts";
+import { McpHost } from "./support/mcp_host.ts";
+import { described, eventIdsIn, pendingIn, post } from "./support/sessions.ts";
+
+Deno.test("inbox peeks, shows once, waits and follows", async () => {
+  await using setup = connectedMachine();
+  const { machine, papaya } = setup;
+  const host = await McpHost.open(machine);
+  const subject = await post(host);
+  const first = papaya.events.mention({ subject });
+  await pendingIn(host, 1);
+
+  const peeked = JSON.parse((await machine.run(["inbox", "--peek", "--json"])).stdout);
+  deepStrictEqual([peeked.event, peeked.route.route, papaya.leases.active()], [
+    first,
+    "origin",
+    [],
+  ]);
+  deepStrictEqual(eventIdsIn((await machine.run(["inbox"])).stdout), [first.id]);
+  const empty = await machine.run(["inbox"]);
+  deepStrictEqual([empty.code, empty.stdout], [0, ""]);
+
+  const waiting = machine.run(["inbox", "--wait", "60"]);
+  const second = papaya.events.mention({ subject });
+  deepStrictEqual(eventIdsIn((await waiting).stdout), [second.id]);
+
+  const following = machine.start(["inbox", "--follow", "--json"]);
+  for (const text of ["third", "fourth"]) {
+    papaya.events.mention({ subject, text });
+    await following.shows(new RegExp(text));
+  }
+  await pendingIn(host, 4);
+  await host.close();
+  const { code, stdout } = await following.finished;
+  deepStrictEqual([code, stdout.trim().split("\n").length], [0, 2]);
+});
+
+Deno.test("sessions lists the live ones, and the other commands say which they need", async () => {
+  await using setup = connectedMachine();
+  const { machine, papaya } = setup;
+  const fails = async (args, code, reason) => {
+    const finished = await machine.run(args);
+    equal(finished.code, code);
+    match(finished.stderr, reason);
+  };
+  await fails(["inbox"], 1, /No session is live/);
+  const hosts = [await McpHost.open(machine, ["--harness", "claude"]), await McpHost.open(machine)];
+  await (await McpHost.open(machine)).process.kill("SIGKILL");
+  await fails(["on-call"], 1, /Several sessions.*\n.*--session/);
+  await fails(["on-call", "maybe"], 2, /on or off/);
+  await fails(["inbox", "--session", "../x"], 1, /No live session is called/);
+
+  const { session_id } = await described(hosts[0]);
+  await machine.run(["on-call", "--session", session_id]);
+  papaya.events.assign();
+  await pendingIn(hosts[0], 1);
+  const rows = JSON.parse((await machine.run(["sessions", "--json"])).stdout);
+  deepStrictEqual(rows.map((row) => [row.harness, row.on_call, row.pending]), [[null, false, 0], [
+    "claude",
+    true,
+    1,
+  ]]);
+  match(
+    (await machine.run(["sessions"])).stdout,
+    new RegExp(`${session_id} +\\S+ +claude +yes +1 `),
+  );
+});
+
+Deno.test("in Cursor an event waits for the end of the turn, since a prompt cannot carry it", async () => {
+  await using setup = connectedMachine({}, { harness: "cursor" });
+  const { machine, papaya } = setup;
+  const hook = async (hook_event_name) => {
+    const stdin = JSON.stringify({
+      hook_event_name,
+      conversation_id: "c",
+      workspace_roots: [machine.work],
+    });
+    return (await machine.run(["hooks", "run", "--harness", "cursor"], { stdin, cwd: "/" })).stdout;
+  };
+  const env = { PAPAYA_PROJECT_DIR: machine.work };
+  const host = await McpHost.open(machine, ["--harness", "cursor"], { env, cwd: "/" });
+  const start = await hook("sessionStart");
+  const { id, subject } = papaya.events.mention({ subject: await post(host) });
+  await pendingIn(host, 1);
+  equal(await hook("beforeSubmitPrompt"), "");
+  deepStrictEqual(eventIdsIn(JSON.parse(await hook("stop")).followup_message), [id]);
+  match(start, new RegExp(papaya.leases.on(subject).sessionId.slice(-11)));
+  equal(await hook("stop"), "");
+  await post(host, subject);
+  await until(() => !papaya.leases.on(subject));
+});
+
+Deno.test("inbox hook delivers at a prompt, and waits at a stop while the session is on call", async () => {
+  await using setup = connectedMachine();
+  const { machine, papaya } = setup;
+  const hook = async (event) => {
+    const options = { stdin: '{"session_id":"s"}', env: { CLAUDE_PID: String(Deno.pid) } };
+    const { stdout } = await machine.run(
+      ["inbox", "hook", "--harness", "claude", "--event", event],
+      options,
+    );
+    return stdout && JSON.parse(stdout);
+  };
+  const host = await McpHost.open(machine);
+  equal(await hook("stop"), "");
+  const { id } = papaya.events.mention({ subject: await post(host) });
+  await pendingIn(host, 1);
+  deepStrictEqual(eventIdsIn((await hook("prompt")).hookSpecificOutput.additionalContext), [id]);
+
+  await host.call("papaya_on_call");
+  const parked = hook("stop");
+  const work = papaya.events.assign();
+  deepStrictEqual(eventIdsIn((await parked).reason), [work.id]);
+});
