@@ -16,6 +16,7 @@
 import { cpSync, globSync } from "node:fs";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
+import { stop, transform } from "esbuild";
 import { basename, dirname, join, normalize, resolve } from "pathe";
 import { remove, writeAtomic } from "../src/lib/files.ts";
 import { launcherName, launcherScript } from "../src/lib/platform.ts";
@@ -47,10 +48,12 @@ function entriesOf(program: Program): string[] {
 async function bundle(source: string, output: string, entries: string[]): Promise<void> {
   const externals = entries.filter((entry) => entry !== source)
     .map((entry) => `--external=*/${basename(entry)}`);
-  await deno(["bundle", "--frozen", "--minify", ...externals, `--output=${output}`, source]);
+  await deno(["bundle", "--frozen", ...externals, `--output=${output}`, source]);
   const code = Deno.readTextFileSync(output)
     .replace(/import\("(?:[^"]*\/)?([^"/]+)\.entry\.ts"\)/g, 'import("./$1.js")');
-  Deno.writeTextFileSync(output, code);
+  // The minifier inside `deno bundle` drops a `using` whose variable is read once, so that a lock
+  // would never be freed.
+  Deno.writeTextFileSync(output, (await transform(code, { minify: true, format: "esm" })).code);
 }
 
 /** Where libsignal is unpacked, once a bundle has needed it. */
@@ -83,6 +86,7 @@ export async function build(
   const [first, ...rest] = jobs.values();
   await first!();
   await Promise.all(rest.map((start) => start()));
+  await stop();
   for (const program of programs) {
     const script = launcherScript(Deno.execPath(), join(PROGRAMS[program].folder, "main.js"));
     writeAtomic(join(into, launcherName(program)), script, { mode: 0o755 });

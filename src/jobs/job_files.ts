@@ -38,6 +38,10 @@ export class JobFiles implements Disposable {
   }
 
   [Symbol.dispose](): void {
-    remove(this.folder);
+    try {
+      remove(this.folder);
+    } catch {
+      // A job may leave a read-only folder in here. That must not turn its success into a failure.
+    }
   }
 }

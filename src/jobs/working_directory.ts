@@ -4,9 +4,10 @@
  * @module
  */
 
-import { isAbsolute, relative, resolve } from "pathe";
+import { isAbsolute, resolve } from "pathe";
 import type { Env } from "../lib/env.ts";
 import { usageError } from "../lib/errors.ts";
+import { existingPath, isInside, realPath } from "../lib/paths.ts";
 import { userHome } from "../lib/platform.ts";
 
 const SYSTEM_FOLDERS = new Set([
@@ -14,31 +15,16 @@ const SYSTEM_FOLDERS = new Set([
   ...["/etc", "/var", "/tmp"].flatMap((folder) => [folder, `/private${folder}`]),
 ]);
 
-/** The path with its links resolved, or `undefined` if it leads nowhere. */
-export function realPath(path: string): string | undefined {
-  try {
-    return resolve(Deno.realPathSync(path));
-  } catch {
-    return undefined;
-  }
-}
-
-/** Whether `path` is `folder` or lies below it. Both must be resolved already. */
-export function isInside(path: string, folder: string): boolean {
-  const way = relative(folder, path);
-  return way !== ".." && !way.startsWith("../") && !isAbsolute(way);
-}
-
 /** The real directory that `hint` names, if it lies in one of `roots`. No roots allow any. */
 export function directoryWithin(
   hint: string,
   base: string,
   roots: readonly string[],
 ): string | undefined {
-  const real = realPath(resolve(base, hint));
+  const real = existingPath(resolve(base, hint));
   if (!real || !Deno.statSync(real).isDirectory) return undefined;
   const allowed = roots.length === 0 || roots.some((root) => {
-    const realRoot = realPath(root);
+    const realRoot = existingPath(root);
     return realRoot !== undefined && isInside(real, realRoot);
   });
   return allowed ? real : undefined;
@@ -53,10 +39,10 @@ export function checkWorkingDirectory(path: string, env: Env): string {
       `working_directory_${code}`,
     );
   if (!isAbsolute(path)) throw refuse("is not an absolute path", "not_absolute");
-  const real = realPath(path);
+  const real = existingPath(path);
   if (!real) throw refuse("does not exist", "not_found");
   if (!Deno.statSync(real).isDirectory) throw refuse("is not a directory", "not_a_directory");
-  const homes = [userHome(env), realPath(userHome(env)) ?? userHome(env)];
+  const homes = [userHome(env), realPath(userHome(env))];
   const tooWide = (folder: string): boolean =>
     SYSTEM_FOLDERS.has(folder) || homes.some((home) => isInside(home, folder));
   if ([resolve(path), real].some(tooWide)) {

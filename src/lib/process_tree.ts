@@ -9,36 +9,49 @@ import { isWindows, signalTree } from "./platform.ts";
 
 /** How long processes get to leave by themselves before they are killed. */
 export const STOP_GRACE_MS = 5000;
-/** A killed process that nobody reaps stays listed for ever, so this wait has an end too. */
-export const KILL_WAIT_MS = 2000;
+/** Even a killed process can hang in the kernel, so this wait has an end too. */
+const KILL_WAIT_MS = 2000;
+
+interface Listed {
+  pid: number;
+  parent: number;
+  group: number;
+}
+
+/** The processes that are alive, or `undefined` where there is no `ps`, as in a slim container. */
+async function liveProcesses(): Promise<Listed[] | undefined> {
+  if (isWindows) return undefined;
+  const args = ["-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "stat="];
+  try {
+    const { success, stdout } = await new Deno.Command("ps", { args }).output();
+    if (!success) return undefined;
+    return new TextDecoder().decode(stdout).trim().split("\n")
+      .map((line) => line.trim().split(/\s+/))
+      .filter(([, , , state]) => !state?.startsWith("Z"))
+      .map(([pid, parent, group]) => ({ pid: +pid!, parent: +parent!, group: +group! }));
+  } catch {
+    return undefined;
+  }
+}
 
 /** The process groups below `leader`. Coding agents start each shell in a group of its own. */
 async function groupsUnder(leader: number): Promise<number[]> {
-  const groups = new Set([leader]);
-  if (isWindows) return [...groups];
-  const args = ["-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid="];
-  let listing = "";
-  try {
-    listing = new TextDecoder().decode((await new Deno.Command("ps", { args }).output()).stdout);
-  } catch {
-    // A slim container has no ps. The leader's own group is still stopped.
-  }
-  const rows = listing.split("\n").map((line) => line.trim().split(/\s+/).map(Number));
-  const children = Map.groupBy(rows, ([, parent]) => parent);
-  const members = rows.filter(([, , group]) => group === leader);
-  for (const [pid, , group] of members) {
-    groups.add(group!);
-    members.push(...(children.get(pid) ?? []).filter(([, , inner]) => inner !== leader));
-  }
-  return [...groups];
+  const all = await liveProcesses() ?? [];
+  const children = Map.groupBy(all, ({ parent }) => parent);
+  const tree = new Set(all.filter(({ group }) => group === leader));
+  for (const { pid } of tree) for (const child of children.get(pid) ?? []) tree.add(child);
+  return [...new Set([leader, ...Array.from(tree, ({ group }) => group)])];
 }
 
 /** Whether all of `groups` ended within `ms`. */
 export async function groupsEnd(groups: readonly number[], ms: number): Promise<boolean> {
   const deadline = systemClock.now() + ms;
-  while (groups.some((group) => signalTree(group, 0))) {
-    if (systemClock.now() >= deadline) return false;
-    await sleep(systemClock, 10);
+  for (let pause = 5; groups.some((group) => signalTree(group, 0)); pause *= 2) {
+    // A process that has ended takes signals until it is reaped, which in a container may be never.
+    if ((await liveProcesses())?.every(({ group }) => !groups.includes(group))) break;
+    const left = deadline - systemClock.now();
+    if (left <= 0) return false;
+    await sleep(systemClock, Math.min(pause, 250, left));
   }
   return true;
 }
