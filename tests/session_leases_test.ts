@@ -60,8 +60,8 @@ Deno.test("a subject that a person takes is told at the next tool call, and one 
   papaya.leases.end(subject);
   const bySubagent = await until(() => host.hook("PostToolUse", "s", { agent_id: "helper" }));
   const told = await host.hook("PostToolUse", "s", { agent_id: "" });
-  deepStrictEqual([told.decision, told.reason], ["block", bySubagent.reason]);
-  ok(told.reason.includes(subject) && !told.reason.includes("thread:2"));
+  deepStrictEqual(told, bySubagent);
+  match(told.hookSpecificOutput.additionalContext, /on:\n- work_item:1 .*\nStop that work/);
   equal(await host.hook("Stop", "s"), undefined);
 });
 

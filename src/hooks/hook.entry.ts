@@ -114,7 +114,10 @@ async function say(scene: CommandScene, moment: Moment, remarks: Remark[]): Prom
   if (!remarks.length) return;
   const { text, urgent, settle } = combined(remarks);
   const systemMessage = moment === "start" && scene.remark ? printable(scene.remark) : undefined;
-  const output = { ...scene.dialect.output(moment, text, urgent) as object, systemMessage };
+  const output = {
+    ...scene.dialect.output(moment, text, urgent || moment === "stop"),
+    systemMessage,
+  };
   // Not through `world.stdout`, which hides that the host has gone and heard nothing.
   writeAll(Deno.stdout, `${JSON.stringify(output)}\n`);
   await settle(true);

@@ -11,6 +11,6 @@ export interface HookDialect {
   readonly events: Readonly<Record<Moment, string>>;
   /** Whether a hook can add to a prompt. If not, what is due waits for a later moment. */
   readonly speaksAtPrompt: boolean;
-  /** What the hook prints. `urgent` text should interrupt the model if the host allows it. */
-  output(moment: Moment, text: string, urgent: boolean): unknown;
+  /** What the hook prints. `blocking` asks for the host's way of objecting, where it has two ways. */
+  output(moment: Moment, text: string, blocking: boolean): object;
 }

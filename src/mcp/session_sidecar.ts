@@ -178,8 +178,9 @@ export class SessionSidecar implements Sidecar {
         inSubagent: textAt(input, "agent_id") !== undefined,
       });
       if (!remarks.length) return "";
-      const { text, urgent, settle } = combined(remarks);
-      return { text: JSON.stringify(dialect.output(moment, text, urgent)), settle };
+      const { text, settle } = combined(remarks);
+      // Claude Code would show the person a block as a problem with the hook.
+      return { text: JSON.stringify(dialect.output(moment, text, false)), settle };
     } catch (error) {
       this.#log(error);
       return "";

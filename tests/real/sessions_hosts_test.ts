@@ -91,9 +91,9 @@ for (const harness of ["claude", "codex"]) {
       ok(tools.length);
       return tools.filter((name) => name.endsWith("post_message")).length;
     };
-    await connect(harness, "--via-proxy", "--read-only");
+    await connect(harness, "--install", "--via-proxy", "--read-only");
     equal(await mayPost(), 0);
-    await connect(harness);
+    await connect(harness, "--install");
     equal(await mayPost(), 1);
   });
 }

@@ -6,11 +6,12 @@ import { Machine } from "../../tools/machine.ts";
 import { scriptedHosts } from "./scripted_hosts.ts";
 
 /** How either host reports a hook that did not succeed. */
-export const HOOK_TROUBLE = /"outcome":"(?!success)|hook(: \w+)? (failed|error)|hook_\w*error/i;
+export const HOOK_TROUBLE =
+  /"outcome":"(?!success)|hook(: \w+)? (failed|error|problem)|hook_\w*error/i;
 
 const PLUGIN = "papaya@papaya-agent-client";
 
-export async function connectedHosts(harnesses: string[]) {
+export async function connectedHosts(harnesses: string[], install = "--install") {
   const stack = new AsyncDisposableStack();
   const papaya = stack.use(startPapaya());
   const machine = new Machine({ PAPAYA_API_URL: papaya.url });
@@ -21,11 +22,11 @@ export async function connectedHosts(harnesses: string[]) {
 
   const connect = async (harness, ...flags) => {
     const stdin = `${papaya.user.email}\n${papaya.user.password}\n`;
-    const args = ["connect", "--password", "--install", "--harness", harness, ...flags];
+    const args = ["connect", "--password", "--harness", harness, ...flags];
     const { code, stderr } = await machine.run(args, { stdin });
     equal(code, 0, stderr);
   };
-  for (const harness of harnesses) await connect(harness);
+  for (const harness of harnesses) await connect(harness, install);
 
   /** Starts one turn, with the approvals that a person would give. */
   const start = (harness, { prompt = "Go", flags = [], env = {}, approve = true } = {}) => {
@@ -40,7 +41,11 @@ export async function connectedHosts(harnesses: string[]) {
         "--allowedTools=Bash,mcp__plugin_papaya_papaya",
       ]
       : ["exec", "--dangerously-bypass-hook-trust", ...approve ? ["-c", approval] : []];
-    return machine.start([...args, ...flags], { program: harness, stdin: prompt, env });
+    return machine.start([...args, ...flags], {
+      program: harness,
+      stdin: prompt ?? undefined,
+      env,
+    });
   };
   return {
     papaya,

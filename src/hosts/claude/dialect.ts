@@ -9,9 +9,9 @@ export const claudeDialect: HookDialect = {
     end: "SessionEnd",
   },
   speaksAtPrompt: true,
-  output(moment, text, urgent) {
+  output(moment, text, blocking) {
     // At a prompt, blocking would throw away what the person typed.
-    return moment === "stop" || (moment === "tool" && urgent)
+    return blocking && (moment === "stop" || moment === "tool")
       ? { decision: "block", reason: text }
       : { hookSpecificOutput: { hookEventName: this.events[moment], additionalContext: text } };
   },

@@ -1,8 +1,8 @@
 import { claudeDialect } from "../claude/dialect.ts";
 import type { HookDialect } from "../dialect.ts";
 
-/** As Claude Code's, except that blocking after a tool would replace that tool's result. */
+/** Only blocking continues a turn here, and after a tool it would replace that tool's result. */
 export const codexDialect: HookDialect = {
   ...claudeDialect,
-  output: (moment, text) => claudeDialect.output(moment, text, false),
+  output: (moment, text) => claudeDialect.output(moment, text, moment === "stop"),
 };

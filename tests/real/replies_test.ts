@@ -1,0 +1,114 @@
+import { deepStrictEqual, equal, match, ok } from "node:assert/strict";
+import { join } from "pathe";
+import { signalTree } from "../../src/lib/platform.ts";
+import { until } from "../../tools/machine.ts";
+import { systemProgram } from "../../tools/peers/mod.ts";
+import { connectedHosts, HOOK_TROUBLE } from "../support/connected_hosts.ts";
+import { streamRead } from "../support/sessions.ts";
+
+const POST = { papaya: "post_message", input: { content: "Which database?" } };
+
+function reply(papaya, text = "Use Postgres.\nIt is already set up.") {
+  return papaya.events.mention({ subject: `thread:${papaya.content.messages[0].id}`, text });
+}
+
+const answer = (papaya) => () => ({
+  papaya: "post_message",
+  input: { content: "Will do.", parent_id: papaya.content.messages[0].id },
+});
+
+const finished = (papaya, { id }) =>
+  until(() =>
+    papaya.leases.history.find(({ change, sessionId }) =>
+      change === "holder" && sessionId.includes(`-e${id}-`)
+    )
+  );
+
+for (const harness of ["claude", "codex"]) {
+  Deno.test(`${harness} is given a reply at the end of its turn, once, and its answer finishes it`, async () => {
+    await using setup = await connectedHosts([harness]);
+    const { papaya, model, ask } = setup;
+    let event;
+    model.script(POST, async () => {
+      event = reply(papaya);
+      await streamRead(papaya);
+      return { say: "I have asked." };
+    }, answer(papaya));
+    const { code, stdout, stderr } = await ask(harness);
+    ok(code === 0 && !HOOK_TROUBLE.test(stdout + stderr), stdout + stderr);
+    deepStrictEqual(model.requests.map(({ text }) => /Use Postgres/.test(text)), [
+      false,
+      false,
+      true,
+      true,
+    ]);
+    await finished(papaya, event);
+  });
+}
+
+Deno.test("Claude Code sees a reply with its next prompt", async () => {
+  await using setup = await connectedHosts(["claude"]);
+  const { papaya, model, start } = setup;
+  model.script(POST, { say: "I have asked." });
+  const claude = start("claude", { prompt: null, flags: ["--input-format", "stream-json"] });
+  const type = (content) =>
+    claude.write(`${JSON.stringify({ type: "user", message: { role: "user", content } })}\n`);
+  await type("Ask the team");
+  await claude.shows(/"type":"result"/);
+  const { id } = reply(papaya);
+  await streamRead(papaya);
+  await type("Anything new?");
+  await until(() => model.requests.length === 3);
+  match(
+    model.last.text,
+    new RegExp(`Papaya event ${id} .*> Use Postgres.\n> It is already set up.`, "s"),
+  );
+});
+
+Deno.test("an idle Claude Code session is woken; killed, it leaves the reply and a checkpoint to Codex", async () => {
+  await using setup = await connectedHosts(["claude", "codex"]);
+  const { machine, papaya, model, ask } = setup;
+  const checkpoint = { summary: "Schema drafted", next_action: "Pick the database" };
+  model.script(POST, { papaya: "papaya_save_checkpoint", input: checkpoint }, {
+    say: "Waiting for them.",
+  });
+
+  const socket = join(machine.root, "terminal");
+  const program = await systemProgram("tmux");
+  const tmux = async (...args) =>
+    (await machine.run(["-S", socket, ...args], { program, env: { TERM: "xterm" } })).stdout;
+  await using _terminal = { [Symbol.asyncDispose]: () => tmux("kill-server") };
+  await tmux(
+    "new-session",
+    "-d",
+    "-x",
+    "160",
+    "-y",
+    "60",
+    "claude",
+    "Ask the team",
+    "--allowedTools=mcp__plugin_papaya_papaya",
+  );
+  let screen;
+  const shows = (pattern) =>
+    until(async () => pattern.test(screen = await tmux("capture-pane", "-p")), () => screen);
+  await shows(/Waiting for them/);
+  equal(model.requests.length, 3);
+
+  model.script({ say: "I saw their reply." });
+  const event = reply(papaya, `Use Postgres.\n${"It is already set up. ".repeat(60)}The end.`);
+  await shows(/I saw their reply/);
+  equal(model.last.text.split(`Papaya event ${event.id} `).length, 2);
+  match(model.last.text, /Use Postgres.*The end\./s);
+  ok(!HOOK_TROUBLE.test(screen), screen);
+
+  signalTree(Number(await tmux("display-message", "-p", "#{pane_pid}")), "SIGKILL");
+  await until(async () => (await machine.run(["sessions", "--json"])).stdout === "[]\n");
+  ok(papaya.leases.on(event.subject));
+
+  model.requests.length = 0;
+  model.script(answer(papaya));
+  equal((await ask("codex")).code, 0);
+  match(model.requests[0].text, /> Schema drafted.*> Pick the database.*> Use Postgres/s);
+  match((await finished(papaya, event)).connection.name, /^Codex/);
+});
