@@ -14,12 +14,11 @@
  */
 
 import { cpSync, globSync } from "node:fs";
-import process from "node:process";
 import { fileURLToPath } from "node:url";
 import { stop, transform } from "esbuild";
 import { basename, dirname, join, normalize, resolve } from "pathe";
 import { remove, writeAtomic } from "../src/lib/files.ts";
-import { launcherName, launcherScript } from "../src/lib/platform.ts";
+import { launcherName, launcherScript, thisSystem } from "../src/lib/platform.ts";
 
 export const ROOT: string = resolve(import.meta.dirname!, "..");
 export const DIST: string = join(ROOT, "dist");
@@ -61,10 +60,11 @@ export function libsignalFolder(): string {
   return resolve(dirname(fileURLToPath(import.meta.resolve("@signalapp/libsignal-client"))), "..");
 }
 
-/** Copies libsignal's addon for a system named as Node names it, such as `win32-x64`. */
-export function copyAddon(system: string, into: string): void {
+/** Copies libsignal's addon for a system such as `win32-x64`, and returns its folder. */
+export function copyAddon(system: string, into: string): string {
   const folder = join("prebuilds", system);
   cpSync(join(libsignalFolder(), folder), join(into, folder), { recursive: true });
+  return join(into, folder);
 }
 
 export async function build(
@@ -91,7 +91,7 @@ export async function build(
     const script = launcherScript(Deno.execPath(), join(PROGRAMS[program].folder, "main.js"));
     writeAtomic(join(into, launcherName(program)), script, { mode: 0o755 });
   }
-  if (programs.includes("pacerelle-mcp")) copyAddon(`${process.platform}-${process.arch}`, into);
+  if (programs.includes("pacerelle-mcp")) copyAddon(thisSystem(), into);
 }
 
 if (import.meta.main) await build();

@@ -6,7 +6,7 @@
  */
 
 import { dirname, join } from "pathe";
-import { signalTree } from "../src/lib/platform.ts";
+import { isWindows, signalTree } from "../src/lib/platform.ts";
 import { DIST } from "./build.ts";
 
 /** The executable under test. A release points this at the compiled binary. */
@@ -115,6 +115,10 @@ export class Machine implements AsyncDisposable {
     this.env = {
       HOME: this.userHome,
       PATH: `${this.bin}:/usr/bin:/bin`,
+      // A compiled binary would otherwise install a copy of itself in every scratch home.
+      PAPAYA_AGENT_BIN: Deno.env.get("PAPAYA_TEST_EXECUTABLE"),
+      ...isWindows &&
+        { USERPROFILE: this.userHome, SystemRoot: Deno.env.get("SystemRoot"), TEMP: temporary },
       TMPDIR: temporary,
       DENO_DIR: join(this.root, "deno"),
       DENO_NO_UPDATE_CHECK: "1",

@@ -5,10 +5,11 @@
  */
 
 import { usageError } from "../lib/errors.ts";
+import { reportFailure } from "../lib/failure.ts";
 import { VERSION } from "../lib/self.ts";
 import { processWorld } from "../lib/world.ts";
 import { commandHelp, overview } from "./help.ts";
-import { findCommand, reportFailure, runCommand } from "./run.ts";
+import { findCommand, runCommand } from "./run.ts";
 import { commandTable } from "./table.ts";
 
 export async function main(given: readonly string[]): Promise<number> {

@@ -4,13 +4,11 @@
  * @module
  */
 
-import { toggle } from "../lib/env.ts";
-import { isUserError, messageOf, usageError } from "../lib/errors.ts";
+import { usageError } from "../lib/errors.ts";
+import { reportFailure } from "../lib/failure.ts";
 import { parseFlags } from "../lib/flags.ts";
 import { prepareNetwork } from "../lib/network.ts";
-import { redact } from "../lib/redact.ts";
-import { printable } from "../lib/text.ts";
-import { processWorld, type World } from "../lib/world.ts";
+import { processWorld } from "../lib/world.ts";
 import type { Command } from "./command.ts";
 
 /** The command with the longest name that `argv` starts with. */
@@ -44,25 +42,9 @@ export async function runCommand(command: Command, argv: readonly string[]): Pro
     }
     return await Promise.race([command.run(values, world, operands), interrupted.promise]) ?? 0;
   } catch (error) {
-    const status = reportFailure(error, world, command.failsAsJson && argv.includes("--json"));
+    const status = reportFailure(error, world, {
+      json: command.failsAsJson && argv.includes("--json"),
+    });
     return command.failsOpen?.(argv) ? 0 : status;
   }
-}
-
-/** Prints what happened and what to do next, and returns the exit status. */
-export function reportFailure(error: unknown, world: World, json = false): number {
-  const { stdout, stderr, env } = world;
-  const known = isUserError(error);
-  const hint = known
-    ? error.hint
-    : /\(os error \d+\)/.test(messageOf(error))
-    ? "Check that path, its permissions and the free space, then try again."
-    : "This is a fault in papaya-agent. PAPAYA_DEBUG=1 shows the details for a report.";
-  const details = toggle(env, "PAPAYA_DEBUG") ? [Deno.inspect(error)] : [];
-  const lines = [messageOf(error), hint, ...details].map((text) => printable(redact(text)));
-  if (json) {
-    const code = (known && error.code) || "failed";
-    stdout.line(JSON.stringify({ ok: false, error: { code, message: lines.join(" ") } }));
-  } else stderr.lines(lines);
-  return known ? error.exitCode : 1;
 }

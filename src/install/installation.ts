@@ -4,23 +4,20 @@
  * ```text
  * bin/papaya-agent   the binary, or a launcher for the newest build
  * builds/<id>/       for an install from source: Deno, the bundles and their launcher
- * install.json       the version
  * ```
- *
- * The executable is replaced by a rename, so a host never starts half of one.
  *
  * @module
  */
 
-import { basename, dirname, join, resolve } from "pathe";
-import type { Env } from "../lib/env.ts";
-import { exists, ifExists, readText, remove, writeAtomic } from "../lib/files.ts";
-import { isRecord, tryParse } from "../lib/json.ts";
+import { dirname, join, resolve } from "pathe";
+import { type Env, variable } from "../lib/env.ts";
+import { ifExists, writeAtomic } from "../lib/files.ts";
 import * as platform from "../lib/platform.ts";
 import * as self from "../lib/self.ts";
 import { randomHex } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
-import { isNewer } from "./versions.ts";
+import { Draft } from "./draft.ts";
+import { isNewer, versionOf } from "./versions.ts";
 
 type Place = Pick<World, "env" | "stderr">;
 
@@ -29,15 +26,14 @@ const BUILDS_KEPT = 3;
 
 /**
  * Installs this program if it runs from a place that will not last, and returns the path for
- * hosts' configs. A newer install is left as it is.
+ * hosts' configs. A newer install is left as it is, and `PAPAYA_AGENT_BIN` replaces all of this.
  */
 export function installLasting(world: Place & { cwd: string }): string {
   const { env } = world;
   const source = self.temporaryExecutable(env);
-  if (source) {
+  if (source && !variable(env, "PAPAYA_AGENT_BIN")) {
     const target = self.usualExecutable(env);
-    const outdone = exists(target) && isNewer(installedVersion(env) ?? "", self.VERSION);
-    if (!outdone) installFrom(env, source, target);
+    if (!isNewer(versionOf(target) ?? "", self.VERSION)) installFrom(env, source, target);
     putOnPath(world, target);
   }
   return self.lastingExecutable(world);
@@ -47,8 +43,9 @@ function installFrom(env: Env, source: string, target: string): void {
   if (!Deno.build.standalone && self.realPath(source) === self.realPath(self.ownExecutable())) {
     installBundles(env, dirname(source));
   } else {
-    placeProgram(target, (draft) => Deno.copyFileSync(source, draft));
-    recordVersion(env, self.VERSION);
+    using draft = new Draft(target);
+    Deno.copyFileSync(source, draft.path);
+    draft.install();
   }
 }
 
@@ -56,62 +53,30 @@ function installFrom(env: Env, source: string, target: string): void {
 export function installBundles(env: Env, folder: string): string {
   const builds = join(self.installFolder(env), "builds");
   const id = `${Date.now()}-${randomHex(8)}`;
-  copyBuild(folder, join(builds, id));
+  const build = join(builds, id);
+  Deno.mkdirSync(build, { recursive: true });
+  for (const { name } of Deno.readDirSync(folder)) {
+    if (name.endsWith(".js")) Deno.copyFileSync(join(folder, name), join(build, name));
+  }
+  const deno = addRuntime(build, self.PROGRAM, "main.js");
   const target = self.installedExecutable(env, "launcher");
-  const script = platform.launcherScript(
-    `../builds/${id}/${platform.binaryName("deno")}`,
-    `../builds/${id}/main.js`,
-  );
-  placeProgram(target, (draft) => Deno.writeTextFileSync(draft, script));
-  recordVersion(env, self.VERSION);
+  using draft = new Draft(target);
+  const from = `../builds/${id}`;
+  Deno.writeTextFileSync(draft.path, platform.launcherScript(`${from}/${deno}`, `${from}/main.js`));
+  draft.install();
   const others = Array.from(Deno.readDirSync(builds), ({ name }) => name)
     .filter((name) => name !== id).sort().reverse();
   for (const name of others.slice(BUILDS_KEPT - 1)) platform.removeProgram(join(builds, name));
   return target;
 }
 
-/** Fills `into` with all that `papaya-agent` needs to run from there. */
-export function copyBuild(folder: string, into: string): void {
+/** Makes a folder of bundles run wherever it is moved, and returns the name of its Deno. */
+export function addRuntime(folder: string, program: string, bundle: string): string {
   const deno = platform.binaryName("deno");
-  Deno.mkdirSync(into, { recursive: true });
-  for (const { name } of Deno.readDirSync(folder)) {
-    if (name.endsWith(".js")) Deno.copyFileSync(join(folder, name), join(into, name));
-  }
-  Deno.copyFileSync(Deno.execPath(), join(into, deno));
-  const launcher = join(into, platform.launcherName(self.PROGRAM));
-  writeAtomic(launcher, platform.launcherScript(deno, "main.js"), { mode: 0o755 });
-}
-
-/** A private name beside `target` that keeps its ending, so that it can be run and then renamed. */
-export function draftOf(target: string): string {
-  Deno.mkdirSync(dirname(target), { recursive: true });
-  return join(dirname(target), `.${randomHex(8)}.${basename(target)}`);
-}
-
-function placeProgram(target: string, write: (draft: string) => void): void {
-  const draft = draftOf(target);
-  try {
-    write(draft);
-    Deno.chmodSync(draft, 0o755);
-    {
-      using file = Deno.openSync(draft, { write: true });
-      file.syncSync();
-    }
-    platform.replaceProgram(draft, target);
-  } finally {
-    remove(draft);
-  }
-}
-
-const recordPath = (env: Env): string => join(self.installFolder(env), "install.json");
-
-export function installedVersion(env: Env): string | undefined {
-  const record = tryParse(readText(recordPath(env)) ?? "");
-  return isRecord(record) && typeof record.version === "string" ? record.version : undefined;
-}
-
-export function recordVersion(env: Env, version: string): void {
-  writeAtomic(recordPath(env), `${JSON.stringify({ format: 1, version })}\n`, { mode: 0o644 });
+  Deno.copyFileSync(Deno.execPath(), join(folder, deno));
+  const launcher = join(folder, platform.launcherName(program));
+  writeAtomic(launcher, platform.launcherScript(deno, bundle), { mode: 0o755 });
+  return deno;
 }
 
 /** The link to the installed executable in the user's folder of commands, if we made one. */

@@ -4,6 +4,18 @@ export function isVersion(text: string): boolean {
   return VERSION.test(text);
 }
 
+/** What a program says that its version is, if it runs at all. */
+export function versionOf(executable: string): string | undefined {
+  try {
+    const { stdout } = new Deno.Command(executable, { args: ["--version"] }).outputSync();
+    const [, version] =
+      /^(?:papaya-agent|pacerelle-mcp) (\S+)/.exec(new TextDecoder().decode(stdout)) ?? [];
+    return version;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Whether `a` comes after `b` by the rules of Semantic Versioning. */
 export function isNewer(a: string, b: string): boolean {
   const [left, right] = [parts(a), parts(b)];

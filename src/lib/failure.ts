@@ -7,8 +7,8 @@ import type { World } from "./world.ts";
 /** Prints what happened and what to do next, and returns the exit status. */
 export function reportFailure(
   error: unknown,
-  { stderr, env }: World,
-  { program = "papaya-agent", debugVariable = "PAPAYA_DEBUG" } = {},
+  { stdout, stderr, env }: World,
+  { json = false, program = "papaya-agent", debugVariable = "PAPAYA_DEBUG" } = {},
 ): number {
   const known = isUserError(error);
   const hint = known
@@ -17,6 +17,10 @@ export function reportFailure(
     ? "Check that path, its permissions and the free space, then try again."
     : `This is a fault in ${program}. ${debugVariable}=1 shows the details for a report.`;
   const details = toggle(env, debugVariable) ? [Deno.inspect(error)] : [];
-  stderr.lines([messageOf(error), hint, ...details].map((text) => printable(redact(text))));
+  const lines = [messageOf(error), hint, ...details].map((text) => printable(redact(text)));
+  if (json) {
+    const code = (known && error.code) || "failed";
+    stdout.line(JSON.stringify({ ok: false, error: { code, message: lines.join(" ") } }));
+  } else stderr.lines(lines);
   return known ? error.exitCode : 1;
 }

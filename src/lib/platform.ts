@@ -101,25 +101,38 @@ export function syncDirectory(folder: string): void {
   handle.syncSync();
 }
 
+/** This machine as Node names it, such as `linux-x64`. Release files are named the same way. */
+export function thisSystem(): string {
+  return `${isWindows ? "win32" : Deno.build.os}-${
+    Deno.build.arch === "aarch64" ? "arm64" : "x64"
+  }`;
+}
+
 /** The file name of a compiled program, and that of a script that stands in for one. */
-export const binaryName = (name: string, os: string = Deno.build.os): string =>
-  os === "windows" ? `${name}.exe` : name;
-export const launcherName = (name: string): string => isWindows ? `${name}.cmd` : name;
+export function binaryName(name: string, system: string = thisSystem()): string {
+  return system.startsWith("win32") ? `${name}.exe` : name;
+}
+
+export function launcherName(name: string): string {
+  return isWindows ? `${name}.cmd` : name;
+}
+
+/** How Deno runs a bundle: with no regard to the folder that it is started in. */
+export const DENO_RUN = "run -A -q --no-config --no-lock --no-npm --no-code-cache";
 
 /** A script that runs `bundle` with `deno`. Each path is absolute, or relative to the script. */
 export function launcherScript(deno: string, bundle: string): string {
-  const run = "run -A -q --no-config --no-lock --no-npm --no-code-cache";
   if (isWindows) {
     const word = (path: string): string =>
       `"${isAbsolute(path) ? "" : "%~dp0"}${path.replaceAll("%", "%%")}"`;
-    return `@${word(deno)} ${run} ${word(bundle)} %*\r\n`;
+    return `@${word(deno)} ${DENO_RUN} ${word(bundle)} %*\r\n`;
   }
   const word = (path: string): string => (isAbsolute(path) ? "" : '"${self%/*}"/') + quote(path);
   return [
     "#!/bin/sh",
     `self=$0; [ -L "$self" ] && self=$(readlink -f "$self")`,
     `case $self in */*) ;; *) self=./$self ;; esac`,
-    `exec ${word(deno)} ${run} ${word(bundle)} "$@"`,
+    `exec ${word(deno)} ${DENO_RUN} ${word(bundle)} "$@"`,
     "",
   ].join("\n");
 }

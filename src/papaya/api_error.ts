@@ -1,7 +1,8 @@
-import { isUserError, messageOf, UserError, type UserErrorOptions } from "../lib/errors.ts";
+import { isUserError, UserError, type UserErrorOptions } from "../lib/errors.ts";
 import { isRecord, tryParse } from "../lib/json.ts";
 import { redact } from "../lib/redact.ts";
 import { oneLine } from "../lib/text.ts";
+import { whyUnreachable } from "../lib/unreachable.ts";
 
 interface Answer {
   /** Absent when no answer arrived, in which case the request may still have been carried out. */
@@ -75,21 +76,8 @@ export function retryAfterMs(response: Response, now: number): number | undefine
 
 /** No answer at all. */
 export function unreachable(apiUrl: string, cause: unknown): ApiError {
-  const inner = cause instanceof Error && cause.cause ? cause.cause : cause;
-  const chain = messageOf(inner);
-  if (/certificate|UnknownIssuer/i.test(chain)) {
-    return new ApiError(`The certificate of ${apiUrl} is not trusted on this machine.`, {}, {
-      hint: "If your network re-signs traffic, add its authority to the system's certificates, " +
-        "or name its file in NODE_EXTRA_CA_CERTS.",
-      cause,
-    });
-  }
-  // The runtime lists every layer that the failure passed through; the last one is the reason.
-  const reason = chain.split(": ").at(-1)?.replace(/ \(os error \d+\)/, "");
-  return new ApiError(`Could not reach ${apiUrl} (${reason}).`, {}, {
-    hint: "Check your network and any HTTPS_PROXY, then try again.",
-    cause,
-  });
+  const { message, hint } = whyUnreachable(apiUrl, cause);
+  return new ApiError(message, {}, { hint, cause });
 }
 
 /** A 2xx answer that is not what the route promises. */

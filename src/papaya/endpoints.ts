@@ -4,9 +4,9 @@
  * @module
  */
 
+import { checkedAddress } from "../lib/address.ts";
 import { type Env, variable } from "../lib/env.ts";
 import { usageError, type UserError } from "../lib/errors.ts";
-import { isLoopback } from "../lib/network.ts";
 
 export const PRODUCTION_URL = "https://api.trypapaya.ai";
 const LOCAL_URL = "http://localhost:5173";
@@ -50,20 +50,8 @@ export function hostedMcpUrl(apiUrl: string): string {
   return `${apiUrl}/api/v1/mcp/`;
 }
 
-/** The value is never repeated in a complaint, since it may hold a password. */
 function checked(source: string, text: string, scheme: "http" | "ws"): string {
-  const url = URL.parse(text);
-  const hint = `Give an address such as ${scheme}s://api.trypapaya.ai.`;
-  if (!url || ![`${scheme}:`, `${scheme}s:`].includes(url.protocol)) {
-    throw invalid(`${source} does not start with ${scheme}s://.`, hint);
-  }
-  if (url.protocol === `${scheme}:` && !isLoopback(url)) {
-    throw invalid(`${source} must use ${scheme}s:// unless it names this machine.`, hint);
-  }
-  if (url.username || url.password || url.search || url.hash) {
-    throw invalid(`${source} cannot have credentials, a query or a fragment.`, hint);
-  }
-  return url.origin + url.pathname.replace(/\/+$/, "");
+  return checkedAddress(source, text, scheme, new URL(PRODUCTION_URL).host);
 }
 
 function invalid(message: string, hint: string): UserError {

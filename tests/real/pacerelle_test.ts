@@ -112,5 +112,5 @@ Deno.test("a session with the makers' cryptography goes on across restarts", asy
 Deno.test("200 kills during traffic lose no message and deliver none twice", async () => {
   const outcome = await survivesKills({ kills: 200, seed: 8 });
   console.log(outcome);
-  ok(outcome.killedMidTraffic > 100);
+  ok(outcome.killedBeforeAcknowledging > 0 && outcome.uncertainSends > 0, "no kill hit traffic");
 });

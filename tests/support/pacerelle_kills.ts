@@ -50,8 +50,12 @@ export async function survivesKills({ kills, seed }) {
   }
 
   let killedMidTraffic = 0;
-  const moments = fc.sample(fc.noBias(fc.integer({ min: 0, max: 60 })), { seed, numRuns: kills });
-  for (const [round, ms] of [...moments].entries()) {
+  let killedBeforeAcknowledging = 0;
+  const moments = await fc.sample(fc.noBias(fc.integer({ min: 0, max: 40 })), {
+    seed,
+    numRuns: kills,
+  });
+  for (const [round, ms] of moments.entries()) {
     // Every other round is killed on its way up, while it publishes keys or takes the replay.
     const assistant = await (round % 2 ? world.start() : world.connected());
     for (const send of (await assistant.call("get_status")).uncertain_sends) {
@@ -64,7 +68,8 @@ export async function survivesKills({ kills, seed }) {
     await new Promise((resolve) => setTimeout(resolve, ms));
     await assistant.kill();
     await talking;
-    if (marked.size < said.size) killedMidTraffic++;
+    if (seen.size < said.size) killedMidTraffic++;
+    if (gateway.unacknowledged.size) killedBeforeAcknowledging++;
     const ending = await working;
     if (!/Connection closed|Not connected|EPIPE/.test(ending.message)) throw ending;
     for (const person of people) {
@@ -81,5 +86,10 @@ export async function survivesKills({ kills, seed }) {
   equal(Number(status.cursor.split(":")[1]), said.size, "the inbox took a message twice");
   equal(new Set(gateway.sent.map(({ id }) => id)).size, gateway.sent.length);
   deepStrictEqual(filesHolding(world.machine.root, WORDS), []);
-  return { messages: said.size, killedMidTraffic, uncertainSends: uncertain.size };
+  return {
+    messages: said.size,
+    killedMidTraffic,
+    killedBeforeAcknowledging,
+    uncertainSends: uncertain.size,
+  };
 }

@@ -7,7 +7,7 @@
 
 import { cpus } from "node:os";
 import { basename } from "pathe";
-import { reportFailure } from "../../src/cli/run.ts";
+import { reportFailure } from "../../src/lib/failure.ts";
 import { isUserError, messageOf, usageError } from "../../src/lib/errors.ts";
 import { parseFlags } from "../../src/lib/flags.ts";
 import { processWorld } from "../../src/lib/world.ts";

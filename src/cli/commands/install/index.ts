@@ -1,3 +1,4 @@
 import type { Command } from "../../command.ts";
+import { update } from "./update.ts";
 
-export const installCommands: readonly Command[] = [];
+export const installCommands: readonly Command[] = [update];

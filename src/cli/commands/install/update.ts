@@ -1,0 +1,85 @@
+import type { Finding } from "../../../hosts/host.ts";
+import { Draft } from "../../../install/draft.ts";
+import { isNewer, versionOf } from "../../../install/versions.ts";
+import { type Env, variable } from "../../../lib/env.ts";
+import { UserError } from "../../../lib/errors.ts";
+import { exists } from "../../../lib/files.ts";
+import { runProcess } from "../../../lib/process.ts";
+import * as self from "../../../lib/self.ts";
+import type { World } from "../../../lib/world.ts";
+import { defineCommand } from "../../command.ts";
+
+export const update = defineCommand({
+  name: "update",
+  summary: "Replace this program with the latest release, and refresh the plugin",
+  details: "Nothing updates by itself. Running listeners and sessions keep the old version " +
+    "until they restart. PAPAYA_AGENT_RELEASE_URL names a mirror.",
+  examples: ["update", "update --check"],
+  flags: {
+    check: { help: "Only say whether there is a newer release" },
+    pluginOnly: { help: "Only refresh the plugin, in the hosts that have it" },
+  },
+
+  async run({ check, pluginOnly }, world) {
+    if (pluginOnly) return await refreshPlugin(world);
+    const { stdout, env } = world;
+    const { current, target } = installed(env);
+    if (!check && !current) {
+      throw new UserError("This is a build in a checkout, which releases do not replace.", {
+        hint: "Pull the checkout and build it again, or install it with deno task install.",
+      });
+    }
+    const { downloadBinary, latestRelease } = await import("../../../install/download.entry.ts");
+    const release = await latestRelease(world);
+    const version = current ?? self.VERSION;
+    if (!isNewer(release.version, version)) {
+      return stdout.line(`papaya-agent ${version} is up to date.`);
+    }
+    if (check) return stdout.line(`papaya-agent ${release.version} is out; this is ${version}.`);
+
+    using draft = new Draft(target);
+    // Ctrl-C ends the process before this function has unwound.
+    world.signal.addEventListener("abort", () => draft[Symbol.dispose]());
+    world.stderr.line(`Downloading papaya-agent ${release.version}`);
+    await downloadBinary(world, release, draft.path);
+    if (versionOf(draft.path) !== release.version) {
+      throw new UserError(`Release ${release.version} does not run on this machine.`, {
+        hint: `Nothing was changed: ${version} is still installed.`,
+      });
+    }
+    draft.install();
+    stdout.line(`Updated ${target} from ${version} to ${release.version}.`);
+    // The new plugin is inside the new program.
+    return await runProcess({
+      argv: [target, "update", "--plugin-only"],
+      cwd: world.cwd,
+      env: { ...env, PAPAYA_AGENT_BIN: variable(env, "PAPAYA_AGENT_BIN") ?? target },
+      signal: world.signal,
+      onOutput: (text, stream) => world[stream].write(text),
+    });
+  },
+});
+
+/** The file that an update replaces, and its version. One that is missing or broken has the lowest. */
+function installed(env: Env): { target: string; current?: string } {
+  const usual = self.usualExecutable(env);
+  const target = Deno.build.standalone ? usual : self.installedExecutable(env, "binary");
+  const present = [target, self.installedExecutable(env, "launcher")].find(exists);
+  const isCheckout = !Deno.build.standalone && usual === self.ownExecutable() && !present;
+  return { target, current: isCheckout ? undefined : versionOf(present ?? target) ?? "0.0.0" };
+}
+
+async function refreshPlugin(world: World): Promise<number> {
+  const { refreshHosts } = await import("../../../hosts/hosts.entry.ts");
+  const executable = self.lastingExecutable(world);
+  return report(await refreshHosts({ ...world, executable }), world);
+}
+
+/** Prints what was done and what failed, and returns the exit status. */
+export function report(outcomes: readonly Finding[], { stdout, stderr }: World): number {
+  for (const { message, fix } of outcomes) {
+    if (fix) stderr.lines([message, fix]);
+    else stdout.line(message);
+  }
+  return Number(outcomes.some(({ fix }) => fix));
+}
