@@ -2,7 +2,7 @@ import type { Env } from "../lib/env.ts";
 import { usageError } from "../lib/errors.ts";
 import { ifExists } from "../lib/files.ts";
 import { expandPath } from "../lib/platform.ts";
-import { realPath } from "../lib/self.ts";
+import { realPath } from "../lib/paths.ts";
 import type { Confinement } from "./runner.ts";
 
 const HOST = /^(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*$/;

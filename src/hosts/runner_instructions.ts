@@ -6,7 +6,7 @@
  */
 
 import { join } from "pathe";
-import { isInside, realPath } from "../jobs/working_directory.ts";
+import { existingPath, isInside } from "../lib/paths.ts";
 import { readText } from "../lib/files.ts";
 import { foldersDownTo } from "../lib/git.ts";
 import { clip } from "../lib/text.ts";
@@ -18,7 +18,7 @@ export function instructionFiles(directory: string, names: readonly string[]): s
   const folders = foldersDownTo(directory);
   const isOwn = (path: string): boolean => {
     // We read outside the sandbox, so a link must not lead us to what the job may not see.
-    const real = realPath(path);
+    const real = existingPath(path);
     return real !== undefined && isInside(real, folders[0]!) && Deno.statSync(real).isFile;
   };
   return folders.flatMap((folder) => names.map((name) => join(folder, name)).find(isOwn) ?? []);

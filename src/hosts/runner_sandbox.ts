@@ -5,7 +5,7 @@
  */
 
 import { join } from "pathe";
-import { realPath } from "../jobs/working_directory.ts";
+import { existingPath } from "../lib/paths.ts";
 import type { Env } from "../lib/env.ts";
 import { UserError } from "../lib/errors.ts";
 import { exists, makePrivateDirectory, remove } from "../lib/files.ts";
@@ -41,7 +41,7 @@ export function accessFor(request: RunRequest, secrets: string[]): Access {
       ...new Set([directory, ...repository, temporary, ...confinement.allowedFolders ?? []]),
     ],
     readOnly: checkout ? guardedFiles(checkout).filter(exists) : [],
-    hidden: [...new Set([...homes, ...secrets].flatMap((path) => realPath(path) ?? []))],
+    hidden: [...new Set([...homes, ...secrets].flatMap((path) => existingPath(path) ?? []))],
     temporary,
     env: Object.fromEntries(caches),
   };

@@ -13,6 +13,7 @@ import { dirname, join, resolve } from "pathe";
 import { type Env, variable } from "../lib/env.ts";
 import { ifExists, writeAtomic } from "../lib/files.ts";
 import * as platform from "../lib/platform.ts";
+import { realPath } from "../lib/paths.ts";
 import * as self from "../lib/self.ts";
 import { randomHex } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
@@ -40,7 +41,7 @@ export function installLasting(world: Place & { cwd: string }): string {
 }
 
 function installFrom(env: Env, source: string, target: string): void {
-  if (!Deno.build.standalone && self.realPath(source) === self.realPath(self.ownExecutable())) {
+  if (!Deno.build.standalone && realPath(source) === realPath(self.ownExecutable())) {
     installBundles(env, dirname(source));
   } else {
     using draft = new Draft(target);
@@ -108,7 +109,7 @@ export function putOnPath({ env, stderr }: Place, target: string): void {
   const found = lasting.map((each) => platform.findProgram(resolve(each, self.PROGRAM), env, "/"))
     .find(Boolean);
   if (!found) stderr.line(`Installed. To run ${self.PROGRAM} by name, add ${folder} to your PATH.`);
-  else if (self.realPath(found) !== self.realPath(target)) {
+  else if (realPath(found) !== realPath(target)) {
     stderr.line(`Installed in ${folder}, but ${found} comes first on your PATH.`);
   }
 }

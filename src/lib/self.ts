@@ -7,7 +7,7 @@
 import { join, resolve } from "pathe";
 import manifest from "../../deno.json" with { type: "json" };
 import { type Env, variable } from "./env.ts";
-import { ifExists } from "./files.ts";
+import { realPath } from "./paths.ts";
 import { binaryName, findProgram, launcherName, userFolders } from "./platform.ts";
 
 export const VERSION: string = manifest.version;
@@ -56,8 +56,4 @@ export function usualExecutable(env: Env): string {
 
 function runsFromInstall(env: Env): boolean {
   return realPath(ownExecutable()).startsWith(`${realPath(installFolder(env))}/`);
-}
-
-export function realPath(path: string): string {
-  return resolve(ifExists(() => Deno.realPathSync(path)) ?? path);
 }
