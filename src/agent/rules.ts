@@ -7,7 +7,7 @@
  */
 
 import { globMatcher } from "../lib/glob.ts";
-import { pythonDumps } from "../lib/json.ts";
+import { pythonDumps, valueAt } from "../lib/json.ts";
 import { oneLine } from "../lib/text.ts";
 import { textAt } from "../papaya/events.ts";
 
@@ -55,9 +55,10 @@ function searchable(input: unknown): string {
 function ruleOf(rule: unknown): Rule | undefined {
   const denied = textAt(rule, "enforce", "deny_tool");
   const glob = denied ?? textAt(rule, "enforce", "require_substring", "tool");
-  const substring = denied ? undefined : textAt(rule, "enforce", "require_substring", "substring");
+  const required = valueAt(rule, "enforce", "require_substring", "substring");
+  const substring = !denied && typeof required === "string" ? required : undefined;
   if (!glob || !(denied || substring)) return undefined;
-  const id = (rule as { id?: unknown }).id ?? "unnamed";
+  const id = valueAt(rule, "id") ?? "unnamed";
   const heading = oneLine(`Blocked by agent rule [${id}]: ${textAt(rule, "text") ?? ""}`);
   return { heading, covers: globMatcher(glob), substring };
 }

@@ -11,7 +11,7 @@ import { basename } from "pathe";
 import * as z from "zod/mini";
 import { UserError } from "../lib/errors.ts";
 import { ifExists, writeAtomic } from "../lib/files.ts";
-import { isRecord } from "../lib/json.ts";
+import { isRecord, valueAt } from "../lib/json.ts";
 import { lenient } from "../lib/schema.ts";
 import type { Installation, ServerEntry } from "./host.ts";
 
@@ -100,10 +100,6 @@ export function damagedConfig(path: string, problem: string): UserError {
     hint: "Correct it and try again.",
     code: "host_config_damaged",
   });
-}
-
-export function valueAt(value: unknown, ...path: Path): unknown {
-  return path.reduce((inner, key) => (inner as Record<string, unknown> | null)?.[key], value);
 }
 
 export function keysOf(value: unknown): string[] {

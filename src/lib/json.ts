@@ -21,6 +21,13 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
     !json.isRawJSON(value);
 }
 
+/** Whatever lies at `path` inside `value`. */
+export function valueAt(value: unknown, ...path: (string | number)[]): unknown {
+  const step = (inner: unknown, key: string | number): unknown =>
+    typeof inner === "object" ? (inner as Record<string, unknown> | null)?.[key] : undefined;
+  return path.reduce(step, value);
+}
+
 /** `undefined` for text that is not JSON. */
 export function tryParse(text: string, parse: (text: string) => unknown = JSON.parse): unknown {
   try {

@@ -8,7 +8,7 @@
  */
 
 import { parseTimestamp } from "../lib/clock.ts";
-import { isRecord, numberOf } from "../lib/json.ts";
+import { isRecord, numberOf, valueAt } from "../lib/json.ts";
 
 export interface PapayaEvent {
   readonly id: number;
@@ -24,7 +24,7 @@ export interface PapayaEvent {
 
 /** The non-blank string at `path` inside `value`. */
 export function textAt(value: unknown, ...path: string[]): string | undefined {
-  const found = path.reduce((inner, key) => isRecord(inner) ? inner[key] : undefined, value);
+  const found = valueAt(value, ...path);
   return typeof found === "string" && found.trim() ? found : undefined;
 }
 

@@ -5,7 +5,7 @@
  * @module
  */
 
-import { isRecord, tryParse } from "../lib/json.ts";
+import { isRecord, tryParse, valueAt } from "../lib/json.ts";
 import { oneLine } from "../lib/text.ts";
 import { type PapayaEvent, textAt } from "../papaya/events.ts";
 
@@ -65,7 +65,7 @@ export function writeKeys(tool: string, input: Fields, data: Fields): string[] {
 /** The object in a tool's result, or `undefined` if the result reports a failure. */
 export function dataOf(result: Fields): Fields | undefined {
   const value = result.structuredContent ??
-    tryParse(textAt((result.content as unknown[])?.[0], "text") ?? "");
+    tryParse(textAt(valueAt(result, "content", 0), "text") ?? "");
   const data = isRecord(value) ? value : {};
   const failed = result.isError || data.is_error || data.isError || data.error ||
     data.reserved === false || data.ok === false ||

@@ -1,8 +1,9 @@
 import { join } from "pathe";
 import { parse, TomlError } from "smol-toml";
 import { readText } from "../../lib/files.ts";
+import { valueAt } from "../../lib/json.ts";
 import { textAt } from "../../papaya/events.ts";
-import { damagedConfig, JsonFile, keysOf, papayaServerIn, valueAt } from "../config_files.ts";
+import { damagedConfig, JsonFile, keysOf, papayaServerIn } from "../config_files.ts";
 import type { Host, Installation, Setup } from "../host.ts";
 import { envFlags, hostWithCli } from "../host_cli.ts";
 import { MARKETPLACE, PLUGIN_ID } from "../plugin.ts";
