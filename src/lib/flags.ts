@@ -49,6 +49,12 @@ export function parseNumber(name: string, text: string, kind: "count" | "seconds
   throw usageError(`${name} cannot be "${text}".`, `Give ${expected}.`);
 }
 
+/**
+ * Marks the value of `--flag=value`, which may start with a dash. No argument can contain it.
+ * `arg` would do the splitting, but cuts the value at its first newline.
+ */
+const ATTACHED = "\0";
+
 /** Accepts `--flag=value` and unambiguous prefixes. `hint` follows any complaint. */
 export function parseFlags<const F extends Flags>(
   flags: F,
@@ -61,20 +67,21 @@ export function parseFlags<const F extends Flags>(
     if (flag.short) spec[`-${flag.short}`] = longName(key);
   }
   const names = Object.keys(flags).map(longName);
-  for (const word of argv.includes("--") ? argv.slice(0, argv.indexOf("--")) : argv) {
-    const [, given, attached] = /^(--[\w-]+)(=|$)/.exec(word) ?? [];
-    if (!given) continue;
+  const end = argv.includes("--") ? argv.indexOf("--") : argv.length;
+  const spelledOut = argv.flatMap((word, at) => {
+    const [, given, attached] = /^(--[\w-]+)(?:=(.*))?$/s.exec(word) ?? [];
+    if (!given || at > end) return word;
     const matches = names.includes(given) ? [given] : names.filter((n) => n.startsWith(given));
-    const [name] = matches;
-    if (!name) continue;
     if (matches.length > 1) throw usageError(`${given} could be ${matches.join(" or ")}.`, hint);
-    if (attached && spec[name] === Boolean) throw usageError(`${name} takes no value.`, hint);
-    spec[given] ??= name;
-  }
+    const name = matches[0] ?? given;
+    if (attached === undefined) return name;
+    if (spec[name] === Boolean) throw usageError(`${name} takes no value.`, hint);
+    return [name, ATTACHED + attached];
+  });
 
   let parsed: Record<string, unknown> & { _: string[] };
   try {
-    parsed = arg(spec, { argv: [...argv] });
+    parsed = arg(spec, { argv: spelledOut });
   } catch (error) {
     const problem = messageOf(error);
     throw usageError(`${problem[0]?.toUpperCase()}${problem.slice(1)}.`, hint);
@@ -86,7 +93,7 @@ export function parseFlags<const F extends Flags>(
 
 function valueOf(name: string, flag: Flag, given: unknown): unknown {
   if (!takesValue(flag)) return given === true;
-  const all = (given ?? []) as string[];
+  const all = ((given ?? []) as string[]).map((text) => text.replace(ATTACHED, ""));
   const wrong = all.find((text) => flag.choices && !flag.choices.includes(text));
   if (wrong !== undefined) {
     throw usageError(`${name} cannot be "${wrong}".`, `Choose from ${flag.choices?.join(", ")}.`);

@@ -54,6 +54,7 @@ export async function simulate(seed, sabotage) {
     });
   }
   for (const machine of machines) machine.start();
+  await time.settle();
 
   try {
     while (time.now < startedAt + STORM_MS || !checker.allDone) {

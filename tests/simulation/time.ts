@@ -41,6 +41,10 @@ export class Time {
     this.timers.delete(first);
     this.now = first.at;
     first.action();
-    await new Promise((resolve) => setImmediate(resolve));
+    await this.settle();
+  }
+
+  settle() {
+    return new Promise((resolve) => setImmediate(resolve));
   }
 }

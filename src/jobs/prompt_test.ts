@@ -1,0 +1,50 @@
+import { deepEqual, equal, match, ok } from "node:assert/strict";
+import * as fc from "fast-check";
+import { length } from "../lib/text.ts";
+import { eventOf } from "../papaya/events.ts";
+import { fillTemplate } from "./command_template.ts";
+import { jobPrompt } from "./prompt.ts";
+
+const CLOSING = [
+  "If this event is not yours to act on (wrong repository, wrong machine, out of scope), exit with status 75 and do nothing else.",
+  "Before you finish: propose durable learnings (propose_memory for the workspace or people, save_agent_memory for yourself) and leave a short closing comment on the subject.",
+  "The full envelope is at $PAPAYA_EVENT_FILE.",
+];
+
+const event = (text, display_name = "Sam") =>
+  eventOf({
+    id: 1,
+    kind: "dm.received",
+    subject: "dm:1",
+    actor: { display_name },
+    payload: { text },
+  });
+
+Deno.test("a prompt keeps its limit and closing lines, and quotes all of the message", () => {
+  const of = (...units) =>
+    fc.string({ unit: fc.constantFrom(...units), maxLength: 2500, size: "max" });
+  const theirs = of("Ж", "😀", "\n", "\r", "\u2028");
+  const property = fc.property(theirs, theirs, of("g", " "), (text, name, guidance) => {
+    const prompt = jobPrompt(event(`Ж${text}`, name), guidance);
+    const lines = prompt.split(/\r|\n|\u2028/);
+    ok(length(prompt) <= 2000 && prompt.isWellFormed());
+    deepEqual(lines.slice(-3), CLOSING);
+    ok(lines.some((line) => line.startsWith("> Ж")));
+    for (const line of lines) if (/Ж|😀/u.test(line)) match(line, /^(> |From: ")/);
+  });
+  fc.assert(property, { seed: 1, numRuns: 50 });
+});
+
+Deno.test("a model is told of the decline tool, and where the envelope is", () => {
+  const prompt = jobPrompt(event("Hi"), "", { eventFile: "/scratch/event.json" });
+  match(prompt, /call papaya_decline[^]*is at \/scratch\/event\.json\.$/);
+});
+
+Deno.test("a template is filled in one pass, and text never becomes a flag", () => {
+  const values = { prompt: "--evil {job_id} $&", job_id: "j" };
+  deepEqual(fillTemplate(["run", "{prompt}", "--id={job_id}", "{work_item_id}", "{x}"], values), {
+    argv: ["run", " --evil {job_id} $&", "--id=j", "", "{x}"],
+    stdin: undefined,
+  });
+  equal(fillTemplate(["run"], values).stdin, values.prompt);
+});

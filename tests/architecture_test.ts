@@ -1,0 +1,50 @@
+import { deepEqual, ok } from "node:assert/strict";
+import { globSync } from "node:fs";
+import { dirname, join, relative } from "pathe";
+import { DIST, ROOT } from "../tools/build.ts";
+
+/** A folder may import only those after it. */
+const LAYERS = (
+  "cli doctor service mcp hooks sessions listener jobs hosts signin agent papaya " +
+  "home install inbox lib"
+).split(" ");
+/** These may import only what is listed, whatever comes after them. */
+const RESTRICTED = {
+  pacerelle: ["inbox", "lib"],
+  papaya: ["lib"],
+  home: ["lib"],
+  install: ["lib"],
+};
+
+const SOURCE = join(ROOT, "src");
+const layerOf = (path) => relative(SOURCE, path).split("/")[0];
+
+Deno.test("imports point down the layers, and never into tools or tests", () => {
+  const files = globSync("*/**/*.ts", { cwd: SOURCE }).filter((file) => !file.endsWith("_test.ts"));
+  const upward = files.map((file) => join(SOURCE, file)).flatMap((file) => {
+    const from = layerOf(file);
+    ok(from in RESTRICTED || LAYERS.includes(from), `${from} has no place in the layers`);
+    const allowed = [from, ...RESTRICTED[from] ?? LAYERS.slice(LAYERS.indexOf(from))];
+    return [...Deno.readTextFileSync(file).matchAll(/(?:from |import\()"(\.[^"]+\.ts)"/g)]
+      .filter(([, target]) => !allowed.includes(layerOf(join(dirname(file), target))))
+      .map(([, target]) => `${relative(SOURCE, file)} imports ${target}`);
+  });
+  deepEqual(upward, []);
+});
+
+Deno.test("the bundles on a hot path load no Node module, and stay small", () => {
+  const budgetsKb = { main: 2, hooks: 30, hook: 100, serve: 120, commands: 200 };
+  for (const [name, budget] of Object.entries(budgetsKb)) {
+    const code = Deno.readTextFileSync(join(DIST, `${name}.js`));
+    deepEqual(code.match(/from\s*"node:\w+"/g), null, name);
+    ok(code.length < budget * 1024, `${name}.js is ${code.length} bytes`);
+  }
+});
+
+Deno.test("no bundle contains a stand-in server", () => {
+  const bundles = globSync("**/*.js", { cwd: DIST });
+  deepEqual(
+    bundles.filter((file) => /Injected fault/.test(Deno.readTextFileSync(join(DIST, file)))),
+    [],
+  );
+});

@@ -1,0 +1,52 @@
+import { deepEqual, equal, match, ok } from "node:assert/strict";
+import { split } from "shlex";
+import manifest from "../deno.json" with { type: "json" };
+import { findCommand } from "../src/cli/run.ts";
+import { commandTable } from "../src/cli/table.ts";
+import { parseFlags } from "../src/lib/flags.ts";
+import { EXECUTABLE, Machine } from "../tools/machine.ts";
+
+const commands = commandTable.flatMap((group) => group.commands);
+
+Deno.test("every command has a help page with an example, and the overview lists it", async () => {
+  await using machine = new Machine();
+  const overview = await machine.run([]);
+  equal(overview.code, 0);
+  for (const { name } of commands) {
+    ok(overview.stdout.includes(`\n  ${name}  `), name);
+    const { code, stdout } = await machine.run([...name.split(" "), "--help"]);
+    equal(code, 0);
+    match(stdout, new RegExp(`Examples:\n {2}papaya-agent ${name}`));
+  }
+  deepEqual([...Deno.readDirSync(machine.userHome)].map(({ name }) => name), ["work"]);
+});
+
+Deno.test("every example is a command line that its command accepts", () => {
+  for (const command of commands) {
+    for (const example of command.examples) {
+      const words = split(example.replace(/ [<>|] .*/, ""));
+      equal(findCommand(commands, words), command, example);
+      parseFlags(command.flags, words.slice(command.name.split(" ").length), "");
+    }
+  }
+});
+
+Deno.test("the executable tells its version from any directory, and through a link", async () => {
+  await using machine = new Machine();
+  Deno.symlinkSync(EXECUTABLE, `${machine.bin}/linked`);
+  const { stdout } = await machine.run(["--version"], { cwd: "/", program: "linked" });
+  equal(stdout, `papaya-agent ${manifest.version}\n`);
+});
+
+const mistakes = [
+  [["frobnicate"], '"frobnicate" is not a command.\nSee papaya-agent --help\n'],
+  [["agents"], '"agents" is not a command.\nChoose from agents add, agents edit, agents remove.\n'],
+  [["status", "now"], 'Unexpected argument "now".\nSee papaya-agent status --help\n'],
+  [["status", "--x"], "Unknown or unexpected option: --x.\nSee papaya-agent status --help\n"],
+];
+for (const [argv, stderr] of mistakes) {
+  Deno.test(`papaya-agent ${argv.join(" ")} is a usage error with a next step`, async () => {
+    await using machine = new Machine();
+    deepEqual(await machine.run(argv), { code: 2, signal: null, stdout: "", stderr });
+  });
+}

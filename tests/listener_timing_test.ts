@@ -1,0 +1,132 @@
+/** What the listener does over minutes and hours, on simulated time. */
+
+import { deepEqual, equal, ok } from "node:assert/strict";
+import { Papaya } from "../tools/local-papaya/papaya.ts";
+import { SimulatedMachine } from "./simulation/machine.ts";
+import { seededRandom, Time } from "./simulation/time.ts";
+
+/** One machine whose jobs end at once with `outcome(event)`. */
+function oneMachine(outcome = () => ({ exitCode: 0 }), extra = {}) {
+  const time = new Time();
+  const papaya = new Papaya({ now: () => time.now });
+  const startedAt = time.now;
+  const starts = [];
+  const sabotage = (parts) => {
+    Object.assign(parts, extra);
+    parts.policy.maxAgeMs = 720_000;
+    parts.limits.pollMs = 600_000;
+    parts.startJob = ({ event }) => {
+      starts.push({ id: event.id, seconds: Math.round((time.now - startedAt) / 1000) });
+      return { result: Promise.resolve(outcome(event)) };
+    };
+  };
+  const world = { time, papaya, sabotage, random: seededRandom(1), note: () => {} };
+  const machine = new SimulatedMachine(world, "a");
+  machine.slots.work = 1;
+  return {
+    ...{ papaya, machine, starts, time },
+    async pass(seconds) {
+      if (!machine.process) machine.start();
+      await time.settle();
+      let over = false;
+      time.after(seconds * 1000, () => over = true);
+      while (!over) await time.step();
+      if (world.fault) throw world.fault;
+    },
+    [Symbol.dispose]: () => machine.ledger[Symbol.dispose](),
+  };
+}
+
+const HOUR = 3600;
+
+Deno.test("an event that always fails is tried seven times, and then given up", async () => {
+  using it = oneMachine(() => ({ exitCode: 1 }));
+  it.papaya.events.assign();
+  await it.pass(13 * HOUR);
+  deepEqual(it.starts.map(({ seconds }) => Math.round(seconds / 30)), [0, 1, 5, 21, 85, 341, 1365]);
+  equal(it.machine.connection.acked, it.papaya.events.head);
+});
+
+Deno.test("a usage limit of many hours loses nothing, and is probed seldom", async () => {
+  let limited = true;
+  using it = oneMachine(() => limited ? { exitCode: 1, unavailable: "limit" } : { exitCode: 0 });
+  it.papaya.events.assignMany(2);
+  await it.pass(5 * HOUR);
+  const probes = it.starts.length;
+  ok(probes > 14 && probes < 45, `${probes} probes`);
+  limited = false;
+  await it.pass(HOUR / 4 + 5);
+  deepEqual(it.starts.slice(probes).map(({ id }) => id).sort(), [1, 2]);
+  equal(it.machine.ledger.queue.size(), 0);
+});
+
+Deno.test("one subject runs at most thirty times an hour, and the rest wait", async () => {
+  using it = oneMachine();
+  for (let count = 0; count < 35; count++) it.papaya.events.comment({ subject: "work_item:1" });
+  await it.pass(HOUR - 5);
+  equal(it.starts.length, 30);
+  await it.pass(60);
+  equal(it.starts.length, 35);
+});
+
+Deno.test("a hold-off delays its own event and no other", async () => {
+  using it = oneMachine();
+  it.papaya.events.mention({ envelope: { hold_off_ms: 40_000 } });
+  it.papaya.events.mention();
+  await it.pass(60);
+  deepEqual(it.starts, [{ id: 2, seconds: 0 }, { id: 1, seconds: 40 }]);
+});
+
+Deno.test("Retry-After holds pulls and bids back, whatever the doorbell says", async () => {
+  for (const route of [/GET .*\/events$/, "/reserve"]) {
+    using it = oneMachine();
+    await it.pass(1);
+    const fault = it.papaya.faults.add({ route, status: 429, retryAfter: 120 });
+    for (let second = 0; second < 100; second += 10) {
+      it.papaya.events.assign();
+      await it.pass(10);
+    }
+    equal(fault.hits, 1);
+    fault.remove();
+    await it.pass(30);
+    equal(it.starts.length, 10);
+  }
+});
+
+Deno.test("after a sleep, assigned work runs and old conversation does not", async () => {
+  using it = oneMachine();
+  await it.pass(1);
+  it.machine.sleep(HOUR * 1000);
+  const [, assigned] = [it.papaya.events.mention(), it.papaya.events.assign()];
+  await it.pass(HOUR + 10);
+  deepEqual(it.starts.map(({ id }) => id), [assigned.id]);
+});
+
+Deno.test("a mention's age counts from the release that freed its subject", async () => {
+  using it = oneMachine();
+  const { subject } = it.papaya.events.mention();
+  it.papaya.leases.reserve(it.papaya.connect(), subject, "peer", 800);
+  await it.pass(810);
+  it.papaya.leases.expireDue();
+  await it.pass(5);
+  equal(it.starts.length, 1);
+});
+
+Deno.test("an event is left to a live session for two minutes at most", async () => {
+  using it = oneMachine(undefined, { leftToSession: ({ id }) => id === 1 });
+  it.papaya.events.comment();
+  it.papaya.events.comment();
+  await it.pass(200);
+  deepEqual(it.starts.map(({ id, seconds }) => [id, Math.floor(seconds / 10)]), [[2, 0], [1, 12]]);
+});
+
+Deno.test("peers hear of a finished event even when its lease ran out first", async () => {
+  using it = oneMachine(() => {
+    it.machine.cutOffUntil = it.time.now + 1_000_000;
+    return { exitCode: 0 };
+  });
+  it.papaya.events.assign();
+  await it.pass(1100);
+  const changes = it.papaya.leases.history.map(({ change }) => change);
+  deepEqual([it.starts.length, changes], [1, ["acquired", "expired", "acquired", "holder"]]);
+});
