@@ -1,4 +1,4 @@
-import { deepEqual, ok } from "node:assert/strict";
+import { deepStrictEqual, ok } from "node:assert";
 import { globSync } from "node:fs";
 import { dirname, join, relative } from "pathe";
 import { DIST, ROOT } from "../tools/build.ts";
@@ -29,22 +29,34 @@ Deno.test("imports point down the layers, and never into tools or tests", () => 
       .filter(([, target]) => !allowed.includes(layerOf(join(dirname(file), target))))
       .map(([, target]) => `${relative(SOURCE, file)} imports ${target}`);
   });
-  deepEqual(upward, []);
+  deepStrictEqual(upward, []);
 });
 
 Deno.test("the bundles on a hot path load no Node module, and stay small", () => {
   const budgetsKb = { main: 2, hooks: 30, hook: 100, serve: 120, commands: 200 };
   for (const [name, budget] of Object.entries(budgetsKb)) {
     const code = Deno.readTextFileSync(join(DIST, `${name}.js`));
-    deepEqual(code.match(/from\s*"node:\w+"/g), null, name);
+    deepStrictEqual(code.match(/from\s*"node:\w+"/g), null, name);
     ok(code.length < budget * 1024, `${name}.js is ${code.length} bytes`);
   }
 });
 
 Deno.test("no bundle contains a stand-in server", () => {
   const bundles = globSync("**/*.js", { cwd: DIST });
-  deepEqual(
+  deepStrictEqual(
     bundles.filter((file) => /Injected fault/.test(Deno.readTextFileSync(join(DIST, file)))),
     [],
   );
+});
+
+Deno.test("no test uses a check that is weaker than it looks", () => {
+  const traps = [
+    // Deno's named exports of this module compare loosely.
+    /from "node:assert\/strict"/,
+    // Nothing waits for the verdict.
+    /^\s*fc\.assert\(/m,
+  ];
+  const trapped = globSync("{src,tests,tools}/**/*.ts", { cwd: ROOT })
+    .filter((file) => traps.some((trap) => trap.test(Deno.readTextFileSync(join(ROOT, file)))));
+  deepStrictEqual(trapped, []);
 });

@@ -1,4 +1,4 @@
-import { deepEqual, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { split } from "shlex";
 import manifest from "../deno.json" with { type: "json" };
 import { findCommand } from "../src/cli/run.ts";
@@ -11,21 +11,21 @@ const commands = commandTable.flatMap((group) => group.commands);
 Deno.test("every command has a help page with an example, and the overview lists it", async () => {
   await using machine = new Machine();
   const overview = await machine.run([]);
-  equal(overview.code, 0);
+  strictEqual(overview.code, 0);
   for (const { name } of commands) {
     ok(overview.stdout.includes(`\n  ${name}  `), name);
     const { code, stdout } = await machine.run([...name.split(" "), "--help"]);
-    equal(code, 0);
+    strictEqual(code, 0);
     match(stdout, new RegExp(`Examples:\n {2}papaya-agent ${name}`));
   }
-  deepEqual([...Deno.readDirSync(machine.userHome)].map(({ name }) => name), ["work"]);
+  deepStrictEqual([...Deno.readDirSync(machine.userHome)].map(({ name }) => name), ["work"]);
 });
 
 Deno.test("every example is a command line that its command accepts", () => {
   for (const command of commands) {
     for (const example of command.examples) {
       const words = split(example.replace(/ [<>|] .*/, ""));
-      equal(findCommand(commands, words), command, example);
+      strictEqual(findCommand(commands, words), command, example);
       parseFlags(command.flags, words.slice(command.name.split(" ").length), "");
     }
   }
@@ -35,7 +35,7 @@ Deno.test("the executable tells its version from any directory, and through a li
   await using machine = new Machine();
   Deno.symlinkSync(EXECUTABLE, `${machine.bin}/linked`);
   const { stdout } = await machine.run(["--version"], { cwd: "/", program: "linked" });
-  equal(stdout, `papaya-agent ${manifest.version}\n`);
+  strictEqual(stdout, `papaya-agent ${manifest.version}\n`);
 });
 
 const mistakes = [
@@ -47,6 +47,6 @@ const mistakes = [
 for (const [argv, stderr] of mistakes) {
   Deno.test(`papaya-agent ${argv.join(" ")} is a usage error with a next step`, async () => {
     await using machine = new Machine();
-    deepEqual(await machine.run(argv), { code: 2, signal: null, stdout: "", stderr });
+    deepStrictEqual(await machine.run(argv), { code: 2, signal: null, stdout: "", stderr });
   });
 }

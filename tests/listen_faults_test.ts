@@ -1,4 +1,4 @@
-import { deepEqual, doesNotMatch, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { writeConnectedHome } from "../tools/connected.ts";
 import { EXECUTABLE, until } from "../tools/machine.ts";
@@ -12,9 +12,9 @@ Deno.test("a revoked token stops the job and the listener, with status 1", async
   await until(() => it.read("pid"));
   it.papaya.directory.revoke(it.connection);
   const { code, stderr } = await listener.finished;
-  equal(code, 1);
+  strictEqual(code, 1);
   match(stderr, /Run papaya-agent connect\n$/);
-  deepEqual(it.lines("pid").map(isAlive), [false]);
+  deepStrictEqual(it.lines("pid").map(isAlive), [false]);
 });
 
 Deno.test("a token that connect rotated is picked up, and never another harness's", async () => {
@@ -26,8 +26,11 @@ Deno.test("a token that connect rotated is picked up, and never another harness'
   writeConnectedHome(machine.home, papaya, connection, { at: new Date() });
   writeConnectedHome(machine.home, papaya, codex, { harness: "codex", at: new Date() });
   papaya.events.assign();
-  equal((await it.ended(1))[0].connection, connection);
-  equal(papaya.requestsTo("/reserve").at(-1).headers["x-papaya-process-id"], "listener-default");
+  strictEqual((await it.ended(1))[0].connection, connection);
+  strictEqual(
+    papaya.requestsTo("/reserve").at(-1).headers["x-papaya-process-id"],
+    "listener-default",
+  );
 });
 
 Deno.test("errors and lost replies on every route only delay the work", async () => {
@@ -41,14 +44,14 @@ Deno.test("errors and lost replies on every route only delay the work", async ()
   await it.listen();
   await until(() => it.endings().some(({ change }) => change === "holder"));
   await it.acked();
-  deepEqual(it.runs(), [1]);
+  deepStrictEqual(it.runs(), [1]);
 });
 
 Deno.test("pages that make no sense end the listener after three", async () => {
   await using it = listening();
   const fault = it.papaya.faults.add({ route: /GET .*\/events$/, status: 200, body: "<html>" });
   const { code, stderr } = await (await it.listen()).finished;
-  deepEqual([code, fault.hits], [1, 3]);
+  deepStrictEqual([code, fault.hits], [1, 3]);
   match(stderr, /Events cannot be read/);
 });
 
@@ -58,16 +61,16 @@ Deno.test("a string of instant failures pauses the listener, and no event is los
   it.harness(`[ -e "$OUT/fixed" ] || { echo "Usage limit reached" >&2; exit 1; }`);
   papaya.events.assignMany(10);
   const paused = await it.once();
-  equal(paused.code, 1);
+  strictEqual(paused.code, 1);
   match(paused.stderr, /paused for .*Usage limit reached[^]*10 events waiting/);
-  deepEqual([it.runs(), it.connection.acked ?? 0], [[1, 2, 3], 0]);
+  deepStrictEqual([it.runs(), it.connection.acked ?? 0], [[1, 2, 3], 0]);
   for (const { change, note } of it.endings()) {
     match(`${change} ${note}`, /^declined .*Usage limit/);
   }
 
   it.open("fixed");
   await it.once();
-  deepEqual(it.runs().slice(3), [4, 5, 6, 7, 8, 9, 10]);
+  deepStrictEqual(it.runs().slice(3), [4, 5, 6, 7, 8, 9, 10]);
   match((await it.machine.run(["status"])).stdout, /Waiting: 3 events/);
 });
 
@@ -83,7 +86,7 @@ Deno.test("a command that can no longer start pauses the listener, and declines"
   await listener.kill();
   it.harness();
   await it.once();
-  deepEqual(it.runs().sort(), [1, 2]);
+  deepStrictEqual(it.runs().sort(), [1, 2]);
 });
 
 Deno.test("one poisonous event blocks no other", async () => {
@@ -92,7 +95,7 @@ Deno.test("one poisonous event blocks no other", async () => {
   it.papaya.events.assignMany(3);
   it.papaya.events.assign({ subject: "work_item:\0", text: "\0\ud800" });
   const { code, stderr } = await it.once(["--run", "harness {prompt} {work_item_id}"]);
-  deepEqual([code, it.runs()], [0, [1, 2, 3, 4]]);
+  deepStrictEqual([code, it.runs()], [0, [1, 2, 3, 4]]);
   match(stderr, /event=1 will be tried again in 30s/);
 });
 
@@ -102,7 +105,7 @@ Deno.test("a pattern that backtracks without end is cut off", async () => {
   it.papaya.events.assign({ text: "aab" });
   const { stderr } = await it.once(["--match", '(a+)+b"']);
   match(stderr, /event=1 not mine .*took too long/);
-  deepEqual(it.runs(), [2]);
+  deepStrictEqual(it.runs(), [2]);
 });
 
 for (const [kind, handBacks] of [["assign", 1], ["dm", 0]]) {
@@ -112,8 +115,8 @@ for (const [kind, handBacks] of [["assign", 1], ["dm", 0]]) {
     it.papaya.events[kind]();
     const env = { PAPAYA_STALL_AFTER: "0.2", PAPAYA_STALL_GRACE: "0.1" };
     match((await it.once([], { env })).stderr, /has been quiet[^]*stalled after/);
-    deepEqual(it.endings().map(({ change }) => change), ["declined"]);
-    equal(it.papaya.requestsTo("/hand-back").length, handBacks);
+    deepStrictEqual(it.endings().map(({ change }) => change), ["declined"]);
+    strictEqual(it.papaya.requestsTo("/hand-back").length, handBacks);
   });
 }
 
@@ -127,7 +130,7 @@ Deno.test("what a job writes to its activity file is shown in Papaya", async () 
   );
   it.open("done");
   await finished;
-  deepEqual(body, { detail: "Running tests", subject });
+  deepStrictEqual(body, { detail: "Running tests", subject });
 });
 
 const floods = [
@@ -147,7 +150,7 @@ for (const [what, flood] of floods) {
       const before = peakMb();
       it.papaya.events.assign();
       await until(() => it.endings().length, "the release", 120_000);
-      equal(it.endings()[0].change, "holder");
+      strictEqual(it.endings()[0].change, "holder");
       ok(peakMb() - before < 80, `grew by ${peakMb() - before} MB`);
       const { stdout } = await it.machine.run(["logs"]);
       match(stdout, /left out\]\n[^]*the end\n$/);

@@ -1,4 +1,4 @@
-import { deepEqual, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { writeConnectedHome } from "../tools/connected.ts";
 import { Machine, until } from "../tools/machine.ts";
 import { isAlive, listening } from "./support/listening.ts";
@@ -27,11 +27,11 @@ Deno.test("after kill -9 the job's whole tree goes, and a restart runs the event
   it.open("second");
   const restarted = it.once();
   await it.ended(1);
-  deepEqual(tree.filter(isAlive), []);
+  deepStrictEqual(tree.filter(isAlive), []);
   match((await restarted).stderr, /giving back 1 lease/);
-  deepEqual(it.runs(), [id, id]);
-  deepEqual(changes(it.endings()), ["declined", "holder"]);
-  deepEqual([...Deno.readDirSync(it.machine.env.TMPDIR)], []);
+  deepStrictEqual(it.runs(), [id, id]);
+  deepStrictEqual(changes(it.endings()), ["declined", "holder"]);
+  deepStrictEqual([...Deno.readDirSync(it.machine.env.TMPDIR)], []);
 });
 
 Deno.test("SIGTERM ends the job's whole tree before it releases, and the event waits", async () => {
@@ -41,12 +41,12 @@ Deno.test("SIGTERM ends the job's whole tree before it releases, and the event w
   const { id } = it.papaya.events.assign();
   const tree = await treeOf(it);
   const stopped = listener.kill();
-  deepEqual(changes(await it.ended(1)), ["declined"]);
-  deepEqual(tree.filter(isAlive), []);
-  equal((await stopped).code, 0);
+  deepStrictEqual(changes(await it.ended(1)), ["declined"]);
+  deepStrictEqual(tree.filter(isAlive), []);
+  strictEqual((await stopped).code, 0);
   it.open("second");
   await it.once();
-  deepEqual(it.runs(), [id, id]);
+  deepStrictEqual(it.runs(), [id, id]);
 });
 
 Deno.test("the first Ctrl-C finishes running jobs, and the second stops them", async () => {
@@ -59,9 +59,9 @@ Deno.test("the first Ctrl-C finishes running jobs, and the second stops them", a
   await listener.shows(/finishing the running jobs/);
   it.open("event-1");
   await it.ended(1);
-  equal((await listener.kill("SIGINT")).code, 0);
-  deepEqual(changes(it.endings()), ["holder", "declined"]);
-  equal(it.runs().length, 2);
+  strictEqual((await listener.kill("SIGINT")).code, 0);
+  deepStrictEqual(changes(it.endings()), ["holder", "declined"]);
+  strictEqual(it.runs().length, 2);
   match(listener.stderr, /2 events will wait/);
 });
 
@@ -70,8 +70,8 @@ Deno.test("what a finished job left running is stopped before the release", asyn
   it.harness(`sleep 600 & echo $! > "$OUT/pids"`);
   it.papaya.events.assign();
   await it.once();
-  deepEqual(it.lines("pids").map(isAlive), [false]);
-  deepEqual(changes(it.endings()), ["holder"]);
+  deepStrictEqual(it.lines("pids").map(isAlive), [false]);
+  deepStrictEqual(changes(it.endings()), ["holder"]);
 });
 
 Deno.test("a comment that arrives during a run follows it, and holds nothing else up", async () => {
@@ -87,7 +87,7 @@ Deno.test("a comment that arrives during a run follows it, and holds nothing els
   await it.ended(1);
   it.open("first");
   await it.ended(3);
-  deepEqual(it.runs(), [id, other.id, comment.id]);
+  deepStrictEqual(it.runs(), [id, other.id, comment.id]);
   await it.acked();
 });
 
@@ -99,7 +99,7 @@ Deno.test("instructions have slots of their own", async () => {
   const listener = await it.listen();
   await it.ran(3);
   await listener.kill();
-  deepEqual(it.runs().sort(), [1, 3, 4]);
+  deepStrictEqual(it.runs().sort(), [1, 3, 4]);
 });
 
 Deno.test("a lease is renewed while the job runs", async () => {
@@ -109,7 +109,7 @@ Deno.test("a lease is renewed while the job runs", async () => {
   it.papaya.events.assign();
   await until(() => it.papaya.leases.history.some(({ change }) => change === "renewed"));
   it.open("done");
-  equal((await it.ended(1))[0].change, "holder");
+  strictEqual((await it.ended(1))[0].change, "holder");
 });
 
 Deno.test("a person's release stops the job at once, and a reassignment runs after it", async () => {
@@ -123,9 +123,9 @@ Deno.test("a person's release stops the job at once, and a reassignment runs aft
   papaya.events.comment({ subject });
   papaya.leases.end(subject, "human");
   const again = papaya.events.assign({ subject });
-  deepEqual(changes(await it.ended(2)), ["human", "holder"]);
-  deepEqual([it.runs(), it.lines("signal")], [[1, again.id], ["TERM"]]);
-  equal(papaya.requestsTo("/release").length, 1);
+  deepStrictEqual(changes(await it.ended(2)), ["human", "holder"]);
+  deepStrictEqual([it.runs(), it.lines("signal")], [[1, again.id], ["TERM"]]);
+  strictEqual(papaya.requestsTo("/release").length, 1);
   await listener.shows(/cancelled .*a person took it away/);
 });
 
@@ -140,7 +140,7 @@ Deno.test("a renewal that takes a subject back gives it up again", async () => {
   papaya.leases.end(subject, "human");
   await it.ended(2);
   await until(() => it.connection.acked > 0);
-  deepEqual([it.runs(), papaya.leases.active()], [[1], []]);
+  deepStrictEqual([it.runs(), papaya.leases.active()], [[1], []]);
 });
 
 Deno.test("in an outage a job stops before its lease ends, and runs again afterwards", async () => {
@@ -157,7 +157,7 @@ Deno.test("in an outage a job stops before its lease ends, and runs again afterw
   it.open("second");
   papaya.faults.clear();
   await until(() => changes(it.endings()).includes("holder"));
-  deepEqual(it.runs(), [1, 1]);
+  deepStrictEqual(it.runs(), [1, 1]);
 });
 
 Deno.test("a lost race is bid for again after a restart, unless the holder finished", async () => {
@@ -168,7 +168,7 @@ Deno.test("a lost race is bid for again after a restart, unless the holder finis
   for (const { subject } of events) papaya.leases.reserve(peer, subject, "box-l-0a1b2c3d");
   const later = papaya.events.comment({ subject: events[3].subject });
   match((await it.once()).stderr, /event=1 held by build-box/);
-  equal(it.connection.acked, later.id - 1);
+  strictEqual(it.connection.acked, later.id - 1);
 
   ["expired", "declined", "human", "holder"]
     .forEach((ending, index) => papaya.leases.end(events[index].subject, ending));
@@ -177,7 +177,7 @@ Deno.test("a lost race is bid for again after a restart, unless the holder finis
     stderr,
     new RegExp(`^\\[listen\\] event=1 re-bid on ${events[0].subject} after expired$`, "m"),
   );
-  deepEqual(it.runs(), [1, 2, later.id]);
+  deepStrictEqual(it.runs(), [1, 2, later.id]);
 });
 
 Deno.test("a refusal that is no race is a quiet skip", async () => {
@@ -188,7 +188,7 @@ Deno.test("a refusal that is no race is a quiet skip", async () => {
   it.papaya.leases.refusals.clear();
   it.papaya.events.append({ kind: "subject.released", subject, payload: { reason: "expired" } });
   await it.once();
-  deepEqual(it.runs(), []);
+  deepStrictEqual(it.runs(), []);
 });
 
 Deno.test("two listeners over 200 subjects run each exactly once", async () => {
@@ -204,15 +204,15 @@ Deno.test("two listeners over 200 subjects run each exactly once", async () => {
     papaya.directory.connections.every(({ acked }) => acked === papaya.events.head)
   );
   await until(() => papaya.leases.active().length === 0);
-  deepEqual(it.runs().sort((a, b) => a - b), events.map(({ id }) => id));
+  deepStrictEqual(it.runs().sort((a, b) => a - b), events.map(({ id }) => id));
   const finishers = it.endings().filter(({ change }) => change === "holder");
-  equal(new Set(finishers.map(({ connection }) => connection)).size, 2);
+  strictEqual(new Set(finishers.map(({ connection }) => connection)).size, 2);
 });
 
 Deno.test("a second listener on one connection is refused", async () => {
   await using it = listening();
   await it.listen();
   const { code, stderr } = await it.once();
-  equal(code, 1);
+  strictEqual(code, 1);
   match(stderr, /already running/);
 });

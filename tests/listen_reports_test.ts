@@ -1,4 +1,4 @@
-import { deepEqual, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { globSync } from "node:fs";
 import { join } from "pathe";
 import { Machine, until } from "../tools/machine.ts";
@@ -19,9 +19,9 @@ Deno.test("status shows a listener's work, and that it has died", async () => {
   const listener = await it.listen();
   await it.ran(1);
   const { connection, listener: live } = await status();
-  deepEqual([connection.id, live.alive, live.pid], [it.connection.id, true, listener.pid]);
-  deepEqual(live.running.map((job) => [job.job_id, job.title]), [["event-1", "Fix login"]]);
-  deepEqual(live.waiting.map((event) => [event.event_id, event.state]), [[2, "behind"], [
+  deepStrictEqual([connection.id, live.alive, live.pid], [it.connection.id, true, listener.pid]);
+  deepStrictEqual(live.running.map((job) => [job.job_id, job.title]), [["event-1", "Fix login"]]);
+  deepStrictEqual(live.waiting.map((event) => [event.event_id, event.state]), [[2, "behind"], [
     3,
     "ready",
   ]]);
@@ -32,8 +32,8 @@ Deno.test("status shows a listener's work, and that it has died", async () => {
 
   await listener.kill("SIGKILL");
   const { listener: dead } = await status();
-  deepEqual([dead.alive, dead.running, dead.waiting_count], [false, [], 3]);
-  equal(jsonLines(await machine.run(["jobs", "--json"]))[0].outcome, "interrupted");
+  deepStrictEqual([dead.alive, dead.running, dead.waiting_count], [false, [], 3]);
+  strictEqual(jsonLines(await machine.run(["jobs", "--json"]))[0].outcome, "interrupted");
 });
 
 Deno.test("jobs and logs show recent runs, from private files", async () => {
@@ -42,7 +42,7 @@ Deno.test("jobs and logs show recent runs, from private files", async () => {
   it.harness(`echo "out $PAPAYA_JOB_ID"; [ "$PAPAYA_JOB_ID" = event-1 ] || exit 3`);
   const [first, second] = papaya.events.assignMany(2);
   await it.once();
-  deepEqual(
+  deepStrictEqual(
     jsonLines(await machine.run(["jobs", "--json"]))
       .map((job) => [job.job_id, job.subject, job.outcome, job.exit_code, job.directory]),
     [
@@ -54,13 +54,13 @@ Deno.test("jobs and logs show recent runs, from private files", async () => {
     (await machine.run(["jobs", "-n", "1"])).stdout,
     /^JOB .*\nevent-2 .* failed [^]*status 3: out event-2\n$/,
   );
-  equal((await machine.run(["logs"])).stdout, "out event-2\n");
-  deepEqual(jsonLines(await machine.run(["logs", "1", "--json"])), [
+  strictEqual((await machine.run(["logs"])).stdout, "out event-2\n");
+  deepStrictEqual(jsonLines(await machine.run(["logs", "1", "--json"])), [
     { job_id: "event-1", line: "out event-1" },
   ]);
-  equal((await machine.run(["logs", "../listener"])).code, 1);
+  strictEqual((await machine.run(["logs", "../listener"])).code, 1);
   for (const file of globSync("**/*", { cwd: machine.home })) {
-    equal(Deno.statSync(join(machine.home, file)).mode & 0o077, 0, file);
+    strictEqual(Deno.statSync(join(machine.home, file)).mode & 0o077, 0, file);
   }
 });
 
@@ -74,14 +74,14 @@ Deno.test("logs -f follows a run to its end", async () => {
   await follower.shows(/one/);
   it.open("more");
   const { code, stdout } = await follower.finished;
-  deepEqual([code, stdout], [0, "one\ntwo\n"]);
+  deepStrictEqual([code, stdout], [0, "one\ntwo\n"]);
 });
 
 Deno.test("the reports are calm on a machine that has never connected", async () => {
   await using machine = new Machine();
   match((await machine.run(["status"])).stdout, /not connected/);
-  deepEqual((await machine.run(["jobs"])).stdout, "");
-  equal((await machine.run(["logs"])).code, 1);
+  deepStrictEqual((await machine.run(["jobs"])).stdout, "");
+  strictEqual((await machine.run(["logs"])).code, 1);
 });
 
 Deno.test("a dry run says what would run and why, and changes nothing", async () => {
@@ -92,12 +92,12 @@ Deno.test("a dry run says what would run and why, and changes nothing", async ()
   const [wanted] = [papaya.events.assign({ text: "A bug" }), papaya.events.dm({ text: "Lunch?" })];
   papaya.requests.length = 0;
   const { code, stdout, stderr } = await machine.run(["listen", "--dry-run", "--exclude", "lunch"]);
-  equal(code, 0);
+  strictEqual(code, 0);
   match(stdout, new RegExp(`^event=${wanted.id} would run .* "A bug"\n1 event would run`));
   match(stderr, /not mine \(--match\/--exclude\): dm\.received/);
   ok(papaya.requests.every(({ route }) => route.startsWith("GET")));
   await it.once();
-  equal(it.runs().length, 3);
+  strictEqual(it.runs().length, 3);
 });
 
 Deno.test("--replay runs a saved envelope with no lease", async () => {
@@ -108,8 +108,8 @@ Deno.test("--replay runs a saved envelope with no lease", async () => {
   it.papaya.requests.length = 0;
   const replay = (env) =>
     it.machine.run(["listen", "--run", "harness", "--replay", it.path("saved")], { env });
-  deepEqual([(await replay()).code, (await replay({ STATUS: "4" })).code], [0, 1]);
-  deepEqual(it.runs(), [1, 1, 1]);
+  deepStrictEqual([(await replay()).code, (await replay({ STATUS: "4" })).code], [0, 1]);
+  deepStrictEqual(it.runs(), [1, 1, 1]);
   ok(it.papaya.requests.every(({ route }) => route.endsWith("/context")));
 });
 
@@ -127,12 +127,15 @@ Deno.test("--explain-match prints the canonical string and the verdict, offline"
   };
   const saved = '\uFEFF{"kind":"k",\r\n"subject":"s:1","payload":{"z":1.0,"kind":"Bug é"}}\r\n';
   const canonical = 'Canonical: k s:1 {"kind": "Bug \\u00e9", "z": 1.0}\n';
-  deepEqual(await explain(saved, "--match", '"kind": "bug'), [0, `${canonical}Verdict: run\n`]);
+  deepStrictEqual(await explain(saved, "--match", '"kind": "bug'), [
+    0,
+    `${canonical}Verdict: run\n`,
+  ]);
   const refused = [1, `${canonical}Verdict: not mine (--match/--exclude)\n`];
-  deepEqual(await explain(saved, "--match", "bug", "--match", "absent"), refused);
-  deepEqual(await explain(saved, "--match", "bug", "--exclude", "\\As?k"), refused);
-  deepEqual(await explain("{"), [2, "FILE cannot be read as JSON"]);
-  deepEqual(await explain("[]"), [2, 'FILE is not an envelope: it has no "kind".']);
+  deepStrictEqual(await explain(saved, "--match", "bug", "--match", "absent"), refused);
+  deepStrictEqual(await explain(saved, "--match", "bug", "--exclude", "\\As?k"), refused);
+  deepStrictEqual(await explain("{"), [2, "FILE cannot be read as JSON"]);
+  deepStrictEqual(await explain("[]"), [2, 'FILE is not an envelope: it has no "kind".']);
 });
 
 Deno.test("jobs in one repository commit at once, apart from each other and the checkout", async () => {
@@ -148,13 +151,16 @@ Deno.test("jobs in one repository commit at once, apart from each other and the 
   await it.ended(2);
   const followUp = papaya.events.comment({ subject });
   await until(() => it.lines("contents").length === 3);
-  deepEqual(it.lines("contents").sort(), [
+  deepStrictEqual(it.lines("contents").sort(), [
     "start event-1",
     `start event-1 event-${followUp.id}`,
     "start event-2",
   ]);
-  deepEqual([await machine.git(["status", "-s"]), await machine.git(["log", "--format=%s"])], [
-    "",
-    "Start",
-  ]);
+  deepStrictEqual(
+    [await machine.git(["status", "-s"]), await machine.git(["log", "--format=%s"])],
+    [
+      "",
+      "Start",
+    ],
+  );
 });

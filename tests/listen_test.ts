@@ -1,4 +1,4 @@
-import { deepEqual, doesNotMatch, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
 import { existsSync } from "node:fs";
 import { join } from "pathe";
 import { EXECUTABLE, until } from "../tools/machine.ts";
@@ -14,13 +14,13 @@ Deno.test("listen declares itself, runs an event on the doorbell, releases and a
   const [ending] = await it.ended(1);
   await it.acked();
 
-  deepEqual(it.runs(), [event.id]);
-  equal(ending.change, "holder");
+  deepStrictEqual(it.runs(), [event.id]);
+  strictEqual(ending.change, "holder");
   match(ending.sessionId, new RegExp(`-e${event.id}-l-[0-9a-f]{8}$`));
-  equal(JSON.parse(Deno.readTextFileSync(it.cursorPath)).cursor, papaya.events.head);
+  strictEqual(JSON.parse(Deno.readTextFileSync(it.cursorPath)).cursor, papaya.events.head);
   const [declared] = papaya.requestsTo("PATCH");
-  equal(declared.headers["x-papaya-process-id"], "listener-default");
-  deepEqual(declared.body, {
+  strictEqual(declared.headers["x-papaya-process-id"], "listener-default");
+  deepStrictEqual(declared.body, {
     runtime_kind: "custom",
     capabilities: {
       delivery: "push",
@@ -30,7 +30,7 @@ Deno.test("listen declares itself, runs an event on the doorbell, releases and a
       max_concurrent_subjects: 3,
     },
   });
-  equal((await listener.kill()).code, 0);
+  strictEqual((await listener.kill()).code, 0);
   doesNotMatch(listener.stderr, new RegExp(connection.token));
 });
 
@@ -54,7 +54,7 @@ Deno.test("a command gets the prompt, the variables and private files, gone afte
     `{"id":${id},"kind":"work_item.comment","subject":"work_item:${item}","reservable":true,` +
     `"new":[1.0,12345678901234567890],"payload":{"text":"{job_id} $(touch pwned)\\n--flag"}}`;
   const id = papaya.events.appendText(envelope);
-  equal((await it.once(["--run", "harness {prompt}"])).code, 0);
+  strictEqual((await it.once(["--run", "harness {prompt}"])).code, 0);
 
   const env = Object.fromEntries(it.lines("env").map((line) => line.split(/=(.*)/)));
   const expected = {
@@ -70,13 +70,16 @@ Deno.test("a command gets the prompt, the variables and private files, gone afte
     PAPAYA_AGENT_BIN: EXECUTABLE,
     DENO_TLS_CA_STORE: undefined,
   };
-  deepEqual(Object.fromEntries(Object.keys(expected).map((name) => [name, env[name]])), expected);
-  equal(it.read("event"), envelope(id));
-  equal(Deno.statSync(it.path("event")).mode & 0o777, 0o600);
+  deepStrictEqual(
+    Object.fromEntries(Object.keys(expected).map((name) => [name, env[name]])),
+    expected,
+  );
+  strictEqual(it.read("event"), envelope(id));
+  strictEqual(Deno.statSync(it.path("event")).mode & 0o777, 0o600);
   match(it.read("context"), /Always write tests\./);
   match(it.read("prompt"), /\n> \{job_id\} \$\(touch pwned\)\n> --flag\n/);
-  equal(it.read("stdin"), "");
-  deepEqual([...Deno.readDirSync(machine.env.TMPDIR), ...Deno.readDirSync(machine.work)], []);
+  strictEqual(it.read("stdin"), "");
+  deepStrictEqual([...Deno.readDirSync(machine.env.TMPDIR), ...Deno.readDirSync(machine.work)], []);
 });
 
 Deno.test("a follow-up gets the session id that its subject's last run gave", async () => {
@@ -88,9 +91,9 @@ Deno.test("a follow-up gets the session id that its subject's last run gave", as
   it.papaya.events.comment({ subject });
   it.papaya.events.assign();
   await it.once();
-  deepEqual(it.lines("seen"), ["got:", `got:after-event-${id}`, "got:"]);
+  deepStrictEqual(it.lines("seen"), ["got:", `got:after-event-${id}`, "got:"]);
   match(it.read("prompt"), /The full envelope is at \$PAPAYA_EVENT_FILE\.$/);
-  equal(first.stdout, "");
+  strictEqual(first.stdout, "");
 });
 
 Deno.test("only events that are this machine's work are reserved", async () => {
@@ -116,9 +119,9 @@ Deno.test("only events that are this machine's work are reserved", async () => {
   events.appendText(() => `{"kind":"work_item.assigned"}`);
 
   const { stderr } = await it.once(["--exclude", "frontend", "--allow-from", user.id]);
-  deepEqual(it.runs(), wanted.map(({ id }) => id));
-  equal(it.papaya.requestsTo("/reserve").length, 3);
-  equal(it.connection.acked >= 14, true);
+  deepStrictEqual(it.runs(), wanted.map(({ id }) => id));
+  strictEqual(it.papaya.requestsTo("/reserve").length, 3);
+  strictEqual(it.connection.acked >= 14, true);
   match(
     stderr,
     /^\[listen\] event=9 not mine \(--match\/--exclude\): work_item\.assigned work_item:/m,
@@ -133,7 +136,7 @@ Deno.test("an event's age goes by the server's clock, and the limit can be lifte
   await it.once();
   const old = it.papaya.events.mention({ envelope: { occurred_at: hoursAgo(0.9) } });
   await it.once(["--max-event-age", "0"], { env: { PAPAYA_MAX_EVENT_AGE: "1" } });
-  deepEqual(it.runs(), [fresh.id, old.id]);
+  deepStrictEqual(it.runs(), [fresh.id, old.id]);
 });
 
 Deno.test("with no cursor, history is passed over and can be replayed", async () => {
@@ -142,9 +145,12 @@ Deno.test("with no cursor, history is passed over and can be replayed", async ()
   const recent = it.papaya.events.assign();
   const { stderr } = await it.once();
   match(stderr, /passed over 1 event older than this connection; --from-event 1 replays/);
-  equal(it.papaya.requestsTo("GET /workspaces").find((r) => r.query.limit).query.since, undefined);
+  strictEqual(
+    it.papaya.requestsTo("GET /workspaces").find((r) => r.query.limit).query.since,
+    undefined,
+  );
   await it.once(["--from-event", "1"]);
-  deepEqual(it.runs(), [recent.id, old.id]);
+  deepStrictEqual(it.runs(), [recent.id, old.id]);
 });
 
 Deno.test("the Python client's cursor is honoured, before our first run and after it", async () => {
@@ -155,7 +161,7 @@ Deno.test("the Python client's cursor is honoured, before our first run and afte
   const [theirs, last] = it.papaya.events.assignMany(2);
   it.machine.write(it.cursorPath, `{"cursor": ${theirs.id}}`);
   await it.once();
-  deepEqual(it.runs(), [next.id, last.id]);
+  deepStrictEqual(it.runs(), [next.id, last.id]);
 });
 
 Deno.test("a damaged cursor and ledger cost neither waiting work nor a repeat", async () => {
@@ -169,9 +175,9 @@ Deno.test("a damaged cursor and ledger cost neither waiting work nor a repeat", 
     "x".repeat(9000),
   );
   const { code, stderr } = await it.once();
-  equal(code, 0);
+  strictEqual(code, 0);
   match(stderr, /set a damaged ledger aside[^]*cursor file is damaged/);
-  deepEqual(it.runs(), [first.id, second.id]);
+  deepStrictEqual(it.runs(), [first.id, second.id]);
 });
 
 Deno.test("persona and playbook edits apply without a restart", async () => {
@@ -204,7 +210,10 @@ for (
     const { subject } = it.papaya.events.assign();
     const { stderr } = await it.once();
     await it.once();
-    deepEqual(it.endings().map((ending) => [ending.change, ending.note]), [["declined", note]]);
+    deepStrictEqual(it.endings().map((ending) => [ending.change, ending.note]), [[
+      "declined",
+      note,
+    ]]);
     match(stderr, new RegExp(`^\\[listen\\] harness declined ${subject}`, "m"));
   });
 }
@@ -213,9 +222,9 @@ Deno.test("an older server that refuses a reason still gets the decline", async 
   await using it = listening({ oldServer: true });
   it.harness(`echo no > "$PAPAYA_DECLINE_FILE"`);
   it.papaya.events.assign();
-  equal((await it.once(["--hand-back-on-shutdown"])).code, 0);
-  deepEqual(it.papaya.requestsTo("/release").map(({ status }) => status), [422, 200]);
-  equal(it.endings()[0].change, "declined");
+  strictEqual((await it.once(["--hand-back-on-shutdown"])).code, 0);
+  deepStrictEqual(it.papaya.requestsTo("/release").map(({ status }) => status), [422, 200]);
+  strictEqual(it.endings()[0].change, "declined");
 });
 
 Deno.test("a directory hint is followed inside the root, and declined outside it", async () => {
@@ -228,8 +237,8 @@ Deno.test("a directory hint is followed inside the root, and declined outside it
     papaya.events.assign({ payload: { working_directory_hint } });
   }
   await it.once();
-  deepEqual(it.lines("pwd"), [join(machine.work, "web")]);
-  deepEqual(it.runs(), [1]);
+  deepStrictEqual(it.lines("pwd"), [join(machine.work, "web")]);
+  deepStrictEqual(it.runs(), [1]);
   for (const { note } of it.endings().slice(1)) match(note, /^working_directory_outside_root/);
 });
 
@@ -258,18 +267,18 @@ Deno.test("whatever would fail every job stops listen before it reserves", async
     await t.step(flags.join(" ").replace(machine.root, ""), async () => {
       const result = await it.once(flags);
       match(result.stderr, message);
-      deepEqual([result.code, result.stderr.split("\n").length], [code, 3]);
+      deepStrictEqual([result.code, result.stderr.split("\n").length], [code, 3]);
     });
   }
-  equal((await it.once([], { cwd: machine.userHome })).code, 2);
-  equal((await machine.run(["listen"])).code, 1);
-  deepEqual(papaya.requests, []);
+  strictEqual((await it.once([], { cwd: machine.userHome })).code, 2);
+  strictEqual((await machine.run(["listen"])).code, 1);
+  deepStrictEqual(papaya.requests, []);
 
   papaya.directory.revoke(it.connection);
   const revoked = await it.once();
-  equal(revoked.code, 1);
+  strictEqual(revoked.code, 1);
   match(revoked.stderr, /rejected the token for @\w+\.\nRun papaya-agent connect\n$/);
-  deepEqual(papaya.requestsTo("/reserve"), []);
+  deepStrictEqual(papaya.requestsTo("/reserve"), []);
 });
 
 Deno.test("nothing in the working directory is executed unasked", async () => {
@@ -288,7 +297,7 @@ Deno.test("the agent's stored command, directory and timeout apply", async () =>
   it.harness(`echo "$1 $PWD" > "$OUT/seen"; gate never`);
   it.papaya.events.assign();
   const { stderr } = await it.machine.run(["listen", "--once"], { cwd: it.machine.root });
-  deepEqual(it.lines("seen"), [`event-1 ${it.machine.work}`]);
+  deepStrictEqual(it.lines("seen"), [`event-1 ${it.machine.work}`]);
   match(stderr, /failed after .*ran past its timeout/);
 });
 
@@ -297,12 +306,12 @@ Deno.test("hand-back ends one hold or all of them", async () => {
   const { papaya, machine } = it;
   const [{ subject }] = papaya.events.assignMany(3);
   await it.once();
-  equal(papaya.leases.holds.size, 3);
+  strictEqual(papaya.leases.holds.size, 3);
   const json = async (...flags) => {
     const { code, stdout } = await machine.run(["hand-back", "--json", ...flags]);
     return [code, JSON.parse(stdout)];
   };
-  deepEqual(await json("--subject", subject), [0, {
+  deepStrictEqual(await json("--subject", subject), [0, {
     ok: true,
     subject,
     handed_back: true,
@@ -310,9 +319,12 @@ Deno.test("hand-back ends one hold or all of them", async () => {
     released_run: false,
   }]);
   const [code, { error }] = await json("--subject", subject.toUpperCase());
-  deepEqual([code, error.code], [2, "invalid_subject"]);
+  deepStrictEqual([code, error.code], [2, "invalid_subject"]);
   match((await it.once(["--hand-back-on-shutdown"])).stderr, /handed back 2 work items/);
-  equal((await machine.run(["hand-back"])).stdout, "This machine was not holding any work item.\n");
+  strictEqual(
+    (await machine.run(["hand-back"])).stdout,
+    "This machine was not holding any work item.\n",
+  );
   papaya.directory.revoke(it.connection);
-  deepEqual((await json()).map((part) => part.error?.code ?? part), [1, "token_rejected"]);
+  deepStrictEqual((await json()).map((part) => part.error?.code ?? part), [1, "token_rejected"]);
 });

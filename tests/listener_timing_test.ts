@@ -1,6 +1,6 @@
 /** What the listener does over minutes and hours, on simulated time. */
 
-import { deepEqual, equal, ok } from "node:assert/strict";
+import { deepStrictEqual, ok, strictEqual } from "node:assert";
 import { Papaya } from "../tools/local-papaya/papaya.ts";
 import { SimulatedMachine } from "./simulation/machine.ts";
 import { seededRandom, Time } from "./simulation/time.ts";
@@ -43,8 +43,16 @@ Deno.test("an event that always fails is tried seven times, and then given up", 
   using it = oneMachine(() => ({ exitCode: 1 }));
   it.papaya.events.assign();
   await it.pass(13 * HOUR);
-  deepEqual(it.starts.map(({ seconds }) => Math.round(seconds / 30)), [0, 1, 5, 21, 85, 341, 1365]);
-  equal(it.machine.connection.acked, it.papaya.events.head);
+  deepStrictEqual(it.starts.map(({ seconds }) => Math.round(seconds / 30)), [
+    0,
+    1,
+    5,
+    21,
+    85,
+    341,
+    1365,
+  ]);
+  strictEqual(it.machine.connection.acked, it.papaya.events.head);
 });
 
 Deno.test("a usage limit of many hours loses nothing, and is probed seldom", async () => {
@@ -56,17 +64,17 @@ Deno.test("a usage limit of many hours loses nothing, and is probed seldom", asy
   ok(probes > 14 && probes < 45, `${probes} probes`);
   limited = false;
   await it.pass(HOUR / 4 + 5);
-  deepEqual(it.starts.slice(probes).map(({ id }) => id).sort(), [1, 2]);
-  equal(it.machine.ledger.queue.size(), 0);
+  deepStrictEqual(it.starts.slice(probes).map(({ id }) => id).sort(), [1, 2]);
+  strictEqual(it.machine.ledger.queue.size(), 0);
 });
 
 Deno.test("one subject runs at most thirty times an hour, and the rest wait", async () => {
   using it = oneMachine();
   for (let count = 0; count < 35; count++) it.papaya.events.comment({ subject: "work_item:1" });
   await it.pass(HOUR - 5);
-  equal(it.starts.length, 30);
+  strictEqual(it.starts.length, 30);
   await it.pass(60);
-  equal(it.starts.length, 35);
+  strictEqual(it.starts.length, 35);
 });
 
 Deno.test("a hold-off delays its own event and no other", async () => {
@@ -74,7 +82,7 @@ Deno.test("a hold-off delays its own event and no other", async () => {
   it.papaya.events.mention({ envelope: { hold_off_ms: 40_000 } });
   it.papaya.events.mention();
   await it.pass(60);
-  deepEqual(it.starts, [{ id: 2, seconds: 0 }, { id: 1, seconds: 40 }]);
+  deepStrictEqual(it.starts, [{ id: 2, seconds: 0 }, { id: 1, seconds: 40 }]);
 });
 
 Deno.test("Retry-After holds pulls and bids back, whatever the doorbell says", async () => {
@@ -86,10 +94,10 @@ Deno.test("Retry-After holds pulls and bids back, whatever the doorbell says", a
       it.papaya.events.assign();
       await it.pass(10);
     }
-    equal(fault.hits, 1);
+    strictEqual(fault.hits, 1);
     fault.remove();
     await it.pass(30);
-    equal(it.starts.length, 10);
+    strictEqual(it.starts.length, 10);
   }
 });
 
@@ -99,7 +107,7 @@ Deno.test("after a sleep, assigned work runs and old conversation does not", asy
   it.machine.sleep(HOUR * 1000);
   const [, assigned] = [it.papaya.events.mention(), it.papaya.events.assign()];
   await it.pass(HOUR + 10);
-  deepEqual(it.starts.map(({ id }) => id), [assigned.id]);
+  deepStrictEqual(it.starts.map(({ id }) => id), [assigned.id]);
 });
 
 Deno.test("a mention's age counts from the release that freed its subject", async () => {
@@ -109,7 +117,7 @@ Deno.test("a mention's age counts from the release that freed its subject", asyn
   await it.pass(810);
   it.papaya.leases.expireDue();
   await it.pass(5);
-  equal(it.starts.length, 1);
+  strictEqual(it.starts.length, 1);
 });
 
 Deno.test("an event is left to a live session for two minutes at most", async () => {
@@ -117,7 +125,10 @@ Deno.test("an event is left to a live session for two minutes at most", async ()
   it.papaya.events.comment();
   it.papaya.events.comment();
   await it.pass(200);
-  deepEqual(it.starts.map(({ id, seconds }) => [id, Math.floor(seconds / 10)]), [[2, 0], [1, 12]]);
+  deepStrictEqual(it.starts.map(({ id, seconds }) => [id, Math.floor(seconds / 10)]), [[2, 0], [
+    1,
+    12,
+  ]]);
 });
 
 Deno.test("peers hear of a finished event even when its lease ran out first", async () => {
@@ -128,5 +139,5 @@ Deno.test("peers hear of a finished event even when its lease ran out first", as
   it.papaya.events.assign();
   await it.pass(1100);
   const changes = it.papaya.leases.history.map(({ change }) => change);
-  deepEqual([it.starts.length, changes], [1, ["acquired", "expired", "acquired", "holder"]]);
+  deepStrictEqual([it.starts.length, changes], [1, ["acquired", "expired", "acquired", "holder"]]);
 });

@@ -1,4 +1,4 @@
-import { deepStrictEqual, match, rejects } from "node:assert/strict";
+import { deepStrictEqual, match, rejects } from "node:assert";
 import { simulate } from "./simulation/simulate.ts";
 
 // SEED=7 replays one story. SEED=1000 SEEDS=5000 looks further.

@@ -1,4 +1,4 @@
-import { equal } from "node:assert/strict";
+import { strictEqual } from "node:assert";
 import { refusalOf } from "./lease.ts";
 
 const cases = [
@@ -17,6 +17,6 @@ const cases = [
 
 for (const [conflict, expected] of cases) {
   Deno.test(`refusalOf(${JSON.stringify(conflict)}) is ${expected}`, () => {
-    equal(refusalOf(conflict), expected);
+    strictEqual(refusalOf(conflict), expected);
   });
 }

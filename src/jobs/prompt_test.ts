@@ -1,4 +1,4 @@
-import { deepEqual, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import * as fc from "fast-check";
 import { length } from "../lib/text.ts";
 import { eventOf } from "../papaya/events.ts";
@@ -20,7 +20,7 @@ const event = (text, display_name = "Sam") =>
     payload: { text },
   });
 
-Deno.test("a prompt keeps its limit and closing lines, and quotes all of the message", () => {
+Deno.test("a prompt keeps its limit and closing lines, and quotes all of the message", async () => {
   const of = (...units) =>
     fc.string({ unit: fc.constantFrom(...units), maxLength: 2500, size: "max" });
   const theirs = of("Ж", "😀", "\n", "\r", "\u2028");
@@ -28,11 +28,11 @@ Deno.test("a prompt keeps its limit and closing lines, and quotes all of the mes
     const prompt = jobPrompt(event(`Ж${text}`, name), guidance);
     const lines = prompt.split(/\r|\n|\u2028/);
     ok(length(prompt) <= 2000 && prompt.isWellFormed());
-    deepEqual(lines.slice(-3), CLOSING);
+    deepStrictEqual(lines.slice(-3), CLOSING);
     ok(lines.some((line) => line.startsWith("> Ж")));
     for (const line of lines) if (/Ж|😀/u.test(line)) match(line, /^(> |From: ")/);
   });
-  fc.assert(property, { seed: 1, numRuns: 50 });
+  await fc.assert(property, { seed: 1, numRuns: 50 });
 });
 
 Deno.test("a model is told of the decline tool, and where the envelope is", () => {
@@ -42,9 +42,12 @@ Deno.test("a model is told of the decline tool, and where the envelope is", () =
 
 Deno.test("a template is filled in one pass, and text never becomes a flag", () => {
   const values = { prompt: "--evil {job_id} $&", job_id: "j" };
-  deepEqual(fillTemplate(["run", "{prompt}", "--id={job_id}", "{work_item_id}", "{x}"], values), {
-    argv: ["run", " --evil {job_id} $&", "--id=j", "", "{x}"],
-    stdin: undefined,
-  });
-  equal(fillTemplate(["run"], values).stdin, values.prompt);
+  deepStrictEqual(
+    fillTemplate(["run", "{prompt}", "--id={job_id}", "{work_item_id}", "{x}"], values),
+    {
+      argv: ["run", " --evil {job_id} $&", "--id=j", "", "{x}"],
+      stdin: undefined,
+    },
+  );
+  strictEqual(fillTemplate(["run"], values).stdin, values.prompt);
 });

@@ -1,4 +1,4 @@
-import { deepEqual, throws } from "node:assert/strict";
+import { deepStrictEqual, throws } from "node:assert";
 import { parseFlags } from "./flags.ts";
 
 const flags = {
@@ -24,7 +24,7 @@ const accepted = [
 ];
 for (const [argv, expected] of accepted) {
   Deno.test(`parseFlags() reads ${JSON.stringify(argv)}`, () => {
-    deepEqual(parse(argv).values, { ...defaults, ...expected });
+    deepStrictEqual(parse(argv).values, { ...defaults, ...expected });
   });
 }
 

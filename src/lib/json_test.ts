@@ -1,4 +1,4 @@
-import { deepEqual, equal } from "node:assert/strict";
+import { deepStrictEqual, strictEqual } from "node:assert";
 import * as fc from "fast-check";
 import { numberOf, parseExact, pythonDumps } from "./json.ts";
 
@@ -18,26 +18,26 @@ const cases = [
 
 for (const [text, expected] of cases) {
   Deno.test(`pythonDumps() writes ${text} as Python does`, () => {
-    equal(pythonDumps(parseExact(text), { ascii: true }), expected);
+    strictEqual(pythonDumps(parseExact(text), { ascii: true }), expected);
   });
 }
 
 Deno.test("pythonDumps() can leave other alphabets as they are", () => {
-  equal(pythonDumps({ é: "😀\n" }, { ascii: false }), '{"é": "😀\\n"}');
+  strictEqual(pythonDumps({ é: "😀\n" }, { ascii: false }), '{"é": "😀\\n"}');
 });
 
-Deno.test("what pythonDumps() writes reads back as the same value", () => {
+Deno.test("what pythonDumps() writes reads back as the same value", async () => {
   const property = fc.property(fc.json({ stringUnit: "binary" }), fc.boolean(), (text, ascii) => {
-    deepEqual(JSON.parse(pythonDumps(parseExact(text), { ascii })), JSON.parse(text));
+    deepStrictEqual(JSON.parse(pythonDumps(parseExact(text), { ascii })), JSON.parse(text));
   });
-  fc.assert(property, { seed: 1 });
+  await fc.assert(property, { seed: 1 });
 });
 
-Deno.test("parseExact() gives every number back as it was written", () => {
+Deno.test("parseExact() gives every number back as it was written", async () => {
   const number = fc.stringMatching(/^-?(0|[1-9]\d{0,24})(\.\d{1,20})?([eE][+-]?\d{1,2})?$/);
   const property = fc.property(number, fc.constantFrom("", " ", "\n"), (source, space) => {
-    equal(JSON.stringify(parseExact(`{"n":${space}${source}}`)), `{"n":${source}}`);
-    equal(numberOf(parseExact(source)), Number(source));
+    strictEqual(JSON.stringify(parseExact(`{"n":${space}${source}}`)), `{"n":${source}}`);
+    strictEqual(numberOf(parseExact(source)), Number(source));
   });
-  fc.assert(property, { seed: 1, numRuns: 500 });
+  await fc.assert(property, { seed: 1, numRuns: 500 });
 });

@@ -1,4 +1,4 @@
-import { deepEqual, doesNotMatch, equal, ok } from "node:assert/strict";
+import { deepStrictEqual, doesNotMatch, ok, strictEqual } from "node:assert";
 import * as fc from "fast-check";
 import { backoffMs } from "./backoff.ts";
 import { parseTimestamp } from "./clock.ts";
@@ -10,24 +10,24 @@ const anyText = fc.string({
   unit: fc.constantFrom("a", " ", "😀", "\n", "\r", "\x1b", "\u2028", ">"),
 });
 
-Deno.test("clip() stays within its limit, and never splits a character", () => {
+Deno.test("clip() stays within its limit, and never splits a character", async () => {
   const property = fc.property(anyText, fc.nat(12), (text, limit) => {
     const clipped = clip(text, limit);
     ok(length(clipped) <= limit && clipped.isWellFormed());
-    equal(clipped === text, length(text) <= limit);
+    strictEqual(clipped === text, length(text) <= limit);
   });
-  fc.assert(property, { seed: 1, numRuns: 500 });
+  await fc.assert(property, { seed: 1, numRuns: 500 });
 });
 
-Deno.test("no line of quoted() text can pass for an unquoted one", () => {
+Deno.test("no line of quoted() text can pass for an unquoted one", async () => {
   const property = fc.property(anyText, (text) => {
     ok(quoted(text).split(/\r|\n|\u2028/).every((line) => line.startsWith("> ")));
     doesNotMatch(quoted(text), /\p{Cc}(?<!\n)/u);
   });
-  fc.assert(property, { seed: 1 });
+  await fc.assert(property, { seed: 1 });
 });
 
-Deno.test("LineSplitter gives the same lines however the text is cut up", () => {
+Deno.test("LineSplitter gives the same lines however the text is cut up", async () => {
   const property = fc.property(fc.array(anyText), (chunks) => {
     const split = (pieces) => {
       const lines = [];
@@ -36,10 +36,10 @@ Deno.test("LineSplitter gives the same lines however the text is cut up", () => 
       splitter.end();
       return lines;
     };
-    deepEqual(split(chunks), split([chunks.join("")]));
+    deepStrictEqual(split(chunks), split([chunks.join("")]));
     ok(split(chunks).every(([line]) => line.length <= 5));
   });
-  fc.assert(property, { seed: 1 });
+  await fc.assert(property, { seed: 1 });
 });
 
 const cases = [
@@ -58,10 +58,11 @@ const cases = [
 ];
 
 for (const [convert, given, expected] of cases) {
-  Deno.test(`${convert.name}(${given}) is ${expected}`, () => equal(convert(given), expected));
+  Deno.test(`${convert.name}(${given}) is ${expected}`, () =>
+    strictEqual(convert(given), expected));
 }
 
 Deno.test("backoffMs() doubles up to its ceiling, with jitter in the upper half", () => {
   const waits = (random) => [1, 2, 3, 2000].map((n) => backoffMs(n, { random: () => random }));
-  deepEqual([waits(0), waits(1)], [[500, 1000, 2000, 15_000], [1000, 2000, 4000, 30_000]]);
+  deepStrictEqual([waits(0), waits(1)], [[500, 1000, 2000, 15_000], [1000, 2000, 4000, 30_000]]);
 });

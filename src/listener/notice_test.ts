@@ -1,4 +1,4 @@
-import { deepEqual } from "node:assert/strict";
+import { deepStrictEqual } from "node:assert";
 import { effectOf } from "./notice.ts";
 
 const tagged = (id) => `box-e${id}-l-0a1b2c3d`;
@@ -23,6 +23,6 @@ const cases = [
 for (const [behaviour, reason, holderSession, lostTo, expected] of cases) {
   Deno.test(`effectOf() ${behaviour}`, () => {
     const effect = effectOf({ subject: "s", reason, holderSession }, { id: 5, lostTo });
-    deepEqual(JSON.parse(JSON.stringify(effect)), expected);
+    deepStrictEqual(JSON.parse(JSON.stringify(effect)), expected);
   });
 }

@@ -1,4 +1,4 @@
-import { deepEqual } from "node:assert/strict";
+import { deepStrictEqual } from "node:assert";
 import { settlementOf } from "./settlement.ts";
 
 const stopped = { exitCode: 0, stopped: true };
@@ -36,6 +36,6 @@ for (const [behaviour, result, seconds, stopReason, expected] of cases) {
       durationMs: seconds * 1000,
       stopReason,
     });
-    deepEqual([outcome, event, decline !== null], expected);
+    deepStrictEqual([outcome, event, decline !== null], expected);
   });
 }

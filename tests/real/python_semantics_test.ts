@@ -1,6 +1,6 @@
 /** Filters must mean what they mean to Python, so Python itself is asked. */
 
-import { deepEqual, equal, ok } from "node:assert/strict";
+import { deepStrictEqual, ok, strictEqual } from "node:assert";
 import * as fc from "fast-check";
 import { parseExact, pythonDumps } from "../../src/lib/json.ts";
 import { pythonPattern } from "../../src/listener/filter/python_pattern.ts";
@@ -16,21 +16,23 @@ async function askPython(definition, inputs) {
     program: await systemProgram("python3"),
     stdin: JSON.stringify(inputs),
   });
-  equal(stderr, "");
+  strictEqual(stderr, "");
   return JSON.parse(stdout);
 }
 
 Deno.test("the canonical JSON of 6,000 values is Python's, byte for byte", async () => {
   const numbers = fc.stringMatching(/^-?(0|[1-9]\d{0,24})(\.\d{1,20})?([eE][+-]?\d{1,3})?$/);
-  const texts = [fc.json({ stringUnit: "binary" }), numbers]
-    .flatMap((kind) => fc.sample(kind, { seed: 1, numRuns: 3000 }));
+  const texts = await fc.sample(fc.oneof(fc.json({ stringUnit: "binary" }), numbers), {
+    seed: 1,
+    numRuns: 6000,
+  });
   const expected = await askPython(
     "answer = lambda x: [json.dumps(json.loads(x), sort_keys=True, ensure_ascii=a) for a in (True, False)]",
     texts,
   );
   texts.forEach((text, index) => {
     const ours = [true, false].map((ascii) => pythonDumps(parseExact(text), { ascii }));
-    deepEqual(ours, expected[index], text);
+    deepStrictEqual(ours, expected[index], text);
   });
 });
 
@@ -39,14 +41,15 @@ Deno.test("40,000 random patterns find what Python's find, or are refused", asyn
     .raw`a b B 1 - _ . ^ $ * + ? *? {2} {,2} {1,} { } | ( ( ) ) (?: (?= (?! (?<= (?<!
     (?P<n> (?P=n) (?-i: (?x) (?s) (?#c) [ [^ ] ] a-b \A \Z \b \B \d \w \W \s \1 \- \] \x61 \141 \ # ,`
     .split(/\s+/).concat(" ");
-  const patterns = fc.sample(fc.array(fc.constantFrom(...pieces), { minLength: 1, maxLength: 7 }), {
-    seed: 1,
-    numRuns: 40_000,
-  }).map((parts) => parts.join(""));
-  const texts = fc.sample(fc.string({ unit: fc.constantFrom(..."aAbB1-_ ]{},#"), minLength: 1 }), {
-    seed: 1,
-    numRuns: 30,
-  });
+  const anyPattern = fc.string({ unit: fc.constantFrom(...pieces), minLength: 1, maxLength: 7 });
+  const patterns = await fc.sample(anyPattern, { seed: 1, numRuns: 40_000 });
+  const texts = await fc.sample(
+    fc.string({ unit: fc.constantFrom(..."aAbB1-_ ]{},#"), minLength: 1 }),
+    {
+      seed: 1,
+      numRuns: 30,
+    },
+  );
   const expected = await askPython(
     `def answer(pattern):
       try: return [bool(re.search(pattern, text, re.I)) for text in ${JSON.stringify(texts)}]
@@ -64,7 +67,7 @@ Deno.test("40,000 random patterns find what Python's find, or are refused", asyn
       return ok(/is not supported/.test(error.message), error.message);
     }
     compared++;
-    deepEqual(texts.map((text) => ours.test(text)), expected[index], pattern);
+    deepStrictEqual(texts.map((text) => ours.test(text)), expected[index], pattern);
   });
   ok(compared > 5000, `only ${compared} were valid`);
 });

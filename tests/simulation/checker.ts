@@ -1,6 +1,6 @@
 /** The listener's promises, checked against what the server and the jobs really did. */
 
-import { ok } from "node:assert/strict";
+import { ok } from "node:assert";
 
 /** A woken machine needs a moment to notice, and the grace to stop its jobs. */
 const WAKE_MS = 7000;

@@ -1,6 +1,6 @@
 /** One seeded story: a few machines, a few subjects, and trouble; then calm until all is done. */
 
-import { ok } from "node:assert/strict";
+import { ok } from "node:assert";
 import { Papaya } from "../../tools/local-papaya/papaya.ts";
 import { Checker } from "./checker.ts";
 import { SimulatedMachine } from "./machine.ts";

@@ -1,4 +1,4 @@
-import { equal, throws } from "node:assert/strict";
+import { strictEqual, throws } from "node:assert";
 import { pythonPattern } from "./python_pattern.ts";
 
 // Each verdict is that of Python's re.search(pattern, text, re.IGNORECASE).
@@ -24,7 +24,7 @@ const searches = [
 ];
 for (const [pattern, text, found] of searches) {
   Deno.test(`${JSON.stringify(pattern)} ${found ? "finds" : "misses"} ${text}`, () => {
-    equal(pythonPattern(pattern).test(text), found);
+    strictEqual(pythonPattern(pattern).test(text), found);
   });
 }
 
