@@ -6,26 +6,24 @@
  */
 
 import type { Connection } from "../agent/connection.ts";
-import type { Confinement, Runner } from "../hosts/runner.ts";
 import type { Env } from "../lib/env.ts";
 import { isUserError, messageOf } from "../lib/errors.ts";
 import type { Guardian } from "../lib/guardian.ts";
-import { LineSplitter } from "../lib/lines.ts";
 import { type ProcessOptions, runProcess } from "../lib/process.ts";
 import { oneLine } from "../lib/text.ts";
 import { type PapayaEvent, textAt } from "../papaya/events.ts";
+import { type BundledWorker, runBundled } from "./bundled_run.ts";
 import { fillTemplate } from "./command_template.ts";
 import { Continuity } from "./continuity.ts";
 import { jobEnvironment } from "./environment.ts";
 import { type Job, jobIdOf, type JobResult, type RunningJob } from "./job.ts";
 import { JobFiles } from "./job_files.ts";
 import { JobLog } from "./job_log.ts";
-import { pinnedRelay } from "./pinned_relay.ts";
 import { jobPrompt } from "./prompt.ts";
 import { directoryWithin } from "./working_directory.ts";
 import type { Worktrees } from "./worktrees.ts";
 
-export type Worker = { command: readonly string[] } | { runner: Runner; confinement: Confinement };
+export type Worker = { command: readonly string[] } | BundledWorker;
 
 /** What all the jobs of one listener share. */
 export interface JobSetting {
@@ -46,8 +44,6 @@ export interface JobSetting {
 
 /** The exit status with which a command says that the work is not this machine's. */
 const DECLINED = 75;
-/** A runner's output is JSON lines, and one can hold a whole file. */
-const RUNNER_LINE_LIMIT = 4 * 1024 * 1024;
 
 export function scratchNameOf(sessionId: string): string {
   return `papaya-job-${sessionId}`;
@@ -116,7 +112,7 @@ export class EventJob implements RunningJob {
     const { worker } = setting;
     const report = "command" in worker
       ? await this.#runCommand(worker.command, directory, env)
-      : await this.#runBundled(worker.runner, worker.confinement, directory, env);
+      : await this.#runBundled(worker, directory, env);
     const declined = files.declineReason() ?? (report.exitCode === DECLINED ? "" : undefined);
     return { ...report, declined, directory };
   }
@@ -143,47 +139,16 @@ export class EventJob implements RunningJob {
     return { exitCode, summary: this.#log.lastLine || undefined };
   }
 
-  #runBundled(
-    runner: Runner,
-    confinement: Confinement,
-    directory: string,
-    env: Env,
-  ): Promise<JobResult> {
-    const { connection } = this.#setting;
-    const job = this.#job;
-    return runner.run({
-      prompt: jobPrompt(job.event, job.guidance, { eventFile: this.#files.event }),
-      contextFile: this.#files.context,
-      scratch: this.#files.folder,
-      home: connection.home,
-      directory,
-      env,
-      confinement,
-      relay: pinnedRelay(connection, env),
-      conversation: job.conversation,
-      signal: job.signal,
-      onConversation: job.onConversation,
-      onProgress: ({ text, activity }) => {
-        this.#activity = activity ?? this.#activity;
-        this.#log.line(text);
-      },
-      launch: async ({ argv, stdin, env: extra, onLine }) => {
-        const lines = new LineSplitter(RUNNER_LINE_LIMIT, (line, cut) => cut || onLine(line));
-        let stderrTail = "";
-        const exitCode = await this.#launch({
-          argv,
-          stdin,
-          cwd: directory,
-          env: { ...env, ...extra },
-          onOutput: (text, stream) => {
-            if (stream === "stdout") return lines.push(text);
-            stderrTail = (stderrTail + text).slice(-4000);
-            this.#log.push(text, stream);
-          },
-        });
-        lines.end();
-        return { exitCode, stderrTail };
-      },
+  #runBundled(worker: BundledWorker, directory: string, env: Env): Promise<JobResult> {
+    const { event, guidance, conversation, signal, onConversation } = this.#job;
+    return runBundled(worker, {
+      ...{ directory, env, conversation, signal, onConversation },
+      prompt: jobPrompt(event, guidance, { eventFile: this.#files.event }),
+      connection: this.#setting.connection,
+      files: this.#files,
+      log: this.#log,
+      onActivity: (activity) => this.#activity = activity,
+      launch: (options) => this.#launch(options),
     });
   }
 

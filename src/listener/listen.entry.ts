@@ -6,6 +6,7 @@
 
 import type { World } from "../lib/world.ts";
 import { ListenerConsole } from "./console.ts";
+import { agentsWithoutEvents, serveDispatchedJobs } from "./dispatched/serve.ts";
 import type { ListenFlags } from "./flags.ts";
 import { serve } from "./serve.ts";
 import { checkFlags, filterOf } from "./settings.ts";
@@ -17,7 +18,10 @@ export async function listen(flags: ListenFlags, world: World): Promise<number |
   if (flags.explainMatch !== undefined) return await explainMatch(flags.explainMatch, flags, world);
 
   await using screen = new ListenerConsole(world.env);
-  const setup = setUp(flags, world, screen, await filterOf(flags));
+  const filter = await filterOf(flags);
+  const agents = agentsWithoutEvents(flags, world);
+  if (agents.length) return await serveDispatchedJobs(agents, flags, world, screen);
+  const setup = setUp(flags, world, screen, filter);
   if (flags.dryRun) return await dryRun(setup);
   if (flags.replay !== undefined) return await replay(flags.replay, setup);
   await serve(setup);
@@ -27,5 +31,9 @@ export async function listen(flags: ListenFlags, world: World): Promise<number |
 export async function checkStart(flags: ListenFlags, world: World): Promise<void> {
   checkFlags(flags);
   await using screen = new ListenerConsole(world.env);
-  await jobSettingOf(setUp(flags, world, screen, await filterOf(flags)));
+  const filter = await filterOf(flags);
+  const agents = agentsWithoutEvents(flags, world);
+  for (const agent of agents.length ? agents : [flags.agent]) {
+    await jobSettingOf(setUp({ ...flags, agent }, world, screen, filter));
+  }
 }

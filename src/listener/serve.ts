@@ -20,6 +20,7 @@ import type { AgentApi } from "../papaya/agent_api.ts";
 import { isApiError } from "../papaya/api_error.ts";
 import { Doorbell } from "../papaya/doorbell.ts";
 import { socketBaseUrl } from "../papaya/endpoints.ts";
+import { JobDesk } from "./dispatched/desk.ts";
 import { type Ledger, ledgerPath, listenerLockPath, openLedger } from "./ledger/ledger.ts";
 import { Listener } from "./listener.ts";
 import type { Parts } from "./parts.ts";
@@ -50,14 +51,19 @@ export async function serve(setup: Setup): Promise<void> {
     ...partsOf(setup, setting, ledger, api),
     onWake: () => doorbell.reopen(),
   });
+  const desk = new JobDesk(setup, setting);
   const doorbell = new Doorbell({
     ...{ socketBase, clock },
     apiUrl: connection.apiUrl,
     credentials: connection.credentials,
-    onOpen: () => listener.ring(),
+    onOpen() {
+      listener.ring();
+      desk.ring();
+    },
+    onJob: (id) => desk.ring(id),
     onEvents: () => listener.ring(),
   });
-  const shutdown = shutdownOnSignals(say, () => listener.runningJobs);
+  const shutdown = shutdownOnSignals(say, () => listener.runningJobs + desk.runningJobs);
   whenAborted(shutdown.draining, () => listener.drain());
   whenAborted(shutdown.stopping, () => listener.stop());
 
@@ -73,6 +79,9 @@ export async function serve(setup: Setup): Promise<void> {
       listener.fail,
     );
   }
+  // A dispatched job names no sender, so --allow-from could not be applied to it.
+  const dispatching = flags.allowFrom.length ? undefined : desk.run(shutdown, flags.once)
+    .catch((error) => isApiError(error) && error.status !== 401 ? undefined : listener.fail(error));
   try {
     await Promise.all([
       setup.context.playbook(),
@@ -82,10 +91,12 @@ export async function serve(setup: Setup): Promise<void> {
       }),
     ]);
     await listener.run({ once: flags.once });
+    await dispatching;
   } catch (error) {
     throw isApiError(error, 401) ? tokenRejected(connection) : error;
   } finally {
     shutdown.stop();
+    await dispatching;
   }
 
   if (flags.handBackOnShutdown) {
@@ -136,9 +147,9 @@ async function soleListener(ledger: string, { agent }: Connection): Promise<Disp
   }
 }
 
-function tokenRejected({ agent }: Connection): UserError {
+export function tokenRejected({ agent }: Connection, hint = "Run papaya-agent connect"): UserError {
   return new UserError(`Papaya rejected the token for @${agent.ref}.`, {
-    hint: "Run papaya-agent connect",
+    hint,
     code: "token_rejected",
   });
 }

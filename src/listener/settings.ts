@@ -8,6 +8,7 @@
 import type { Connection } from "../agent/connection.ts";
 import { DEFAULT_MAX_AGE_SECONDS } from "../agent/playbook.ts";
 import { RUNNERS } from "../hosts/runners.ts";
+import { namesBundledRunner } from "../jobs/bundled_command.ts";
 import { commandWords } from "../jobs/command_template.ts";
 import type { Worker } from "../jobs/event_job.ts";
 import { checkWorkingDirectory, directoryWithin } from "../jobs/working_directory.ts";
@@ -73,16 +74,21 @@ export function directoryOf(flags: ListenFlags, world: World, { agent }: Connect
 }
 
 /** `--run`, else the bundled runner that `--harness` names, else the stored command, else Claude. */
-export function workerOf(flags: ListenFlags, { agent }: Connection): Worker {
+export function workerOf(flags: ListenFlags, { agent }: Connection, world: World): Worker {
   const command = flags.run ?? (flags.harness ? undefined : agent.entry.command);
-  if (flags.run !== undefined || command?.length) {
+  const words = flags.run !== undefined || command?.length ? commandWords(command!) : undefined;
+  const directory = expandPath(
+    flags.workingDirectory ?? (agent.entry.working_directory || "."),
+    world,
+  );
+  if (words && !namesBundledRunner(words, world.env, directory)) {
     if (flags.allowHost.length) {
       throw usageError(
         "--allow-host applies to the bundled runners, and a command of your own has no sandbox.",
         "Leave it out, or choose a runner with --harness in place of the command.",
       );
     }
-    return { command: commandWords(command!) };
+    return { command: words };
   }
   return {
     runner: RUNNERS.find(({ name }) => name === (flags.harness ?? "claude-code"))!,

@@ -49,7 +49,7 @@ export function setUp(
     playbook: context.playbook,
     filter,
   };
-  const worker = workerOf(flags, connection);
+  const worker = workerOf(flags, connection, world);
   return { flags, world, screen, connection, context, limits, policy, worker };
 }
 

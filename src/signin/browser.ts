@@ -4,7 +4,7 @@
  * @module
  */
 
-import { sleep } from "../lib/clock.ts";
+import { within } from "../lib/clock.ts";
 import { UserError } from "../lib/errors.ts";
 import { isApiError } from "../papaya/api_error.ts";
 import type { SessionGrant } from "../papaya/auth_api.ts";
@@ -26,7 +26,7 @@ export async function signInWithBrowser(
   { clientName, openBrowser }: ApprovalOptions,
 ): Promise<SessionGrant> {
   const [state, verifier] = [randomText(32), randomText(64)];
-  using callback = listenForCallback(state);
+  await using callback = listenForCallback(state);
   if (!callback) throw unsupported("This machine has no loopback port for browser sign-in.");
 
   const link = new URL(await ifOffered(auth.authorizeUrl(), "browser"));
@@ -43,11 +43,7 @@ export async function signInWithBrowser(
   say(link.href);
   if (openBrowser) openLink(link.href, world.env);
 
-  const answered = new AbortController();
-  const timeUp = sleep(world.clock, WAIT_MS, AbortSignal.any([world.signal, answered.signal]));
-  const consent = await Promise.race([callback.consent, timeUp]);
-  answered.abort();
-  world.signal.throwIfAborted();
+  const consent = await within(world.clock, WAIT_MS, callback.consent);
   if (!consent) throw notApproved("The browser did not answer within five minutes.");
   if (!consent.approved) throw notApproved("Sign-in was denied in the browser.");
   try {

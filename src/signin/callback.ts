@@ -6,11 +6,12 @@
  * @module
  */
 
+import { systemClock, within } from "../lib/clock.ts";
 import { sha256Hex } from "../lib/text.ts";
 
 export type Consent = { approved: true; code: string } | { approved: false };
 
-export interface Callback extends Disposable {
+export interface Callback extends AsyncDisposable {
   readonly redirectUri: string;
   readonly consent: Promise<Consent>;
 }
@@ -22,9 +23,7 @@ export function listenForCallback(state: string): Callback | undefined {
   try {
     server = Deno.serve(
       { hostname: "127.0.0.1", port: 0, onListen() {} },
-      // We may exit as soon as we know, so the page must have left by then.
-      (request, { completed }) =>
-        answer(request, state, (said) => completed.catch(() => {}).then(() => resolve(said))),
+      (request) => answer(request, state, resolve),
     );
   } catch {
     return undefined;
@@ -32,8 +31,10 @@ export function listenForCallback(state: string): Callback | undefined {
   return {
     redirectUri: `http://127.0.0.1:${server.addr.port}/callback`,
     consent,
-    // Not awaited: a browser may keep a spare connection open for minutes.
-    [Symbol.dispose]: () => void server.shutdown(),
+    async [Symbol.asyncDispose]() {
+      // Long enough for the page to leave. A browser may keep a spare connection for minutes.
+      await within(systemClock, 500, server.shutdown());
+    },
   };
 }
 

@@ -7,8 +7,10 @@
  * @module
  */
 
+import { readAgents } from "../../../agent/connection.ts";
 import { readConfig } from "../../../home/config.ts";
 import type { AgentEntry } from "../../../home/config_schema.ts";
+import { homeOf } from "../../../home/home.ts";
 import { UserError } from "../../../lib/errors.ts";
 import { type FlagValues, parseFlags } from "../../../lib/flags.ts";
 import type { World } from "../../../lib/world.ts";
@@ -31,13 +33,18 @@ export const addAgentFlags = {
 
 type AddAgentFlags = FlagValues<typeof addAgentFlags>;
 
-/** Uses the saved session if there is one. Without flags, it asks for everything. */
-export async function setUpAgents(
-  world: World,
-  flags: AddAgentFlags = parseFlags(addAgentFlags, [], "").values,
-): Promise<void> {
+/** Uses the saved session if there is one. */
+export async function setUpAgents(world: World, flags: AddAgentFlags): Promise<void> {
   const context = signInContext(world, prompterFor(world));
   await addAgents(context, await savedSessionOrPassword(context), flags);
+}
+
+/** Asks a person who is signed in, but has no agent here yet, which ones to set up. */
+export async function offerSetUp(world: World): Promise<void> {
+  if (!Deno.stdin.isTerminal()) return;
+  const { config, agents } = readAgents(homeOf(world));
+  if (agents.length > 0 || !config.session?.refresh_token) return;
+  await setUpAgents(world, parseFlags(addAgentFlags, [], "").values);
 }
 
 export async function addAgents(
@@ -71,7 +78,6 @@ export async function addAgents(
       replaces ? `Updated ${label} (${ref}) and replaced its token.` : `Added ${label} as ${ref}.`,
     );
   }
-  say("Start taking jobs with papaya-agent listen");
 }
 
 async function pickAgents(

@@ -1,5 +1,6 @@
 import { listenFlags } from "../../../listener/flags.ts";
 import { defineCommand } from "../../command.ts";
+import { offerSetUp } from "../account/add_agents.ts";
 
 export const listen = defineCommand({
   name: "listen",
@@ -16,6 +17,7 @@ export const listen = defineCommand({
   ownsSignals: true,
 
   async run(flags, world) {
+    if (flags.explainMatch === undefined) await offerSetUp(world);
     return await (await import("../../../listener/listen.entry.ts")).listen(flags, world);
   },
 });

@@ -1,0 +1,91 @@
+/**
+ * `listen` on a machine that has agents but no `connect`: dispatched jobs only, with one socket
+ * for each agent.
+ *
+ * @module
+ */
+
+import { readAgents } from "../../agent/connection.ts";
+import { homeOf } from "../../home/home.ts";
+import { usageError } from "../../lib/errors.ts";
+import { flagsGiven } from "../../lib/flags.ts";
+import type { World } from "../../lib/world.ts";
+import { isApiError } from "../../papaya/api_error.ts";
+import { Doorbell } from "../../papaya/doorbell.ts";
+import { socketBaseUrl } from "../../papaya/endpoints.ts";
+import type { ListenerConsole } from "../console.ts";
+import type { ListenFlags } from "../flags.ts";
+import { tokenRejected } from "../serve.ts";
+import { jobSettingOf, type Setup, setUp } from "../setup.ts";
+import { type Shutdown, shutdownOnSignals } from "../signals.ts";
+import { JobDesk } from "./desk.ts";
+
+/** The agents to serve in this way. Empty if there is a connection whose events to follow. */
+export function agentsWithoutEvents(flags: ListenFlags, world: World): string[] {
+  const { config, agents } = readAgents(homeOf(world));
+  const aboutEvents = flagsGiven(flags, ["agent", "dryRun", "replay"]).length > 0;
+  if (aboutEvents || agents.some(({ id }) => id === config.connect?.agent_id)) return [];
+  return agents.filter(({ entry }) => entry.client_token).map(({ id }) => id);
+}
+
+/** An agent whose token is rejected drops out. The listener fails only when none is left. */
+export async function serveDispatchedJobs(
+  agents: readonly string[],
+  flags: ListenFlags,
+  world: World,
+  screen: ListenerConsole,
+): Promise<void> {
+  if (flags.allowFrom.length) {
+    throw usageError(
+      "--allow-from cannot be applied to dispatched jobs, which name no sender.",
+      "Run papaya-agent connect to work on events instead.",
+    );
+  }
+  await using worktrees = new AsyncDisposableStack();
+  const posts = await Promise.all(agents.map(async (agent) => {
+    const setup = setUp({ ...flags, agent }, world, screen, undefined);
+    const setting = await jobSettingOf(setup);
+    worktrees.use(setting.worktrees);
+    return { setup, desk: new JobDesk(setup, setting) };
+  }));
+  const runningJobs = (): number => posts.reduce((sum, { desk }) => sum + desk.runningJobs, 0);
+  const shutdown = shutdownOnSignals(screen.say, runningJobs);
+  const refs = posts.map(({ setup }) => `@${setup.connection.agent.ref}`).join(", ");
+  screen.say("info", `listening for dispatched jobs as ${refs}`);
+
+  let serving = posts.length;
+  let fault: unknown;
+  await Promise.all(
+    posts.map(({ setup, desk }) =>
+      serveAgent(setup, desk, shutdown).catch((error) => {
+        if (!isApiError(error, 401)) {
+          fault ??= error;
+          return shutdown.stop();
+        }
+        const rejected = tokenRejected(setup.connection, "Run papaya-agent agents add");
+        if (--serving === 0) fault ??= rejected;
+        else screen.say("warning", `${rejected.message} ${rejected.hint}`);
+      })
+    ),
+  );
+  if (fault) throw fault;
+  screen.say("info", "stopped");
+}
+
+async function serveAgent(setup: Setup, desk: JobDesk, shutdown: Shutdown): Promise<void> {
+  const { connection: { apiUrl, credentials }, world: { env, clock }, flags } = setup;
+  const over = new AbortController();
+  const doorbell = new Doorbell({
+    ...{ apiUrl, credentials, clock },
+    socketBase: socketBaseUrl(env, apiUrl),
+    onOpen: () => desk.ring(),
+    onJob: (id) => desk.ring(id),
+  });
+  // If the socket rejects the token, the desk's next request finds that out too.
+  if (!flags.once) doorbell.run(over.signal).then(() => desk.ring(), () => {});
+  try {
+    await desk.run(shutdown, flags.once);
+  } finally {
+    over.abort();
+  }
+}

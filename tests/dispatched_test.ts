@@ -1,0 +1,277 @@
+import { deepStrictEqual, doesNotMatch, equal, match, ok } from "node:assert/strict";
+import { join } from "pathe";
+import { exists, readText } from "../src/lib/files.ts";
+import { processExists } from "../src/lib/platform.ts";
+import { writeConnectedHome } from "../tools/connected.ts";
+import { until } from "../tools/machine.ts";
+import { connectedMachine } from "./support/connected_machine.ts";
+import { filesIn } from "./support/signing_in.ts";
+
+/** As after `login`: agents, and no `connect`. */
+const NO_CONNECT = { connect: undefined, connect_by_harness: undefined };
+
+/** A machine whose agent runs `script` for each job. */
+function dispatching(script: string, entry = {}, config: object = NO_CONNECT) {
+  const setup = connectedMachine({}, { entry: { command: ["job"], ...entry }, config });
+  setup.machine.script("job", script);
+  const inWork = (name) => join(setup.machine.work, name);
+  return {
+    ...setup,
+    inWork,
+    queue: (fields = {}) => setup.papaya.jobs.queue(fields),
+    listen: (...flags) => setup.machine.start(["listen", ...flags]),
+    once: (env = {}) => setup.machine.run(["listen", "--once"], { env }),
+    pidIn: async (name) => Number(await until(() => readText(inWork(name))?.trim())),
+  };
+}
+
+const resultOf = (job) => until(() => job.results[0]);
+const WAITS_FOR_GO = `echo $$ > "pid-$PAPAYA_JOB_ID"; until [ -e go ]; do sleep 0.02; done`;
+
+Deno.test("listen drains the queue at start, on a ring and after a reconnect, for each agent", async () => {
+  await using setup = dispatching(`echo "$PAPAYA_AGENT_REF: $(cat)"`);
+  const { papaya, machine } = setup;
+  const agent = papaya.directory.addAgent("Builder");
+  const options = { entry: { command: "job" }, config: NO_CONNECT };
+  writeConnectedHome(machine.home, papaya, papaya.connect({ agent }), options);
+  const early = setup.queue({ prompt: "early" });
+  const listener = setup.listen("--poll-interval", "3600");
+  equal((await resultOf(early)).output, "scout: early");
+
+  await until(() => papaya.doorbell.ears.size === 2);
+  equal((await resultOf(papaya.jobs.queue({ prompt: "rung" }, agent))).output, "builder: rung");
+  papaya.doorbell.hangUp();
+  equal((await resultOf(setup.queue({ prompt: "missed" }))).output, "scout: missed");
+  equal((await listener.kill()).code, 0);
+  deepStrictEqual(papaya.requestsTo("/events"), []);
+});
+
+Deno.test("a connected listener serves dispatched jobs too, unless it limits who may ask", async () => {
+  await using setup = dispatching("echo done", {}, {});
+  const job = setup.queue();
+  await setup.machine.run(["listen", "--once", "--allow-from", setup.papaya.user.id]);
+  equal(job.status, "queued");
+  setup.listen("--poll-interval", "3600");
+  equal((await resultOf(job)).output, "done");
+  await until(() => setup.papaya.doorbell.ears.size === 1);
+  equal((await resultOf(setup.queue())).exit_code, 0);
+});
+
+Deno.test("a job gets its placeholders once over, and no shell sees its prompt", async () => {
+  const command = ["job", "{prompt}", "{job_id}/{work_item_id}/{runner_session_key}"];
+  await using setup = dispatching(`printf '%s\\n' "$@" "[$PAPAYA_AGENT_TOKEN]"; cat`, { command });
+  const prompt = "{job_id} $(touch pwned) '";
+  const job = setup.queue({
+    id: "j1",
+    prompt,
+    source_work_item_id: "w1",
+    runner_session_key: "k1",
+  });
+  await setup.once();
+  const { duration_seconds, ...result } = job.results[0];
+  deepStrictEqual(result, {
+    exit_code: 0,
+    output: `${prompt}\nj1/w1/k1\n[]`,
+    error: null,
+    client_metadata: { runner_session_key: "k1", source_work_item_id: "w1" },
+  });
+  match(String(duration_seconds), /^\d+(\.\d)?$/);
+  ok(!exists(setup.inWork("pwned")));
+});
+
+Deno.test("a session id comes from the file, else the last marker, else the job", async () => {
+  await using setup = dispatching(`echo "was $PAPAYA_RUNNER_SESSION_ID"; sh`);
+  const marks = `echo PAPAYA_RUNNER_SESSION_ID=first; printf 'runner_session_id: marked\\r\\n'`;
+  const prompts = [`${marks}; echo filed > "$PAPAYA_RUNNER_SESSION_FILE"`, marks, "true"];
+  const jobs = prompts.map((prompt) => setup.queue({ prompt, runner_session_id: "earlier" }));
+  await setup.once();
+  deepStrictEqual(
+    jobs.map(({ results: [{ output, runner_session_id }] }) => [output, runner_session_id]),
+    [
+      ["was earlier", "filed"],
+      ["was earlier", "marked"],
+      ["was earlier", "earlier"],
+    ],
+  );
+});
+
+Deno.test("a job runs where it asks only inside an allowed directory, links resolved", async () => {
+  await using setup = dispatching("pwd", { allowed_working_directories: ["~/work"] });
+  const { machine, inWork } = setup;
+  Deno.mkdirSync(inWork("inner"));
+  Deno.mkdirSync(`${machine.work}-beside`);
+  Deno.symlinkSync(machine.bin, inWork("way-out"));
+  const inside = setup.queue({ working_directory_hint: "inner" });
+  const outside = ["..", "way-out", machine.bin, `${machine.work}-beside`, "missing", "a\0b"]
+    .map((hint) => setup.queue({ working_directory_hint: hint }));
+  await setup.once();
+
+  equal(inside.results[0].output, inWork("inner"));
+  for (const { results: [{ exit_code, output, error }] } of outside) {
+    deepStrictEqual([exit_code, output], [-1, ""]);
+    match(error, /is not an allowed one/);
+  }
+});
+
+Deno.test("a job whose id is not a plain name is left alone, with one line", async () => {
+  await using setup = dispatching("true");
+  const odd = ["../../escape", "a/b", "..", "--flag"].map((id) => setup.queue({ id }));
+  const plain = setup.queue();
+  const { stderr } = await setup.once();
+  deepStrictEqual(odd.map(({ status }) => status), Array(4).fill("queued"));
+  equal(stderr.match(/left a job unclaimed/g).length, 4);
+  const logged = Array.from(Deno.readDirSync(join(setup.machine.home, "job-logs")), (e) => e.name);
+  deepStrictEqual(logged, [plain.fields.id]);
+});
+
+Deno.test("a job's logs are private, and neither they nor its result hold a token", async () => {
+  await using setup = dispatching(`cat "$PAPAYA_AGENT_HOME/connect-token" >&2; exit 3`);
+  const prompt = `Use ${setup.connection.token}\n${"x".repeat(500)} \x1b[2Jthe end`;
+  const job = setup.queue({ id: "j1", prompt });
+  const { stdout, stderr } = await setup.once({ PAPAYA_AGENT_LOG_FULL_PROMPT: "true" });
+
+  const { exit_code, output, error } = job.results[0];
+  deepStrictEqual([exit_code, output, error], [3, "pagc_***", "pagc_***"]);
+  ok(stdout.includes("the end") && !stdout.includes("\x1b") && !stderr.includes("the end"));
+  const folder = join(setup.machine.home, "job-logs/j1");
+  const files = filesIn(folder);
+  doesNotMatch(stdout + stderr + JSON.stringify(files), new RegExp(setup.connection.token));
+  equal(
+    JSON.parse(files[join(folder, "metadata.json")]).resolved_working_directory,
+    setup.machine.work,
+  );
+  equal(Deno.statSync(folder).mode & 0o777, 0o700);
+  deepStrictEqual(Object.keys(files).map((path) => Deno.statSync(path).mode & 0o777), [
+    384,
+    384,
+    384,
+  ]);
+});
+
+Deno.test("old job logs are pruned", async () => {
+  await using setup = dispatching("true");
+  const logs = join(setup.machine.home, "job-logs");
+  for (let at = 0; at < 510; at++) Deno.mkdirSync(join(logs, `old-${at}`), { recursive: true });
+  setup.queue({ id: "new" });
+  await setup.once();
+  equal(Array.from(Deno.readDirSync(logs)).length, 500);
+  ok(exists(join(logs, "new")));
+});
+
+Deno.test("a flood of output is posted by its two ends, and shorter if the server insists", async () => {
+  await using setup = dispatching("echo first; yes line | head -c 30000000; echo last");
+  setup.papaya.faults.add({ route: "/complete", status: 413, times: 1 });
+  const job = setup.queue();
+  await setup.once();
+  const { output } = setup.papaya.requestsTo("/complete")[0].body;
+  ok(output.startsWith("first\n") && output.endsWith("last") && output.length < 1_001_000);
+  match(output, /\[29\d{6} characters left out\]/);
+  ok(job.results[0].output.length === 10_000 && job.results[0].output.endsWith("last"));
+});
+
+Deno.test("a job that outlasts its timeout is stopped with its children", async () => {
+  await using setup = dispatching("sleep 600 & echo $! > child; wait", { timeout_seconds: 1 });
+  const job = setup.queue();
+  await setup.once();
+  deepStrictEqual([job.results[0].exit_code, job.results[0].error], [
+    -1,
+    "The job timed out after 1.0s.",
+  ]);
+  const child = await setup.pidIn("child");
+  await until(() => !processExists(child));
+});
+
+Deno.test("a job is claimed only when a slot is free, and by one listener", async () => {
+  await using setup = dispatching(WAITS_FOR_GO);
+  const jobs = ["a", "b", "c"].map((id) => setup.queue({ id }));
+  const listener = setup.listen("--max-concurrent", "2", "--poll-interval", "0.05");
+  await Promise.all([setup.pidIn("pid-a"), setup.pidIn("pid-b")]);
+  const second = await setup.once();
+  equal(second.code, 1);
+  match(second.stderr, /already running/);
+  equal(jobs[2].status, "queued");
+
+  jobs[2].status = "claimed";
+  const last = setup.queue();
+  setup.machine.write(setup.inWork("go"), "");
+  await resultOf(last);
+  doesNotMatch((await listener.kill()).stderr, /job=c|could not/);
+});
+
+Deno.test("a result outlasts an outage and a restart, and is posted once", async () => {
+  await using setup = dispatching("echo ran >> runs; echo answer");
+  const outage = setup.papaya.faults.add({ route: "/complete", status: 503 });
+  const job = setup.queue();
+  const listener = setup.listen();
+  await until(() => outage.hits >= 2);
+  await listener.kill("SIGKILL");
+  outage.remove();
+  await setup.once();
+  await setup.once();
+  deepStrictEqual(job.results.map(({ output }) => output), ["answer"]);
+  equal(readText(setup.inWork("runs")), "ran\n");
+});
+
+Deno.test("a result whose acknowledgement was lost is not kept for ever", async () => {
+  await using setup = dispatching("true");
+  setup.papaya.faults.add({ route: "/complete", lose: "reply", times: 1 });
+  setup.queue();
+  await setup.once();
+  await setup.once();
+  deepStrictEqual(Object.values(filesIn(join(setup.machine.home, "job-results"))), [""]);
+});
+
+const ENDINGS = [["SIGKILL", /died during this job/], ["SIGTERM", /was stopped/]];
+for (const [signal, reason] of ENDINGS) {
+  Deno.test(`after ${signal} a running job is gone, and Papaya is told why`, async () => {
+    await using setup = dispatching(WAITS_FOR_GO);
+    const job = setup.queue({ id: "a" });
+    const listener = setup.listen();
+    const pid = await setup.pidIn("pid-a");
+    await listener.kill(signal);
+    await until(() => !processExists(pid));
+    await setup.once();
+    deepStrictEqual(job.results.map(({ exit_code }) => exit_code), [-1]);
+    match(job.results[0].error, reason);
+  });
+}
+
+Deno.test("the first Ctrl-C lets a job finish, and claims no more", async () => {
+  await using setup = dispatching(WAITS_FOR_GO);
+  const [first, second] = ["a", "b"].map((id) => setup.queue({ id }));
+  const listener = setup.listen();
+  await setup.pidIn("pid-a");
+  const ending = listener.kill("SIGINT");
+  await listener.shows(/finishing the running jobs/);
+  setup.machine.write(setup.inWork("go"), "");
+  equal((await ending).code, 0);
+  deepStrictEqual([first.results[0].exit_code, second.status], [0, "queued"]);
+});
+
+Deno.test("a command that cannot start spares the rest of the queue", async () => {
+  await using setup = dispatching(`rm "$0"`);
+  const jobs = [setup.queue(), setup.queue(), setup.queue()];
+  match((await setup.once()).stderr, /taking no dispatched job for/);
+  deepStrictEqual(jobs.map(({ results }) => results[0]?.exit_code), [0, -1, undefined]);
+  equal((await setup.once()).code, 1);
+  equal(jobs[2].status, "queued");
+});
+
+Deno.test("a revoked token ends the listener with exit 1", async () => {
+  await using setup = dispatching("true");
+  const listener = setup.listen("--poll-interval", "3600");
+  await until(() => setup.papaya.doorbell.ears.size);
+  setup.papaya.directory.revoke(setup.connection);
+  const { code, stderr } = await listener.finished;
+  equal(code, 1);
+  match(stderr, /rejected the token for @scout/);
+});
+
+Deno.test("jobs that may run together in a repository each get a worktree", async () => {
+  await using setup = dispatching("git branch --show-current");
+  await setup.machine.repository({ "a.txt": "a" });
+  const jobs = ["w1", "w2", "w1"].map((id) => setup.queue({ source_work_item_id: id }));
+  await setup.machine.run(["listen", "--once", "--max-concurrent", "2"]);
+  const [one, two, again] = jobs.map(({ results }) => results[0].output);
+  ok(one === again && one !== two && one !== "main", `${one} ${two} ${again}`);
+});
