@@ -1,4 +1,4 @@
-import { deepStrictEqual, doesNotMatch, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { readText } from "../src/lib/files.ts";
 import { newMachine } from "./support/signing_in.ts";
@@ -24,7 +24,7 @@ Deno.test("login stores each picked agent's answers, also from a file saved on W
     .concat("~/work", "", "90", "", "", "", "", "");
   const { code } = await machine.run(["login"], { stdin: `\ufeff${answers.join("\r\n")}\r\n` });
 
-  equal(code, 0);
+  strictEqual(code, 0);
   const { display_name, command, working_directory, allowed_working_directories, timeout_seconds } =
     setup.scout();
   deepStrictEqual(
@@ -38,10 +38,10 @@ Deno.test("login stores each picked agent's answers, also from a file saved on W
 Deno.test("login makes no connection until every question is answered", async () => {
   await using setup = twoAgents();
   const cut = await setup.withPassword(["login"], `all\n${DEFAULTS}name\n`);
-  equal(cut.code, 1);
+  strictEqual(cut.code, 1);
   match(cut.stderr, /The input ended before "Command for Builder"/);
   match((await setup.withPassword(["login"], "3\n")).stderr, /"3" is not one of the choices/);
-  equal(setup.papaya.directory.connections.length, 0);
+  strictEqual(setup.papaya.directory.connections.length, 0);
 });
 
 Deno.test("login refuses a wrong password", async () => {
@@ -49,7 +49,7 @@ Deno.test("login refuses a wrong password", async () => {
   const { code, stderr } = await setup.machine.run(["login", "--email", "a@example.com"], {
     stdin: "wrong\n",
   });
-  equal(code, 1);
+  strictEqual(code, 1);
   match(stderr, /Invalid email or password.\nCheck the email and password.\n$/);
 });
 
@@ -76,13 +76,13 @@ for (const revoked of [false, true]) {
     await setup.connect("--agent", "scout");
     if (revoked) papaya.directory.revoke(papaya.directory.connections[1]);
     const old = setup.scout().client_token;
-    equal((await machine.run(["agents", "add", "--agent", "scout", "--timeout=5"])).code, 0);
+    strictEqual((await machine.run(["agents", "add", "--agent", "scout", "--timeout=5"])).code, 0);
 
     const { client_token, connection_id, harness_connections: { claude, codex } } = setup.scout();
     ok(!setup.works(old) && setup.works(client_token) && setup.works(codex.client_token));
-    equal(claude.client_token, client_token);
-    equal(readText(join(machine.home, "connect-token")), `${client_token}\n`);
-    equal(setup.config().connect.connection_id, connection_id);
+    strictEqual(claude.client_token, client_token);
+    strictEqual(readText(join(machine.home, "connect-token")), `${client_token}\n`);
+    strictEqual(setup.config().connect.connection_id, connection_id);
   });
 }
 
@@ -120,11 +120,11 @@ Deno.test("bad input to agents gets one clear message and changes nothing", asyn
   ];
   for (const [args, status, message] of cases) {
     const { code, stderr } = await machine.run(["agents", ...args]);
-    equal(code, status, stderr);
+    strictEqual(code, status, stderr);
     match(stderr, message);
-    equal(stderr.trim().split("\n").length, 2);
+    strictEqual(stderr.trim().split("\n").length, 2);
   }
-  equal((await machine.run(["agents", "edit"], { stdin: "1,2\n" })).code, 1);
+  strictEqual((await machine.run(["agents", "edit"], { stdin: "1,2\n" })).code, 1);
   deepStrictEqual(setup.config(), before);
 });
 
@@ -133,11 +133,11 @@ Deno.test("agents remove takes the agent's every token, and leaves other harness
   const { machine } = setup;
   await setup.connect("--agent", "builder", "--harness", "codex");
   await setup.connect("--agent", "scout");
-  equal((await machine.run(["agents", "remove", "--agent", "scout"])).code, 0);
+  strictEqual((await machine.run(["agents", "remove", "--agent", "scout"])).code, 0);
 
   deepStrictEqual(await setup.refs(), ["builder"]);
   doesNotMatch(JSON.stringify(setup.config()), /scout/);
-  equal(readText(join(machine.home, "connect-token")), `${setup.builder().client_token}\n`);
+  strictEqual(readText(join(machine.home, "connect-token")), `${setup.builder().client_token}\n`);
   await machine.run(["agents", "remove"], { stdin: "all\n" });
-  equal(readText(join(machine.home, "connect-token")), undefined);
+  strictEqual(readText(join(machine.home, "connect-token")), undefined);
 });

@@ -1,4 +1,4 @@
-import { deepStrictEqual, doesNotMatch, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { readText } from "../src/lib/files.ts";
 import { until } from "../tools/machine.ts";
@@ -18,15 +18,15 @@ Deno.test("connect signs in through the browser, saves privately, verifies and d
   const link = await approve(started);
   const { code, stdout } = await started.finished;
 
-  equal(code, 0);
-  equal(await until(() => readText(opened)), link.href);
-  equal(link.searchParams.get("client_name"), "Desk & lamp");
+  strictEqual(code, 0);
+  strictEqual(await until(() => readText(opened)), link.href);
+  strictEqual(link.searchParams.get("client_name"), "Desk & lamp");
   match(stdout, /Signed in as Workspace Owner \(owner@example.com\)\nWorkspace: Acme \(acme\)\n/);
   match(stdout, /Agent: Scout @scout \(engineer\)\nConnected as Scout \(@scout\) in Acme.\n/);
   match(stdout, /Open Claude Code in any repository, the papaya tools are ready.\n$/);
   const [connection] = papaya.directory.connections;
-  equal(connection.name, "Desk & lamp");
-  equal(connection.machineId, setup.config().machine_id);
+  strictEqual(connection.name, "Desk & lamp");
+  strictEqual(connection.machineId, setup.config().machine_id);
   deepStrictEqual(connection.declarations, [
     { runtime_kind: "claude-code", capabilities: { heartbeat: true, interception: "advisory" } },
   ]);
@@ -36,7 +36,7 @@ Deno.test("connect signs in through the browser, saves privately, verifies and d
     holders,
     ["config.json", "connect-token"].map((name) => join(machine.home, name)),
   );
-  for (const path of holders) equal(Deno.statSync(path).mode & 0o777, 0o600);
+  for (const path of holders) strictEqual(Deno.statSync(path).mode & 0o777, 0o600);
 });
 
 Deno.test("connect keeps waiting through callbacks that are not its own", async () => {
@@ -53,11 +53,11 @@ Deno.test("connect keeps waiting through callbacks that are not its own", async 
   ];
   for (const [status, ...request] of strays) {
     const response = await fetch(...request);
-    equal(response.status, status);
+    strictEqual(response.status, status);
     doesNotMatch(await response.text(), /<script>/);
   }
   await approve(started);
-  equal((await started.finished).code, 0);
+  strictEqual((await started.finished).code, 0);
 });
 
 for (const way of [[], ["--device"]]) {
@@ -66,9 +66,9 @@ for (const way of [[], ["--device"]]) {
     const started = setup.machine.start([...BROWSER, ...way]);
     await approve(started);
     const { code, stderr } = await started.finished;
-    equal(code, 1);
+    strictEqual(code, 1);
     match(stderr, /denied/);
-    equal(readText(join(setup.machine.home, "config.json")), undefined);
+    strictEqual(readText(join(setup.machine.home, "config.json")), undefined);
   });
 }
 
@@ -80,10 +80,10 @@ Deno.test("connect falls back to a device code, which gives a connection and no 
   await approve(started);
   const { code, stdout } = await started.finished;
 
-  equal(code, 0);
+  strictEqual(code, 0);
   match(stdout, /no browser sign-in. Trying a device code.\nOpen \S+ and approve code WXYZ-2345\n/);
   ok(setup.works(setup.config().agents[setup.papaya.agent.id].client_token));
-  equal((await setup.machine.run(["workspaces"])).code, 1);
+  strictEqual((await setup.machine.run(["workspaces"])).code, 1);
 });
 
 Deno.test("connect falls back to a password on a server with neither, but not past a fault", async () => {
@@ -94,9 +94,9 @@ Deno.test("connect falls back to a password on a server with neither, but not pa
     body: "<h1>Bad</h1>",
     times: 1,
   });
-  equal((await setup.withPassword(BROWSER)).code, 2);
-  equal((await setup.withPassword(BROWSER)).code, 0);
-  equal(setup.papaya.requestsTo("/auth/login").length, 1);
+  strictEqual((await setup.withPassword(BROWSER)).code, 2);
+  strictEqual((await setup.withPassword(BROWSER)).code, 0);
+  strictEqual(setup.papaya.requestsTo("/auth/login").length, 1);
   doesNotMatch(JSON.stringify(filesIn(setup.machine.home)), /local-password/);
 });
 
@@ -105,7 +105,7 @@ Deno.test("connect never opens a link that is not a web address", async () => {
   const body = { authorize_url: "file:///etc/hosts" };
   setup.papaya.faults.add({ route: "/auth/cli/start", status: 200, body });
   const { code, stdout } = await setup.machine.run(["connect"]);
-  equal(code, 2);
+  strictEqual(code, 2);
   doesNotMatch(stdout, /file:/);
 });
 
@@ -120,11 +120,11 @@ Deno.test("connect rotates only the connection of its own harness", async () => 
 
   ok(setup.works(before.codex.client_token) && setup.works(tokens().claude.client_token));
   ok(!setup.works(before.claude.client_token));
-  equal(setup.papaya.directory.connections.length, 2);
+  strictEqual(setup.papaya.directory.connections.length, 2);
   const { connection_id: id } = before.claude;
-  equal(setup.config().connection_created_at[id], created[id]);
-  equal(setup.papaya.directory.connections[1].declarations[0].runtime_kind, "codex");
-  equal(setup.papaya.requestsTo("/auth/login").length, 1);
+  strictEqual(setup.config().connection_created_at[id], created[id]);
+  strictEqual(setup.papaya.directory.connections[1].declarations[0].runtime_kind, "codex");
+  strictEqual(setup.papaya.requestsTo("/auth/login").length, 1);
 });
 
 Deno.test("connects that run together leave a token that works", async () => {
@@ -132,7 +132,7 @@ Deno.test("connects that run together leave a token that works", async () => {
   await setup.connect();
   await Promise.all([setup.connect(), setup.connect(), setup.connect()]);
   ok(setup.works(readText(join(setup.machine.home, "connect-token")).trim()));
-  equal(setup.papaya.directory.connections.length, 1);
+  strictEqual(setup.papaya.directory.connections.length, 1);
 });
 
 Deno.test("connect refuses a choice that it cannot make, and mints nothing", async () => {
@@ -149,22 +149,22 @@ Deno.test("connect refuses a choice that it cannot make, and mints nothing", asy
   ];
   for (const [flags, status, message] of refusals) {
     const { code, stderr } = await setup.connect(...flags);
-    equal(code, status, stderr);
+    strictEqual(code, status, stderr);
     match(stderr, message);
   }
-  equal(setup.papaya.directory.connections.length, 0);
+  strictEqual(setup.papaya.directory.connections.length, 0);
   match((await setup.connect("--agent", "@BUILDER")).stdout, /Connected as Builder/);
 });
 
 Deno.test("connect keeps a token that it could not verify, and only warns of a failed declaration", async () => {
   await using setup = newMachine();
   setup.papaya.faults.add({ route: "/whoami", status: 503, times: 1 });
-  equal((await setup.connect()).code, 2);
+  strictEqual((await setup.connect()).code, 2);
   ok(setup.works(setup.config().agents[setup.papaya.agent.id].client_token));
 
   setup.papaya.faults.add({ route: "PATCH", status: 500 });
   const { code, stderr } = await setup.connect();
-  equal(code, 0);
+  strictEqual(code, 0);
   match(stderr, /^Papaya was not told .*500.*\n$/);
 });
 
@@ -172,7 +172,7 @@ Deno.test("connect says so, and fails, when the host could not be set up", async
   await using setup = newMachine();
   setup.machine.script("claude", "echo no such marketplace >&2; exit 1");
   const { code, stderr } = await setup.withPassword(["connect", "--password"]);
-  equal(code, 1);
+  strictEqual(code, 1);
   match(stderr, /The connection is saved, but Claude Code is not set up: .*no such marketplace/);
 });
 
@@ -204,13 +204,16 @@ Deno.test("a damaged config is named, then set aside whole and repaired by conne
   const damaged = '{"agents": {"a": {"client_token": "pagc_old" oops';
   const path = setup.machine.write(join(setup.machine.home, "config.json"), damaged);
   const before = await setup.machine.run(["workspaces"]);
-  equal(before.code, 1);
+  strictEqual(before.code, 1);
   ok(before.stderr.startsWith(`${path} is damaged`));
 
   const { code, stderr } = await setup.connect();
-  equal(code, 0);
-  equal(readText(/kept as (.*)\n/.exec(stderr)[1]), damaged);
-  equal((await setup.machine.run(["workspaces", "-q"])).stdout, `${setup.papaya.workspace.id}\n`);
+  strictEqual(code, 0);
+  strictEqual(readText(/kept as (.*)\n/.exec(stderr)[1]), damaged);
+  strictEqual(
+    (await setup.machine.run(["workspaces", "-q"])).stdout,
+    `${setup.papaya.workspace.id}\n`,
+  );
 });
 
 Deno.test("Ctrl-C ends a sign-in quietly", async () => {

@@ -1,4 +1,4 @@
-import { deepStrictEqual, doesNotMatch, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { exists, readText } from "../src/lib/files.ts";
 import { processExists } from "../src/lib/platform.ts";
@@ -36,13 +36,16 @@ Deno.test("listen drains the queue at start, on a ring and after a reconnect, fo
   writeConnectedHome(machine.home, papaya, papaya.connect({ agent }), options);
   const early = setup.queue({ prompt: "early" });
   const listener = setup.listen("--poll-interval", "3600");
-  equal((await resultOf(early)).output, "scout: early");
+  strictEqual((await resultOf(early)).output, "scout: early");
 
   await until(() => papaya.doorbell.ears.size === 2);
-  equal((await resultOf(papaya.jobs.queue({ prompt: "rung" }, agent))).output, "builder: rung");
+  strictEqual(
+    (await resultOf(papaya.jobs.queue({ prompt: "rung" }, agent))).output,
+    "builder: rung",
+  );
   papaya.doorbell.hangUp();
-  equal((await resultOf(setup.queue({ prompt: "missed" }))).output, "scout: missed");
-  equal((await listener.kill()).code, 0);
+  strictEqual((await resultOf(setup.queue({ prompt: "missed" }))).output, "scout: missed");
+  strictEqual((await listener.kill()).code, 0);
   deepStrictEqual(papaya.requestsTo("/events"), []);
 });
 
@@ -50,11 +53,11 @@ Deno.test("a connected listener serves dispatched jobs too, unless it limits who
   await using setup = dispatching("echo done", {}, {});
   const job = setup.queue();
   await setup.machine.run(["listen", "--once", "--allow-from", setup.papaya.user.id]);
-  equal(job.status, "queued");
+  strictEqual(job.status, "queued");
   setup.listen("--poll-interval", "3600");
-  equal((await resultOf(job)).output, "done");
+  strictEqual((await resultOf(job)).output, "done");
   await until(() => setup.papaya.doorbell.ears.size === 1);
-  equal((await resultOf(setup.queue())).exit_code, 0);
+  strictEqual((await resultOf(setup.queue())).exit_code, 0);
 });
 
 Deno.test("a job gets its placeholders once over, and no shell sees its prompt", async () => {
@@ -106,7 +109,7 @@ Deno.test("a job runs where it asks only inside an allowed directory, links reso
     .map((hint) => setup.queue({ working_directory_hint: hint }));
   await setup.once();
 
-  equal(inside.results[0].output, inWork("inner"));
+  strictEqual(inside.results[0].output, inWork("inner"));
   for (const { results: [{ exit_code, output, error }] } of outside) {
     deepStrictEqual([exit_code, output], [-1, ""]);
     match(error, /is not an allowed one/);
@@ -119,7 +122,7 @@ Deno.test("a job whose id is not a plain name is left alone, with one line", asy
   const plain = setup.queue();
   const { stderr } = await setup.once();
   deepStrictEqual(odd.map(({ status }) => status), Array(4).fill("queued"));
-  equal(stderr.match(/left a job unclaimed/g).length, 4);
+  strictEqual(stderr.match(/left a job unclaimed/g).length, 4);
   const logged = Array.from(Deno.readDirSync(join(setup.machine.home, "job-logs")), (e) => e.name);
   deepStrictEqual(logged, [plain.fields.id]);
 });
@@ -136,11 +139,11 @@ Deno.test("a job's logs are private, and neither they nor its result hold a toke
   const folder = join(setup.machine.home, "job-logs/j1");
   const files = filesIn(folder);
   doesNotMatch(stdout + stderr + JSON.stringify(files), new RegExp(setup.connection.token));
-  equal(
+  strictEqual(
     JSON.parse(files[join(folder, "metadata.json")]).resolved_working_directory,
     setup.machine.work,
   );
-  equal(Deno.statSync(folder).mode & 0o777, 0o700);
+  strictEqual(Deno.statSync(folder).mode & 0o777, 0o700);
   deepStrictEqual(Object.keys(files).map((path) => Deno.statSync(path).mode & 0o777), [
     384,
     384,
@@ -154,7 +157,7 @@ Deno.test("old job logs are pruned", async () => {
   for (let at = 0; at < 510; at++) Deno.mkdirSync(join(logs, `old-${at}`), { recursive: true });
   setup.queue({ id: "new" });
   await setup.once();
-  equal(Array.from(Deno.readDirSync(logs)).length, 500);
+  strictEqual(Array.from(Deno.readDirSync(logs)).length, 500);
   ok(exists(join(logs, "new")));
 });
 
@@ -187,9 +190,9 @@ Deno.test("a job is claimed only when a slot is free, and by one listener", asyn
   const listener = setup.listen("--max-concurrent", "2", "--poll-interval", "0.05");
   await Promise.all([setup.pidIn("pid-a"), setup.pidIn("pid-b")]);
   const second = await setup.once();
-  equal(second.code, 1);
+  strictEqual(second.code, 1);
   match(second.stderr, /already running/);
-  equal(jobs[2].status, "queued");
+  strictEqual(jobs[2].status, "queued");
 
   jobs[2].status = "claimed";
   const last = setup.queue();
@@ -209,7 +212,7 @@ Deno.test("a result outlasts an outage and a restart, and is posted once", async
   await setup.once();
   await setup.once();
   deepStrictEqual(job.results.map(({ output }) => output), ["answer"]);
-  equal(readText(setup.inWork("runs")), "ran\n");
+  strictEqual(readText(setup.inWork("runs")), "ran\n");
 });
 
 Deno.test("a result whose acknowledgement was lost is not kept for ever", async () => {
@@ -244,7 +247,7 @@ Deno.test("the first Ctrl-C lets a job finish, and claims no more", async () => 
   const ending = listener.kill("SIGINT");
   await listener.shows(/finishing the running jobs/);
   setup.machine.write(setup.inWork("go"), "");
-  equal((await ending).code, 0);
+  strictEqual((await ending).code, 0);
   deepStrictEqual([first.results[0].exit_code, second.status], [0, "queued"]);
 });
 
@@ -253,8 +256,8 @@ Deno.test("a command that cannot start spares the rest of the queue", async () =
   const jobs = [setup.queue(), setup.queue(), setup.queue()];
   match((await setup.once()).stderr, /taking no dispatched job for/);
   deepStrictEqual(jobs.map(({ results }) => results[0]?.exit_code), [0, -1, undefined]);
-  equal((await setup.once()).code, 1);
-  equal(jobs[2].status, "queued");
+  strictEqual((await setup.once()).code, 1);
+  strictEqual(jobs[2].status, "queued");
 });
 
 Deno.test("a revoked token ends the listener with exit 1", async () => {
@@ -263,7 +266,7 @@ Deno.test("a revoked token ends the listener with exit 1", async () => {
   await until(() => setup.papaya.doorbell.ears.size);
   setup.papaya.directory.revoke(setup.connection);
   const { code, stderr } = await listener.finished;
-  equal(code, 1);
+  strictEqual(code, 1);
   match(stderr, /rejected the token for @scout/);
 });
 

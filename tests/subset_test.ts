@@ -1,4 +1,4 @@
-import { deepStrictEqual, doesNotMatch, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { writeConnectedHome } from "../tools/connected.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
@@ -52,7 +52,7 @@ Deno.test("mcp --agent serves connected services, whatever shape their results h
   deepStrictEqual(JSON.parse(textOf(await server.call("github__list_issues", { a: 1 }))), [{
     a: 1,
   }]);
-  equal(textOf(await server.call("github__create_issue")), "created");
+  strictEqual(textOf(await server.call("github__create_issue")), "created");
 
   const body = '{"result": {"id": 12345678901234567890}}';
   setup.papaya.faults.add({ route: "/call", status: 200, body });
@@ -92,7 +92,7 @@ Deno.test("the agent's rules hold for its own tools and for connected services",
   match(textOf(await server.call("papaya_list_channels")), /agent rule \[private\]/);
   deepStrictEqual(papaya.requestsTo("POST"), []);
   await server.call("papaya_post_message", post("hi -- Scout"));
-  equal(papaya.content.messages.length, 1);
+  strictEqual(papaya.content.messages.length, 1);
 });
 
 Deno.test("bad arguments are a tool error, and an id cannot leave its place in a path", async () => {
@@ -113,7 +113,7 @@ Deno.test("a running server follows a new token, and a logout", async () => {
   await server.toolNames();
   papaya.directory.rotate(connection);
   writeConnectedHome(machine.home, papaya, connection);
-  equal((await server.call("papaya_whoami")).structuredContent.identity.agent_name, "Scout");
+  strictEqual((await server.call("papaya_whoami")).structuredContent.identity.agent_name, "Scout");
   await machine.run(["logout"]);
   match(textOf(await server.call("papaya_whoami")), /Run papaya-agent connect/);
 });
@@ -130,7 +130,7 @@ Deno.test("mcp --multi-agent acts as the agent that each call names, under its r
   const { agents } = (await server.call("papaya_list_agents")).structuredContent;
   deepStrictEqual(agents.map(({ agent_ref }) => agent_ref), ["builder", "scout"]);
   const as = (agent_ref) => server.call("papaya_post_message", post("hi", { agent_ref }));
-  equal((await as("builder")).structuredContent.acting_as.workspace_id, workspace.id);
+  strictEqual((await as("builder")).structuredContent.acting_as.workspace_id, workspace.id);
   match(textOf(await as("scout")), /agent rule \[quiet\]/);
   match(textOf(await as("nobody")), /No agent "nobody".*Choose from scout, builder/);
   ok((await as(undefined)).isError);
@@ -144,13 +144,13 @@ Deno.test("mcp --user serves connected services as the person, through an expiry
   await setup.connect();
   const side = papaya.directory.addWorkspace("Side");
   const undecided = await machine.run(["mcp", "--user"]);
-  equal(undecided.code, 1);
+  strictEqual(undecided.code, 1);
   match(undecided.stderr, /Give --workspace one of acme, side/);
 
   await using server = await sdkClient(machine, ["mcp", "--user", "--workspace", "side"]);
   deepStrictEqual(await server.toolNames(), ["github__list_issues", "github__create_issue"]);
   papaya.signIns.accessTokens.clear();
-  equal(textOf(await server.call("github__create_issue")), "created");
+  strictEqual(textOf(await server.call("github__create_issue")), "created");
   const { route, token } = papaya.requests.at(-1);
   ok(route.includes(side.id) && papaya.signIns.accessTokens.has(token));
 });
@@ -165,7 +165,7 @@ Deno.test("a server ends with its input, and refuses a message past its limit", 
     stderr: "",
   });
   const { code, stderr } = await setup.machine.run(PINNED, { stdin: "x".repeat(11 << 20) });
-  equal(code, 1);
+  strictEqual(code, 1);
   match(stderr, /maximum size/);
 });
 
@@ -209,15 +209,15 @@ Deno.test("the agent that connect pinned is served with no entry of its own, and
   const path = machine.write(join(machine.home, "config.json"), config);
 
   const listed = (await machine.run(["mcp", "list-agents"])).stdout;
-  equal(listed, `scout\tscout\t${papaya.workspace.id}\n`);
+  strictEqual(listed, `scout\tscout\t${papaya.workspace.id}\n`);
   match(
     (await machine.run(["mcp", "persona-prompt", "--agent=scout"])).stdout,
     /agent_ref: "scout"/,
   );
   const doctor = async () => (await machine.run(["mcp", "doctor"])).stdout;
-  equal(JSON.parse(await doctor())[0].connection_id, connection.id);
+  strictEqual(JSON.parse(await doctor())[0].connection_id, connection.id);
   doesNotMatch(await doctor(), /pagc_/);
   papaya.directory.revoke(connection);
-  equal(JSON.parse(await doctor())[0].api_status, "error: token_rejected");
-  equal(Deno.readTextFileSync(path), config);
+  strictEqual(JSON.parse(await doctor())[0].api_status, "error: token_rejected");
+  strictEqual(Deno.readTextFileSync(path), config);
 });

@@ -1,4 +1,4 @@
-import { deepStrictEqual, doesNotMatch, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
 import { filesIn, newMachine } from "./support/signing_in.ts";
 
 const LOGIN = ["login", "--token-stdin", "--json"];
@@ -10,7 +10,7 @@ Deno.test("login --token-stdin verifies a connection token and stores it for Cla
   const { id, token, name } = papaya.connect();
   const { code, stdout } = await machine.run(LOGIN, { stdin: `\ufeff\r\n  ${token} \r\nmore` });
 
-  equal(code, 0);
+  strictEqual(code, 0);
   deepStrictEqual(JSON.parse(stdout), {
     ok: true,
     agent: { id: papaya.agent.id, handle: "scout", name: "Scout", ref: "scout" },
@@ -37,8 +37,8 @@ Deno.test("connect --access-token-stdin mints a connection and keeps no trace of
     stdin: access_token,
   });
 
-  equal(code, 0);
-  equal(JSON.parse(stdout).working_directory, machine.work);
+  strictEqual(code, 0);
+  strictEqual(JSON.parse(stdout).working_directory, machine.work);
   const entry = setup.config().agents[papaya.agent.id];
   ok(setup.works(entry.client_token));
   deepStrictEqual(entry.allowed_working_directories, [machine.work]);

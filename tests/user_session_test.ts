@@ -1,4 +1,4 @@
-import { deepStrictEqual, doesNotMatch, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { startPapaya } from "../tools/local-papaya/mod.ts";
 import { until } from "../tools/machine.ts";
@@ -21,8 +21,8 @@ Deno.test("workspaces prints a table, JSON lines or ids, with names made harmles
     papaya.workspace,
     other,
   ]);
-  equal(await printed("-q"), `${papaya.workspace.id}\n${other.id}\n`);
-  equal((await machine.run(["workspaces", "--json", "-q"])).code, 2);
+  strictEqual(await printed("-q"), `${papaya.workspace.id}\n${other.id}\n`);
+  strictEqual((await machine.run(["workspaces", "--json", "-q"])).code, 2);
 });
 
 Deno.test("processes that find the session expired together refresh it once", async () => {
@@ -33,8 +33,8 @@ Deno.test("processes that find the session expired together refresh it once", as
     Array.from({ length: 8 }, () => setup.machine.run(["workspaces"])),
   );
   deepStrictEqual(runs.map(({ code }) => code), Array(8).fill(0));
-  equal(setup.papaya.requestsTo("/auth/refresh").length, 1);
-  equal(setup.config().session.email, setup.papaya.user.email);
+  strictEqual(setup.papaya.requestsTo("/auth/refresh").length, 1);
+  strictEqual(setup.config().session.email, setup.papaya.user.email);
 });
 
 /** Starts a command whose refresh is held at the server while `meanwhile` runs. */
@@ -57,14 +57,14 @@ Deno.test("a refused refresh takes up the newer token that another client saved"
     const config = { ...setup.config(), session: { refresh_token } };
     setup.machine.write(join(setup.machine.home, "config.json"), JSON.stringify(config));
   });
-  equal(code, 0);
+  strictEqual(code, 0);
 });
 
 Deno.test("a refresh that ends after a logout does not sign back in", async () => {
   await using setup = newMachine();
   await setup.connect();
   await duringRefresh(setup, () => setup.machine.run(["logout"]));
-  equal(setup.config().session, null);
+  strictEqual(setup.config().session, null);
 });
 
 Deno.test("a dead session is reported, and connect asks for the password again", async () => {
@@ -73,9 +73,9 @@ Deno.test("a dead session is reported, and connect asks for the password again",
   setup.papaya.signIns.accessTokens.clear();
   setup.papaya.signIns.refreshTokens.clear();
   const { code, stderr } = await setup.machine.run(["workspaces"]);
-  equal(code, 1);
+  strictEqual(code, 1);
   match(stderr, /^Your Papaya session has expired.\nRun papaya-agent connect/);
-  equal((await setup.connect()).code, 0);
+  strictEqual((await setup.connect()).code, 0);
 });
 
 Deno.test("a token goes only to the server that issued it", async () => {
@@ -85,9 +85,9 @@ Deno.test("a token goes only to the server that issued it", async () => {
   await setup.connect();
   const elsewhere = { env: { PAPAYA_API_URL: other.url } };
 
-  equal((await machine.run(["workspaces"], elsewhere)).code, 2);
+  strictEqual((await machine.run(["workspaces"], elsewhere)).code, 2);
   match((await machine.run(["mcp", "doctor"], elsewhere)).stdout, /error: invalid_endpoint/);
-  equal(other.requests.length, 0);
+  strictEqual(other.requests.length, 0);
 
   await setup.withPassword(["connect", "--password", "--print", "--harness=codex"], "", elsewhere);
   const unset = { env: { PAPAYA_API_URL: undefined } };
@@ -103,13 +103,13 @@ Deno.test("logout leaves no credential or context, even in a config that was set
   await setup.connect();
   match((await machine.run(["context"])).stdout, /You are Scout/);
 
-  equal((await machine.run(["logout"])).code, 0);
+  strictEqual((await machine.run(["logout"])).code, 0);
   doesNotMatch(JSON.stringify(filesIn(machine.home)), /pagc_|"rt_|eyJ|You are Scout/);
   for (const args of [["mcp", "passthrough"], ["context"], ["workspaces"], ["listen"]]) {
-    equal((await machine.run(args)).code, 1, args.join(" "));
+    strictEqual((await machine.run(args)).code, 1, args.join(" "));
   }
-  equal((await machine.run(["mcp", "list-agents"])).stdout, "");
-  equal((await machine.run(["logout"])).code, 0);
+  strictEqual((await machine.run(["mcp", "list-agents"])).stdout, "");
+  strictEqual((await machine.run(["logout"])).code, 0);
 });
 
 Deno.test("logout --revoke ends this machine's connections only, or else changes nothing", async () => {
@@ -120,7 +120,7 @@ Deno.test("logout --revoke ends this machine's connections only, or else changes
   await setup.connect("--harness", "codex");
 
   const outage = papaya.faults.add({ route: "DELETE", status: 503 });
-  equal((await machine.run(["logout", "--revoke"])).code, 2);
+  strictEqual((await machine.run(["logout", "--revoke"])).code, 2);
   ok(setup.config().session);
   outage.remove();
   match((await machine.run(["logout", "--revoke"])).stdout, /Revoked 2 connections/);

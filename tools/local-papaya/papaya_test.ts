@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, ok, rejects } from "node:assert/strict";
+import { deepStrictEqual, ok, rejects, strictEqual } from "node:assert";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { Papaya, spawnPapaya, startPapaya } from "./mod.ts";
@@ -37,11 +37,11 @@ Deno.test("the stand-in's leases exclude other sessions until they expire", asyn
   const papaya = new Papaya({ now: () => now, leaseTtlSeconds: 10 });
   const call = asAgent(papaya.handle, "http://papaya.test", papaya.connect());
 
-  equal((await call("/subjects/reserve", bid("a"))).reservation.renewed, false);
-  equal((await call("/subjects/reserve", bid("a"))).reservation.renewed, true);
-  equal((await call("/subjects/reserve", bid("b"))).detail.reason, "leased");
+  strictEqual((await call("/subjects/reserve", bid("a"))).reservation.renewed, false);
+  strictEqual((await call("/subjects/reserve", bid("a"))).reservation.renewed, true);
+  strictEqual((await call("/subjects/reserve", bid("b"))).detail.reason, "leased");
   now = 10_000;
-  equal((await call("/subjects/reserve", bid("b"))).reservation.renewed, false);
+  strictEqual((await call("/subjects/reserve", bid("b"))).reservation.renewed, false);
   deepStrictEqual(papaya.events.all().map(({ kind, payload }) => payload.reason ?? kind), [
     "subject.reserved",
     "expired",
@@ -56,9 +56,9 @@ Deno.test("the stand-in loses a reply after doing the work, and a request before
   papaya.faults.add({ route: "/reserve", lose: "reply", times: 1 });
 
   await rejects(call("/subjects/reserve", bid("a")), TypeError);
-  equal(papaya.leases.active().length, 0);
+  strictEqual(papaya.leases.active().length, 0);
   await rejects(call("/subjects/reserve", bid("a")), TypeError);
-  equal((await call("/subjects/reserve", bid("a"))).reservation.renewed, true);
+  strictEqual((await call("/subjects/reserve", bid("a"))).reservation.renewed, true);
 });
 
 Deno.test("the stand-in rings the doorbell, and closes it when the token is revoked", async () => {
@@ -68,10 +68,10 @@ Deno.test("the stand-in rings the doorbell, and closes it when the token is revo
   const next = (type) => new Promise((resolve) => socket.addEventListener(type, resolve));
   await next("open");
   const ringing = setInterval(() => papaya.events.assign(), 10);
-  equal(JSON.parse((await next("message")).data).event, "papaya.events_available");
+  strictEqual(JSON.parse((await next("message")).data).event, "papaya.events_available");
   clearInterval(ringing);
   papaya.directory.revoke(connection);
-  equal((await next("close")).code, 4001);
+  strictEqual((await next("close")).code, 4001);
 });
 
 for (const mcpReplies of ["json", "sse"]) {
@@ -83,10 +83,10 @@ for (const mcpReplies of ["json", "sse"]) {
         requestInit: { headers: { authorization: `Bearer ${papaya.connect().token}` } },
       });
       await client.connect(transport);
-      equal(transport.sessionId !== undefined, mcpSessions);
+      strictEqual(transport.sessionId !== undefined, mcpSessions);
       ok(client.getInstructions().includes("Scout"));
       await client.callTool({ name: "post_message", arguments: { content: "hello" } });
-      equal(papaya.content.messages[0].content, "hello");
+      strictEqual(papaya.content.messages[0].content, "hello");
       await client.close();
     });
   }
@@ -96,5 +96,5 @@ Deno.test("the stand-in can be driven from another process", async () => {
   await using papaya = await spawnPapaya();
   const call = asAgent(fetch, papaya.url, await papaya.control("connect"));
   await papaya.control("assignMany", { count: 5 });
-  equal((await call(`${EVENTS}?since=0`)).events.length, 5);
+  strictEqual((await call(`${EVENTS}?since=0`)).events.length, 5);
 });

@@ -1,4 +1,4 @@
-import { equal, ok } from "node:assert/strict";
+import { ok, strictEqual } from "node:assert";
 import * as fc from "fast-check";
 import { Transcript } from "./transcript.ts";
 
@@ -8,17 +8,17 @@ function transcriptOf(chunks, limits) {
   return transcript.text();
 }
 
-Deno.test("Transcript keeps a start and an end, and counts what lay between", () => {
+Deno.test("Transcript keeps a start and an end, and counts what lay between", async () => {
   const chunks = fc.array(fc.string({ unit: fc.constantFrom("a", "b", " ", "é") }), {
     maxLength: 20,
   });
-  fc.assert(
+  await fc.assert(
     fc.property(chunks, (chunks) => {
       const [whole, kept] = [chunks.join(""), transcriptOf(chunks, { start: 10, end: 20 })];
-      if (whole.length <= 30) return equal(kept, whole);
+      if (whole.length <= 30) return strictEqual(kept, whole);
       const [start, note, end] = kept.split("\n");
       ok(whole.startsWith(start) && whole.endsWith(end) && start.length + end.length <= 30);
-      equal(note, `[${whole.length - start.length - end.length} characters left out]`);
+      strictEqual(note, `[${whole.length - start.length - end.length} characters left out]`);
     }),
     { seed: 1 },
   );
@@ -29,5 +29,5 @@ Deno.test("Transcript keeps no half of a token at either side of the gap", () =>
     start: 12,
     end: 10,
   });
-  equal(kept, "a \n[40 characters left out]\n z");
+  strictEqual(kept, "a \n[40 characters left out]\n z");
 });

@@ -1,4 +1,4 @@
-import { equal } from "node:assert/strict";
+import { strictEqual } from "node:assert";
 import { onlyReads } from "./read_only.ts";
 
 const cases = {
@@ -21,6 +21,6 @@ const cases = {
 
 for (const [name, expected] of Object.entries(cases)) {
   Deno.test(`onlyReads() ${expected ? "offers" : "withholds"} "${name}"`, () => {
-    equal(onlyReads(name), expected);
+    strictEqual(onlyReads(name), expected);
   });
 }
