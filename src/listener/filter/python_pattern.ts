@@ -55,9 +55,12 @@ class Translator {
   }
 
   translate(): string {
-    for (let flags; (flags = this.#take(/\(\?([aimsux]+)\)/y));) {
-      this.#verbose ||= flags[1]!.includes("x");
-    }
+    let flags;
+    do {
+      this.#skipComments();
+      flags = this.#take(/\(\?([aimsux]+)\)/y)?.[1];
+      this.#verbose ||= flags?.includes("x") ?? false;
+    } while (flags);
     const source = this.#alternatives(0);
     if (this.#at < this.#pattern.length) throw new Error("a ) closes nothing");
     return source;

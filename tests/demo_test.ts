@@ -1,0 +1,20 @@
+import { deepStrictEqual, match, strictEqual } from "node:assert";
+import { ROOT } from "../tools/build.ts";
+import { Machine } from "../tools/machine.ts";
+
+Deno.test("the demo fixes the bug, reports back, and leaves nothing behind", async () => {
+  await using machine = new Machine();
+  // It builds, so it needs this machine's module cache. Its own home is a scratch one.
+  const { code, stdout } = await new Deno.Command(Deno.execPath(), {
+    args: ["task", "-q", "demo"],
+    cwd: ROOT,
+    env: { TMPDIR: machine.env.TMPDIR },
+    stderr: "inherit",
+  }).output();
+  strictEqual(code, 0);
+  match(
+    new TextDecoder().decode(stdout),
+    /^Simulated: [^]*the test fails[^]*the test passes[^]*Commit: +Count the first item\n +Comment: Fixed/,
+  );
+  deepStrictEqual([...Deno.readDirSync(machine.env.TMPDIR)], []);
+});
