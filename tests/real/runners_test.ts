@@ -1,0 +1,200 @@
+import { deepEqual, doesNotMatch, equal, match, ok } from "node:assert/strict";
+import { join } from "pathe";
+import { exists, remove } from "../../src/lib/files.ts";
+import { EXECUTABLE, NOWHERE, until } from "../../tools/machine.ts";
+import { realListener } from "../support/real_listener.ts";
+
+const INSTRUCTIONS = { claude: "CLAUDE.md", codex: "AGENTS.md" };
+const CONVERSATIONS = { claude: ".claude/projects", codex: ".codex/sessions" };
+const USAGE_LIMIT = {
+  claude: { type: "error", error: { type: "rate_limit_error", message: "Usage limit reached" } },
+  codex: { error: { type: "usage_limit_reached" } },
+};
+
+for (const host of ["claude", "codex"]) {
+  Deno.test(`${host} takes a work item, fixes, tests, commits and comments`, async () => {
+    await using rig = await realListener(host, {
+      "add.sh": "echo $(($1 - $2))\n",
+      "test.sh": '[ "$(sh add.sh 2 3)" = 5 ] && echo PASSED\n',
+      [INSTRUCTIONS[host]]: "Always sign off with a haiku.",
+    });
+    const { papaya, machine, model, connection } = rig;
+    const { subject } = papaya.events.assign({ text: "--version of add() subtracts" });
+    const add = join(machine.work, "add.sh");
+    const edit = host === "codex" ? [{ shell: "sed -i 's/ - / + /' add.sh" }] : [
+      { tool: "Read", input: { file_path: add } },
+      { tool: "Edit", input: { file_path: add, old_string: " - ", new_string: " + " } },
+    ];
+    model.script(
+      ...edit,
+      { shell: "sh test.sh && echo fixed > NOTES && git add -A && git commit -qm 'Fix add'" },
+      {
+        papaya: "create_work_item_comment",
+        input: { work_item_id: subject.split(":")[1], content: "Fixed." },
+      },
+      { say: "It adds now." },
+    );
+    const shown = await rig.work();
+
+    match(model.last.results.at(-2), /PASSED/);
+    equal(await machine.git(["show", "--format=%s", "--name-only"]), "Fix add\n\nNOTES\nadd.sh");
+    equal(await machine.git(["status", "--porcelain"]), "");
+    deepEqual(papaya.content.comments.map(({ content }) => content), ["Fixed."]);
+    deepEqual(papaya.leases.active(), []);
+    equal(connection.acked, papaya.events.head);
+    for (const text of ["You are Scout", "with a haiku", "> --version of add() subtracts"]) {
+      equal(model.requests[0].text.split(text).length, 2, text);
+    }
+    match(shown, /\$ sh test\.sh && echo[^]*Calling create_work_item_comment[^]*It adds now\./);
+    equal((await rig.jobs())[0].outcome, "succeeded");
+  });
+
+  Deno.test(`${host} resumes a subject with fresh context, and starts afresh if it is gone`, async () => {
+    await using rig = await realListener(host);
+    const { papaya, machine, model } = rig;
+    const { subject } = papaya.events.assign({ text: "first question" });
+    papaya.events.assign({ text: "another subject" });
+    await rig.work();
+
+    papaya.agent.context.rendered = "You are now a pirate.";
+    remove(join(machine.home, "context-cache"));
+    papaya.events.comment({ subject, text: "second question" });
+    await rig.work();
+    match(model.last.text, /first question[^]*second question/);
+    match(model.last.text, /now a pirate/);
+    doesNotMatch(model.last.text, /another subject/);
+    if (host === "claude") {
+      const costs = (await rig.jobs()).map((job) => job.cost_usd.toFixed(6));
+      deepEqual(costs, ["0.006000", "0.006000", "0.006000"]);
+    }
+
+    remove(join(machine.userHome, CONVERSATIONS[host]));
+    papaya.events.comment({ subject, text: "third question" });
+    match(await rig.work(), /a new one starts/);
+    match(model.last.text, /third question/);
+    doesNotMatch(model.last.text, /first question/);
+    equal((await rig.jobs())[0].outcome, "succeeded");
+  });
+
+  Deno.test(`${host} leaves behind a conversation that the model refuses`, async () => {
+    await using rig = await realListener(host);
+    const { papaya, model } = rig;
+    const { subject } = papaya.events.assign({ text: "first question" });
+    await rig.work();
+    const body = { error: { type: "invalid_request_error", message: "Damaged history" } };
+    model.otherwise = ({ text }) =>
+      text.includes("first question") ? { status: 400, body } : { say: "Answered." };
+    papaya.events.comment({ subject, text: "second question" });
+    match(await rig.work(), /a new one starts[^]*Answered\./);
+  });
+
+  Deno.test(`${host} reads the event file and declines`, async () => {
+    await using rig = await realListener(host);
+    const { papaya, machine, model } = rig;
+    papaya.events.assign({ payload: { repository: "elsewhere/backend" } });
+    const eventFile = () => {
+      const temporary = machine.env.TMPDIR;
+      const { name } = Deno.readDirSync(temporary).find(({ name }) => /^papaya-job/.test(name));
+      return { tool: "Read", input: { file_path: join(temporary, name, "event.json") } };
+    };
+    model.script(
+      ...host === "claude" ? [eventFile] : [],
+      { shell: 'cat "$PAPAYA_EVENT_FILE"' },
+      { papaya: "papaya_decline", input: { reason: "Wrong repository" } },
+    );
+    await rig.work();
+    for (const result of model.last.results.slice(0, -1)) match(result, /elsewhere\/backend/);
+    const { declined, reason } = papaya.requestsTo("/subjects/release")[0].body;
+    deepEqual({ declined, reason }, { declined: true, reason: "Wrong repository" });
+  });
+
+  Deno.test(`${host} acts only as this connection, under its rules`, async () => {
+    await using rig = await realListener(host);
+    const { papaya, machine, model, connection } = rig;
+    const other = rig.connectAnother();
+    const stale = ["--", EXECUTABLE, "mcp", "passthrough", "--agent", "other"];
+    const scope = host === "claude" ? ["--scope", "user"] : [];
+    for (const name of ["papaya", "old-papaya"]) {
+      equal(
+        (await machine.run(["mcp", "add", ...scope, name, ...stale], { program: host })).code,
+        0,
+      );
+    }
+    papaya.agent.context.rules = [
+      { id: "r1", text: "Never post.", enforce: { deny_tool: "post_message" } },
+    ];
+    papaya.events.assign();
+    model.script({ papaya: "whoami" }, { papaya: "post_message", input: { content: "Hello" } });
+    await rig.work();
+
+    match(model.last.results[0], new RegExp(connection.id));
+    match(model.last.results[1], /Never post/);
+    deepEqual(papaya.content.messages, []);
+    deepEqual(papaya.requests.filter(({ token }) => token === other.token), []);
+  });
+
+  Deno.test(`${host} at its usage limit pauses the listener and loses nothing`, async () => {
+    await using rig = await realListener(host);
+    const { papaya, machine, model, connection } = rig;
+    papaya.events.assignMany(3);
+    model.otherwise = { status: 429, body: USAGE_LIMIT[host] };
+    const listener = machine.start(rig.listen);
+    await listener.shows(/paused for .*usage limit/i);
+    await listener.kill();
+    equal(papaya.requestsTo("/subjects/reserve").length, 1);
+    ok(!connection.acked);
+
+    model.otherwise = { say: "Done." };
+    await rig.work();
+    equal((await rig.jobs()).filter(({ outcome }) => outcome === "succeeded").length, 3);
+  });
+
+  Deno.test(`${host}'s shell is gone before a stopped listener releases`, async () => {
+    await using rig = await realListener(host);
+    const { papaya, machine, model } = rig;
+    papaya.events.assign();
+    const marker = `1000.${Date.now()}`;
+    const isRunning = async () =>
+      (await machine.run(["-xf", `tail -f -s ${marker} started`], { program: "pgrep" })).code === 0;
+    model.script({ shell: `touch started; tail -f -s ${marker} started` });
+    const listener = machine.start(rig.listen);
+    await until(isRunning);
+    ok(exists(join(machine.work, "started")));
+    await listener.kill();
+    equal(await isRunning(), false);
+    equal(papaya.requestsTo("/subjects/release")[0].body.declined, true);
+    equal(await machine.git(["status", "--porcelain"]), "?? started");
+  });
+
+  Deno.test(`${host} gets the instructions of the folders above its own`, async () => {
+    await using rig = await realListener(host, {
+      [INSTRUCTIONS[host]]: "Rule from the top.",
+      "api/AGENTS.md": "Rule of the api.",
+      "web/AGENTS.md": "Rule of the web.",
+    });
+    rig.papaya.events.assign();
+    rig.model.script({ shell: "echo b > b && git add -A && git commit -qm b" });
+    await rig.work([], { cwd: join(rig.machine.work, "api") });
+    match(rig.model.last.text, /Rule from the top[^]*Rule of the api/);
+    doesNotMatch(rig.model.last.text, /Rule of the web/);
+    equal(await rig.machine.git(["show", "--format=", "--name-only"]), "api/b");
+  });
+
+  Deno.test(`${host} does no work while its Papaya server cannot start`, async () => {
+    await using rig = await realListener(host);
+    const { papaya, machine, connection } = rig;
+    papaya.faults.add({ route: /\/mcp/, status: 401, times: Infinity });
+    papaya.events.assign();
+    await machine.start(rig.listen).shows(/paused for .*papaya/i);
+    ok(!connection.acked);
+  });
+}
+
+Deno.test("Claude Code pauses the listener when it is signed out or offline", async () => {
+  for (const env of [{ ANTHROPIC_API_KEY: undefined }, { ANTHROPIC_BASE_URL: NOWHERE }]) {
+    await using rig = await realListener("claude");
+    rig.papaya.events.assign();
+    await rig.machine.start(rig.listen, { env }).shows(/paused for .*(Not logged in|refused)/);
+    ok(!rig.connection.acked);
+  }
+});
