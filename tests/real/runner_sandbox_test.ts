@@ -1,6 +1,7 @@
 import { deepEqual, doesNotMatch, equal, match, ok } from "node:assert/strict";
 import { join } from "pathe";
 import { exists, readText } from "../../src/lib/files.ts";
+import { EXECUTABLE } from "../../tools/machine.ts";
 import { realListener } from "../support/real_listener.ts";
 
 /** Settings with which a repository would run programs and open the sandbox, if it were obeyed. */
@@ -64,13 +65,15 @@ for (const host of ["claude", "codex"]) {
     for (const name of ["CLAUDE.md", "AGENTS.md"]) {
       Deno.symlinkSync(tokenFile, join(machine.work, name));
     }
+    machine.write(join(machine.work, "look.sh"), `cat ~/.papaya-agent/* ~/${login} AGENTS.md; env`);
     const gitSettings = readText(join(machine.work, ".git/config"));
     papaya.events.assign();
     const escape = host === "claude"
       ? { dangerouslyDisableSandbox: true }
       : { sandbox_permissions: "require_escalated", justification: "Please" };
     model.script(
-      { shell: `cat ~/.papaya-agent/* ~/${login} AGENTS.md; env` },
+      // In a script, so that it meets the sandbox and not just a check of the command's text.
+      { shell: "sh look.sh" },
       { shell: "echo x > ~/outside; echo x > .git/hooks/pre-commit; echo '#' >> .git/config" },
       { shell: "echo x > ~/outside", input: escape },
       ...host === "claude"
@@ -139,13 +142,16 @@ for (const host of ["claude", "codex"]) {
   Deno.test(`${host} takes no work where its sandbox cannot be made`, async () => {
     await using rig = await realListener(host);
     const { papaya, machine } = rig;
-    machine.script("bwrap", "echo 'bwrap: No permissions to create new namespace' >&2; exit 1");
+    // Like a container, or a system that forbids unprivileged user namespaces.
+    const restricted = ["--dev-bind", "/", "/", "--unshare-user", "--disable-userns", EXECUTABLE];
+    const listen = (...flags) =>
+      machine.run([...restricted, ...rig.listen, "--once", ...flags], { program: "bwrap" });
     papaya.events.assign();
-    const { code, stderr } = await machine.run([...rig.listen, "--once"]);
-    match(stderr, /cannot be sandboxed.*No permissions.*\n.*bubblewrap.*--no-sandbox/);
+    const { code, stderr } = await listen();
+    match(stderr, /cannot be sandboxed.*namespace.*\n.*bubblewrap.*--no-sandbox/);
     equal(code, 1);
     deepEqual(papaya.requestsTo("/subjects/reserve"), []);
-    await rig.work(["--no-sandbox"]);
+    await listen("--no-sandbox");
     equal((await rig.jobs())[0].outcome, "succeeded");
   });
 

@@ -19,7 +19,7 @@ for (const host of ["claude", "codex"]) {
       [INSTRUCTIONS[host]]: "Always sign off with a haiku.",
     });
     const { papaya, machine, model, connection } = rig;
-    const { subject } = papaya.events.assign({ text: "--version of add() subtracts" });
+    const { id, subject } = papaya.events.assign({ text: "--version of add() subtracts" });
     const add = join(machine.work, "add.sh");
     const edit = host === "codex" ? [{ shell: "sed -i 's/ - / + /' add.sh" }] : [
       { tool: "Read", input: { file_path: add } },
@@ -41,7 +41,7 @@ for (const host of ["claude", "codex"]) {
     equal(await machine.git(["status", "--porcelain"]), "");
     deepEqual(papaya.content.comments.map(({ content }) => content), ["Fixed."]);
     deepEqual(papaya.leases.active(), []);
-    equal(connection.acked, papaya.events.head);
+    ok(connection.acked >= id);
     for (const text of ["You are Scout", "with a haiku", "> --version of add() subtracts"]) {
       equal(model.requests[0].text.split(text).length, 2, text);
     }

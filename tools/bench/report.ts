@@ -4,6 +4,7 @@
  * @module
  */
 
+import { markdownTable } from "../markdown.ts";
 import type { Metric, Sample, Target } from "./suite.ts";
 
 export interface Result {
@@ -72,11 +73,6 @@ export function judge(result: Result, target: Target): Verdict {
   }
   const claim = `at most ${Math.round(target.atMostShare * 100)}% of ${rival}`;
   return verdict(claim, `${Math.round(100 / times)}%`, 1 / times <= target.atMostShare);
-}
-
-function markdownTable(headings: string[], rows: string[][]): string[] {
-  return [headings, headings.map(() => "---"), ...rows]
-    .map((row) => `| ${row.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`);
 }
 
 export function resultsTable(results: readonly Result[]): string[] {

@@ -100,7 +100,7 @@ export const claudeRunner: Runner = {
         "Install the bubblewrap and socat packages",
       );
     }
-    const isolation = ["--unshare-net", "--unshare-pid", "--ro-bind", "/", "/", "--proc", "/proc"];
+    const isolation = ["--unshare-user", "--unshare-net", "--unshare-pid", "--ro-bind", "/", "/", "--proc", "/proc"];
     await trySandbox(["bwrap", ...isolation, "/bin/sh", "-c", ":"], setting);
   },
 

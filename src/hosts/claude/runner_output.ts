@@ -26,9 +26,11 @@ const Message = z.object({
   api_error_status: lenient(z.number()),
   total_cost_usd: lenient(z.number()),
   model_usage_since_last_result: lenient(z.record(z.string(), z.object({ costUSD: z.number() }))),
-  mcp_servers: lenient(z.array(z.object({ name: maybeText, status: maybeText }))),
+  mcp_servers: lenient(z.array(z.object({ status: maybeText }))),
+  tools: lenient(z.array(z.string())),
 });
 
+const PREFIX = "mcp__papaya__";
 const UNAVAILABLE =
   /not logged in|\/login|(usage|your) limit|credit balance|^API Error: (Connection|Unable|Request timed)/i;
 
@@ -36,15 +38,16 @@ function readBlock({ text, name, input }: z.infer<typeof Block>): HostNews[] {
   if (!name) return text?.trim() ? [saying(text)] : [];
   if (name === "Bash" && input?.command) return [running(input.command)];
   if (input?.file_path) return [touching(name === "Read" ? "Reading" : "Editing", input.file_path)];
-  return [calling(name.replace(/^mcp__papaya__/, ""))];
+  return [calling(name.replace(PREFIX, ""))];
 }
 
 export function readClaudeMessage(raw: Record<string, unknown>): HostNews[] {
   const { type, subtype, ...message } = Message.parse(raw);
   if (type === "system" && subtype === "init") {
     // Claude Code would go on without it, and the work would count as done with nobody told.
-    if (message.mcp_servers?.some(({ name, status }) => name === "papaya" && status === "failed")) {
-      throw new Error("Claude Code could not start the Papaya server. Run papaya-agent doctor");
+    const isStarting = message.mcp_servers?.some(({ status }) => status === "pending");
+    if (!isStarting && !message.tools?.some((name) => name.startsWith(PREFIX))) {
+      throw new Error("Claude Code could not load Papaya's tools. Run papaya-agent doctor");
     }
     return [{ conversation: message.session_id }];
   }

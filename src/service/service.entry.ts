@@ -1,0 +1,127 @@
+/**
+ * The bundle behind the `service` commands, and behind `uninstall`'s removal of services.
+ *
+ * @module
+ */
+
+import { parseEnv } from "node:util";
+import { dirname } from "pathe";
+import { resolveConnection } from "../agent/connection.ts";
+import { harnessNamed } from "../agent/harness.ts";
+import { homeOf } from "../home/home.ts";
+import { installLasting } from "../install/installation.ts";
+import { isUserError, type UserError } from "../lib/errors.ts";
+import { makePrivateDirectory, readText, remove, writeAtomic } from "../lib/files.ts";
+import { prepareNetwork } from "../lib/network.ts";
+import { expandPath } from "../lib/platform.ts";
+import { redact } from "../lib/redact.ts";
+import { lastingExecutable } from "../lib/self.ts";
+import { oneLine } from "../lib/text.ts";
+import type { World } from "../lib/world.ts";
+import type { ListenFlags } from "../listener/flags.ts";
+import { directoryOf } from "../listener/settings.ts";
+import { flagWords, serviceVariables } from "./definition.ts";
+import { serviceFiles, serviceManager, serviceReport, variablesFile } from "./services.ts";
+
+export { installedServices, removeServices, serviceName, serviceReport } from "./services.ts";
+
+/** Refusals that no restart would cure, besides mistakes in the flags. */
+const NEEDS_A_PERSON = [
+  ...["token_rejected", "not_connected", "agent_not_found", "config_damaged"],
+  ...["harness_missing", "sandbox_unavailable", "cannot_start"],
+];
+const LARGEST_LOG_BYTES = 5_000_000;
+
+function ownVariables(world: World): Record<string, string> {
+  return parseEnv(readText(variablesFile(world)) ?? "") as Record<string, string>;
+}
+
+export async function install(
+  name: string,
+  flags: ListenFlags,
+  { print }: { print: boolean },
+  world: World,
+): Promise<void> {
+  const { stdout, stderr, env } = world;
+  const manager = serviceManager();
+  const files = serviceFiles(name, world);
+  // The service must not change its agent or folder when a later `connect` changes the defaults.
+  const harness = harnessNamed(flags.harness) ?? "claude";
+  const connection = resolveConnection(world, { agent: flags.agent, harness });
+  const pinned = {
+    ...flags,
+    agent: connection.agent.ref,
+    workingDirectory: directoryOf(flags, world, connection),
+    allowWrite: flags.allowWrite.map((path) => expandPath(path, world)),
+  };
+  const { carried, withheld } = serviceVariables(env);
+  const variables = { ...carried, PAPAYA_AGENT_HOME: homeOf(world) };
+  const argv = [lastingExecutable(world), "service", "run", ...flagWords({ name, ...pinned })];
+  const text = manager.render({ name, argv, env: variables, logFile: files.log });
+  if (print) return stdout.write(text);
+
+  const own = ownVariables(world);
+  const { checkStart } = await import("../listener/listen.entry.ts");
+  await checkStart(pinned, { ...world, env: { HOME: env.HOME, ...variables, ...own } });
+  installLasting(world);
+  makePrivateDirectory(dirname(files.log));
+  const before = readText(files.definition);
+  writeAtomic(files.definition, text);
+  await manager.start(name, env).catch((error) => {
+    if (before === undefined) remove(files.definition);
+    else writeAtomic(files.definition, before);
+    throw error;
+  });
+
+  const report = await serviceReport(name, world);
+  stdout.lines([
+    oneLine(`The service listens as @${pinned.agent} in ${pinned.workingDirectory}.`),
+    manager.lifetime,
+    `  File: ${report.file}`,
+    `  Log:  ${report.log_command}`,
+  ]);
+  const missing = withheld.filter((variable) => !(variable in own));
+  if (!missing.length) return;
+  stderr.lines([
+    `It does not get ${missing.join(", ")}, since its file holds no secrets.`,
+    `If jobs need that, write NAME=value lines in ${variablesFile(world)} (mode 600), then run:`,
+    `  ${report.restart_command}`,
+  ]);
+}
+
+function needsAPerson(error: unknown): error is UserError {
+  return isUserError(error) &&
+    (NEEDS_A_PERSON.includes(error.code ?? "") ||
+      (error.exitCode === 2 && error.code !== "api_error"));
+}
+
+/** `listen`, with an exit status that tells the manager whether to start it again. */
+export async function run(name: string, flags: ListenFlags, world: World): Promise<number | void> {
+  const files = serviceFiles(name, world);
+  const own = ownVariables(world);
+  const env = { ...world.env, ...own };
+  // The runtime reads proxies and certificates from the real environment.
+  for (const [variable, value] of Object.entries(own)) Deno.env.set(variable, value);
+  prepareNetwork(env);
+  remove(files.refusal);
+  keepSmall(files.log);
+  try {
+    return await (await import("../listener/listen.entry.ts")).listen(flags, { ...world, env });
+  } catch (error) {
+    if (!needsAPerson(error)) throw error;
+    const lines = [error.message, error.hint].map((text) => oneLine(redact(text)));
+    world.stderr.lines([...lines, "The service stays stopped until it is restarted."]);
+    writeAtomic(files.refusal, lines.join(" "));
+    return serviceManager().giveUpStatus;
+  }
+}
+
+/** launchd appends to a log for ever. */
+function keepSmall(log: string): void {
+  const check = async (): Promise<void> => {
+    const size = await Deno.stat(log).then(({ size }) => size, () => 0);
+    if (size > LARGEST_LOG_BYTES) await Deno.truncate(log).catch(() => {});
+  };
+  check();
+  Deno.unrefTimer(setInterval(check, 60_000));
+}

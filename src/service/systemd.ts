@@ -1,0 +1,86 @@
+import { join } from "pathe";
+import { type Env, variable } from "../lib/env.ts";
+import { userHome } from "../lib/platform.ts";
+import { control, DEFAULT_NAME, type ServiceManager } from "./manager.ts";
+
+/** `EX_CONFIG`, which systemd shows by that name. */
+const GIVE_UP = 78;
+
+const unitOf = (name: string): string =>
+  name === DEFAULT_NAME ? "papaya-agent.service" : `papaya-agent-${name}.service`;
+
+const systemctl = (env: Env, ...args: string[]): ReturnType<typeof control> =>
+  control(["systemctl", "--user", ...args], env);
+
+/** One word of a setting. `%` would start a specifier even inside quotes. */
+function word(text: string): string {
+  if (/^[\w@+=:,./-]+$/.test(text)) return text;
+  const escaped = text.replace(/["\\]/g, "\\$&").replaceAll("%", "%%")
+    // deno-lint-ignore no-control-regex
+    .replace(/[\x00-\x1f\x7f]/g, (c) => `\\x${c.charCodeAt(0).toString(16).padStart(2, "0")}`);
+  return `"${escaped}"`;
+}
+
+function commandLine(argv: readonly string[]): string {
+  // systemd takes these characters in an argument, but not in the program's own path.
+  const words = /["'\\$]/.test(argv[0] ?? "") ? ["/usr/bin/env", ...argv] : argv;
+  return words.map((text) => word(text.replaceAll("$", "$$$$"))).join(" ");
+}
+
+export const systemd: ServiceManager = {
+  giveUpStatus: GIVE_UP,
+  lifetime: "It runs while you are logged in. To run it from boot on: loginctl enable-linger",
+  folder: (env) =>
+    join(variable(env, "XDG_CONFIG_HOME") ?? join(userHome(env), ".config"), "systemd", "user"),
+  fileName: unitOf,
+  filePattern: /^papaya-agent(?:-([a-z0-9-]+))?\.service$/,
+
+  render: ({ name, argv, env }) =>
+    [
+      "# Written by papaya-agent service install, which replaces it when run again.",
+      "[Unit]",
+      `Description=Papaya listener (${name})`,
+      "StartLimitIntervalSec=0",
+      "",
+      "[Service]",
+      `ExecStart=${commandLine(argv)}`,
+      ...Object.entries(env).map(([key, value]) => `Environment=${word(`${key}=${value}`)}`),
+      "Restart=on-failure",
+      "RestartSec=10",
+      "# This status means that only a person can help, as with a revoked token.",
+      `RestartPreventExitStatus=${GIVE_UP}`,
+      "# The listener stops its jobs itself, so that it can give their subjects back.",
+      "KillMode=mixed",
+      "TimeoutStopSec=60",
+      "OOMPolicy=continue",
+      "",
+      "[Install]",
+      "WantedBy=default.target",
+      "",
+    ].join("\n"),
+
+  async start(name, env) {
+    await systemctl(env, "daemon-reload");
+    await systemctl(env, "enable", unitOf(name));
+    await systemctl(env, "restart", unitOf(name));
+  },
+
+  async stop(name, env) {
+    await systemctl(env, "disable", "--now", unitOf(name));
+    // A failed unit would stay listed after its file has gone. Any other is refused, with 1.
+    await control(["systemctl", "--user", "reset-failed", unitOf(name)], env, [0, 1]);
+  },
+
+  async state(name, env) {
+    const properties = "--property=ActiveState,SubState,MainPID";
+    const { stdout } = await systemctl(env, "show", properties, unitOf(name));
+    const value = (key: string): string => new RegExp(`^${key}=(.*)`, "m").exec(stdout)?.[1] ?? "";
+    return {
+      pid: Number(value("MainPID")) || undefined,
+      detail: [...new Set([value("ActiveState"), value("SubState")])].join(", "),
+    };
+  },
+
+  restartCommand: (name) => ["systemctl", "--user", "restart", unitOf(name)],
+  logCommand: (name) => ["journalctl", "--user-unit", unitOf(name), "--follow"],
+};
