@@ -40,7 +40,9 @@ export function pathChecks(world: World): Check[] {
   const own = lastingExecutable(world);
   const found = findProgram(PROGRAM, world.env, "/");
   if (found && realPath(found) === realPath(own)) return [ok("path", `${found} is on PATH.`)];
-  const problem = found ? `Another ${PROGRAM} comes first on PATH: ${found}` : `${PROGRAM} is not on PATH.`;
+  const problem = found
+    ? `Another ${PROGRAM} comes first on PATH: ${found}`
+    : `${PROGRAM} is not on PATH.`;
   return [warn("path", problem, `Put ${dirname(own)} first on your PATH.`)];
 }
 

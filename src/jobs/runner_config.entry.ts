@@ -67,7 +67,9 @@ function requireJobsIdentity(connection: Connection, env: Env): void {
   if (!mismatch) return;
   const message = `This job is not for @${agent.ref}: its agent, workspace or token is another's.`;
   const declineFile = variable(env, "PAPAYA_DECLINE_FILE");
-  if (declineFile) Deno.writeTextFileSync(declineFile, `${message}\n`, { append: true, mode: 0o600 });
+  if (declineFile) {
+    Deno.writeTextFileSync(declineFile, `${message}\n`, { append: true, mode: 0o600 });
+  }
   throw new UserError(message, { hint: 'Pass --agent "$PAPAYA_AGENT_REF".', exitCode: 75 });
 }
 

@@ -14,7 +14,7 @@ import { lock } from "../lib/lock.ts";
 import { isInside } from "../lib/paths.ts";
 import { expandPath, findProgram, userHome } from "../lib/platform.ts";
 import { type ProcessOptions, requireProgram, runProcess } from "../lib/process.ts";
-import { sha256Hex, slug } from "../lib/text.ts";
+import { oneLine, sha256Hex, slug } from "../lib/text.ts";
 import { directoryWithin } from "./working_directory.ts";
 import { Git } from "./worktree_git.ts";
 import { WorktreePlace } from "./worktree_place.ts";
@@ -55,6 +55,12 @@ export async function canHaveWorktrees(directory: string, env: Env): Promise<boo
 /** Readable, safe as a path and a branch, and different for different `identity`. */
 async function nameFor(label: string, identity: string): Promise<string> {
   return `${slug(slug(label).slice(0, 48))}-${(await sha256Hex(identity)).slice(0, 8)}`;
+}
+
+/** A fault of one subject's worktree, which must not hold the other subjects up. */
+function unusable(problem: string): UserError {
+  const hint = "Take out anything that you need, then delete that folder.";
+  return new UserError(problem, { hint, code: "worktree_unusable" });
 }
 
 export class Worktrees implements AsyncDisposable {
@@ -144,8 +150,7 @@ export class Worktrees implements AsyncDisposable {
     if (checkout?.commonDir === this.#source.checkout.commonDir) {
       return new Git(checkout, this.#setting.env, signal);
     }
-    const hint = "Take out anything that you need, then delete that folder.";
-    throw new UserError(`${place.path} is no longer a worktree of its repository.`, { hint });
+    throw unusable(`${place.path} is no longer a worktree of its repository.`);
   }
 
   async #create(place: WorktreePlace, head: string, visit: WorktreeVisit): Promise<string> {
@@ -161,8 +166,9 @@ export class Worktrees implements AsyncDisposable {
     await this.#setUp(place, visit);
     const isKnown = await source.resolve(`refs/heads/${place.branch}`);
     const how = isKnown ? ["--ignore-other-worktrees"] : ["--create"];
-    await git.run("switch", "--quiet", ...how, place.branch);
-    return head;
+    const { exitCode, stderr } = await git.attempt("switch", "--quiet", ...how, place.branch);
+    if (exitCode === 0) return head;
+    throw unusable(`${place.path} cannot switch to its branch: ${oneLine(stderr, 300)}`);
   }
 
   async #setUp(place: WorktreePlace, visit: WorktreeVisit): Promise<void> {
@@ -196,7 +202,7 @@ export class Worktrees implements AsyncDisposable {
     if (base === head) return base;
     const position = await git.attempt("rev-parse", "HEAD", "--symbolic-full-name", "HEAD");
     const isUntouched = position.stdout === `${base}\nrefs/heads/${place.branch}\n` &&
-      await git.isClean();
+      await git.isClean().catch(() => false);
     if (!isUntouched) return base;
     const { exitCode } = await git.attempt("reset", "--keep", "--quiet", head);
     return exitCode === 0 ? head : base;

@@ -23,7 +23,9 @@ const CARRIED = new Set([
 const SIGN_IN = /^(ANTHROPIC_|OPENAI_|CODEX_API_KEY$|CLAUDE_CODE_(OAUTH_TOKEN$|USE_))/;
 
 /** `withheld` names the variables that jobs may need, but that must not be written down. */
-export function serviceVariables(env: Env): { carried: Record<string, string>; withheld: string[] } {
+export function serviceVariables(
+  env: Env,
+): { carried: Record<string, string>; withheld: string[] } {
   // npx adds folders that will not last, and a relative one would be looked up in the repository.
   const folders = pathFolders(env)
     .filter((folder) => isAbsolute(folder) && !folder.endsWith("node_modules/.bin"));

@@ -7,11 +7,11 @@ import type { Host, Installation, Setup } from "../host.ts";
 import { envFlags, hostWithCli } from "../host_cli.ts";
 import { MARKETPLACE, PLUGIN_ID } from "../plugin.ts";
 
-function configFolder(env: Env): string {
+export function configFolder(env: Env): string {
   return variable(env, "CLAUDE_CONFIG_DIR") ?? join(userHome(env), ".claude");
 }
 
-function serverFile({ env }: Setup): string {
+export function serverFile({ env }: Pick<Setup, "env">): string {
   return join(variable(env, "CLAUDE_CONFIG_DIR") ?? userHome(env), ".claude.json");
 }
 

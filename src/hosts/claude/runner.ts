@@ -11,7 +11,7 @@ import { join, relative } from "pathe";
 import { type Env, variable } from "../../lib/env.ts";
 import { usageError } from "../../lib/errors.ts";
 import { writeAtomic } from "../../lib/files.ts";
-import { findProgram, isWindows, userHome } from "../../lib/platform.ts";
+import { findProgram, isWindows } from "../../lib/platform.ts";
 import type { Runner, RunRequest } from "../runner.ts";
 import { briefing, instructionFiles } from "../runner_instructions.ts";
 import {
@@ -22,6 +22,7 @@ import {
   trySandbox,
 } from "../runner_sandbox.ts";
 import { runSession } from "../runner_session.ts";
+import { configFolder } from "./install.ts";
 import { readClaudeMessage } from "./runner_output.ts";
 import { ignorePlaceholders, literalPattern } from "./runner_placeholders.ts";
 
@@ -100,7 +101,16 @@ export const claudeRunner: Runner = {
         "Install the bubblewrap and socat packages",
       );
     }
-    const isolation = ["--unshare-user", "--unshare-net", "--unshare-pid", "--ro-bind", "/", "/", "--proc", "/proc"];
+    const isolation = [
+      "--unshare-user",
+      "--unshare-net",
+      "--unshare-pid",
+      "--ro-bind",
+      "/",
+      "/",
+      "--proc",
+      "/proc",
+    ];
     await trySandbox(["bwrap", ...isolation, "/bin/sh", "-c", ":"], setting);
   },
 
@@ -108,8 +118,7 @@ export const claudeRunner: Runner = {
     const { env, scratch, directory } = request;
     const mode = permissionMode(env);
     const confined = request.confinement.sandbox && mode !== "bypassPermissions";
-    const claudeHome = variable(env, "CLAUDE_CONFIG_DIR") ?? join(userHome(env), ".claude");
-    const access = accessFor(request, [join(claudeHome, ".credentials.json")]);
+    const access = accessFor(request, [join(configFolder(env), ".credentials.json")]);
     const file = (name: string, content: string): string => {
       writeAtomic(join(scratch, name), content, { durable: false });
       return join(scratch, name);

@@ -48,7 +48,9 @@ export const hooksDoctor = defineCommand({
     const checks = await (await import("../../../doctor/doctor.entry.ts")).hookChecks(world);
     const home = homeOf(world);
     const log = hookLogTail(home, LOG_LINES).map((line) => oneLine(redact(line)));
-    const heading = log.length ? `The end of ${hookLogPath(home)}:` : "The hooks have logged nothing.";
+    const heading = log.length
+      ? `The end of ${hookLogPath(home)}:`
+      : "The hooks have logged nothing.";
     world.stdout.lines(
       json
         ? [JSON.stringify({ ok: !failures(checks), checks, log })]

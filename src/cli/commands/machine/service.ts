@@ -82,7 +82,9 @@ export const serviceStatus = defineCommand({
     const chosen = installed.filter((each) => each === (name ?? each));
     const reports = await Promise.all(chosen.map((each) => serviceReport(each, world)));
     const lines = reports.flatMap((report) => [
-      `${report.name}: ${report.running ? `running, pid ${report.pid}` : `not running (${report.state})`}`,
+      `${report.name}: ${
+        report.running ? `running, pid ${report.pid}` : `not running (${report.state})`
+      }`,
       ...report.stopped_because ? [`  Why:   ${oneLine(report.stopped_because)}`] : [],
       ...report.running ? [] : [`  Start: ${report.restart_command}`],
       `  File:  ${report.file}`,

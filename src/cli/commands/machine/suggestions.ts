@@ -18,7 +18,9 @@ function valuesOf(flag: Flag, prefix = ""): Suggestions {
 
 function nextWords(commands: readonly Command[], before: readonly string[]): Suggestions {
   const below = commands.map((command) => ({ command, words: command.name.split(" ") }))
-    .filter(({ words }) => words.length > before.length && before.every((w, at) => words[at] === w));
+    .filter(({ words }) =>
+      words.length > before.length && before.every((w, at) => words[at] === w)
+    );
   return Array.from(Map.groupBy(below, ({ words }) => words[before.length]!), ([word, family]) => ({
     word,
     help: family.find(({ words }) => words.length === before.length + 1)?.command.summary ??

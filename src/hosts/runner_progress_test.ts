@@ -1,0 +1,17 @@
+import { equal } from "node:assert/strict";
+import { calling, running, touching } from "./runner_progress.ts";
+
+const cases = [
+  [running("curl -H 'key: secret' host"), "Running a command"],
+  [running("npm test -- --grep secret"), "Running tests"],
+  [running("git add . && git commit -m secret"), "Committing"],
+  [running("pip install secret"), "Installing"],
+  [touching("Editing", "/home/me/secret/app.ts"), "Editing app.ts"],
+  [calling("post_message"), undefined],
+];
+
+for (const [{ progress }, activity] of cases) {
+  Deno.test(`for "${progress.text}" the workspace sees ${activity ?? "nothing"}`, () => {
+    equal(progress.activity, activity);
+  });
+}

@@ -1,0 +1,168 @@
+import { deepEqual, doesNotMatch, equal, match } from "node:assert/strict";
+import { join } from "pathe";
+import { readText, remove } from "../src/lib/files.ts";
+import { writeConnectedHome } from "../tools/connected.ts";
+import { EXECUTABLE, Machine, NOWHERE } from "../tools/machine.ts";
+import { connectedMachine } from "./support/connected_machine.ts";
+
+/** Connected for Claude Code, with stand-ins for the programs that `doctor` looks for. */
+function healthy(settings?) {
+  const connected = connectedMachine(settings);
+  const { machine } = connected;
+  for (const program of ["claude", "bwrap", "socat"]) machine.script(program, "");
+  Deno.symlinkSync(EXECUTABLE, join(machine.bin, "papaya-agent"));
+  const register = (...flags) => {
+    const papaya = { command: EXECUTABLE, args: ["mcp", "passthrough", ...flags] };
+    machine.write(
+      join(machine.userHome, ".claude.json"),
+      JSON.stringify({ mcpServers: { papaya } }),
+    );
+  };
+  register();
+  return { ...connected, register };
+}
+
+async function problems(machine, command = ["doctor"]) {
+  const { code, stdout } = await machine.run([...command, "--json"]);
+  const { ok, checks } = JSON.parse(stdout);
+  equal(code, ok ? 0 : 1);
+  const found = checks.filter(({ status }) => status !== "ok");
+  equal(ok, found.every(({ status }) => status === "warn"));
+  return found.map(({ status, check, message, fix }) => `${status} ${check}: ${message} ${fix}`);
+}
+
+Deno.test("doctor passes a sound machine, and only reads from Papaya", async () => {
+  await using rig = healthy();
+  const { code, stdout } = await rig.machine.run(["doctor"]);
+  deepEqual(
+    Array.from(stdout.matchAll(/^ok +(\w+)/gm), ([, check]) => check),
+    ["reachability", "clock", "token", "files", "path", "claude", "harness", "sandbox"],
+  );
+  equal(code, 0);
+  deepEqual(rig.papaya.requests.map(({ route }) => route), ["GET /whoami"]);
+});
+
+const faults = [
+  [
+    "a revoked token",
+    ({ papaya, connection }) => papaya.directory.revoke(connection),
+    /^fail token: .*rejects.*connect/,
+  ],
+  [
+    "a server that is down",
+    ({ papaya }) => papaya.faults.add({ route: "/whoami", status: 503 }),
+    /^fail reachability: .*503/,
+  ],
+  [
+    "another server's address",
+    ({ machine }) => machine.env.PAPAYA_API_URL = NOWHERE,
+    /^fail config: .*not sent to/,
+  ],
+  [
+    "a malformed proxy",
+    ({ machine }) => machine.env.HTTPS_PROXY = "http://",
+    /^fail proxy: HTTPS_PROXY/,
+  ],
+  [
+    "a damaged config",
+    ({ machine }) => machine.write(join(machine.home, "config.json"), "{"),
+    /^fail config: .*damaged/,
+  ],
+  [
+    "a readable token",
+    ({ machine }) => Deno.chmodSync(join(machine.home, "connect-token"), 0o644),
+    /^fail files: .*chmod go-rwx '.*connect-token'/,
+  ],
+  ["an older client on PATH", ({ machine }) => {
+    remove(join(machine.bin, "papaya-agent"));
+    machine.script("papaya-agent", "");
+  }, /^warn path: Another/],
+  [
+    "an entry for another agent",
+    ({ register }) => register("--agent", "old"),
+    /^fail claude: .*acts as @old/,
+  ],
+  [
+    "a missing plugin",
+    ({ machine }) => remove(join(machine.userHome, ".claude.json")),
+    /^warn claude: .*connect/,
+  ],
+  [
+    "a host's damaged file",
+    ({ machine }) => machine.write(join(machine.userHome, ".claude.json"), "{,"),
+    /^fail claude: .*does not parse/,
+  ],
+  [
+    "a missing harness",
+    ({ machine }) => remove(join(machine.bin, "claude")),
+    /^fail harness: .*npm install/,
+  ],
+  [
+    "a stored command that is gone",
+    ({ machine, papaya, connection }) =>
+      writeConnectedHome(machine.home, papaya, connection, { entry: { command: ["./gone.sh"] } }),
+    /^fail harness: .*gone\.sh/,
+  ],
+  ...Deno.build.os === "linux"
+    ? [[
+      "a sandbox that fails",
+      ({ machine }) => machine.script("bwrap", "exit 1"),
+      /^fail sandbox: .*--no-sandbox/,
+    ]]
+    : [],
+];
+
+for (const [fault, cause, expected] of faults) {
+  Deno.test(`doctor finds ${fault}, with its fix`, async () => {
+    await using rig = healthy();
+    cause(rig);
+    const found = await problems(rig.machine);
+    equal(found.length, 1, found.join("\n"));
+    match(found[0], expected);
+  });
+}
+
+Deno.test("doctor finds a clock that is wrong", async () => {
+  await using machine = new Machine({ PAPAYA_API_URL: undefined });
+  await using rig = healthy();
+  const headers = { date: new Date(Date.now() + 3_630_000).toUTCString() };
+  await using server = Deno.serve(
+    { hostname: "127.0.0.1", port: 0, onListen() {} },
+    () => Response.json({}, { headers }),
+  );
+  writeConnectedHome(machine.home, { url: `http://127.0.0.1:${server.addr.port}` }, rig.connection);
+  match((await problems(machine))[0], /^fail clock: The clock is 1h 0m behind/);
+});
+
+Deno.test("doctor names a proxy without its password, and shows no token", async () => {
+  await using rig = healthy();
+  const env = { HTTPS_PROXY: "http://me:hush@127.0.0.1:9" };
+  const { stdout } = await rig.machine.run(["doctor"], { env });
+  match(stdout, /proxy 127\.0\.0\.1:9/);
+  doesNotMatch(stdout, /hush|pagc_/);
+});
+
+Deno.test("doctor tells a new machine to connect", async () => {
+  await using machine = new Machine();
+  const { code, stdout } = await machine.run(["doctor"]);
+  match(stdout, /FAIL +token +This machine is not connected.*\n +→ Run papaya-agent connect/);
+  equal(code, 1);
+  equal(readText(join(machine.home, "config.json")), undefined);
+});
+
+Deno.test("hooks doctor shows the last 20 lines of the log, offline, and fails without hooks", async () => {
+  await using rig = healthy();
+  const { machine } = rig;
+  const log = Array.from({ length: 25 }, (_, at) => `entry ${at + 1}\x1b[2J`);
+  machine.write(join(machine.home, "hook.log"), log.join("\r\n"));
+  const { code, stdout } = await machine.run(["hooks", "doctor"]);
+  deepEqual([code, stdout.match(/entry \d+/g).length, stdout.includes("\x1b")], [0, 20, false]);
+  match(stdout, /hook\.log:\n {2}entry 6/);
+
+  remove(join(machine.userHome, ".claude.json"));
+  match(
+    (await problems(machine, ["hooks", "doctor"])).join(),
+    /^fail claude: .*neither the plugin/,
+  );
+  deepEqual(rig.papaya.requests, []);
+});

@@ -1,0 +1,149 @@
+import { deepEqual, doesNotMatch, equal, match, ok } from "node:assert/strict";
+import { join } from "pathe";
+import { split } from "shlex";
+import { exists, readText } from "../src/lib/files.ts";
+import { connectedMachine } from "./support/connected_machine.ts";
+
+const test = (name, fn) => Deno.test({ name, fn, ignore: Deno.build.os !== "linux" });
+
+/** A machine whose `systemctl` only takes notes, and reports what is in `~/state`. */
+function withSystemd() {
+  const connected = connectedMachine();
+  const { machine } = connected;
+  machine.script("systemctl", 'echo "$*" >> ~/calls; [ "$2" != show ] || cat ~/state');
+  machine.script("job", 'echo "job sees [$SECRET]"');
+  const setState = (text) => machine.write(join(machine.userHome, "state"), text);
+  setState("MainPID=42\nActiveState=active\nSubState=running\n");
+  const unitPath = join(machine.userHome, ".config/systemd/user/papaya-agent.service");
+  return {
+    ...connected,
+    setState,
+    unitPath,
+    install: (flags = [], options = {}) =>
+      machine.run(["service", "install", "--run", "job", ...flags], options),
+    calls: () => readText(join(machine.userHome, "calls"))?.replaceAll("--user ", "") ?? "",
+    setting: (name) => new RegExp(`^${name}=(.*)`, "m").exec(readText(unitPath))[1],
+    /** Starts the unit's command with only what systemd would give it. */
+    startUnit() {
+      const [program, ...args] = split(this.setting("ExecStart"));
+      const own = Array.from(
+        readText(unitPath).matchAll(/^Environment=(.*)/gm),
+        ([, word]) => /(\w+)=(.*)/.exec(split(word)[0]).slice(1),
+      );
+      const env = { PATH: undefined, PAPAYA_API_URL: undefined, ...Object.fromEntries(own) };
+      return machine.start(args, { program, env, cwd: machine.userHome });
+    },
+  };
+}
+
+test("an installed service works events in the folder that it was installed from", async () => {
+  await using rig = withSystemd();
+  const { papaya, machine } = rig;
+  const { code, stdout } = await rig.install(["--max-concurrent", "2", "--exclude=--nothing"]);
+  equal(code, 0);
+  match(stdout, /listens as @scout in .*home dir\/work/);
+  match(rig.calls(), /^daemon-reload\nenable papaya-agent.service\nrestart papaya-agent.service\n/);
+
+  machine.write(join(machine.home, "service.env"), '\uFEFF# Keys\r\nexport SECRET="a b"\r\n');
+  const service = rig.startUnit();
+  papaya.events.assign();
+  await service.shows(/job sees \[a b\]/);
+  match(service.stderr, /in .*home dir\/work/);
+  equal(rig.connection.declarations.size ?? rig.connection.declarations.length, 1);
+  equal((await service.kill()).code, 0);
+});
+
+test("a revoked token stops the service for good, and status says why", async () => {
+  await using rig = withSystemd();
+  const { papaya, machine } = rig;
+  await rig.install(["--poll-interval", "0.1"]);
+  const giveUp = Number(rig.setting("RestartPreventExitStatus"));
+  const service = rig.startUnit();
+  papaya.events.assign();
+  await service.shows(/succeeded/);
+  papaya.directory.revoke(rig.connection);
+  equal((await service.finished).code, giveUp);
+  equal((await rig.startUnit().finished).code, giveUp);
+
+  rig.setState("MainPID=0\nActiveState=failed\nSubState=failed\n");
+  const { code, stdout } = await machine.run(["service", "status"]);
+  match(
+    stdout,
+    /not running \(failed\)\n.*rejected the token.*connect\n.*systemctl --user restart/,
+  );
+  equal(code, 1);
+  match((await machine.run(["doctor"])).stdout, /FAIL +service .*rejected the token/);
+});
+
+test("a failure that may pass lets the service be restarted", async () => {
+  await using rig = withSystemd();
+  await rig.install();
+  await rig.machine.start(["listen", "--run", "job"]).shows(/listening/);
+  const { code, stderr } = await rig.startUnit().finished;
+  match(stderr, /already running/);
+  equal(code, 1);
+  equal(rig.setting("Restart"), "on-failure");
+});
+
+test("a service's file holds no secret, and the user is told what was left out", async () => {
+  await using rig = withSystemd();
+  const env = {
+    PAPAYA_AGENT_TOKEN: rig.connection.token,
+    ANTHROPIC_API_KEY: "hush-1",
+    HTTPS_PROXY: "http://me:hush-2@127.0.0.1:9",
+    PAPAYA_STALL_AFTER: "90",
+    PATH: `/x/node_modules/.bin:.:${rig.machine.env.PATH}`,
+  };
+  const { stderr } = await rig.install([], { env });
+  match(stderr, /does not get ANTHROPIC_API_KEY, HTTPS_PROXY,[^]*service\.env/);
+  doesNotMatch(readText(rig.unitPath), /hush|pagc_/);
+  match(readText(rig.unitPath), /^Environment=PAPAYA_STALL_AFTER=90$/m);
+  equal(rig.setting("Environment"), `PATH=${rig.machine.env.PATH}`);
+});
+
+test("--print shows the file that install writes, and changes nothing", async () => {
+  await using rig = withSystemd();
+  const { stdout } = await rig.install(["--print"]);
+  deepEqual([exists(rig.unitPath), rig.calls(), rig.papaya.requests], [false, "", []]);
+  await rig.install();
+  equal(readText(rig.unitPath), stdout);
+});
+
+test("install refuses what could never run, and leaves no file", async () => {
+  await using rig = withSystemd();
+  const cases = [
+    [["--run", "missing"], /"missing" is not on PATH/],
+    [["--run", `job ${rig.connection.token}`], /seems to hold a token/],
+    [["--working-directory", "/"], /system folder/],
+    [["--name", "../x"], /--name cannot be/],
+    [["--once"], /--once/],
+  ];
+  for (const [flags, message] of cases) {
+    const { code, stderr } = await rig.install(flags);
+    match(stderr, message);
+    ok(code > 0);
+  }
+  equal(rig.calls(), "");
+  rig.machine.script("systemctl", "echo 'Failed to connect to bus' >&2; exit 1");
+  match((await rig.install()).stderr, /daemon-reload failed: Failed to connect to bus\n.*login/);
+  ok(!exists(rig.unitPath));
+});
+
+test("status lists each service, and uninstall removes only the one named", async () => {
+  await using rig = withSystemd();
+  const service = (...args) => rig.machine.run(["service", ...args]);
+  equal((await service("status")).code, 1);
+  equal((await service("uninstall")).stdout, "No service is installed.\n");
+  await rig.install();
+  await rig.install(["--name", "second"]);
+  const listed = async () => JSON.parse((await service("status", "--json")).stdout);
+  deepEqual((await listed()).map(({ name, pid }) => [name, pid]), [["default", 42], [
+    "second",
+    42,
+  ]]);
+
+  equal((await service("uninstall")).code, 0);
+  match(rig.calls(), /disable --now papaya-agent.service/);
+  deepEqual((await listed()).map(({ name }) => name), ["second"]);
+  match((await service("uninstall")).stderr, /No service is named "default".\n.*second/);
+});
