@@ -17,7 +17,7 @@ const cases = [
 Deno.test("completions suggest commands, flags and values from the command table", async () => {
   await using machine = new Machine();
   for (const [line, expected] of cases) {
-    const { stdout } = await machine.run(["completions", `--words=${line.replaceAll(" ", "\n")}`]);
+    const { stdout } = await machine.run(["completions", `--words=${line.replaceAll(" ", "\t")}`]);
     deepEqual(stdout.match(/^\S+/gm) ?? [], expected, line);
   }
 });

@@ -70,8 +70,8 @@ const faults = [
   ],
   [
     "a readable token",
-    ({ machine }) => Deno.chmodSync(join(machine.home, "connect-token"), 0o644),
-    /^fail files: .*chmod go-rwx '.*connect-token'/,
+    ({ machine }) => Deno.chmodSync(join(machine.home, "config.json"), 0o644),
+    /^fail files: .*chmod go-rwx '.*config.json'/,
   ],
   ["an older client on PATH", ({ machine }) => {
     remove(join(machine.bin, "papaya-agent"));

@@ -9,14 +9,14 @@ import { type Connection, resolveConnection } from "../agent/connection.ts";
 import { harnessNamed, harnessOf } from "../agent/harness.ts";
 import { serverFile } from "../hosts/claude/install.ts";
 import * as codex from "../hosts/codex/runner_config.ts";
-import { JsonFile, valueAt } from "../hosts/config_files.ts";
+import { JsonFile } from "../hosts/config_files.ts";
 import type { McpServerEntry } from "../hosts/runner.ts";
 import { type Env, toggle, variable } from "../lib/env.ts";
 import { usageError, UserError } from "../lib/errors.ts";
 import { foldersDownTo } from "../lib/git.ts";
-import { isRecord } from "../lib/json.ts";
+import { isRecord, valueAt } from "../lib/json.ts";
+import { realPath } from "../lib/paths.ts";
 import { expandPath } from "../lib/platform.ts";
-import { realPath } from "../lib/self.ts";
 import type { World } from "../lib/world.ts";
 import { pinnedRelay } from "./pinned_relay.ts";
 

@@ -1,5 +1,5 @@
 import { deepEqual, doesNotMatch } from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { parse } from "smol-toml";
 import { inlineToml } from "./runner_config.ts";
 

@@ -14,7 +14,7 @@ const BASH = `_papaya_agent() {
   # Bash splits --flag=value into three words.
   [[ $word == = ]] && word=
   for ((at = 1; at < COMP_CWORD; at++)); do
-    [[ \${COMP_WORDS[at]} == = ]] || line+=\${COMP_WORDS[at]}$'\\n'
+    [[ \${COMP_WORDS[at]} == = ]] || line+=\${COMP_WORDS[at]}$'\\t'
   done
   answer=$(papaya-agent completions --words="$line$word" 2>/dev/null)
   COMPREPLY=()
@@ -31,7 +31,7 @@ complete -F _papaya_agent papaya-agent`;
 const ZSH = `#compdef papaya-agent
 _papaya-agent() {
   local -a typed=("\${(@)words[2,CURRENT-1]}" "$PREFIX") answer
-  answer=(\${(f)"$(papaya-agent completions --words="\${(pj:\\n:)typed}" 2>/dev/null)"})
+  answer=(\${(f)"$(papaya-agent completions --words="\${(pj:\\t:)typed}" 2>/dev/null)"})
   case $answer[1] in
     :files) compset -P '--*='; _files ;;
     :folders) compset -P '--*='; _files -/ ;;
@@ -43,9 +43,9 @@ if [[ $funcstack[1] == _papaya-agent ]]; then _papaya-agent "$@"; else compdef _
 const FISH = `function __papaya_agent
     set -l typed (commandline -opc)
     set -l current (commandline -ct)
-    set -l line (printf '%s\\n' $typed[2..-1] | string collect -N)
-    set -q typed[2]; or set line ''
-    set -l answer (papaya-agent completions --words="$line$current" 2>/dev/null)
+    set -e typed[1]
+    set -l line (string join \\t -- $typed "$current")
+    set -l answer (papaya-agent completions --words="$line" 2>/dev/null)
     switch "$answer[1]"
         case :files
             __fish_complete_path "$current"
@@ -68,11 +68,11 @@ export const completions = defineCommand({
     "  fish  papaya-agent completions fish | source",
   examples: ["completions fish > ~/.config/fish/completions/papaya-agent.fish"],
   operands: [...SCRIPTS.keys()].join("|"),
-  flags: { words: { value: "LINES", help: "For the scripts: suggest the last of these words" } },
+  flags: { words: { value: "TEXT", help: "For the scripts: complete these tab-separated words" } },
 
   run({ words }, { stdout }, [shell]) {
     if (words !== undefined) {
-      const found = suggestions(commandTable.flatMap((group) => group.commands), words.split("\n"));
+      const found = suggestions(commandTable.flatMap((group) => group.commands), words.split("\t"));
       if (!Array.isArray(found)) return stdout.line(`:${found}`);
       return stdout.lines(found.map(({ word, help }) => help ? `${word}\t${help}` : word));
     }

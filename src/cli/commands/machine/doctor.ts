@@ -22,7 +22,7 @@ export const doctor = defineCommand({
   name: "doctor",
   summary: "Check this machine's set-up, and say how to fix what is wrong",
   details: "It checks tokens, the network, the clock, file modes, PATH, each host's plugin,\n" +
-    "the sandbox and services. It changes nothing, and exits 1 if a check fails.",
+    "the sandbox and services. It exits 1 if a check fails.",
   examples: ["doctor", "doctor --json"],
   flags,
 
