@@ -1,0 +1,78 @@
+import { deepStrictEqual, equal, match } from "node:assert/strict";
+import { createRequire } from "node:module";
+import { join } from "pathe";
+import { assetName } from "../src/install/releases.ts";
+import { userFolders } from "../src/lib/platform.ts";
+import { VERSION } from "../src/lib/self.ts";
+import { ROOT } from "../tools/build.ts";
+import { PACERELLE_MCP } from "../tools/local-pacerelle/assistant.ts";
+import { EXECUTABLE } from "../tools/machine.ts";
+import { SYSTEMS } from "../tools/release/systems.ts";
+import { TRIALS } from "../tools/release/trials.ts";
+
+const require = createRequire(import.meta.url);
+const shimPlatform = require("../npm-shim/lib/platform.js");
+const { proxyFor } = require("../npm-shim/lib/proxy.js");
+
+async function task(name, ...args) {
+  const command = new Deno.Command(Deno.execPath(), { args: ["task", name, ...args], cwd: ROOT });
+  const { code, stderr } = await command.output();
+  return { code, stderr: new TextDecoder().decode(stderr) };
+}
+
+Deno.test("every manifest agrees with deno.json, and another tag is refused", async () => {
+  const agreed = await task("version", "--check", `v${VERSION}`);
+  equal(agreed.code, 0, agreed.stderr);
+  const refused = await task("version", "--check", "v0.0.1");
+  equal(refused.code, 1);
+  match(refused.stderr, /The tag is "v0\.0\.1"/);
+});
+
+Deno.test("a release that lacks a binary is not packaged", async () => {
+  const out = Deno.makeTempDirSync();
+  const { code, stderr } = await task("package", "--out", out);
+  Deno.removeSync(out, { recursive: true });
+  equal(code, 1);
+  match(stderr, /lacks papaya-agent-linux-x64/);
+});
+
+Deno.test("the executables pass the trials that a compiled binary must", async () => {
+  await TRIALS["papaya-agent"](EXECUTABLE);
+  await TRIALS["pacerelle-mcp"](PACERELLE_MCP);
+});
+
+Deno.test("the shim and the program agree on file names and on the cache", () => {
+  for (const system of Object.keys(SYSTEMS)) {
+    const [platform, arch] = system.split("-");
+    equal(shimPlatform.assetName("p", { platform, arch }), assetName("p", system));
+  }
+  const HOME = Deno.env.get("HOME");
+  for (const XDG_CACHE_HOME of [undefined, "relative", join(ROOT, "elsewhere")]) {
+    const env = { HOME, XDG_CACHE_HOME };
+    equal(shimPlatform.cacheRoot(env), userFolders(env).cache);
+  }
+});
+
+const PROXY = "http://proxy.test:3128";
+const set = { HTTPS_PROXY: PROXY };
+const proxyCases = [
+  ["nothing is set", "https://a.test", {}, {}, undefined],
+  ["the variable has no scheme", "https://a.test", { https_proxy: "proxy.test:3128" }, {}, PROXY],
+  ["the address is not https", "http://a.test", set, {}, undefined],
+  ["only npm has a proxy", "https://a.test", {}, { proxy: PROXY }, PROXY],
+  ["both have one", "https://a.test", set, { "https-proxy": "http://other.test" }, PROXY],
+  ["the host is loopback", "https://127.0.0.2", set, {}, undefined],
+  ["the host is IPv6 loopback", "https://[::1]", set, {}, undefined],
+  ["all are exempt", "https://a.test", { ...set, NO_PROXY: "*" }, {}, undefined],
+  ["its domain is exempt", "https://x.a.test", { ...set, no_proxy: "b, .A.test" }, {}, undefined],
+  ["only a suffix matches", "https://extra.test", { ...set, NO_PROXY: "a.test" }, {}, PROXY],
+  ["another port is exempt", "https://a.test", { ...set, NO_PROXY: "a.test:8443" }, {}, PROXY],
+  ["its range is exempt", "https://192.0.2.7", { ...set, NO_PROXY: "192.0.2.0/24" }, {}, undefined],
+  ["npm exempts it", "https://a.test", set, { noproxy: "a.test" }, undefined],
+];
+
+for (const [situation, url, env, npm, expected] of proxyCases) {
+  Deno.test(`the shim goes ${expected ? "through the proxy" : "direct"} when ${situation}`, () => {
+    deepStrictEqual(proxyFor(new URL(url), env, (key) => npm[key]), expected);
+  });
+}
