@@ -1,8 +1,14 @@
-import { deepStrictEqual, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { globSync } from "node:fs";
 import { dirname, join } from "pathe";
 import { VERSION } from "../src/lib/self.ts";
-import { BAD_DOWNLOADS, installedPath, LAUNCHER, serveRelease, standInBinary } from "./support/release.ts";
+import {
+  BAD_DOWNLOADS,
+  installedPath,
+  LAUNCHER,
+  serveRelease,
+  standInBinary,
+} from "./support/release.ts";
 import { filesIn, newMachine } from "./support/signing_in.ts";
 
 /** A machine on which a binary in the npm package's cache is about to connect. */
@@ -26,12 +32,13 @@ function throughNpm() {
         "",
         { program: cached, env: { PAPAYA_AGENT_SHIM_TARGET: cached, ...env } },
       );
-      equal(finished.code, 0, finished.stderr);
+      strictEqual(finished.code, 0, finished.stderr);
       return finished.stderr;
     },
     run: (...args) => machine.run(args, { program: installed }),
     version: async () => (await machine.run(["--version"], { program: installed })).stdout.trim(),
-    cursorConfig: () => JSON.parse(Deno.readTextFileSync(join(machine.userHome, ".cursor/mcp.json"))),
+    cursorConfig: () =>
+      JSON.parse(Deno.readTextFileSync(join(machine.userHome, ".cursor/mcp.json"))),
   };
 }
 
@@ -39,20 +46,25 @@ Deno.test("connect installs a copy that hosts point to, and says once if PATH la
   await using world = throughNpm();
   const { machine, installed, link } = world;
   const lines = (await world.connect()).split("\n").filter((line) => line.includes("PATH"));
-  deepStrictEqual(lines, [`Installed. To run papaya-agent by name, add ${dirname(link)} to your PATH.`]);
-  equal(world.cursorConfig().mcpServers.papaya.command, installed);
+  deepStrictEqual(lines, [
+    `Installed. To run papaya-agent by name, add ${dirname(link)} to your PATH.`,
+  ]);
+  strictEqual(world.cursorConfig().mcpServers.papaya.command, installed);
   ok(!(await world.connect({ PATH: `${dirname(link)}:${machine.env.PATH}` })).includes("PATH"));
 
   Deno.removeSync(join(machine.userHome, ".cache"), { recursive: true });
-  equal((await machine.run(["context"], { program: link })).code, 0);
+  strictEqual((await machine.run(["context"], { program: link })).code, 0);
 });
 
 Deno.test("another papaya-agent on PATH is named, and never replaced", async () => {
   await using world = throughNpm();
   const { machine, link } = world;
   machine.write(link, "#!/bin/sh\n# the Python client\n", 0o755);
-  match(await world.connect({ PATH: `${dirname(link)}:${machine.env.PATH}` }), /comes first on your PATH/);
-  equal((await world.run("uninstall")).code, 0);
+  match(
+    await world.connect({ PATH: `${dirname(link)}:${machine.env.PATH}` }),
+    /comes first on your PATH/,
+  );
+  strictEqual((await world.run("uninstall")).code, 0);
   match(Deno.readTextFileSync(link), /the Python client/);
 });
 
@@ -61,15 +73,17 @@ Deno.test("update swaps in a newer release with its plugin, and connect does not
   const { machine } = world;
   await world.connect();
   const version = "99.0.0";
-  await using served = await serveRelease(machine, { "papaya-agent": standInBinary(machine, version) }, { version });
+  await using served = await serveRelease(machine, {
+    "papaya-agent": standInBinary(machine, version),
+  }, { version });
   match((await world.run("update", "--check")).stdout, /99\.0\.0 is out/);
-  equal(served.downloads, 0);
+  strictEqual(served.downloads, 0);
 
   const updated = await world.run("update");
-  equal(updated.code, 0, updated.stderr);
+  strictEqual(updated.code, 0, updated.stderr);
   match(updated.stdout, /to 99\.0\.0\.\nUpdated the plugin in Cursor/);
   match(Deno.readTextFileSync(join(machine.home, "plugin/.cursor-plugin/plugin.json")), /99\.0\.0/);
-  equal(world.cursorConfig().mcpServers.papaya.command, world.installed);
+  strictEqual(world.cursorConfig().mcpServers.papaya.command, world.installed);
   match((await world.run("update")).stdout, /99\.0\.0 is up to date/);
   await world.connect();
   deepStrictEqual([await world.version(), served.downloads], ["papaya-agent 99.0.0", 1]);
@@ -80,10 +94,12 @@ Deno.test("an update that goes wrong changes nothing", async (t) => {
   const { machine, installed } = world;
   await world.connect();
   const before = filesIn(dirname(installed));
-  await using served = await serveRelease(machine, { "papaya-agent": "#!/bin/sh\nexit 1\n" }, { version: "99.0.0" });
+  await using served = await serveRelease(machine, { "papaya-agent": "#!/bin/sh\nexit 1\n" }, {
+    version: "99.0.0",
+  });
   const fails = async (complaint) => {
     const { code, stderr } = await world.run("update");
-    equal(code, 1);
+    strictEqual(code, 1);
     match(stderr, complaint);
     deepStrictEqual(filesIn(dirname(installed)), before);
   };
@@ -99,7 +115,7 @@ Deno.test("an update that goes wrong changes nothing", async (t) => {
 Deno.test("update leaves a checkout to git", async () => {
   await using world = throughNpm();
   const { code, stderr } = await world.machine.run(["update"], { program: LAUNCHER });
-  equal(code, 1);
+  strictEqual(code, 1);
   match(stderr, /build in a checkout/);
 });
 
@@ -112,10 +128,10 @@ Deno.test("uninstall removes all that was put on the machine, and nothing else",
   const before = filesIn(machine.userHome);
   await world.connect();
   papaya.events.assign();
-  equal((await world.run("listen", "--once", "--run", "true")).code, 0);
+  strictEqual((await world.run("listen", "--once", "--run", "true")).code, 0);
 
   const { code, stdout, stderr } = await world.run("uninstall");
-  equal(code, 0, stderr);
+  strictEqual(code, 0, stderr);
   match(stdout, /Kept my-runner\.sh/);
   deepStrictEqual(filesIn(machine.userHome), before);
 });
@@ -123,9 +139,9 @@ Deno.test("uninstall removes all that was put on the machine, and nothing else",
 Deno.test("uninstall --keep-data keeps the sign-in", async () => {
   await using world = throughNpm();
   await world.connect();
-  equal((await world.run("uninstall", "--keep-data")).code, 0);
+  strictEqual((await world.run("uninstall", "--keep-data")).code, 0);
   deepStrictEqual(globSync(".local/*/*", { cwd: world.machine.userHome }), []);
-  equal((await world.machine.run(["context"], { program: LAUNCHER })).code, 0);
+  strictEqual((await world.machine.run(["context"], { program: LAUNCHER })).code, 0);
 });
 
 Deno.test("uninstall waits for a listener, and for a host that it could not edit", async () => {
@@ -138,6 +154,6 @@ Deno.test("uninstall waits for a listener, and for a host that it could not edit
   await listener.kill();
 
   machine.write(join(machine.userHome, ".cursor/mcp.json"), "{ broken");
-  equal((await world.run("uninstall")).code, 1);
-  equal(await world.version(), `papaya-agent ${VERSION}`);
+  strictEqual((await world.run("uninstall")).code, 1);
+  strictEqual(await world.version(), `papaya-agent ${VERSION}`);
 });

@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, match, ok, rejects } from "node:assert/strict";
+import { deepStrictEqual, match, ok, rejects, strictEqual } from "node:assert";
 import { createHash } from "node:crypto";
 import { SharedKey } from "../tools/local-pacerelle/cipher.ts";
 import { Group } from "../tools/local-pacerelle/people.ts";
@@ -16,7 +16,10 @@ Deno.test("the verification code is that of the published identity", async () =>
   const { verification_code: code } = await assistant.call("get_status");
   const key = Uint8Array.fromBase64(world.gateway.bundles[0].identity_key);
   match(code, /^([0-9A-F]{4} ){15}[0-9A-F]{4}$/);
-  equal(code.replaceAll(" ", "").toLowerCase(), createHash("sha256").update(key).digest("hex"));
+  strictEqual(
+    code.replaceAll(" ", "").toLowerCase(),
+    createHash("sha256").update(key).digest("hex"),
+  );
   await until(() => assistant.stderr.includes(code));
 });
 
@@ -82,12 +85,15 @@ Deno.test("a bad frame is reported, is not acknowledged, and blocks nothing", as
       match(await refusalOf(assistant, id), reason);
       for (const junk of ["{", "null", `{"type":"NOVEL"}`]) gateway.push(junk);
       const next = await person.say(`after ${fault}`);
-      equal((await assistant.take()).id, next.id);
+      strictEqual((await assistant.take()).id, next.id);
       await until(() => !gateway.unacknowledged.has(next.id));
       ok(gateway.unacknowledged.has(id));
     });
   }
-  equal((await assistant.call("wait_for_messages", { timeoutMs: 0 })).refused_count, cases.length);
+  strictEqual(
+    (await assistant.call("wait_for_messages", { timeoutMs: 0 })).refused_count,
+    cases.length,
+  );
 });
 
 Deno.test("messages that arrive out of order are all read", async () => {
@@ -96,7 +102,7 @@ Deno.test("messages that arrive out of order are all read", async () => {
   const person = world.person();
   const frames = [await person.write("1"), await person.write(""), await person.write("3")];
   for (const frame of frames.toReversed()) world.gateway.deliver(frame);
-  for (const text of ["3", "", "1"]) equal((await assistant.take()).text, text);
+  for (const text of ["3", "", "1"]) strictEqual((await assistant.take()).text, text);
 });
 
 Deno.test("a changed identity is refused and reported until its code is trusted", async () => {
@@ -110,13 +116,13 @@ Deno.test("a changed identity is refused and reported until its code is trusted"
   world.gateway.push(JSON.stringify({ type: "IDENTITY_CHANGED", user_id: "user_c" }));
   const status = await first.statusWhere((status) => status.identity_changes.length === 2);
   deepStrictEqual(status.identity_changes.map(({ peer }) => peer), ["user_a", "user_c"]);
-  equal(status.pending_count, 0);
+  strictEqual(status.pending_count, 0);
   await first.kill();
 
   const second = await world.connected("--trust", status.identity_changes[0].verification_code);
-  equal((await second.take()).text, "the new key");
+  strictEqual((await second.take()).text, "the new key");
   await second.call("send_message", { sourceMessageId: id, text: "welcome back" });
-  equal((await reinstalled.hear()).text, "welcome back");
+  strictEqual((await reinstalled.hear()).text, "welcome back");
 });
 
 Deno.test("a session begun with no device goes on once frames name one", async () => {
@@ -128,7 +134,7 @@ Deno.test("a session begun with no device goes on once frames name one", async (
     await person.say("hello");
     const sourceMessageId = (await assistant.take()).id;
     await assistant.call("send_message", { sourceMessageId, text: `to ${device}` });
-    equal((await person.hear()).text, `to ${device}`);
+    strictEqual((await person.hear()).text, `to ${device}`);
   }
 });
 
@@ -137,9 +143,9 @@ Deno.test("replies carry an archive record once its key has come", async () => {
   const assistant = await world.connected();
   const person = world.person({ archiveKey: new SharedKey() });
   await person.say("wrapped");
-  equal((await assistant.take()).text, "wrapped");
+  strictEqual((await assistant.take()).text, "wrapped");
   await assistant.call("send_message", { text: "for every device" });
-  equal(await person.readArchive(await person.hear()), "for every device");
+  strictEqual(await person.readArchive(await person.hear()), "for every device");
 });
 
 Deno.test("an attachment's real metadata is shown, and its key is not", async () => {
@@ -180,7 +186,7 @@ Deno.test("a group reply uses the newest key, and never an older one", async () 
   await rejects(send(), /not been given the key/);
   gateway.outages.set("GET /agent/group-keys", 503);
   await rejects(send(), /answered 503/);
-  equal(gateway.sent.length, 1);
+  strictEqual(gateway.sent.length, 1);
 });
 
 Deno.test("a group message whose key is late is read when it comes", async () => {
@@ -192,10 +198,10 @@ Deno.test("a group message whose key is late is read when it comes", async () =>
   gateway.outages.set("GET /agent/group-keys", 503);
   const { id } = await group.say("early");
   await world.person({ conversation: "b" }).say("direct");
-  equal((await assistant.take()).text, "direct");
+  strictEqual((await assistant.take()).text, "direct");
   match(await refusalOf(assistant, id), /503/);
   gateway.outages.clear();
-  equal((await assistant.take()).text, "early");
+  strictEqual((await assistant.take()).text, "early");
   await assistant.statusWhere((status) => status.refused_count === 0);
 });
 
@@ -206,11 +212,11 @@ Deno.test("it reconnects, catches up, and publishes keys only when they run low"
   gateway.outages.set("GET /ws/agent", 502);
   gateway.hangUp();
   const status = await assistant.statusWhere((status) => /502/.test(status.last_error));
-  equal(status.connection, "reconnecting");
+  strictEqual(status.connection, "reconnecting");
   const person = world.person();
   await person.say("while away");
   gateway.outages.clear();
-  equal((await assistant.take()).text, "while away");
+  strictEqual((await assistant.take()).text, "while away");
   deepStrictEqual([gateway.bundles.length, gateway.oneTimeKeys.length], [1, 49]);
 
   for (let n = 0; n < 39; n++) await world.person({ device: `device ${n}` }).say("hi");
@@ -229,7 +235,7 @@ Deno.test("a rejected token is reported without being shown, and the inbox stays
   const status = await assistant.statusWhere((status) => status.connection === "disconnected");
   match(status.last_error, /rejected the agent's token/);
   await rejects(assistant.call("send_message", { text: "x" }), /Nothing was sent/);
-  equal((await assistant.take()).text, "kept");
+  strictEqual((await assistant.take()).text, "kept");
   ok(!(assistant.stderr + JSON.stringify(status)).includes(token));
 });
 
@@ -243,14 +249,14 @@ Deno.test("--no-e2ee speaks plaintext, but never into an encrypted conversation"
   await encrypted.kill();
 
   const assistant = await world.connected("--no-e2ee");
-  equal(gateway.bundles.length, 1);
+  strictEqual(gateway.bundles.length, 1);
   match(await refusalOf(assistant, (await person.say("private")).id), /--no-e2ee is on/);
   await rejects(
     assistant.call("send_message", { sourceMessageId: secret.id, text: "leak" }),
     /is an encrypted conversation/,
   );
   const { id } = world.person({ conversation: "debug" }).sayInPlaintext("ping");
-  equal((await assistant.take()).encrypted, false);
+  strictEqual((await assistant.take()).encrypted, false);
   await assistant.call("send_message", { sourceMessageId: id, text: "pong" });
   const frame = await until(() => gateway.sent[0]);
   deepStrictEqual([frame.encrypted, atob(frame.payload_b64)], [false, "pong"]);

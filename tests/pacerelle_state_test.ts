@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { globSync } from "node:fs";
 import { DIST } from "../tools/build.ts";
 import { PACERELLE_MCP } from "../tools/local-pacerelle/assistant.ts";
@@ -35,7 +35,7 @@ Deno.test("no message, note, checkpoint, name or token is readable on disk", asy
   deepStrictEqual(filesHolding(machine.root, gateway.token), []);
   for (const path of ["", ...globSync("**", { cwd: world.storeRoot })]) {
     const { mode, isFile } = Deno.statSync(`${world.storeRoot}/${path}`);
-    equal(mode & 0o777, isFile ? 0o600 : 0o700, path);
+    strictEqual(mode & 0o777, isFile ? 0o600 : 0o700, path);
   }
 });
 
@@ -44,7 +44,7 @@ Deno.test("an agent has one owner on a gateway, and separate state on another", 
   await using elsewhere = new LocalPacerelle();
   const owner = await world.connected();
   const refused = await world.run();
-  equal(refused.code, 1);
+  strictEqual(refused.code, 1);
   match(refused.stderr, /^Another pacerelle-mcp is already serving agent_local/);
 
   const other = await world.connected(
@@ -84,7 +84,7 @@ Deno.test("another server's state is never replaced without --new-identity", asy
   }
   await (await world.connected("--new-identity")).kill();
   await world.connected();
-  equal(Deno.readTextFileSync(theirs), "theirs");
+  strictEqual(Deno.readTextFileSync(theirs), "theirs");
 });
 
 Deno.test("a send that is cut off by a crash is uncertain, and is not repeated", async () => {
@@ -118,7 +118,7 @@ Deno.test("a send that is cut off by a crash is uncertain, and is not repeated",
     [],
   ]);
   await second.call("send_message", { sourceMessageId, text: "in short" });
-  equal((await person.hear()).text, "in short");
+  strictEqual((await person.hear()).text, "in short");
 });
 
 Deno.test("a few kills during traffic lose and repeat nothing", async () => {

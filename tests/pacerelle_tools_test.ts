@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, match, ok, rejects } from "node:assert/strict";
+import { deepStrictEqual, match, ok, rejects, strictEqual } from "node:assert";
 import { Group } from "../tools/local-pacerelle/people.ts";
 import { pacerelle } from "./support/pacerelle.ts";
 
@@ -70,7 +70,7 @@ Deno.test("a request stays pending through reading and replying, until it is mar
     const marked = await assistant.call("mark_processed", { messageId: id, note });
     deepStrictEqual(marked, { ok: true, message_id: id, pending_count: 0 });
   }
-  equal((await assistant.call("wait_for_messages", { timeoutMs: 0 })).status, "timeout");
+  strictEqual((await assistant.call("wait_for_messages", { timeoutMs: 0 })).status, "timeout");
   const [request, answer] = await assistant.call("get_history");
   deepStrictEqual([request.processing_note, answer.delivery_status], ["done", "submitted"]);
 });
@@ -92,7 +92,7 @@ Deno.test("a cursor pages through the backlog, and a conversation narrows it", a
     [first, second, third].map((page) => [texts(page.messages), page.has_more]),
     [[["a1", "b1"], true], [["a2"], false], [[], false]],
   );
-  equal(third.cursor, second.cursor);
+  strictEqual(third.cursor, second.cursor);
   const narrowed = await assistant.call("wait_for_messages", { conversationId: "b" });
   deepStrictEqual(texts(narrowed.messages), ["b1"]);
   deepStrictEqual(texts(await assistant.call("get_history", { conversationId: "b" })), ["b1"]);
@@ -110,7 +110,7 @@ Deno.test("a cancelled wait takes nothing with it", async () => {
   await rejects(waiting);
   await assistant.call("get_status");
   await world.person().say("still here");
-  equal((await assistant.take()).text, "still here");
+  strictEqual((await assistant.take()).text, "still here");
   deepStrictEqual(errors, []);
 });
 
@@ -175,7 +175,7 @@ Deno.test("a call that is wrong says why, and sends nothing", async (t) => {
     await t.step(mistake, () => rejects(assistant.call(tool, input), complaint));
   }
   deepStrictEqual(world.gateway.sent, []);
-  equal((await assistant.call("get_history")).length, 2);
+  strictEqual((await assistant.call("get_history")).length, 2);
 });
 
 Deno.test("a widget goes out whole, and its answer is pending until it is marked", async () => {
@@ -191,8 +191,8 @@ Deno.test("a widget goes out whole, and its answer is pending until it is marked
     sourceMessageId,
     widgetJson,
   });
-  equal(kind, "confirm");
-  equal(
+  strictEqual(kind, "confirm");
+  strictEqual(
     (await group.hear()).text,
     `{"type":"widget.standard","v":1,"id":"${ref}",${widgetJson.slice(1)}`,
   );
@@ -202,7 +202,7 @@ Deno.test("a widget goes out whole, and its answer is pending until it is marked
   await assistant.statusWhere((status) => status.pending_count === 2);
   const { message_id, value } = await assistant.read("widget://pending");
   deepStrictEqual([message_id, value], [id, false]);
-  equal((await assistant.take()).text, "Widget response");
+  strictEqual((await assistant.take()).text, "Widget response");
   deepStrictEqual(await assistant.read("widget://pending"), { status: "empty" });
 });
 
@@ -242,7 +242,7 @@ Deno.test("a second session resumes from the checkpoint of one that was killed",
   const second = await world.connected();
   const after = await second.call("get_status");
   deepStrictEqual([before.new_identity, after.new_identity], [true, false]);
-  equal(after.verification_code, before.verification_code);
+  strictEqual(after.verification_code, before.verification_code);
   deepStrictEqual(await second.call("get_checkpoints"), [{
     source_message_id: sourceMessageId,
     conversation_id: "conversation_a",
@@ -253,10 +253,10 @@ Deno.test("a second session resumes from the checkpoint of one that was killed",
     updated_at: saved.updated_at,
   }]);
   await second.call("send_message", { sourceMessageId, text: "here it is" });
-  equal((await person.hear()).text, "here it is");
+  strictEqual((await person.hear()).text, "here it is");
 
   await second.call("save_checkpoint", { ...work, status: "completed" });
   deepStrictEqual(await second.call("get_checkpoints"), []);
   ok((await second.call("get_checkpoints", { includeCompleted: true })).length === 1);
-  equal((await second.take()).id, sourceMessageId);
+  strictEqual((await second.take()).id, sourceMessageId);
 });

@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, match } from "node:assert/strict";
+import { deepStrictEqual, match, strictEqual } from "node:assert";
 import { createRequire } from "node:module";
 import { join } from "pathe";
 import { assetName } from "../src/install/releases.ts";
@@ -22,9 +22,9 @@ async function task(name, ...args) {
 
 Deno.test("every manifest agrees with deno.json, and another tag is refused", async () => {
   const agreed = await task("version", "--check", `v${VERSION}`);
-  equal(agreed.code, 0, agreed.stderr);
+  strictEqual(agreed.code, 0, agreed.stderr);
   const refused = await task("version", "--check", "v0.0.1");
-  equal(refused.code, 1);
+  strictEqual(refused.code, 1);
   match(refused.stderr, /The tag is "v0\.0\.1"/);
 });
 
@@ -32,7 +32,7 @@ Deno.test("a release that lacks a binary is not packaged", async () => {
   const out = Deno.makeTempDirSync();
   const { code, stderr } = await task("package", "--out", out);
   Deno.removeSync(out, { recursive: true });
-  equal(code, 1);
+  strictEqual(code, 1);
   match(stderr, /lacks papaya-agent-linux-x64/);
 });
 
@@ -44,12 +44,12 @@ Deno.test("the executables pass the trials that a compiled binary must", async (
 Deno.test("the shim and the program agree on file names and on the cache", () => {
   for (const system of Object.keys(SYSTEMS)) {
     const [platform, arch] = system.split("-");
-    equal(shimPlatform.assetName("p", { platform, arch }), assetName("p", system));
+    strictEqual(shimPlatform.assetName("p", { platform, arch }), assetName("p", system));
   }
   const HOME = Deno.env.get("HOME");
   for (const XDG_CACHE_HOME of [undefined, "relative", join(ROOT, "elsewhere")]) {
     const env = { HOME, XDG_CACHE_HOME };
-    equal(shimPlatform.cacheRoot(env), userFolders(env).cache);
+    strictEqual(shimPlatform.cacheRoot(env), userFolders(env).cache);
   }
 });
 

@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, ok, throws } from "node:assert/strict";
+import { deepStrictEqual, ok, strictEqual, throws } from "node:assert";
 import { DatabaseSync } from "node:sqlite";
 import * as fc from "fast-check";
 import { Inbox } from "./inbox.ts";
@@ -25,11 +25,11 @@ function inAnotherProcess(folder, code) {
     .then(({ stdout }) => new TextDecoder().decode(stdout));
 }
 
-Deno.test("an inbox agrees with a list, whatever is done to it", () => {
+Deno.test("an inbox agrees with a list, whatever is done to it", async () => {
   const id = fc.integer({ min: 0, max: 12 }).map(String);
   const recipient = fc.constantFrom("a", "b");
   const step = fc.tuple(fc.constantFrom("add", "show", "move", "process"), id, recipient);
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(step, { maxLength: 60, size: "max" }), (steps) => {
       using place = scratch();
       using inbox = new Inbox(place.folder, { durable: false, processedKept: 2 });
@@ -38,22 +38,22 @@ Deno.test("an inbox agrees with a list, whatever is done to it", () => {
         const known = model.get(id);
         const open = known !== undefined && !known.done;
         if (action === "add") {
-          equal(inbox.add({ id, recipient, body: id }), !known);
+          strictEqual(inbox.add({ id, recipient, body: id }), !known);
           if (!known) model.set(id, { id, recipient, shown: false });
         } else if (action === "show") {
-          equal(inbox.markShown(id), open && !known.shown);
+          strictEqual(inbox.markShown(id), open && !known.shown);
           if (open) known.shown = true;
         } else if (action === "move") {
-          equal(inbox.update(id, { recipient }), open);
+          strictEqual(inbox.update(id, { recipient }), open);
           if (open && known.recipient !== recipient) {
             Object.assign(known, { recipient, shown: false });
           }
         } else {
-          equal(inbox.markProcessed(id), open);
+          strictEqual(inbox.markProcessed(id), open);
           if (open) known.done = true;
         }
         const pending = [...model.values()].filter((item) => !item.done);
-        equal(inbox.count(), pending.length);
+        strictEqual(inbox.count(), pending.length);
         deepStrictEqual(ids(inbox.pending()), ids(pending));
         deepStrictEqual(
           ids(inbox.pending({ recipient, shown: false })),
@@ -72,9 +72,9 @@ Deno.test("old processed items lose their content, then their id, unless a check
   inbox.checkpoints.save(checkpoint("a"));
   for (const id of "abcdef") inbox.markProcessed(id, `did ${id}`);
   deepStrictEqual(ids(inbox.recent({ limit: 10 })), ["a", "e", "f", "g"]);
-  equal(inbox.get("f").note, "did f");
+  strictEqual(inbox.get("f").note, "did f");
   deepStrictEqual([..."bc"].map((id) => inbox.recognise(id, id)), ["new", "same"]);
-  equal(inbox.recognise("c", "other"), "different");
+  strictEqual(inbox.recognise("c", "other"), "different");
 });
 
 Deno.test("a full inbox refuses more and drops nothing", () => {
@@ -93,7 +93,7 @@ Deno.test("expire() forgets what is old, and keeps the count right", () => {
   inbox.checkpoints.save(checkpoint("stale"));
   now = 3;
   inbox.checkpoints.save(checkpoint("pinned"));
-  equal(inbox.expire(2), 2);
+  strictEqual(inbox.expire(2), 2);
   deepStrictEqual([inbox.count(), ids(inbox.checkpoints.list())], [1, ["pinned"]]);
 });
 
@@ -107,7 +107,7 @@ Deno.test("checkpoints are replaced by id, filtered, and bounded once completed"
   for (let n = 0; n < 60; n++) checkpoints.save(checkpoint(`done ${n}`, { status: "completed" }));
   deepStrictEqual(ids(checkpoints.list()), ["a", "b"]);
   deepStrictEqual(checkpoints.list({ scope: "x" }).map((each) => each.summary), ["later"]);
-  equal(checkpoints.list({ includeCompleted: true }).length, 52);
+  strictEqual(checkpoints.list({ includeCompleted: true }).length, 52);
 });
 
 Deno.test("a failed transaction leaves neither its item nor its record", () => {
@@ -132,11 +132,11 @@ Deno.test("its files are private, and hold no content or name in the clear", () 
   inbox.markProcessed(secret, secret);
   inbox.checkpoints.save(checkpoint(secret, { summary: secret }));
   inbox.records(secret).set(secret, secret);
-  equal(Deno.statSync(place.folder).mode & 0o777, 0o700);
+  strictEqual(Deno.statSync(place.folder).mode & 0o777, 0o700);
   const names = Array.from(Deno.readDirSync(place.folder), ({ name }) => name);
   ok(names.includes("inbox.sqlite-wal"));
   for (const path of names.map((name) => `${place.folder}/${name}`)) {
-    equal(Deno.statSync(path).mode & 0o777, 0o600, path);
+    strictEqual(Deno.statSync(path).mode & 0o777, 0o600, path);
     ok(!Deno.readTextFileSync(path).includes(secret), path);
   }
 });
@@ -197,16 +197,16 @@ Deno.test("another process's item ends a wait with no timer firing", async () =>
   using inbox = new Inbox(place.folder, { shared: true, clock });
   const waiting = inbox.until(() => inbox.pending()[0], { timeoutMs: 1 });
   await inAnotherProcess(place.folder, `inbox.add({ id: "a", body: "hello" })`);
-  equal((await waiting).body, "hello");
+  strictEqual((await waiting).body, "hello");
 });
 
 Deno.test("a wait gives nothing on a timeout or an abort", async () => {
   using place = scratch();
   using inbox = new Inbox(place.folder, { shared: true });
-  equal(await inbox.until(() => undefined, { timeoutMs: 1 }), undefined);
+  strictEqual(await inbox.until(() => undefined, { timeoutMs: 1 }), undefined);
   const stop = new AbortController();
   const waiting = inbox.until(() => inbox.pending()[0], { timeoutMs: 1e6, signal: stop.signal });
   stop.abort();
   inbox.add({ id: "a", body: 1 });
-  equal(await waiting, undefined);
+  strictEqual(await waiting, undefined);
 });

@@ -1,4 +1,4 @@
-import { equal } from "node:assert/strict";
+import { strictEqual } from "node:assert";
 import { isNewer } from "./versions.ts";
 
 const ascending = [
@@ -19,6 +19,6 @@ const ascending = [
 
 Deno.test("isNewer() orders every pair of versions", () => {
   for (const [i, a] of ascending.entries()) {
-    for (const [j, b] of ascending.entries()) equal(isNewer(a, b), i > j, `${a} after ${b}`);
+    for (const [j, b] of ascending.entries()) strictEqual(isNewer(a, b), i > j, `${a} after ${b}`);
   }
 });

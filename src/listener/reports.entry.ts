@@ -65,12 +65,19 @@ export function listenerReport(home: string, connectionId: string): ListenerRepo
   });
 }
 
-/** The runs of every connection, newest first. */
-export function jobReports(home: string): JobReport[] {
+function ledgerPaths(home: string): string[] {
   const folder = ledgerFolder(home);
   const files = ifExists(() => Array.from(Deno.readDirSync(folder), ({ name }) => name)) ?? [];
-  return files.filter((name) => name.endsWith(".sqlite")).flatMap((name) => {
-    const path = join(folder, name);
+  return files.filter((name) => name.endsWith(".sqlite")).map((name) => join(folder, name));
+}
+
+export function anyListenerAlive(home: string): boolean {
+  return ledgerPaths(home).some(isAlive);
+}
+
+/** The runs of every connection, newest first. */
+export function jobReports(home: string): JobReport[] {
+  return ledgerPaths(home).flatMap((path) => {
     using ledger = new Ledger(path);
     const alive = isAlive(path);
     return ledger.history.recent().map((run): JobReport => ({

@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal } from "node:assert/strict";
+import { deepStrictEqual, strictEqual } from "node:assert";
 import * as fc from "fast-check";
 import { readContent } from "./content.ts";
 
@@ -46,13 +46,13 @@ for (const [behaviour, content, listed, expected] of cases) {
   });
 }
 
-Deno.test("readContent() gives back any text or unknown JSON unchanged", () => {
-  fc.assert(
+Deno.test("readContent() gives back any text or unknown JSON unchanged", async () => {
+  await fc.assert(
     fc.property(
       fc.oneof(fc.string({ unit: "binary" }), fc.json()),
       fc.jsonValue(),
       (text, listed) => {
-        equal(readContent(text, listed).text, text);
+        strictEqual(readContent(text, listed).text, text);
       },
     ),
     { seed: 8 },

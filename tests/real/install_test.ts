@@ -1,6 +1,6 @@
 /** Each way to install, in an empty home outside the checkout, through to a worked event. */
 
-import { deepStrictEqual, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { cpSync } from "node:fs";
 import { join } from "pathe";
 import { exists, remove } from "../../src/lib/files.ts";
@@ -18,7 +18,7 @@ const CONNECT = ["connect", "--password", "--harness", "cursor", "--install"];
 const npx = (tarball, ...args) => ["--yes", `--package=${tarball}`, "--", ...args];
 
 function succeeded({ code, stdout, stderr }) {
-  equal(code, 0, stdout + stderr);
+  strictEqual(code, 0, stdout + stderr);
   return { stdout, stderr };
 }
 
@@ -42,10 +42,16 @@ async function worksFromTheInstall({ machine, papaya }) {
   const program = installedPath(machine);
   const config = JSON.parse(Deno.readTextFileSync(join(machine.userHome, ".cursor/mcp.json")));
   const { command, args } = config.mcpServers.papaya;
-  equal(command, program);
+  strictEqual(command, program);
   const server = machine.start(args, { program, env: { PATH: machine.bin } });
-  const params = { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name: "t", version: "1" } };
-  await server.write(`${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "initialize", params })}\n`);
+  const params = {
+    protocolVersion: "2025-11-25",
+    capabilities: {},
+    clientInfo: { name: "t", version: "1" },
+  };
+  await server.write(
+    `${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "initialize", params })}\n`,
+  );
   await server.shows(/"serverInfo"/);
   await server.closeStdin();
 
@@ -79,7 +85,7 @@ Deno.test("the pacerelle-mcp tarball holds an encrypted exchange", async () => {
   const { PATH, PACERELLE_MCP_RELEASE_URL: url } = machine.env;
   const start = `PATH=${PATH} PACERELLE_MCP_RELEASE_URL=${url} exec npx --offline ${words}`;
   await TRIALS["pacerelle-mcp"](machine.script("start", start));
-  equal(served.downloads, 1);
+  strictEqual(served.downloads, 1);
 });
 
 Deno.test("with only Node, the shim builds from a git URL, connects and installs", async () => {
@@ -90,7 +96,9 @@ Deno.test("with only Node, the shim builds from a git URL, connects and installs
   const tarball = await pack(machine, served, "papaya-agent");
   const { origin, url } = await publishSource(machine);
   const options = { program: "npx", env: { PAPAYA_AGENT_SOURCE: url, ...registryAccess() } };
-  const first = succeeded(await world.withPassword(npx(tarball, "papaya-agent", ...CONNECT), "", options));
+  const first = succeeded(
+    await world.withPassword(npx(tarball, "papaya-agent", ...CONNECT), "", options),
+  );
   match(first.stderr, /Building papaya-agent/);
   const again = succeeded(await machine.run(npx(tarball, "papaya-agent", "--version"), options));
   deepStrictEqual(again, { stdout: `papaya-agent ${VERSION}\n`, stderr: "" });
@@ -104,8 +112,10 @@ Deno.test("the shim builds pacerelle-mcp from a local path", async () => {
   addNode(machine);
   Deno.symlinkSync(Deno.execPath(), join(machine.bin, "deno"));
   const shim = writePackage(machine.root, "pacerelle-mcp", { version: VERSION, files: {} });
-  const { stdout } = succeeded(await machine.run([`${shim}/bin.js`, "--version"], { program: "node" }));
-  equal(stdout, `pacerelle-mcp ${VERSION}\n`);
+  const { stdout } = succeeded(
+    await machine.run([`${shim}/bin.js`, "--version"], { program: "node" }),
+  );
+  strictEqual(stdout, `pacerelle-mcp ${VERSION}\n`);
   const cache = join(machine.userHome, ".cache/pacerelle-mcp");
   const [{ name }] = Deno.readDirSync(cache);
   await TRIALS["pacerelle-mcp"](join(cache, name, "pacerelle-mcp"));
@@ -135,7 +145,7 @@ Deno.test("compile deletes a binary that does not work, although the compiler su
     cwd: ROOT,
     env: { DENORT_BIN: Deno.execPath() },
   }).output();
-  equal(code, 1);
+  strictEqual(code, 1);
   match(new TextDecoder().decode(stderr), /The compiled papaya-agent does not work/);
   deepStrictEqual([...Deno.readDirSync(join(machine.work, thisSystem()))], []);
 });

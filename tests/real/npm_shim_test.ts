@@ -1,6 +1,6 @@
 /** The npm package's first runs and endings, on the oldest Node that it supports. */
 
-import { deepStrictEqual, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { globSync } from "node:fs";
 import { createServer } from "node:http";
 import { connect } from "node:net";
@@ -13,13 +13,17 @@ import { BAD_DOWNLOADS, serveRelease } from "../support/release.ts";
 
 const node = join(await condaPackage("nodejs", "18"), "node");
 /** The padding makes a download take more than one chunk. */
-const BINARY = `#!/bin/sh\neval "$1"; exit\n${crypto.getRandomValues(new Uint8Array(60_000)).toBase64()}\n`;
+const BINARY = `#!/bin/sh\neval "$1"; exit\n${
+  crypto.getRandomValues(new Uint8Array(60_000)).toBase64()
+}\n`;
 
 /** A package whose binary runs its first argument as a shell command. */
 async function shimmed(prepare = () => ({})) {
   const stack = new AsyncDisposableStack();
   const machine = stack.use(new Machine());
-  const served = stack.use(await serveRelease(machine, { "papaya-agent": BINARY }, await prepare(machine)));
+  const served = stack.use(
+    await serveRelease(machine, { "papaya-agent": BINARY }, await prepare(machine)),
+  );
   const folder = writePackage(served.folder, "papaya-agent", served.release);
   const bin = join(folder, "bin.js");
   return {
@@ -40,7 +44,7 @@ Deno.test("the shim downloads once, and passes on arguments, stdio and the exit 
   deepStrictEqual([(await shim.run(args)).stderr, shim.served.downloads], ["oops\n", 1]);
 
   Deno.removeSync(join(shim.machine.userHome, shim.cached()[0], "papaya-agent"));
-  equal((await shim.run(args)).code, 75);
+  strictEqual((await shim.run(args)).code, 75);
 });
 
 Deno.test("a bad download is never run or kept, and the next run succeeds", async (t) => {
@@ -50,11 +54,14 @@ Deno.test("a bad download is never run or kept, and the next run succeeds", asyn
       shim.served.alter = alter;
       const { code, stdout, stderr } = await shim.run(["echo ran"]);
       deepStrictEqual([code, stdout, shim.cached()], [1, "", []]);
-      match(stderr, /Could not download .*(checksum in this package|cut short|not a gzip file)\.\nNothing was kept/);
+      match(
+        stderr,
+        /Could not download .*(checksum in this package|cut short|not a gzip file)\.\nNothing was kept/,
+      );
     });
   }
   shim.served.alter = undefined;
-  equal((await shim.run(["echo ran"])).stdout, "ran\n");
+  strictEqual((await shim.run(["echo ran"])).stdout, "ran\n");
 });
 
 Deno.test("eight first runs at once all succeed", async () => {
@@ -63,23 +70,26 @@ Deno.test("eight first runs at once all succeed", async () => {
   served.alter = (bytes) => until(() => served.downloads === 8).then(() => bytes);
   const runs = await Promise.all(Array.from({ length: 8 }, () => shim.run(["echo ran"])));
   deepStrictEqual(runs.map(({ stdout }) => stdout), Array(8).fill("ran\n"));
-  equal(shim.cached().length, 1);
+  strictEqual(shim.cached().length, 1);
 });
 
-const stalling = (bytes) => new ReadableStream({ start: (body) => body.enqueue(bytes.subarray(0, 40_000)) });
+const stalling = (bytes) =>
+  new ReadableStream({ start: (body) => body.enqueue(bytes.subarray(0, 40_000)) });
 
 Deno.test("an interrupted download leaves nothing, and does not exit 0", async () => {
   await using shim = await shimmed();
   shim.served.alter = stalling;
   const run = shim.start("true");
   await run.shows(/%/);
-  equal((await run.kill("SIGINT")).signal, "SIGINT");
+  strictEqual((await run.kill("SIGINT")).signal, "SIGINT");
   deepStrictEqual(shim.cached(), []);
 });
 
 Deno.test("a server that goes silent is given up, before or during the body", async () => {
   await using shim = await shimmed();
-  const url = `${shim.machine.env.PAPAYA_AGENT_RELEASE_URL}/storage/${Object.keys(shim.served.release.files)}.gz`;
+  const url = `${shim.machine.env.PAPAYA_AGENT_RELEASE_URL}/storage/${
+    Object.keys(shim.served.release.files)
+  }.gz`;
   const code = `require("${shim.folder}/lib/http.js").get("${url}", { silenceMs: 300 })
     .then((body) => require("node:stream/consumers").buffer(body)).catch((e) => console.log(e.message))`;
   const over = Promise.withResolvers();
@@ -93,13 +103,15 @@ Deno.test("a server that goes silent is given up, before or during the body", as
 for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) {
   Deno.test(`${signal} reaches the binary, and the shim ends as it does`, async () => {
     await using shim = await shimmed();
-    const trapping = shim.start(`trap 'exit 7' ${signal.slice(3)}; echo up; while :; do sleep 0.02; done`);
+    const trapping = shim.start(
+      `trap 'exit 7' ${signal.slice(3)}; echo up; while :; do sleep 0.02; done`,
+    );
     await trapping.shows(/^up/);
-    equal((await trapping.kill(signal)).code, 7);
+    strictEqual((await trapping.kill(signal)).code, 7);
 
     const dying = shim.start("echo $$; exec sleep 100");
     const [pid] = await dying.shows(/^\d+/);
-    equal((await dying.kill(signal)).signal, signal);
+    strictEqual((await dying.kill(signal)).signal, signal);
     ok(!processExists(Number(pid)));
   });
 }
@@ -118,19 +130,25 @@ Deno.test("Ctrl-C on a terminal reaches the binary once", async () => {
   });
   await terminal.shows(/ready/);
   await terminal.write("\x03");
-  equal((await terminal.shows(/count \D*(\d)\s/))[1], "1");
+  strictEqual((await terminal.shows(/count \D*(\d)\s/))[1], "1");
 });
 
 for (
   const [system, pretence, complaint] of [
-    ["an unsupported system", `Object.defineProperty(process, "arch", { value: "s390x" })`, /no binary for \w+ on s390x/],
+    [
+      "an unsupported system",
+      `Object.defineProperty(process, "arch", { value: "s390x" })`,
+      /no binary for \w+ on s390x/,
+    ],
     ["musl", "process.report.getReport = () => ({ header: {} })", /needs glibc/],
   ]
 ) {
   Deno.test(`${system} is named before anything is downloaded`, async () => {
     await using shim = await shimmed();
     const preload = shim.machine.write(join(shim.machine.root, "pretence.js"), pretence);
-    const { code, stderr } = await shim.run(["true"], { env: { NODE_OPTIONS: `--require ${preload}` } });
+    const { code, stderr } = await shim.run(["true"], {
+      env: { NODE_OPTIONS: `--require ${preload}` },
+    });
     deepStrictEqual([code, shim.served.downloads], [1, 0]);
     match(stderr, complaint);
   });
@@ -139,9 +157,14 @@ for (
 Deno.test("a source that is not this project is refused", async () => {
   await using shim = await shimmed();
   const { work } = shim.machine;
-  for (const [source, complaint] of [[work, /does not name this project/], [`file://${work}`, /git failed/]]) {
+  for (
+    const [source, complaint] of [[work, /does not name this project/], [
+      `file://${work}`,
+      /git failed/,
+    ]]
+  ) {
     const { code, stderr } = await shim.run([], { env: { PAPAYA_AGENT_SOURCE: source } });
-    equal(code, 1);
+    strictEqual(code, 1);
     match(stderr, complaint);
   }
 });
@@ -150,18 +173,23 @@ Deno.test("a download goes through a proxy, whoever names it", async (t) => {
   let authority;
   await using shim = await shimmed(async (machine) => {
     authority = join(machine.root, "cert.pem");
-    const make = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=mirror.test";
+    const make =
+      "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=mirror.test";
     await machine.run([...make.split(" "), "-addext", "subjectAltName=DNS:mirror.test"], {
       program: await systemProgram("openssl"),
       cwd: machine.root,
     });
-    const [cert, key] = [authority, join(machine.root, "key.pem")].map((path) => Deno.readTextFileSync(path));
+    const [cert, key] = [authority, join(machine.root, "key.pem")].map((path) =>
+      Deno.readTextFileSync(path)
+    );
     return { tls: { cert, key } };
   });
   const { machine, served } = shim;
   const proxy = createServer().on("connect", ({ url, headers }, near) => {
     near.on("error", () => {});
-    if (url !== "mirror.test:443" || headers["proxy-authorization"] !== `Basic ${btoa("me:p@ss")}`) {
+    if (
+      url !== "mirror.test:443" || headers["proxy-authorization"] !== `Basic ${btoa("me:p@ss")}`
+    ) {
       return near.end("HTTP/1.1 407 Proxy Authentication Required\r\n\r\n");
     }
     const far = connect(served.port, "127.0.0.1").on("error", () => {});
@@ -171,16 +199,26 @@ Deno.test("a download goes through a proxy, whoever names it", async (t) => {
   await new Promise((listening) => proxy.listen(0, "127.0.0.1", listening));
   const address = (password) => `http://me:${password}@127.0.0.1:${proxy.address().port}`;
   const good = address("p%40ss");
-  const npmrc = machine.write(join(machine.root, "npmrc"), `https-proxy = "${good}"\r\ncafile=${authority}\r\n`);
+  const npmrc = machine.write(
+    join(machine.root, "npmrc"),
+    `https-proxy = "${good}"\r\ncafile=${authority}\r\n`,
+  );
   const cases = [
     ["HTTPS_PROXY", { HTTPS_PROXY: good, NODE_EXTRA_CA_CERTS: authority }, /100%/],
     [".npmrc", { npm_config_userconfig: npmrc }, /100%/],
     ["an untrusted certificate", { HTTPS_PROXY: good }, /certificate[^]*NODE_EXTRA_CA_CERTS/],
-    ["a wrong password", { HTTPS_PROXY: address("secret") }, /the proxy 127\.0\.0\.1:\d+ answered 407/],
+    [
+      "a wrong password",
+      { HTTPS_PROXY: address("secret") },
+      /the proxy 127\.0\.0\.1:\d+ answered 407/,
+    ],
   ];
   for (const [n, [situation, env, outcome]] of cases.entries()) {
     await t.step(situation, async () => {
-      const own = { PAPAYA_AGENT_RELEASE_URL: "https://mirror.test", XDG_CACHE_HOME: `${machine.root}/${n}` };
+      const own = {
+        PAPAYA_AGENT_RELEASE_URL: "https://mirror.test",
+        XDG_CACHE_HOME: `${machine.root}/${n}`,
+      };
       const { stderr } = await shim.run(["true"], { env: { ...env, ...own } });
       match(stderr, outcome);
       ok(!stderr.includes("secret"));

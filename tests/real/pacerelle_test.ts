@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, ok } from "node:assert/strict";
+import { deepStrictEqual, ok, strictEqual } from "node:assert";
 import { SharedKey } from "../../tools/local-pacerelle/cipher.ts";
 import { Group } from "../../tools/local-pacerelle/people.ts";
 import { until } from "../../tools/machine.ts";
@@ -40,7 +40,7 @@ async function converse(world, cipher = () => undefined) {
   await person.say("widget", { id: "asks" });
   const widget = JSON.parse((await person.hear()).text);
   await person.say({ type: "widget.response", id: "r", ref: "w1", value: true }, { id: "answers" });
-  equal((await person.hear()).text, "echo Widget response");
+  strictEqual((await person.hear()).text, "echo Widget response");
   for (const epoch of [1, 2]) {
     await group.rotate();
     await group.say("all", { id: `group ${epoch}` });
@@ -91,7 +91,7 @@ Deno.test("the makers' SDK uploads a file to the stand-in gateway", async () => 
   const person = world.person();
   await person.say("file");
   const { text, attachments } = await person.hear();
-  equal(JSON.parse(text).attachments[0].name, "notes.txt");
+  strictEqual(JSON.parse(text).attachments[0].name, "notes.txt");
   ok(world.gateway.blobs.has(attachments[0].blob_id));
 });
 
@@ -103,7 +103,7 @@ Deno.test("a session with the makers' cryptography goes on across restarts", asy
     for (let turn = 0; turn < 40; turn++) {
       await person.say(`${life}.${turn}`);
       await echoThroughMcp(assistant, 1);
-      equal((await person.hear()).text, `echo ${life}.${turn}`);
+      strictEqual((await person.hear()).text, `echo ${life}.${turn}`);
     }
     await assistant.kill();
   }

@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, ok } from "node:assert/strict";
+import { deepStrictEqual, ok, strictEqual } from "node:assert";
 import * as fc from "fast-check";
 import { SharedKey } from "../../tools/local-pacerelle/cipher.ts";
 import { Group } from "../../tools/local-pacerelle/people.ts";
@@ -25,9 +25,9 @@ export async function survivesKills({ kills, seed }) {
   async function work(assistant, timeoutMs) {
     const { messages } = await assistant.call("wait_for_messages", { limit: 5, timeoutMs });
     for (const { id, text, sequence } of messages) {
-      equal(text, said.get(id));
+      strictEqual(text, said.get(id));
       ok(!marked.has(id), "a processed message came back");
-      equal(seen.get(id) ?? sequence, sequence, "a message was delivered twice");
+      strictEqual(seen.get(id) ?? sequence, sequence, "a message was delivered twice");
       seen.set(id, sequence);
       const reply = await assistant.call("send_message", {
         sourceMessageId: id,
@@ -83,8 +83,8 @@ export async function survivesKills({ kills, seed }) {
   const status = await last.statusWhere(() => gateway.sent.at(-1)?.id === submitted.at(-1));
   deepStrictEqual([status.pending_count, status.refused_count], [0, 0]);
   deepStrictEqual([...seen.keys()].sort(), [...said.keys()].sort());
-  equal(Number(status.cursor.split(":")[1]), said.size, "the inbox took a message twice");
-  equal(new Set(gateway.sent.map(({ id }) => id)).size, gateway.sent.length);
+  strictEqual(Number(status.cursor.split(":")[1]), said.size, "the inbox took a message twice");
+  strictEqual(new Set(gateway.sent.map(({ id }) => id)).size, gateway.sent.length);
   deepStrictEqual(filesHolding(world.machine.root, WORDS), []);
   return {
     messages: said.size,

@@ -34,7 +34,14 @@ export async function serveRelease(machine, binaries, { version = VERSION, tls =
   }
   const release = await writeAssets(folder, version);
   const stop = new AbortController();
-  const options = { hostname: "127.0.0.1", port: 0, signal: stop.signal, onListen() {}, onError: () => new Response(), ...tls };
+  const options = {
+    hostname: "127.0.0.1",
+    port: 0,
+    signal: stop.signal,
+    onListen() {},
+    onError: () => new Response(),
+    ...tls,
+  };
   const server = Deno.serve(options, async (request) => {
     const { pathname } = new URL(request.url);
     const name = pathname.split("/").at(-1);
@@ -42,7 +49,9 @@ export async function serveRelease(machine, binaries, { version = VERSION, tls =
       return new Response(null, { status: 302, headers: { location: `/storage/${name}` } });
     }
     const path = join(folder, "assets", name);
-    if (dirname(pathname) !== "/storage" || !exists(path)) return new Response(null, { status: 404 });
+    if (dirname(pathname) !== "/storage" || !exists(path)) {
+      return new Response(null, { status: 404 });
+    }
     const bytes = Deno.readFileSync(path);
     if (!name.endsWith(".gz")) return new Response(bytes);
     served.downloads++;
@@ -61,9 +70,13 @@ export async function serveRelease(machine, binaries, { version = VERSION, tls =
   return served;
 }
 
-const through = (bytes, transform) => new Response(new Blob([bytes]).stream().pipeThrough(transform)).bytes();
+const through = (bytes, transform) =>
+  new Response(new Blob([bytes]).stream().pipeThrough(transform)).bytes();
 const repacked = (change) => async (bytes) =>
-  through(change(await through(bytes, new DecompressionStream("gzip"))), new CompressionStream("gzip"));
+  through(
+    change(await through(bytes, new DecompressionStream("gzip"))),
+    new CompressionStream("gzip"),
+  );
 
 /** Ways for a download to go wrong, as values of `alter`. */
 export const BAD_DOWNLOADS = {

@@ -5,7 +5,7 @@
  * @module
  */
 
-import { deepStrictEqual, equal } from "node:assert/strict";
+import { deepStrictEqual, strictEqual } from "node:assert";
 import { exists } from "../../src/lib/files.ts";
 import { VERSION } from "../../src/lib/self.ts";
 import type { Program } from "../build.ts";
@@ -22,10 +22,10 @@ async function papayaAgent(program: string): Promise<void> {
   await using machine = new Machine({ PAPAYA_API_URL: papaya.url, PAPAYA_AGENT_BIN: program });
   const run = async (...args: string[]): Promise<string> => {
     const { code, stdout, stderr } = await machine.run(args, { program });
-    equal(code, 0, `${args.join(" ")} failed: ${stderr}`);
+    strictEqual(code, 0, `${args.join(" ")} failed: ${stderr}`);
     return stdout;
   };
-  equal((await run("--version")).trim(), `papaya-agent ${VERSION}`, "--version is wrong");
+  strictEqual((await run("--version")).trim(), `papaya-agent ${VERSION}`, "--version is wrong");
 
   const connection = papaya.connect();
   writeConnectedHome(machine.home, papaya, connection);
@@ -35,7 +35,7 @@ async function papayaAgent(program: string): Promise<void> {
 
   Deno.mkdirSync(`${machine.home}/plugin`);
   await run("update", "--plugin-only");
-  equal(exists(`${machine.home}/plugin/PAPAYA.md`), true, "it holds no plugin");
+  strictEqual(exists(`${machine.home}/plugin/PAPAYA.md`), true, "it holds no plugin");
 }
 
 /** Holds an encrypted exchange, which needs the native library that it carries. */
@@ -45,9 +45,9 @@ async function pacerelleMcp(program: string): Promise<void> {
   await using assistant = await Assistant.connected(machine, [], program);
   const person = new Person(gateway);
   await person.say("ping");
-  equal((await assistant.take()).text, "ping");
+  strictEqual((await assistant.take()).text, "ping");
   await assistant.call("send_message", { text: "pong" });
-  equal((await person.hear()).text, "pong");
+  strictEqual((await person.hear()).text, "pong");
 }
 
 export const TRIALS: Readonly<Record<Program, (program: string) => Promise<void>>> = {

@@ -1,6 +1,6 @@
 /** `pacerelle-mcp` through the MCP SDK's client, with real encryption and a synced disk. @module */
 
-import { equal } from "node:assert/strict";
+import { strictEqual } from "node:assert";
 import { Assistant } from "../../local-pacerelle/assistant.ts";
 import { LocalPacerelle } from "../../local-pacerelle/gateway.ts";
 import { Person } from "../../local-pacerelle/people.ts";
@@ -42,7 +42,7 @@ const receiving = ({ gateway, assistant, person }: Rig): Contender => async () =
       gateway.deliver(frame);
     })
   );
-  equal(gateway.unacknowledged.size, 0);
+  strictEqual(gateway.unacknowledged.size, 0);
   await assistant.take();
   return { ms, mb: residentMb(assistant.pid) };
 };
@@ -53,7 +53,7 @@ const marking = ({ gateway, assistant, person }: Rig): Contender => async () => 
   const before = (await assistant.call("get_status")).pending_count;
   const { messages: [{ id: messageId }] } = await assistant.call("wait_for_messages", { limit: 1 });
   const ms = await timed(async () => {
-    equal((await assistant.call("mark_processed", { messageId })).pending_count, before - 1);
+    strictEqual((await assistant.call("mark_processed", { messageId })).pending_count, before - 1);
   });
   return { ms };
 };
@@ -66,7 +66,7 @@ const waking = ({ gateway, assistant, person }: Rig): Contender => async () => {
   await assistant.call("get_status");
   const ms = await timed(async () => {
     gateway.deliver(frame);
-    equal((await waiting).messages[0].text, TEXT);
+    strictEqual((await waiting).messages[0].text, TEXT);
   });
   await assistant.take();
   return { ms };
@@ -76,7 +76,7 @@ const waking = ({ gateway, assistant, person }: Rig): Contender => async () => {
 const starting = ({ machine }: Rig): Contender => async () => {
   const start = performance.now();
   await using assistant = await Assistant.start(machine);
-  equal((await assistant.call("get_status")).new_identity, false);
+  strictEqual((await assistant.call("get_status")).new_identity, false);
   return { ms: performance.now() - start, mb: residentMb(assistant.pid) };
 };
 

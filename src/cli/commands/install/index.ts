@@ -1,4 +1,5 @@
 import type { Command } from "../../command.ts";
+import { uninstall } from "./uninstall.ts";
 import { update } from "./update.ts";
 
-export const installCommands: readonly Command[] = [update];
+export const installCommands: readonly Command[] = [update, uninstall];

@@ -1,4 +1,3 @@
-import type { Finding } from "../../../hosts/host.ts";
 import { Draft } from "../../../install/draft.ts";
 import { isNewer, versionOf } from "../../../install/versions.ts";
 import { type Env, variable } from "../../../lib/env.ts";
@@ -8,6 +7,7 @@ import { runProcess } from "../../../lib/process.ts";
 import * as self from "../../../lib/self.ts";
 import type { World } from "../../../lib/world.ts";
 import { defineCommand } from "../../command.ts";
+import { report } from "./report.ts";
 
 export const update = defineCommand({
   name: "update",
@@ -73,13 +73,4 @@ async function refreshPlugin(world: World): Promise<number> {
   const { refreshHosts } = await import("../../../hosts/hosts.entry.ts");
   const executable = self.lastingExecutable(world);
   return report(await refreshHosts({ ...world, executable }), world);
-}
-
-/** Prints what was done and what failed, and returns the exit status. */
-export function report(outcomes: readonly Finding[], { stdout, stderr }: World): number {
-  for (const { message, fix } of outcomes) {
-    if (fix) stderr.lines([message, fix]);
-    else stdout.line(message);
-  }
-  return Number(outcomes.some(({ fix }) => fix));
 }
