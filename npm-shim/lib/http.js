@@ -33,15 +33,18 @@ function send(request, event, host, silenceMs) {
   const giveUp = () => (response ?? request).destroy(new Error(`${host} stopped answering`));
   // Until a socket has connected, its own timeout does not run.
   const connecting = setTimeout(giveUp, silenceMs);
+  // A failure during the body is raised on the request too, and is handled by the body's reader.
+  request.on("error", () => {});
   request.on("response", (received) => response = received).setTimeout(silenceMs, giveUp).end();
   return once(request, event).finally(() => clearTimeout(connecting));
 }
 
 function toProxy(proxy, method, path, host) {
-  const { auth, ...address } = urlToHttpOptions(proxy);
+  // Not spread: Node 18 would take the result for a URL, and ignore our path.
+  const { auth, hostname, port } = urlToHttpOptions(proxy);
   const headers = { host };
   if (auth) headers["proxy-authorization"] = `Basic ${Buffer.from(auth).toString("base64")}`;
-  return { ...address, method, path, headers, servername: serverName(address.hostname) };
+  return { hostname, port, method, path, headers, servername: serverName(hostname) };
 }
 
 const serverName = (host) => isIP(host) ? "" : host;

@@ -60,7 +60,7 @@ async function worksFromTheInstall({ machine, papaya }) {
   const link = join(machine.userHome, ".local/bin/papaya-agent");
   succeeded(await machine.run(["listen", "--once", "--run", "harness"], { program: link }));
   match(Deno.readTextFileSync(join(machine.work, "worked")), /^event-\d+/);
-  deepStrictEqual(papaya.leases.history.map(({ change }) => change), ["acquired", "released"]);
+  deepStrictEqual(papaya.leases.history.map(({ change }) => change), ["acquired", "holder"]);
 }
 
 Deno.test("the npm tarball downloads a release, connects and installs it", async () => {

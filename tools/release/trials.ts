@@ -31,7 +31,7 @@ async function papayaAgent(program: string): Promise<void> {
   writeConnectedHome(machine.home, papaya, connection);
   papaya.events.assign();
   await run("listen", "--once", "--run", `"${program}" context`);
-  deepStrictEqual(papaya.leases.history.map(({ change }) => change), ["acquired", "released"]);
+  deepStrictEqual(papaya.leases.history.map(({ change }) => change), ["acquired", "holder"]);
 
   Deno.mkdirSync(`${machine.home}/plugin`);
   await run("update", "--plugin-only");
