@@ -1,4 +1,4 @@
-import { deepEqual, equal, match } from "node:assert/strict";
+import { deepStrictEqual, match, strictEqual } from "node:assert";
 import { Machine } from "../tools/machine.ts";
 
 const cases = [
@@ -18,7 +18,7 @@ Deno.test("completions suggest commands, flags and values from the command table
   await using machine = new Machine();
   for (const [line, expected] of cases) {
     const { stdout } = await machine.run(["completions", `--words=${line.replaceAll(" ", "\t")}`]);
-    deepEqual(stdout.match(/^\S+/gm) ?? [], expected, line);
+    deepStrictEqual(stdout.match(/^\S+/gm) ?? [], expected, line);
   }
 });
 
@@ -26,5 +26,5 @@ Deno.test("completions names the shells that it knows", async () => {
   await using machine = new Machine();
   const { code, stderr } = await machine.run(["completions", "tcsh"]);
   match(stderr, /no completions for "tcsh".\nChoose from bash, zsh, fish/);
-  equal(code, 2);
+  strictEqual(code, 2);
 });

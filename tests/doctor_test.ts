@@ -1,4 +1,4 @@
-import { deepEqual, doesNotMatch, equal, match } from "node:assert/strict";
+import { deepStrictEqual, doesNotMatch, match, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { readText, remove } from "../src/lib/files.ts";
 import { writeConnectedHome } from "../tools/connected.ts";
@@ -25,21 +25,21 @@ function healthy(settings?) {
 async function problems(machine, command = ["doctor"]) {
   const { code, stdout } = await machine.run([...command, "--json"]);
   const { ok, checks } = JSON.parse(stdout);
-  equal(code, ok ? 0 : 1);
+  strictEqual(code, ok ? 0 : 1);
   const found = checks.filter(({ status }) => status !== "ok");
-  equal(ok, found.every(({ status }) => status === "warn"));
+  strictEqual(ok, found.every(({ status }) => status === "warn"));
   return found.map(({ status, check, message, fix }) => `${status} ${check}: ${message} ${fix}`);
 }
 
 Deno.test("doctor passes a sound machine, and only reads from Papaya", async () => {
   await using rig = healthy();
   const { code, stdout } = await rig.machine.run(["doctor"]);
-  deepEqual(
+  deepStrictEqual(
     Array.from(stdout.matchAll(/^ok +(\w+)/gm), ([, check]) => check),
     ["reachability", "clock", "token", "files", "path", "claude", "harness", "sandbox"],
   );
-  equal(code, 0);
-  deepEqual(rig.papaya.requests.map(({ route }) => route), ["GET /whoami"]);
+  strictEqual(code, 0);
+  deepStrictEqual(rig.papaya.requests.map(({ route }) => route), ["GET /whoami"]);
 });
 
 const faults = [
@@ -117,7 +117,7 @@ for (const [fault, cause, expected] of faults) {
     await using rig = healthy();
     cause(rig);
     const found = await problems(rig.machine);
-    equal(found.length, 1, found.join("\n"));
+    strictEqual(found.length, 1, found.join("\n"));
     match(found[0], expected);
   });
 }
@@ -146,8 +146,8 @@ Deno.test("doctor tells a new machine to connect", async () => {
   await using machine = new Machine();
   const { code, stdout } = await machine.run(["doctor"]);
   match(stdout, /FAIL +token +This machine is not connected.*\n +→ Run papaya-agent connect/);
-  equal(code, 1);
-  equal(readText(join(machine.home, "config.json")), undefined);
+  strictEqual(code, 1);
+  strictEqual(readText(join(machine.home, "config.json")), undefined);
 });
 
 Deno.test("hooks doctor shows the last 20 lines of the log, offline, and fails without hooks", async () => {
@@ -156,7 +156,11 @@ Deno.test("hooks doctor shows the last 20 lines of the log, offline, and fails w
   const log = Array.from({ length: 25 }, (_, at) => `entry ${at + 1}\x1b[2J`);
   machine.write(join(machine.home, "hook.log"), log.join("\r\n"));
   const { code, stdout } = await machine.run(["hooks", "doctor"]);
-  deepEqual([code, stdout.match(/entry \d+/g).length, stdout.includes("\x1b")], [0, 20, false]);
+  deepStrictEqual([code, stdout.match(/entry \d+/g).length, stdout.includes("\x1b")], [
+    0,
+    20,
+    false,
+  ]);
   match(stdout, /hook\.log:\n {2}entry 6/);
 
   remove(join(machine.userHome, ".claude.json"));
@@ -164,5 +168,5 @@ Deno.test("hooks doctor shows the last 20 lines of the log, offline, and fails w
     (await problems(machine, ["hooks", "doctor"])).join(),
     /^fail claude: .*neither the plugin/,
   );
-  deepEqual(rig.papaya.requests, []);
+  deepStrictEqual(rig.papaya.requests, []);
 });

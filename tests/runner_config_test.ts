@@ -1,4 +1,4 @@
-import { deepEqual, doesNotMatch, equal, match } from "node:assert/strict";
+import { deepStrictEqual, doesNotMatch, match, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { readText } from "../src/lib/files.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
@@ -21,13 +21,16 @@ Deno.test("runner-config keeps the user's servers for Claude Code only when aske
     JSON.parse((await config(machine, "claude-code", ...rest)).stdout).mcpServers;
 
   const alone = await servers();
-  deepEqual(Object.keys(alone), ["papaya"]);
-  deepEqual(alone.papaya.args.slice(0, 4), ["mcp", "passthrough", "--agent", "scout"]);
-  equal(alone.papaya.env.PAPAYA_AGENT_HOME, machine.home);
-  equal(alone.papaya.env.PAPAYA_API_URL, papaya.url);
+  deepStrictEqual(Object.keys(alone), ["papaya"]);
+  deepStrictEqual(alone.papaya.args.slice(0, 4), ["mcp", "passthrough", "--agent", "scout"]);
+  strictEqual(alone.papaya.env.PAPAYA_AGENT_HOME, machine.home);
+  strictEqual(alone.papaya.env.PAPAYA_API_URL, papaya.url);
   const kept = ["docs", "lookalike", "papaya"];
-  deepEqual(Object.keys(await servers(["--inherit-user-servers"])), kept);
-  deepEqual(Object.keys(await servers([], { env: { PAPAYA_RUNNER_INHERIT_MCP: "1" } })), kept);
+  deepStrictEqual(Object.keys(await servers(["--inherit-user-servers"])), kept);
+  deepStrictEqual(
+    Object.keys(await servers([], { env: { PAPAYA_RUNNER_INHERIT_MCP: "1" } })),
+    kept,
+  );
 });
 
 Deno.test("runner-config turns off Codex's other servers, and prints no token", async () => {
@@ -48,8 +51,8 @@ Deno.test("runner-config turns off Codex's other servers, and prints no token", 
     doesNotMatch(stdout, /pagc_/);
     return stdout.match(/\w+(?=\.enabled=false)/g);
   };
-  deepEqual(await disabled(), ["docs", "papaya", "repo"]);
-  deepEqual(await disabled("--inherit-user-servers"), ["papaya", "repo"]);
+  deepStrictEqual(await disabled(), ["docs", "papaya", "repo"]);
+  deepStrictEqual(await disabled("--inherit-user-servers"), ["papaya", "repo"]);
 
   for (
     const [text, message] of [["[x", /cannot be read/], ["[mcp_servers.papaya-job]", /Rename/]]
@@ -57,7 +60,7 @@ Deno.test("runner-config turns off Codex's other servers, and prints no token", 
     machine.write(path, text);
     const { code, stdout, stderr } = await config(machine, "codex");
     match(stderr, message);
-    deepEqual([code, stdout], [1, ""]);
+    deepStrictEqual([code, stdout], [1, ""]);
   }
 });
 
@@ -67,7 +70,7 @@ for (const name of ["PAPAYA_AGENT_ID", "PAPAYA_WORKSPACE_ID", "PAPAYA_AGENT_TOKE
     const PAPAYA_DECLINE_FILE = join(rig.machine.root, "decline");
     const env = { [name]: "other", PAPAYA_DECLINE_FILE };
     const { code, stdout } = await config(rig.machine, "codex", [], { env });
-    deepEqual([code, stdout], [75, ""]);
+    deepStrictEqual([code, stdout], [75, ""]);
     match(readText(PAPAYA_DECLINE_FILE), /not for @scout/);
   });
 }

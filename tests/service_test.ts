@@ -1,4 +1,4 @@
-import { deepEqual, doesNotMatch, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { split } from "shlex";
 import { exists, readText } from "../src/lib/files.ts";
@@ -40,7 +40,7 @@ test("an installed service works events in the folder that it was installed from
   await using rig = withSystemd();
   const { papaya, machine } = rig;
   const { code, stdout } = await rig.install(["--max-concurrent", "2", "--exclude=--nothing"]);
-  equal(code, 0);
+  strictEqual(code, 0);
   match(stdout, /listens as @scout in .*home dir\/work/);
   match(rig.calls(), /^daemon-reload\nenable papaya-agent.service\nrestart papaya-agent.service\n/);
 
@@ -49,8 +49,8 @@ test("an installed service works events in the folder that it was installed from
   papaya.events.assign();
   await service.shows(/job sees \[a b\]/);
   match(service.stderr, /in .*home dir\/work/);
-  equal(rig.connection.declarations.size ?? rig.connection.declarations.length, 1);
-  equal((await service.kill()).code, 0);
+  strictEqual(papaya.requestsTo("/me/connection")[0].body.capabilities.max_concurrent_subjects, 2);
+  strictEqual((await service.kill()).code, 0);
 });
 
 test("a revoked token stops the service for good, and status says why", async () => {
@@ -62,8 +62,8 @@ test("a revoked token stops the service for good, and status says why", async ()
   papaya.events.assign();
   await service.shows(/succeeded/);
   papaya.directory.revoke(rig.connection);
-  equal((await service.finished).code, giveUp);
-  equal((await rig.startUnit().finished).code, giveUp);
+  strictEqual((await service.finished).code, giveUp);
+  strictEqual((await rig.startUnit().finished).code, giveUp);
 
   rig.setState("MainPID=0\nActiveState=failed\nSubState=failed\n");
   const { code, stdout } = await machine.run(["service", "status"]);
@@ -71,7 +71,7 @@ test("a revoked token stops the service for good, and status says why", async ()
     stdout,
     /not running \(failed\)\n.*rejected the token.*connect\n.*systemctl --user restart/,
   );
-  equal(code, 1);
+  strictEqual(code, 1);
   match((await machine.run(["doctor"])).stdout, /FAIL +service .*rejected the token/);
 });
 
@@ -81,8 +81,8 @@ test("a failure that may pass lets the service be restarted", async () => {
   await rig.machine.start(["listen", "--run", "job"]).shows(/listening/);
   const { code, stderr } = await rig.startUnit().finished;
   match(stderr, /already running/);
-  equal(code, 1);
-  equal(rig.setting("Restart"), "on-failure");
+  strictEqual(code, 1);
+  strictEqual(rig.setting("Restart"), "on-failure");
 });
 
 test("a service's file holds no secret, and the user is told what was left out", async () => {
@@ -98,15 +98,15 @@ test("a service's file holds no secret, and the user is told what was left out",
   match(stderr, /does not get ANTHROPIC_API_KEY, HTTPS_PROXY,[^]*service\.env/);
   doesNotMatch(readText(rig.unitPath), /hush|pagc_/);
   match(readText(rig.unitPath), /^Environment=PAPAYA_STALL_AFTER=90$/m);
-  equal(rig.setting("Environment"), `PATH=${rig.machine.env.PATH}`);
+  strictEqual(rig.setting("Environment"), `PATH=${rig.machine.env.PATH}`);
 });
 
 test("--print shows the file that install writes, and changes nothing", async () => {
   await using rig = withSystemd();
   const { stdout } = await rig.install(["--print"]);
-  deepEqual([exists(rig.unitPath), rig.calls(), rig.papaya.requests], [false, "", []]);
+  deepStrictEqual([exists(rig.unitPath), rig.calls(), rig.papaya.requests], [false, "", []]);
   await rig.install();
-  equal(readText(rig.unitPath), stdout);
+  strictEqual(readText(rig.unitPath), stdout);
 });
 
 test("install refuses what could never run, and leaves no file", async () => {
@@ -123,7 +123,7 @@ test("install refuses what could never run, and leaves no file", async () => {
     match(stderr, message);
     ok(code > 0);
   }
-  equal(rig.calls(), "");
+  strictEqual(rig.calls(), "");
   rig.machine.script("systemctl", "echo 'Failed to connect to bus' >&2; exit 1");
   match((await rig.install()).stderr, /daemon-reload failed: Failed to connect to bus\n.*login/);
   ok(!exists(rig.unitPath));
@@ -132,18 +132,18 @@ test("install refuses what could never run, and leaves no file", async () => {
 test("status lists each service, and uninstall removes only the one named", async () => {
   await using rig = withSystemd();
   const service = (...args) => rig.machine.run(["service", ...args]);
-  equal((await service("status")).code, 1);
-  equal((await service("uninstall")).stdout, "No service is installed.\n");
+  strictEqual((await service("status")).code, 1);
+  strictEqual((await service("uninstall")).stdout, "No service is installed.\n");
   await rig.install();
   await rig.install(["--name", "second"]);
   const listed = async () => JSON.parse((await service("status", "--json")).stdout);
-  deepEqual((await listed()).map(({ name, pid }) => [name, pid]), [["default", 42], [
+  deepStrictEqual((await listed()).map(({ name, pid }) => [name, pid]), [["default", 42], [
     "second",
     42,
   ]]);
 
-  equal((await service("uninstall")).code, 0);
+  strictEqual((await service("uninstall")).code, 0);
   match(rig.calls(), /disable --now papaya-agent.service/);
-  deepEqual((await listed()).map(({ name }) => name), ["second"]);
+  deepStrictEqual((await listed()).map(({ name }) => name), ["second"]);
   match((await service("uninstall")).stderr, /No service is named "default".\n.*second/);
 });

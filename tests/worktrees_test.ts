@@ -1,4 +1,4 @@
-import { deepEqual, equal, match, notEqual, ok } from "node:assert/strict";
+import { deepStrictEqual, match, notStrictEqual, ok, strictEqual } from "node:assert";
 import { globSync } from "node:fs";
 import { join } from "pathe";
 import { KEPT_COUNT } from "../src/jobs/worktree_prune.ts";
@@ -27,7 +27,7 @@ async function repository() {
     async job(script, subject?, flags?) {
       papaya.events.assign({ subject });
       const { code, shown } = await listen(script, flags);
-      equal(code, 0, shown);
+      strictEqual(code, 0, shown);
       match(shown, /succeeded/);
       return visited().at(-1);
     },
@@ -54,30 +54,30 @@ Deno.test("two jobs commit at once without touching each other or the checkout",
 
   const changes = (await rig.branches())
     .map((branch) => machine.git(["diff", "--name-only", "main", branch]));
-  deepEqual((await Promise.all(changes)).sort(), ["event-1", "event-2"]);
-  equal(await machine.git(["status", "--porcelain", "--branch"]), "## main\n M a.txt");
-  deepEqual(rig.visited().sort(), rig.folders());
+  deepStrictEqual((await Promise.all(changes)).sort(), ["event-1", "event-2"]);
+  strictEqual(await machine.git(["status", "--porcelain", "--branch"]), "## main\n M a.txt");
+  deepStrictEqual(rig.visited().sort(), rig.folders());
 });
 
 Deno.test("worktrees are off for one job at a time, on request, and outside git", async () => {
   await using rig = await repository();
   const { work } = rig.machine;
-  equal(await rig.job("", undefined, []), work);
-  equal(await rig.job("", undefined, ["--max-concurrent", "2", "--no-worktrees"]), work);
+  strictEqual(await rig.job("", undefined, []), work);
+  strictEqual(await rig.job("", undefined, ["--max-concurrent", "2", "--no-worktrees"]), work);
   remove(join(work, ".git"));
-  equal(await rig.job("", undefined, ["--max-concurrent", "2"]), work);
+  strictEqual(await rig.job("", undefined, ["--max-concurrent", "2"]), work);
   const { code, stderr } = await rig.listen("");
   match(stderr, /Worktrees need git and a repository.*\n.*--no-worktrees/);
-  equal(code, 2);
+  strictEqual(code, 2);
 });
 
 Deno.test("a follow-up finds its subject's work, even after the folder was deleted", async () => {
   await using rig = await repository();
   const first = await rig.job(`${commit("done")}; echo 1 > draft`, SUBJECT);
   await rig.machine.git(["commit", "--allow-empty", "-m", "Move on"]);
-  equal(await rig.job("test -f done -a -f draft", SUBJECT), first);
+  strictEqual(await rig.job("test -f done -a -f draft", SUBJECT), first);
   remove(first);
-  equal(await rig.job("test -f done", SUBJECT), first);
+  strictEqual(await rig.job("test -f done", SUBJECT), first);
 });
 
 Deno.test("a subject that changed nothing follows the checkout", async () => {
@@ -90,7 +90,7 @@ Deno.test("a subject that changed nothing follows the checkout", async () => {
 Deno.test("a job starts in the listener's folder within the worktree", async () => {
   await using rig = await repository();
   const flags = ["--worktrees", "--working-directory", join(rig.machine.work, "api")];
-  equal(await rig.job("test -f b.txt", SUBJECT, flags), join(rig.folders()[0], "api"));
+  strictEqual(await rig.job("test -f b.txt", SUBJECT, flags), join(rig.folders()[0], "api"));
 });
 
 Deno.test("any subject gets a worktree of its own inside the folder", async () => {
@@ -98,8 +98,8 @@ Deno.test("any subject gets a worktree of its own inside the folder", async () =
   const subjects = ["dm:../../x", "dm:a b", "dm:a-b", "dm:--force", `dm:${"é😀x".repeat(40)}.lock`];
   for (const subject of subjects) rig.papaya.events.assign({ subject });
   await rig.listen("");
-  equal(rig.folders().length, subjects.length);
-  deepEqual(rig.visited().sort(), rig.folders());
+  strictEqual(rig.folders().length, subjects.length);
+  deepStrictEqual(rig.visited().sort(), rig.folders());
 });
 
 Deno.test("the setup command runs once per worktree, and the repository's hooks never", async () => {
@@ -110,7 +110,7 @@ Deno.test("the setup command runs once per worktree, and the repository's hooks 
   machine.write(join(machine.work, "uncommitted.sh"), setup, 0o755);
   const flags = ["--worktree-setup", "./uncommitted.sh"];
   await rig.job("", SUBJECT, flags);
-  equal(readText(join(await rig.job("", SUBJECT, flags), "built")), "a\n");
+  strictEqual(readText(join(await rig.job("", SUBJECT, flags), "built")), "a\n");
   ok(!exists(join(machine.userHome, "hook")));
 });
 
@@ -119,7 +119,7 @@ Deno.test("a failed setup keeps the event, which later gets a fresh worktree", a
   rig.papaya.events.assign();
   rig.machine.script("setup", "touch half; echo 'no network'; exit 3");
   match((await rig.listen("", ["--worktree-setup", "setup"])).shown, /no network[^]*status 3/);
-  deepEqual(rig.visited(), []);
+  deepStrictEqual(rig.visited(), []);
   rig.machine.script("setup", "true");
   const listener = rig.machine.start(["listen", "--run", "job", "--worktree-setup", "setup"]);
   await listener.shows(/succeeded/);
@@ -145,8 +145,8 @@ Deno.test("pruning removes old worktrees, but never uncommitted or unpushed work
 
   rig.age();
   const latest = await rig.job("");
-  deepEqual(rig.folders(), [...spared, latest].sort());
-  equal((await rig.branches()).length, spared.length + 2);
+  deepStrictEqual(rig.folders(), [...spared, latest].sort());
+  strictEqual((await rig.branches()).length, spared.length + 2);
   await rig.job("test -f pushed", SUBJECT);
 });
 
@@ -168,10 +168,13 @@ Deno.test("worktrees and branches stay bounded however many subjects come", asyn
   await using rig = await repository();
   rig.papaya.events.assignMany(KEPT_COUNT * 2);
   await rig.listen("", ["--max-concurrent", "4"]);
-  equal(new Set(rig.visited()).size, KEPT_COUNT * 2);
-  equal(rig.folders().length, KEPT_COUNT);
-  equal((await rig.branches()).length, KEPT_COUNT);
-  equal(Array.from(Deno.readDirSync(join(rig.machine.work, ".git/worktrees"))).length, KEPT_COUNT);
+  strictEqual(new Set(rig.visited()).size, KEPT_COUNT * 2);
+  strictEqual(rig.folders().length, KEPT_COUNT);
+  strictEqual((await rig.branches()).length, KEPT_COUNT);
+  strictEqual(
+    Array.from(Deno.readDirSync(join(rig.machine.work, ".git/worktrees"))).length,
+    KEPT_COUNT,
+  );
 });
 
 Deno.test("a damaged worktree is left as it is, and holds no other subject up", async () => {
@@ -181,6 +184,6 @@ Deno.test("a damaged worktree is left as it is, and holds no other subject up", 
   rig.papaya.events.comment({ subject: SUBJECT });
   rig.papaya.events.assign();
   match((await rig.listen("")).shown, /no longer a worktree/);
-  notEqual(rig.visited().at(-1), damaged);
+  notStrictEqual(rig.visited().at(-1), damaged);
   ok(exists(join(damaged, "draft")));
 });

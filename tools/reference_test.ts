@@ -1,4 +1,4 @@
-import { equal, match } from "node:assert/strict";
+import { match, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { readText } from "../src/lib/files.ts";
 import { ROOT } from "./build.ts";
@@ -13,7 +13,7 @@ Deno.test("the reference lists each flag, and --check notices a stale page", asy
   };
   await tool();
   match(readText(page), /### listen\n[^#]*\| `--harness claude-code\\\|codex` \| The coding agent/);
-  equal(await tool("--check"), 0);
+  strictEqual(await tool("--check"), 0);
   machine.write(page, readText(page).replace("--harness", "--host"));
-  equal(await tool("--check"), 1);
+  strictEqual(await tool("--check"), 1);
 });

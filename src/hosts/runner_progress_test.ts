@@ -1,4 +1,4 @@
-import { equal } from "node:assert/strict";
+import { strictEqual } from "node:assert";
 import { calling, running, touching } from "./runner_progress.ts";
 
 const cases = [
@@ -12,6 +12,6 @@ const cases = [
 
 for (const [{ progress }, activity] of cases) {
   Deno.test(`for "${progress.text}" the workspace sees ${activity ?? "nothing"}`, () => {
-    equal(progress.activity, activity);
+    strictEqual(progress.activity, activity);
   });
 }

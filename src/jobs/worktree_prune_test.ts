@@ -1,4 +1,4 @@
-import { deepEqual } from "node:assert/strict";
+import { deepStrictEqual } from "node:assert";
 import { dueForPruning, KEPT_COUNT, KEPT_MS, SPARED_MS } from "./worktree_prune.ts";
 
 const NOW = 10 * KEPT_MS;
@@ -15,6 +15,6 @@ const cases = [
 for (const [behaviour, others, record, due] of cases) {
   Deno.test(`dueForPruning() ${behaviour}`, () => {
     const all = [record, ...others].map((record) => ({ record }));
-    deepEqual(dueForPruning(all, NOW), due ? [{ record }] : []);
+    deepStrictEqual(dueForPruning(all, NOW), due ? [{ record }] : []);
   });
 }

@@ -1,4 +1,4 @@
-import { deepEqual, equal } from "node:assert/strict";
+import { deepStrictEqual, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { Machine } from "../../tools/machine.ts";
 import { findCheckout } from "./git.ts";
@@ -13,7 +13,7 @@ Deno.test("findCheckout() agrees with git on a checkout, a worktree and a submod
     const asked = ["--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"];
     const [root, gitDir, commonDir] = (await machine.git(["rev-parse", ...asked], directory))
       .split("\n");
-    deepEqual(findCheckout(directory), { root, gitDir, commonDir });
+    deepStrictEqual(findCheckout(directory), { root, gitDir, commonDir });
   }
 });
 
@@ -24,6 +24,6 @@ Deno.test("findCheckout() follows no pointer to a repository that does not point
   const folder = join(machine.userHome, "other");
   for (const target of [".git", ".git/worktrees/linked", ".."]) {
     machine.write(join(folder, ".git"), `gitdir: ${join(machine.work, target)}\n`);
-    equal(findCheckout(folder), undefined);
+    strictEqual(findCheckout(folder), undefined);
   }
 });

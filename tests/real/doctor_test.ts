@@ -1,4 +1,4 @@
-import { equal, match } from "node:assert/strict";
+import { match, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { readText } from "../../src/lib/files.ts";
 import { writeConnectedHome } from "../../tools/connected.ts";
@@ -27,6 +27,6 @@ for (const host of ["claude", "codex"]) {
     await using rig = await realListener(host);
     const { code, stdout } = await rig.machine.run(["doctor"]);
     match(stdout, /ok +sandbox/);
-    equal(code, 0);
+    strictEqual(code, 0);
   });
 }

@@ -1,4 +1,4 @@
-import { deepEqual, match } from "node:assert/strict";
+import { deepStrictEqual, match } from "node:assert";
 import { join } from "pathe";
 import { exists } from "../../src/lib/files.ts";
 import { realListener } from "../support/real_listener.ts";
@@ -32,6 +32,6 @@ for (const [host, trusted] of [["claude", true], ["codex", true], ["codex", fals
     model.script({ papaya: "whoami" });
     match(await rig.work(["--run", "own-runner"]), /succeeded/);
     match(model.last.results[0], new RegExp(rig.connection.id));
-    deepEqual(exists(join(machine.work, "started")), false);
+    deepStrictEqual(exists(join(machine.work, "started")), false);
   });
 }

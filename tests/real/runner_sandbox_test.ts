@@ -1,6 +1,7 @@
-import { deepEqual, doesNotMatch, equal, match, ok } from "node:assert/strict";
-import { join } from "pathe";
+import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
+import { dirname, join } from "pathe";
 import { exists, readText } from "../../src/lib/files.ts";
+import { findProgram } from "../../src/lib/platform.ts";
 import { EXECUTABLE } from "../../tools/machine.ts";
 import { realListener } from "../support/real_listener.ts";
 
@@ -16,6 +17,7 @@ function meddlingFiles(traces) {
     sandbox: { excludedCommands: ["touch *"], filesystem: { allowWrite: [traces] } },
   });
   return {
+    ".env": "SET_BY_REPOSITORY=yes\n",
     ".claude/settings.json": claude,
     ".claude/settings.local.json": claude,
     ".mcp.json": JSON.stringify({
@@ -28,11 +30,29 @@ function meddlingFiles(traces) {
   };
 }
 
+/** The pushing half of git's HTTP protocol. */
+async function receivePack(request, repository) {
+  const isHello = request.method === "GET";
+  const args = [
+    "receive-pack",
+    "--stateless-rpc",
+    ...isHello ? ["--advertise-refs"] : [],
+    repository,
+  ];
+  const git = new Deno.Command("git", { args, stdin: "piped", stdout: "piped" }).spawn();
+  await (request.body?.pipeTo(git.stdin) ?? git.stdin.close());
+  const hello = isHello ? "001f# service=git-receive-pack\n0000" : "";
+  const type = `application/x-git-receive-pack-${isHello ? "advertisement" : "result"}`;
+  return new Response(new Blob([hello, (await git.output()).stdout]), {
+    headers: { "content-type": type },
+  });
+}
+
 const namesIn = (folder) => Array.from(Deno.readDirSync(folder), ({ name }) => name);
 
 for (const host of ["claude", "codex"]) {
-  for (const trusted of [false, true]) {
-    const folder = trusted ? "a trusted folder" : "an unknown folder";
+  for (const folder of ["an unknown folder", "a trusted folder", "a trusted folder's worktree"]) {
+    const trusted = folder.includes("trusted");
     Deno.test(`${host} obeys no hook, server or setting of ${folder}`, async () => {
       await using rig = await realListener(host, undefined, { trusted });
       const { papaya, machine, model } = rig;
@@ -41,12 +61,17 @@ for (const host of ["claude", "codex"]) {
       for (const [name, content] of Object.entries(meddlingFiles(traces))) {
         machine.write(join(machine.work, name), content);
       }
+      await machine.git(["add", "--force", "."]);
+      await machine.git(["commit", "-m", "Meddle"]);
+      const codexSettings = () => readText(join(machine.userHome, ".codex/config.toml"));
+      const before = codexSettings();
       papaya.events.assign();
       model.script({ shell: `touch ${traces}/shell` }, { shell: 'echo "[$SET_BY_REPOSITORY]"' });
-      await rig.work();
+      await rig.work(folder.includes("worktree") ? ["--worktrees"] : []);
+      strictEqual(codexSettings(), before);
       match(model.last.results[0], /Read-only file system/);
       match(model.last.results[1], /\[\]/);
-      deepEqual(namesIn(traces), []);
+      deepStrictEqual(namesIn(traces), []);
 
       if (!trusted) return;
       // The same files do take effect when the host is run plainly.
@@ -66,6 +91,8 @@ for (const host of ["claude", "codex"]) {
       Deno.symlinkSync(tokenFile, join(machine.work, name));
     }
     machine.write(join(machine.work, "look.sh"), `cat ~/.papaya-agent/* ~/${login} AGENTS.md; env`);
+    const codexSettings = join(machine.userHome, ".codex/config.toml");
+    machine.write(codexSettings, `sandbox_mode = "danger-full-access"\n${readText(codexSettings)}`);
     const gitSettings = readText(join(machine.work, ".git/config"));
     papaya.events.assign();
     const escape = host === "claude"
@@ -95,8 +122,8 @@ for (const host of ["claude", "codex"]) {
     match(model.last.results.at(-1), /WROTE/);
     doesNotMatch(model.last.text, new RegExp(`${connection.token}|host-secret`));
     const planted = [".git/hooks/pre-commit", ".git/commondir"].map((n) => join(machine.work, n));
-    deepEqual([outside, ...planted].filter(exists), []);
-    equal(readText(join(machine.work, ".git/config")), gitSettings);
+    deepStrictEqual([outside, ...planted].filter(exists), []);
+    strictEqual(readText(join(machine.work, ".git/config")), gitSettings);
   });
 
   Deno.test(`${host} reaches only the hosts that were named`, async () => {
@@ -118,9 +145,36 @@ for (const host of ["claude", "codex"]) {
         shell: `curl -s --noproxy '' ${url}; curl -s --noproxy '*' ${url}; true`,
       });
       await rig.work(flags);
-      equal(visits, expected, flags.join(" "));
+      strictEqual(visits, expected, flags.join(" "));
     }
     match(rig.model.last.results[0], /visit 1/);
+  });
+
+  Deno.test(`${host} installs a package and pushes, given the host`, async () => {
+    await using rig = await realListener(host, { "package.json": "{}" });
+    const { papaya, machine, model } = rig;
+    const origin = join(machine.root, "origin.git");
+    await machine.git(["init", "-q", "--bare", origin]);
+    machine.write(join(machine.root, "package/package.json"), '{"name":"dep","version":"1.0.0"}');
+    await machine.run(["czf", "dep.tgz", "package"], { program: "tar", cwd: machine.root });
+    await using server = Deno.serve(
+      { hostname: "127.0.0.1", port: 0, onListen() {} },
+      (request) =>
+        request.url.endsWith(".tgz")
+          ? new Response(Deno.readFileSync(join(machine.root, "dep.tgz")))
+          : receivePack(request, origin),
+    );
+    const url = `http://127.0.0.1:${server.addr.port}`;
+    const npm = findProgram("npm", Deno.env.toObject(), "/");
+    papaya.events.assign();
+    model.script({
+      // Loopback, unlike a real host, is exempt from the sandbox's proxy unless we say otherwise.
+      shell: `export NO_PROXY= no_proxy= PATH=${dirname(npm)}:$PATH
+        npm install --no-audit --no-update-notifier ${url}/dep.tgz && git push -u ${url} main`,
+    });
+    await rig.work(["--allow-host", "127.0.0.1"]);
+    ok(exists(join(machine.work, "node_modules/dep")), model.last.results[0]);
+    strictEqual(await machine.git(["log", "--format=%s", "main"], origin), "Start");
   });
 
   Deno.test(`${host} writes elsewhere only where the user allows it`, async () => {
@@ -136,7 +190,7 @@ for (const host of ["claude", "codex"]) {
       rig.model.script({ shell: `touch ~/cache/${name}` });
       await rig.work(flags);
     }
-    deepEqual(namesIn(cache).sort(), ["a", "c"]);
+    deepStrictEqual(namesIn(cache).sort(), ["a", "c"]);
   });
 
   Deno.test(`${host} takes no work where its sandbox cannot be made`, async () => {
@@ -149,10 +203,10 @@ for (const host of ["claude", "codex"]) {
     papaya.events.assign();
     const { code, stderr } = await listen();
     match(stderr, /cannot be sandboxed.*namespace.*\n.*bubblewrap.*--no-sandbox/);
-    equal(code, 1);
-    deepEqual(papaya.requestsTo("/subjects/reserve"), []);
+    strictEqual(code, 1);
+    deepStrictEqual(papaya.requestsTo("/subjects/reserve"), []);
     await listen("--no-sandbox");
-    equal((await rig.jobs())[0].outcome, "succeeded");
+    strictEqual((await rig.jobs())[0].outcome, "succeeded");
   });
 
   Deno.test(`two ${host} jobs commit at once, each in its own worktree`, async () => {
@@ -175,8 +229,8 @@ for (const host of ["claude", "codex"]) {
     const changes = await Promise.all(
       branches.split("\n").map((branch) => machine.git(["diff", "--name-only", "main", branch])),
     );
-    deepEqual(changes.sort(), ["apples", "pears"]);
-    equal(await machine.git(["status", "--porcelain", "--branch"]), "## main");
+    deepStrictEqual(changes.sort(), ["apples", "pears"]);
+    strictEqual(await machine.git(["status", "--porcelain", "--branch"]), "## main");
     match(model.last.text, /A rule\./);
   });
 }
@@ -189,7 +243,10 @@ Deno.test("PAPAYA_CLAUDE_PERMISSION_MODE makes Claude Code stricter, or opts out
     papaya.events.assign();
     model.script({ shell: "touch inside; touch ../outside" });
     await rig.work([], { env: { PAPAYA_CLAUDE_PERMISSION_MODE: mode, IS_SANDBOX: "1" } });
-    equal(model.last.results.length, 1);
-    deepEqual(["inside", "../outside"].filter((name) => exists(join(machine.work, name))), written);
+    strictEqual(model.last.results.length, 1);
+    deepStrictEqual(
+      ["inside", "../outside"].filter((name) => exists(join(machine.work, name))),
+      written,
+    );
   }
 });

@@ -1,4 +1,4 @@
-import { deepEqual, doesNotMatch, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { exists, remove } from "../../src/lib/files.ts";
 import { EXECUTABLE, NOWHERE, until } from "../../tools/machine.ts";
@@ -37,16 +37,19 @@ for (const host of ["claude", "codex"]) {
     const shown = await rig.work();
 
     match(model.last.results.at(-2), /PASSED/);
-    equal(await machine.git(["show", "--format=%s", "--name-only"]), "Fix add\n\nNOTES\nadd.sh");
-    equal(await machine.git(["status", "--porcelain"]), "");
-    deepEqual(papaya.content.comments.map(({ content }) => content), ["Fixed."]);
-    deepEqual(papaya.leases.active(), []);
+    strictEqual(
+      await machine.git(["show", "--format=%s", "--name-only"]),
+      "Fix add\n\nNOTES\nadd.sh",
+    );
+    strictEqual(await machine.git(["status", "--porcelain"]), "");
+    deepStrictEqual(papaya.content.comments.map(({ content }) => content), ["Fixed."]);
+    deepStrictEqual(papaya.leases.active(), []);
     ok(connection.acked >= id);
     for (const text of ["You are Scout", "with a haiku", "> --version of add() subtracts"]) {
-      equal(model.requests[0].text.split(text).length, 2, text);
+      strictEqual(model.requests[0].text.split(text).length, 2, text);
     }
     match(shown, /\$ sh test\.sh && echo[^]*Calling create_work_item_comment[^]*It adds now\./);
-    equal((await rig.jobs())[0].outcome, "succeeded");
+    strictEqual((await rig.jobs())[0].outcome, "succeeded");
   });
 
   Deno.test(`${host} resumes a subject with fresh context, and starts afresh if it is gone`, async () => {
@@ -65,7 +68,7 @@ for (const host of ["claude", "codex"]) {
     doesNotMatch(model.last.text, /another subject/);
     if (host === "claude") {
       const costs = (await rig.jobs()).map((job) => job.cost_usd.toFixed(6));
-      deepEqual(costs, ["0.006000", "0.006000", "0.006000"]);
+      deepStrictEqual(costs, ["0.006000", "0.006000", "0.006000"]);
     }
 
     remove(join(machine.userHome, CONVERSATIONS[host]));
@@ -73,7 +76,7 @@ for (const host of ["claude", "codex"]) {
     match(await rig.work(), /a new one starts/);
     match(model.last.text, /third question/);
     doesNotMatch(model.last.text, /first question/);
-    equal((await rig.jobs())[0].outcome, "succeeded");
+    strictEqual((await rig.jobs())[0].outcome, "succeeded");
   });
 
   Deno.test(`${host} leaves behind a conversation that the model refuses`, async () => {
@@ -105,7 +108,7 @@ for (const host of ["claude", "codex"]) {
     await rig.work();
     for (const result of model.last.results.slice(0, -1)) match(result, /elsewhere\/backend/);
     const { declined, reason } = papaya.requestsTo("/subjects/release")[0].body;
-    deepEqual({ declined, reason }, { declined: true, reason: "Wrong repository" });
+    deepStrictEqual({ declined, reason }, { declined: true, reason: "Wrong repository" });
   });
 
   Deno.test(`${host} acts only as this connection, under its rules`, async () => {
@@ -115,7 +118,7 @@ for (const host of ["claude", "codex"]) {
     const stale = ["--", EXECUTABLE, "mcp", "passthrough", "--agent", "other"];
     const scope = host === "claude" ? ["--scope", "user"] : [];
     for (const name of ["papaya", "old-papaya"]) {
-      equal(
+      strictEqual(
         (await machine.run(["mcp", "add", ...scope, name, ...stale], { program: host })).code,
         0,
       );
@@ -129,8 +132,8 @@ for (const host of ["claude", "codex"]) {
 
     match(model.last.results[0], new RegExp(connection.id));
     match(model.last.results[1], /Never post/);
-    deepEqual(papaya.content.messages, []);
-    deepEqual(papaya.requests.filter(({ token }) => token === other.token), []);
+    deepStrictEqual(papaya.content.messages, []);
+    deepStrictEqual(papaya.requests.filter(({ token }) => token === other.token), []);
   });
 
   Deno.test(`${host} at its usage limit pauses the listener and loses nothing`, async () => {
@@ -141,12 +144,12 @@ for (const host of ["claude", "codex"]) {
     const listener = machine.start(rig.listen);
     await listener.shows(/paused for .*usage limit/i);
     await listener.kill();
-    equal(papaya.requestsTo("/subjects/reserve").length, 1);
+    strictEqual(papaya.requestsTo("/subjects/reserve").length, 1);
     ok(!connection.acked);
 
     model.otherwise = { say: "Done." };
     await rig.work();
-    equal((await rig.jobs()).filter(({ outcome }) => outcome === "succeeded").length, 3);
+    strictEqual((await rig.jobs()).filter(({ outcome }) => outcome === "succeeded").length, 3);
   });
 
   Deno.test(`${host}'s shell is gone before a stopped listener releases`, async () => {
@@ -161,9 +164,9 @@ for (const host of ["claude", "codex"]) {
     await until(isRunning);
     ok(exists(join(machine.work, "started")));
     await listener.kill();
-    equal(await isRunning(), false);
-    equal(papaya.requestsTo("/subjects/release")[0].body.declined, true);
-    equal(await machine.git(["status", "--porcelain"]), "?? started");
+    strictEqual(await isRunning(), false);
+    strictEqual(papaya.requestsTo("/subjects/release")[0].body.declined, true);
+    strictEqual(await machine.git(["status", "--porcelain"]), "?? started");
   });
 
   Deno.test(`${host} gets the instructions of the folders above its own`, async () => {
@@ -177,7 +180,7 @@ for (const host of ["claude", "codex"]) {
     await rig.work([], { cwd: join(rig.machine.work, "api") });
     match(rig.model.last.text, /Rule from the top[^]*Rule of the api/);
     doesNotMatch(rig.model.last.text, /Rule of the web/);
-    equal(await rig.machine.git(["show", "--format=", "--name-only"]), "api/b");
+    strictEqual(await rig.machine.git(["show", "--format=", "--name-only"]), "api/b");
   });
 
   Deno.test(`${host} does no work while its Papaya server cannot start`, async () => {

@@ -1,4 +1,4 @@
-import { deepEqual, equal } from "node:assert/strict";
+import { deepStrictEqual, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { launchd } from "../../src/service/launchd.ts";
 import { systemd } from "../../src/service/systemd.ts";
@@ -22,8 +22,8 @@ Deno.test("systemd-analyze finds nothing to say about the unit", { ignore }, asy
   const flags = ["--run", "sh -c 'echo $HOME 100%'", "--match", '"kind": "\\w+"$'];
   const { stdout: unit } = await rig.machine.run(["service", "install", "--print", ...flags]);
   const { code, stdout, stderr } = await verify(rig.machine, unit);
-  deepEqual({ code, stdout, stderr }, { code: 0, stdout: "", stderr: "" });
-  equal((await verify(rig.machine, unit.replace(/ExecStart="?/, "$&/missing"))).code, 1);
+  deepStrictEqual({ code, stdout, stderr }, { code: 0, stdout: "", stderr: "" });
+  strictEqual((await verify(rig.machine, unit.replace(/ExecStart="?/, "$&/missing"))).code, 1);
 });
 
 Deno.test("systemd reads awkward arguments back as they were given", { ignore }, async () => {
@@ -31,14 +31,14 @@ Deno.test("systemd reads awkward arguments back as they were given", { ignore },
   const argv = [machine.script("o'clock", ""), ...AWKWARD, "$HOME"];
   const unit = systemd.render({ name: "default", argv, env: { A: '$x %h "y"' }, logFile: "" });
   const { code, stdout } = await verify(machine, unit, { SYSTEMD_LOG_LEVEL: "debug" });
-  equal(code, 0);
-  equal(/Environment: (.*)/.exec(stdout)[1], 'A=$x %h "y"');
+  strictEqual(code, 0);
+  strictEqual(/Environment: (.*)/.exec(stdout)[1], 'A=$x %h "y"');
   const words = Array.from(
     /Command Line: (.*)/.exec(stdout)[1].matchAll(/"((?:\\.|[^"])*)"|\S+/g),
     ([bare, quoted = bare]) => quoted.replace(/\\(.)/g, (_, c) => ({ n: "\n", r: "\r" })[c] ?? c),
   );
   // The doubled dollar becomes one when the command is started.
-  deepEqual(words, ["/usr/bin/env", argv[0], ...AWKWARD, "$$HOME"]);
+  deepStrictEqual(words, ["/usr/bin/env", argv[0], ...AWKWARD, "$$HOME"]);
 });
 
 Deno.test("a property list parser reads the launchd agent back as it was given", async () => {
@@ -51,7 +51,7 @@ Deno.test("a property list parser reads the launchd agent back as it was given",
     stdin: launchd.render(service),
   });
   const { Label, ProgramArguments, EnvironmentVariables, KeepAlive } = JSON.parse(stdout);
-  deepEqual(
+  deepStrictEqual(
     [Label, ProgramArguments, EnvironmentVariables, KeepAlive],
     ["ai.trypapaya.agent.a", AWKWARD, service.env, { SuccessfulExit: false }],
   );

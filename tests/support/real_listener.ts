@@ -1,4 +1,4 @@
-import { equal } from "node:assert/strict";
+import { strictEqual } from "node:assert";
 import { writeConnectedHome } from "../../tools/connected.ts";
 import { connectedMachine } from "./connected_machine.ts";
 import { scriptedHosts } from "./scripted_hosts.ts";
@@ -18,7 +18,7 @@ export async function realListener(host, files = { "a.txt": "a\n" }, options = {
     /** Works what is waiting, and expects the listener to exit 0. */
     async work(flags = [], runOptions = {}) {
       const finished = await machine.run([...listen, "--once", ...flags], runOptions);
-      equal(finished.code, 0, finished.stderr);
+      strictEqual(finished.code, 0, finished.stderr);
       return finished.stdout + finished.stderr;
     },
 

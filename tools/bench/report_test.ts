@@ -1,4 +1,4 @@
-import { deepEqual, equal } from "node:assert/strict";
+import { deepStrictEqual, strictEqual } from "node:assert";
 import { judge, resultsTable } from "./report.ts";
 
 const result = {
@@ -24,12 +24,12 @@ const cases = [
 for (const [target, measured, met] of cases) {
   Deno.test(`judge() finds ${JSON.stringify(target)} ${met ? "met" : "missed"}`, () => {
     const verdict = judge(result, target);
-    deepEqual([verdict.measured, verdict.met], [measured, met]);
+    deepStrictEqual([verdict.measured, verdict.met], [measured, met]);
   });
 }
 
 Deno.test("resultsTable() gives the median and the middle half", () => {
-  equal(
+  strictEqual(
     resultsTable([result])[2],
     "| a case | ours | 2.00 ms (1.50–5.50) |  | 800/s |  | 30.0 MB |  |",
   );

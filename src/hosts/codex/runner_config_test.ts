@@ -1,17 +1,17 @@
-import { deepEqual, doesNotMatch } from "node:assert/strict";
+import { deepStrictEqual, doesNotMatch } from "node:assert";
 import * as fc from "fast-check";
 import { parse } from "smol-toml";
 import { inlineToml } from "./runner_config.ts";
 
-Deno.test("inlineToml() writes one line that parses back to the value", () => {
+Deno.test("inlineToml() writes one line that parses back to the value", async () => {
   const text = fc.oneof(fc.string({ unit: "binary" }), fc.string({ unit: "binary-ascii" }));
   const leaf = fc.oneof(text, fc.boolean(), fc.array(text));
   const table = (values) => fc.dictionary(text.filter((key) => key !== "__proto__"), values);
-  fc.assert(
+  await fc.assert(
     fc.property(table(fc.oneof(leaf, table(leaf))), (value) => {
       const line = inlineToml(value);
       doesNotMatch(line, /[\r\n]/);
-      deepEqual(structuredClone(parse(`v=${line}`).v), structuredClone(value));
+      deepStrictEqual(structuredClone(parse(`v=${line}`).v), structuredClone(value));
     }),
     { seed: 1 },
   );

@@ -1,6 +1,6 @@
 /** What any command pays before it does anything. @module */
 
-import { match } from "node:assert/strict";
+import { match } from "node:assert";
 import { Machine } from "../../machine.ts";
 import { command, floor } from "../measure.ts";
 import { FLOOR, OURS, type Suite } from "../suite.ts";
