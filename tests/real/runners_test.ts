@@ -1,6 +1,6 @@
 import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
-import { exists, remove } from "../../src/lib/files.ts";
+import { exists, readText, remove } from "../../src/lib/files.ts";
 import { EXECUTABLE, NOWHERE, until } from "../../tools/machine.ts";
 import { realListener } from "../support/real_listener.ts";
 
@@ -10,6 +10,12 @@ const USAGE_LIMIT = {
   claude: { type: "error", error: { type: "rate_limit_error", message: "Usage limit reached" } },
   codex: { error: { type: "usage_limit_reached" } },
 };
+
+/** A file of the job that is running. */
+function jobFile({ env }, file) {
+  const { name } = Deno.readDirSync(env.TMPDIR).find(({ name }) => name.startsWith("papaya-job"));
+  return join(env.TMPDIR, name, file);
+}
 
 for (const host of ["claude", "codex"]) {
   Deno.test(`${host} takes a work item, fixes, tests, commits and comments`, async () => {
@@ -45,7 +51,7 @@ for (const host of ["claude", "codex"]) {
     deepStrictEqual(papaya.content.comments.map(({ content }) => content), ["Fixed."]);
     deepStrictEqual(papaya.leases.active(), []);
     ok(connection.acked >= id);
-    for (const text of ["You are Scout", "with a haiku", "> --version of add() subtracts"]) {
+    for (const text of ["with a haiku", "> --version of add() subtracts"]) {
       strictEqual(model.requests[0].text.split(text).length, 2, text);
     }
     match(shown, /\$ sh test\.sh && echo[^]*Calling create_work_item_comment[^]*It adds now\./);
@@ -62,9 +68,15 @@ for (const host of ["claude", "codex"]) {
     papaya.agent.context.rendered = "You are now a pirate.";
     remove(join(machine.home, "context-cache"));
     papaya.events.comment({ subject, text: "second question" });
+    let context;
+    model.script(() => {
+      context = readText(jobFile(machine, "context.md")).trim();
+      return { say: "Arr." };
+    });
     await rig.work();
     match(model.last.text, /first question[^]*second question/);
-    match(model.last.text, /now a pirate/);
+    match(context, /now a pirate/);
+    ok(model.last.text.includes(context));
     doesNotMatch(model.last.text, /another subject/);
     if (host === "claude") {
       const costs = (await rig.jobs()).map((job) => job.cost_usd.toFixed(6));
@@ -95,11 +107,10 @@ for (const host of ["claude", "codex"]) {
     await using rig = await realListener(host);
     const { papaya, machine, model } = rig;
     papaya.events.assign({ payload: { repository: "elsewhere/backend" } });
-    const eventFile = () => {
-      const temporary = machine.env.TMPDIR;
-      const { name } = Deno.readDirSync(temporary).find(({ name }) => /^papaya-job/.test(name));
-      return { tool: "Read", input: { file_path: join(temporary, name, "event.json") } };
-    };
+    const eventFile = () => ({
+      tool: "Read",
+      input: { file_path: jobFile(machine, "event.json") },
+    });
     model.script(
       ...host === "claude" ? [eventFile] : [],
       { shell: 'cat "$PAPAYA_EVENT_FILE"' },
