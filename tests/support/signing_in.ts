@@ -14,9 +14,9 @@ export async function approve(started: Started): Promise<URL> {
 }
 
 /** A stand-in server, and a machine that has never signed in to it. */
-export function newMachine(settings = {}) {
+export function newMachine(settings = {}, env = {}) {
   const papaya = startPapaya(settings);
-  const machine = new Machine({ PAPAYA_API_URL: papaya.url });
+  const machine = new Machine({ PAPAYA_API_URL: papaya.url, ...env });
   const credentials = `${papaya.user.email}\n${papaya.user.password}\n`;
   /** `answers` follow the email and password on stdin. */
   const withPassword = (args: string[], answers = "", options: RunOptions = {}) =>
@@ -35,6 +35,11 @@ export function newMachine(settings = {}) {
       await papaya[Symbol.asyncDispose]();
     },
   };
+}
+
+/** The same, at the one local address that Python 0.9.0 can be pointed at. */
+export function newMachineForPython() {
+  return newMachine({ port: 5173 }, { PAPAYA_API_URL: undefined, LOCAL_PAPAYA: "true" });
 }
 
 /** Every file below a folder, by its full path, with its text. */

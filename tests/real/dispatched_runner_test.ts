@@ -1,0 +1,36 @@
+import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
+import { join } from "pathe";
+import { readText } from "../../src/lib/files.ts";
+import { connectedMachine } from "../support/connected_machine.ts";
+import { scriptedHosts } from "../support/scripted_hosts.ts";
+
+Deno.test("a config that names the Python client's Claude script runs the bundled runner, and resumes", async () => {
+  const command = ["/uninstalled/scripts/papaya-claude-runner.sh", "scout"];
+  await using setup = connectedMachine({}, { entry: { command }, config: { connect: undefined } });
+  const { papaya, machine } = setup;
+  await machine.repository({ "notes.txt": "" });
+  await using model = await scriptedHosts(machine, "claude");
+  const work = async (fields) => {
+    const job = papaya.jobs.queue(fields);
+    const { code, stderr } = await machine.run(["listen", "--once"]);
+    strictEqual(code, 0, stderr);
+    return job.results[0];
+  };
+
+  model.script(
+    { shell: "echo edited > notes.txt" },
+    { papaya: "post_message", input: { content: "On it" } },
+    { say: "All done." },
+  );
+  const first = await work({ prompt: "Edit the notes" });
+  deepStrictEqual([first.exit_code, first.output], [0, "All done."]);
+  strictEqual(readText(join(machine.work, "notes.txt")), "edited\n");
+  strictEqual(papaya.content.messages[0].author, "scout");
+  match(model.last.text, /You are Scout/);
+
+  model.script({ say: "Still here." });
+  const second = await work({ prompt: "And now?", runner_session_id: first.runner_session_id });
+  ok(first.runner_session_id);
+  strictEqual(second.runner_session_id, first.runner_session_id);
+  match(model.last.text, /Edit the notes.*And now\?/s);
+});

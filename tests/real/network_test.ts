@@ -1,0 +1,92 @@
+import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
+import { createServer } from "node:http";
+import { connect } from "node:net";
+import { join } from "pathe";
+import { startPapaya } from "../../tools/local-papaya/mod.ts";
+import { Machine, until } from "../../tools/machine.ts";
+import { systemProgram } from "../../tools/peers/mod.ts";
+import { newMachine } from "../support/signing_in.ts";
+
+const LOGIN = ["login", "--token-stdin"];
+
+/** A server behind a company's own authority, as a gateway that re-signs traffic presents it. */
+async function resignedPapaya(machine: Machine) {
+  const program = await systemProgram("openssl");
+  const issue = async (name: string, ...more: string[]) => {
+    const args = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=${name}`;
+    const files = ["-keyout", `${name}.key`, "-out", `${name}.pem`];
+    const { code, stderr } = await machine.run([...args.split(" "), ...files, ...more], {
+      program,
+    });
+    strictEqual(code, 0, stderr);
+  };
+  await issue("authority");
+  await issue(
+    ...["server", "-CA", "authority.pem", "-CAkey", "authority.key"],
+    ...["-addext", "subjectAltName=DNS:localhost,DNS:papaya.test"],
+    ...["-addext", "basicConstraints=CA:FALSE"],
+  );
+  const read = (name: string) => Deno.readTextFileSync(join(machine.work, name));
+  return startPapaya({ tls: { cert: read("server.pem"), key: read("server.key") } });
+}
+
+/** Tunnels every CONNECT to one loopback port, whatever it names, and refuses plain requests. */
+async function proxyTo(port: number) {
+  const seen: string[] = [];
+  const server = createServer((request, response) => {
+    seen.push(request.url);
+    response.writeHead(502).end();
+  }).on("connect", (request, client) => {
+    seen.push(request.url);
+    const upstream = connect(port, "127.0.0.1", () => {
+      client.write("HTTP/1.1 200 Connected\r\n\r\n");
+      client.pipe(upstream).pipe(client);
+    });
+    for (const [one, other] of [[client, upstream], [upstream, client]]) {
+      one.on("error", () => {}).on("close", () => other.destroy());
+    }
+  });
+  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+  const url = `http://127.0.0.1:${server.address().port}`;
+  return { url, seen, [Symbol.dispose]: () => void server.close() };
+}
+
+Deno.test("an unknown authority is named as the problem, and trusted once it is supplied", async () => {
+  await using machine = new Machine();
+  await using papaya = await resignedPapaya(machine);
+  const login = (env) =>
+    machine.run(LOGIN, {
+      stdin: papaya.connect().token,
+      env: { PAPAYA_API_URL: papaya.url, ...env },
+    });
+
+  const refused = await login({});
+  strictEqual(refused.code, 2);
+  match(refused.stderr, /certificate .* is not trusted.*\n.*NODE_EXTRA_CA_CERTS/);
+  strictEqual(papaya.requests.length, 0);
+  // SSL_CERT_FILE is where the system's store is, so it shows that the store is read.
+  for (const name of ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"]) {
+    strictEqual((await login({ [name]: join(machine.work, "authority.pem") })).code, 0, name);
+  }
+});
+
+Deno.test("requests and the socket go through HTTPS_PROXY", async () => {
+  await using machine = new Machine({ PAPAYA_API_URL: "https://papaya.test" });
+  await using papaya = await resignedPapaya(machine);
+  using proxy = await proxyTo(Number(new URL(papaya.url).port));
+  const env = { HTTPS_PROXY: proxy.url, SSL_CERT_FILE: join(machine.work, "authority.pem") };
+
+  strictEqual((await machine.run(LOGIN, { stdin: papaya.connect().token, env })).code, 0);
+  const listener = machine.start(["listen", "--run", "true"], { env });
+  await until(() => papaya.doorbell.ears.size);
+  await listener.kill();
+  ok(proxy.seen.length >= 3 && proxy.seen.every((target) => target === "papaya.test:443"));
+});
+
+Deno.test("a server on this machine is never reached through a proxy", async () => {
+  await using setup = newMachine();
+  using proxy = await proxyTo(9);
+  const env = { http_proxy: proxy.url, ALL_PROXY: proxy.url, no_proxy: "example.test" };
+  const { code } = await setup.machine.run(LOGIN, { stdin: setup.papaya.connect().token, env });
+  deepStrictEqual([code, proxy.seen], [0, []]);
+});
