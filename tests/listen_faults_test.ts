@@ -23,6 +23,7 @@ Deno.test("a token that connect rotated is picked up, and never another harness'
   const codex = papaya.connect();
   await it.listen();
   papaya.directory.rotate(connection);
+  await until(() => papaya.doorbell.ears.size === 0);
   writeConnectedHome(machine.home, papaya, connection, { at: new Date() });
   writeConnectedHome(machine.home, papaya, codex, { harness: "codex", at: new Date() });
   papaya.events.assign();

@@ -118,7 +118,9 @@ export function launcherName(name: string): string {
 }
 
 /** How Deno runs a bundle: with no regard to the folder that it is started in. */
-export const DENO_RUN = "run -A -q --no-config --no-lock --no-npm --no-code-cache";
+// Without the last flag, every start would read every bundle.
+export const DENO_RUN =
+  "run -A -q --no-config --no-lock --no-npm --no-code-cache --unstable-lazy-dynamic-imports";
 
 /** A script that runs `bundle` with `deno`. Each path is absolute, or relative to the script. */
 export function launcherScript(deno: string, bundle: string): string {

@@ -2,7 +2,7 @@
  * One try at one event: bid for its subject, run it under the lease, settle, release.
  *
  * The order is what keeps the listener's promises. The lease is in the ledger before it is asked
- * for. The stream is read to its head before the job starts. The job's processes are gone before
+ * for. The stream is read up to that lease before the job starts. The job's processes are gone before
  * the lease is released or can expire. The outcome is in the ledger before anyone is told.
  *
  * @module
@@ -60,6 +60,8 @@ export class Attempt {
   readonly #keeping = new AbortController();
   /** Leases that ended on this subject while the bid was on its way. */
   #heard: LeaseNotice[] | undefined = [];
+  /** Once the stream shows our own lease, it has shown everything that came before it. */
+  readonly #sawOwnLease = Promise.withResolvers<void>();
   #giveUpAt = Infinity;
   /** The reason with which Papaya said that our lease had ended. */
   #endedAs: string | undefined;
@@ -78,14 +80,15 @@ export class Attempt {
   }
 
   hear(notice: LeaseNotice): void {
-    this.#heard?.push(notice);
     const ours = notice.holderSession === this.#lease.sessionId;
+    if (notice.reason === undefined) return ours ? this.#sawOwnLease.resolve() : undefined;
+    this.#heard?.push(notice);
     if (ours) {
       this.#endedAs = notice.reason;
       this.#keeping.abort();
     }
     if (notice.reason === "human") this.stop("taken_away");
-    else if (ours && this.running && ["holder", "declined"].includes(notice.reason!)) {
+    else if (ours && this.running && ["holder", "declined"].includes(notice.reason)) {
       this.#cancelWrapUp ??= this.#parts.clock.after(WRAP_UP_MS, () => this.stop("given_back"));
     } else if (ours) this.stop("lease_lost");
   }
@@ -225,7 +228,7 @@ export class Attempt {
     const { signal } = this.#stop;
     const stopped = new Promise<void>((resolve) => whenAborted(signal, resolve));
     try {
-      await Promise.race([catchUp(), stopped]);
+      await Promise.race([this.#sawOwnLease.promise, catchUp(), stopped]);
     } catch (error) {
       // The stream's own loop reports why it cannot be read.
       pause.bidFailed(isApiError(error) ? error.retryAfterMs : 0);

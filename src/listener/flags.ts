@@ -19,6 +19,11 @@ export const listenFlags = {
     repeatable: true,
     help: "Let a job's shell reach this host; repeatable",
   },
+  allowWrite: {
+    value: "DIR",
+    repeatable: true,
+    help: "Let a job's shell write in this folder too; repeatable",
+  },
   noSandbox: { help: "Run the coding agent without its sandbox" },
   allowFrom: {
     value: "ID",

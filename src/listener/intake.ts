@@ -25,7 +25,7 @@ export class Intake {
   #skewMs = 0;
   #passedOver = { count: 0, first: 0 };
 
-  /** `onNotice` hears of each ended lease after the ledger has. */
+  /** `onNotice` hears of each lease notice after the ledger has. */
   constructor(parts: IntakeParts, onNotice: (notice: LeaseNotice) => void = () => {}) {
     this.#parts = parts;
     this.#onNotice = onNotice;
@@ -54,7 +54,7 @@ export class Intake {
         ledger.setFact("position", page.position);
       });
     }
-    for (const notice of page.events.map(leaseNoticeOf)) if (notice?.reason) this.#onNotice(notice);
+    for (const notice of page.events.map(leaseNoticeOf)) if (notice) this.#onNotice(notice);
 
     const { count, first } = this.#passedOver;
     if (count && !page.hasMore) {

@@ -8,12 +8,16 @@ import type { World } from "../lib/world.ts";
 import { ListenerConsole } from "./console.ts";
 import { agentsWithoutEvents, serveDispatchedJobs } from "./dispatched/serve.ts";
 import type { ListenFlags } from "./flags.ts";
-import { serve } from "./serve.ts";
+import { serve, type SessionProbe } from "./serve.ts";
 import { checkFlags, filterOf } from "./settings.ts";
 import { jobSettingOf, setUp } from "./setup.ts";
 import { dryRun, explainMatch, replay } from "./trials.ts";
 
-export async function listen(flags: ListenFlags, world: World): Promise<number | void> {
+export async function listen(
+  flags: ListenFlags,
+  world: World,
+  isLeftToSession: SessionProbe,
+): Promise<number | void> {
   checkFlags(flags);
   if (flags.explainMatch !== undefined) return await explainMatch(flags.explainMatch, flags, world);
 
@@ -24,7 +28,7 @@ export async function listen(flags: ListenFlags, world: World): Promise<number |
   const setup = setUp(flags, world, screen, filter);
   if (flags.dryRun) return await dryRun(setup);
   if (flags.replay !== undefined) return await replay(flags.replay, setup);
-  await serve(setup);
+  await serve(setup, isLeftToSession);
 }
 
 /** Throws what `listen` would throw at its start, without contacting Papaya. */

@@ -20,6 +20,7 @@ import type { AgentApi } from "../papaya/agent_api.ts";
 import { isApiError } from "../papaya/api_error.ts";
 import { Doorbell } from "../papaya/doorbell.ts";
 import { socketBaseUrl } from "../papaya/endpoints.ts";
+import type { PapayaEvent } from "../papaya/events.ts";
 import { JobDesk } from "./dispatched/desk.ts";
 import { type Ledger, ledgerPath, listenerLockPath, openLedger } from "./ledger/ledger.ts";
 import { Listener } from "./listener.ts";
@@ -32,7 +33,10 @@ import { shutdownOnSignals } from "./signals.ts";
 const ABANDONED_JOB_WAIT_MS = 8000;
 const JOBS_BETWEEN_PRUNES = 50;
 
-export async function serve(setup: Setup): Promise<void> {
+/** Live sessions are above the listener, so whoever starts it hands this in. */
+export type SessionProbe = (connection: Connection, event: PapayaEvent, now: number) => boolean;
+
+export async function serve(setup: Setup, isLeftToSession: SessionProbe): Promise<void> {
   const { connection, flags, screen: { say }, world: { clock, env } } = setup;
   const socketBase = socketBaseUrl(env, connection.apiUrl);
   const path = ledgerPath(connection.home, connection.id);
@@ -49,6 +53,7 @@ export async function serve(setup: Setup): Promise<void> {
   const api = apiOf(connection, processId);
   const listener: Listener = new Listener({
     ...partsOf(setup, setting, ledger, api),
+    leftToSession: (event) => isLeftToSession(connection, event, clock.now()),
     onWake: () => doorbell.reopen(),
   });
   const desk = new JobDesk(setup, setting);

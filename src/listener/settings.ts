@@ -7,6 +7,7 @@
 
 import type { Connection } from "../agent/connection.ts";
 import { DEFAULT_MAX_AGE_SECONDS } from "../agent/playbook.ts";
+import { confinementOf } from "../hosts/runner_confinement.ts";
 import { RUNNERS } from "../hosts/runners.ts";
 import { namesBundledRunner } from "../jobs/bundled_command.ts";
 import { commandWords } from "../jobs/command_template.ts";
@@ -14,7 +15,7 @@ import type { Worker } from "../jobs/event_job.ts";
 import { checkWorkingDirectory, directoryWithin } from "../jobs/working_directory.ts";
 import { type Env, variable } from "../lib/env.ts";
 import { usageError } from "../lib/errors.ts";
-import { longName, parseNumber } from "../lib/flags.ts";
+import { flagsGiven, longName, parseNumber, refuseTogether } from "../lib/flags.ts";
 import { expandPath } from "../lib/platform.ts";
 import { requireProgram } from "../lib/process.ts";
 import type { World } from "../lib/world.ts";
@@ -22,18 +23,11 @@ import type { Declaration } from "../papaya/agent_api.ts";
 import type { ListenFlags } from "./flags.ts";
 import type { Limits, Policy } from "./parts.ts";
 
-const EXCLUSIVE: readonly (readonly (keyof ListenFlags)[])[] = [
-  ["once", "dryRun", "replay", "explainMatch"],
-  ["worktrees", "noWorktrees"],
-  ["worktreeSetup", "noWorktrees"],
-];
+const MODES = ["once", "dryRun", "replay", "explainMatch"] as const;
 
 export function checkFlags(flags: ListenFlags): void {
-  for (const keys of EXCLUSIVE) {
-    const given = keys.filter((key) => flags[key] !== undefined && flags[key] !== false);
-    if (given.length < 2) continue;
-    throw usageError(`${given.map(longName).join(" and ")} do not go together.`, "Choose one.");
-  }
+  MODES.forEach((mode, at) => refuseTogether(flags, mode, MODES.slice(at + 1)));
+  refuseTogether(flags, "noWorktrees", ["worktrees", "worktreeSetup"]);
 }
 
 export function limitsOf(flags: ListenFlags, env: Env, timeoutSeconds?: number | null): Limits {
@@ -82,9 +76,10 @@ export function workerOf(flags: ListenFlags, { agent }: Connection, world: World
     world,
   );
   if (words && !namesBundledRunner(words, world.env, directory)) {
-    if (flags.allowHost.length) {
+    const [allowance] = flagsGiven(flags, ["allowHost", "allowWrite"]).map(longName);
+    if (allowance) {
       throw usageError(
-        "--allow-host applies to the bundled runners, and a command of your own has no sandbox.",
+        `${allowance} applies to the bundled runners, and a command of your own has no sandbox.`,
         "Leave it out, or choose a runner with --harness in place of the command.",
       );
     }
@@ -92,7 +87,7 @@ export function workerOf(flags: ListenFlags, { agent }: Connection, world: World
   }
   return {
     runner: RUNNERS.find(({ name }) => name === (flags.harness ?? "claude-code"))!,
-    confinement: { sandbox: !flags.noSandbox, allowedHosts: flags.allowHost },
+    confinement: confinementOf(flags, world),
   };
 }
 

@@ -10,6 +10,7 @@ import { readCursor } from "../home/cursor.ts";
 import type { JobSetting, Worker } from "../jobs/event_job.ts";
 import { commandWords } from "../jobs/command_template.ts";
 import { canHaveWorktrees, Worktrees } from "../jobs/worktrees.ts";
+import { sleep } from "../lib/clock.ts";
 import { variable } from "../lib/env.ts";
 import { Guardian } from "../lib/guardian.ts";
 import type { World } from "../lib/world.ts";
@@ -19,6 +20,8 @@ import type { Ledger } from "./ledger/ledger.ts";
 import { LiveContext } from "./live_context.ts";
 import type { Limits, Policy } from "./parts.ts";
 import { directoryOf, limitsOf, provenWorker, workerOf } from "./settings.ts";
+
+const ROTATION_MS = 1500;
 
 export interface Setup {
   readonly flags: ListenFlags;
@@ -38,7 +41,7 @@ export function setUp(
   filter: Policy["filter"],
 ): Setup {
   const harness = harnessNamed(flags.harness) ?? "claude";
-  const connection = resolveConnection(world, { agent: flags.agent, harness });
+  const connection = patient(resolveConnection(world, { agent: flags.agent, harness }), world);
   const { agent, workspaceId } = connection;
   const limits = limitsOf(flags, world.env, agent.entry.timeout_seconds);
   const context = new LiveContext(connection, world.clock, screen.say, limits.pollMs);
@@ -51,6 +54,19 @@ export function setUp(
   };
   const worker = workerOf(flags, connection, world);
   return { flags, world, screen, connection, context, limits, policy, worker };
+}
+
+/** `connect` saves a rotated token just after Papaya has ended the old one, so look for a while. */
+function patient(connection: Connection, { clock }: World): Connection {
+  const { token, replace } = connection.credentials;
+  const replacePatiently = async (rejected: string): Promise<string | undefined> => {
+    for (let waitedMs = 0;; waitedMs += 50) {
+      const replacement = await replace?.(rejected);
+      if (replacement || waitedMs >= ROTATION_MS) return replacement;
+      await sleep(clock, 50);
+    }
+  };
+  return { ...connection, credentials: { token, replace: replacePatiently } };
 }
 
 /** Throws for whatever would fail every job. */

@@ -19,6 +19,7 @@ import { oneLine } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
 import type { ListenFlags } from "../listener/flags.ts";
 import { directoryOf } from "../listener/settings.ts";
+import { isLeftToSession } from "../sessions/routing.ts";
 import { flagWords, serviceVariables } from "./definition.ts";
 import { serviceFiles, serviceManager, serviceReport, variablesFile } from "./services.ts";
 
@@ -104,7 +105,11 @@ export async function run(name: string, flags: ListenFlags, world: World): Promi
   remove(files.refusal);
   keepSmall(files.log);
   try {
-    return await (await import("../listener/listen.entry.ts")).listen(flags, { ...world, env });
+    return await (await import("../listener/listen.entry.ts")).listen(
+      flags,
+      { ...world, env },
+      isLeftToSession,
+    );
   } catch (error) {
     if (!needsAPerson(error)) throw error;
     const lines = [error.message, error.hint].map((text) => oneLine(redact(text)));

@@ -17,11 +17,11 @@ export async function timed(work: () => Promise<unknown>): Promise<number> {
   return performance.now() - start;
 }
 
-/** A live process's resident memory, now or at its peak. */
-export function residentMb(pid: number, when: "now" | "peak" = "now"): number {
+/** A live process's resident memory. `private` leaves out files that other processes share. */
+export function residentMb(pid: number, kind: "now" | "peak" | "private" = "now"): number {
   const status = Deno.readTextFileSync(`/proc/${pid}/status`);
-  const field = when === "now" ? /^VmRSS:\s*(\d+)/m : /^VmHWM:\s*(\d+)/m;
-  return Number(field.exec(status)![1]) / 1024;
+  const field = { now: "VmRSS", peak: "VmHWM", private: "RssAnon" }[kind];
+  return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(status)![1]) / 1024;
 }
 
 export interface CommandOptions extends RunOptions {

@@ -31,6 +31,8 @@ async function startRig(program: string, note: string, latencyMs = 0): Promise<R
   writeConnectedHome(machine.home, papaya, await papaya.control("connect"));
   const record = join(machine.root, "runs");
   const harness = machine.script("harness", `${note} >> '${record}'`);
+  // A first run fills each runtime's cache of parsed code.
+  await machine.run(["listen", "--explain-match", record], { program });
   // Both get one slot, and otherwise their defaults.
   const listener = machine.start(["listen", "--run", harness, "--max-concurrent", "1"], {
     program,
@@ -102,18 +104,20 @@ const suite: Suite = {
       });
     }
 
-    await bench.compare({
-      name: "memory when idle after one job",
-      rounds: 5,
-      contenders: both((program) => async () => {
-        await using rig = await startRig(program, "echo");
-        await rig.papaya.control("assign");
-        await rig.finished(1);
-        await settled(rig);
-        return { mb: residentMb(rig.listener.pid) };
-      }),
-      targets: [{ metric: "mb", atMostShare: 0.6, of: [PYTHON] }],
-    });
+    for (const kind of ["now", "private"] as const) {
+      await bench.compare({
+        name: `${kind === "now" ? "resident" : kind} memory when idle after one job`,
+        rounds: 3,
+        contenders: both((program) => async () => {
+          await using rig = await startRig(program, "echo");
+          await rig.papaya.control("assign");
+          await rig.finished(1);
+          await settled(rig);
+          return { mb: residentMb(rig.listener.pid, kind) };
+        }),
+        targets: [{ metric: "mb", atMostShare: 0.6, of: [PYTHON] }],
+      });
+    }
 
     await bench.compare({
       name: "each event of a backlog of 100",

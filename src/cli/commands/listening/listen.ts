@@ -1,4 +1,5 @@
 import { listenFlags } from "../../../listener/flags.ts";
+import { isLeftToSession } from "../../../sessions/routing.ts";
 import { defineCommand } from "../../command.ts";
 import { offerSetUp } from "../account/add_agents.ts";
 
@@ -18,6 +19,7 @@ export const listen = defineCommand({
 
   async run(flags, world) {
     if (flags.explainMatch === undefined) await offerSetUp(world);
-    return await (await import("../../../listener/listen.entry.ts")).listen(flags, world);
+    const listener = await import("../../../listener/listen.entry.ts");
+    return await listener.listen(flags, world, isLeftToSession);
   },
 });
