@@ -1,6 +1,6 @@
 import { deepStrictEqual, equal, match, notEqual, ok } from "node:assert/strict";
 import { globSync } from "node:fs";
-import { parse } from "jsonc-parser/lib/esm/main.js";
+import { parse } from "jsonc-parser";
 import { join } from "pathe";
 import { inspectHost, removeFromHosts } from "../src/hosts/hosts.entry.ts";
 import { PLUGIN_FILES } from "../src/hosts/plugin.ts";

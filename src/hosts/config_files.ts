@@ -6,7 +6,7 @@
  * @module
  */
 
-import * as jsonc from "jsonc-parser/lib/esm/main.js";
+import * as jsonc from "jsonc-parser";
 import { basename } from "pathe";
 import * as z from "zod/mini";
 import { UserError } from "../lib/errors.ts";

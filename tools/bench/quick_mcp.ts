@@ -21,7 +21,8 @@ const RESULTS: Record<string, (params: Json) => Json> = {
 };
 
 const papaya = new Papaya({ record: false });
-const connection = papaya.connect();
+// A copy, so that the rules below are not printed with it.
+const connection = structuredClone(papaya.connect());
 papaya.agent.context.rules = Array.from({ length: Number(Deno.args[0]) }, (_, n) => ({
   id: `r${n}`,
   text: "Leave it alone.",
