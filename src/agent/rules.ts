@@ -12,7 +12,7 @@ import { oneLine } from "../lib/text.ts";
 import { textAt } from "../papaya/events.ts";
 
 interface Rule {
-  readonly heading: string;
+  readonly source: unknown;
   covers(tool: string): boolean;
   /** What the input must contain. Without it the tool is denied outright. */
   readonly substring: string | undefined;
@@ -39,10 +39,10 @@ export function ruleCheck(rules: readonly unknown[]): RuleCheck {
   return (tool, input) => {
     if (!byTool.has(tool)) byTool.set(tool, readable.filter((rule) => rule.covers(tool)));
     let searched: string | undefined;
-    const broken = byTool.get(tool)!.flatMap(({ heading, substring }) => {
-      if (substring === undefined) return `${heading} (${oneLine(tool)} is not allowed.)`;
+    const broken = byTool.get(tool)!.flatMap(({ source, substring }) => {
+      if (substring === undefined) return `${headingOf(source)} (${oneLine(tool)} is not allowed.)`;
       if ((searched ??= searchable(input())).includes(substring)) return [];
-      return `${heading} (The input of ${oneLine(tool)} must contain "${substring}".)`;
+      return `${headingOf(source)} (The input of ${oneLine(tool)} must contain "${substring}".)`;
     });
     return broken.join("\n") || undefined;
   };
@@ -58,7 +58,10 @@ function ruleOf(rule: unknown): Rule | undefined {
   const required = valueAt(rule, "enforce", "require_substring", "substring");
   const substring = !denied && typeof required === "string" ? required : undefined;
   if (!glob || !(denied || substring)) return undefined;
+  return { source: rule, covers: globMatcher(glob), substring };
+}
+
+function headingOf(rule: unknown): string {
   const id = valueAt(rule, "id") ?? "unnamed";
-  const heading = oneLine(`Blocked by agent rule [${id}]: ${textAt(rule, "text") ?? ""}`);
-  return { heading, covers: globMatcher(glob), substring };
+  return oneLine(`Blocked by agent rule [${id}]: ${textAt(rule, "text") ?? ""}`);
 }

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { actingAs, projectPlace, repositoryOf } from "../agent/acting.ts";
+import { type Acting, actingAs, projectPlace, repositoryOf } from "../agent/acting.ts";
 import { apiOf, type Connection, type ConnectionChoice } from "../agent/connection.ts";
 import { ContextSource } from "../agent/context_source.ts";
 import { harnessOf } from "../agent/harness.ts";
@@ -25,50 +25,65 @@ import type { Scene } from "./scene.ts";
 
 export interface CommandScene extends Scene {
   /** For the person, about who we act as. */
-  readonly remark: string | undefined;
+  readonly remark?: string;
   readonly session: Session | undefined;
   mailbox(): Promise<Mailbox | undefined>;
 }
 
-export function sceneOf(world: World, flags: ConnectionChoice, payload: Payload): CommandScene {
-  const { env, clock } = world;
+interface Caller extends Acting {
+  readonly conversationId: string | undefined;
+  readonly host: string;
+  readonly session: Session | undefined;
+}
+
+export function callerOf(world: World, flags: ConnectionChoice, payload: Payload): Caller {
+  const { env } = world;
   const harness = flags.harness ?? harnessOf(env);
-  const root = Array.isArray(payload.workspace_roots) ? payload.workspace_roots[0] : undefined;
-  const place = projectPlace(world, root ?? variable(env, "CLAUDE_PROJECT_DIR") ?? payload.cwd);
+  const root = textAt(payload, "workspace_roots", "0") ?? variable(env, "CLAUDE_PROJECT_DIR");
+  const place = projectPlace(world, root ?? payload.cwd);
   const pid = harness === "codex" ? Deno.ppid : variable(env, "CLAUDE_PID") ?? Deno.ppid;
   const host = hostKey(harness, repositoryOf(place), pid);
-  const id = textAt(payload, "conversation_id") ?? textAt(payload, "session_id");
+  const conversationId = textAt(payload, "conversation_id") ?? textAt(payload, "session_id");
+  const session = sessionOf(homeOf(world), { conversation: conversationId, host });
 
-  // The pass-through may have been told who to be, and then the hooks follow it.
-  const session = sessionOf(homeOf(world), { conversation: id, host });
-  const { connection, remark } = actingAs(place, { agent: flags.agent, harness });
-  const other = session && flags.agent === undefined &&
-    session.entry.connectionId !== connection.id;
-  const acting = other
-    ? actingAs(place, { agent: session.entry.agentId, harness: session.entry.harness })
-    : { connection, remark };
+  const acting = actingAs(place, { agent: flags.agent, harness });
+  const caller = { conversationId, host, session };
+  if (!session || session.entry.connectionId === acting.connection.id) {
+    return { ...caller, ...acting };
+  }
+  if (flags.agent !== undefined) return { ...caller, ...acting, session: undefined };
+  // The pass-through was told who to be, and the hooks follow it.
+  const { agentId: agent, harness: its } = session.entry;
+  return { ...caller, ...actingAs(place, { agent, harness: its }) };
+}
 
-  const context = new ContextSource(acting.connection, clock);
-  const conversation = conversationOf(acting.connection, id, world);
+export function sceneOf(world: World, flags: ConnectionChoice, payload: Payload): CommandScene {
+  const { env, clock } = world;
+  const { conversationId, ...caller } = callerOf(world, flags, payload);
+  const { connection, session } = caller;
+  const context = new ContextSource(connection, clock);
+  const conversation = conversationOf(connection, conversationId, world);
   const mailbox = async (): Promise<Mailbox | undefined> => {
-    const ours = isHubOn(env) && session?.entry.hub &&
-      session.entry.connectionId === acting.connection.id;
-    if (!ours || !(session.usedAt() || session.predecessors(connection.home).length)) return;
+    if (!isHubOn(env) || !session?.entry.hub) return undefined;
+    if (!session.usedAt() && !session.predecessors(connection.home).length) return undefined;
     const { Mailbox } = await import("../sessions/mailbox.entry.ts");
-    const options = { connection: acting.connection, context, clock, env, session };
-    return new Mailbox({ ...options, conversation: () => conversation });
+    return new Mailbox({
+      connection,
+      context,
+      clock,
+      env,
+      session,
+      conversation: () => conversation,
+    });
   };
   return {
-    connection: acting.connection,
-    remark: acting.remark,
+    ...caller,
     context,
-    dialect: dialectOf(harness),
-    leases: new SessionLeases(conversation, apiOf(acting.connection), clock),
+    dialect: dialectOf(flags.harness ?? harnessOf(env)),
+    leases: new SessionLeases(conversation, apiOf(connection), clock),
     clock,
     env,
-    host,
     lingers: false,
-    session,
     mailbox,
     mail: (ms, options) =>
       mailbox().then((box) => box?.takeWithin(ms, options))

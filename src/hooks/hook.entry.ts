@@ -7,6 +7,7 @@
 import { isInJob } from "../agent/acting.ts";
 import type { ConnectionChoice } from "../agent/connection.ts";
 import { contextBlock } from "../agent/context_block.ts";
+import { ContextSource } from "../agent/context_source.ts";
 import { harnessOf } from "../agent/harness.ts";
 import { homeOf } from "../home/home.ts";
 import { logHook } from "../home/hook_log.ts";
@@ -20,7 +21,7 @@ import { ownExecutable } from "../lib/self.ts";
 import { printable } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
 import { textAt } from "../papaya/events.ts";
-import { type CommandScene, sceneOf } from "./caller.ts";
+import { callerOf, type CommandScene, sceneOf } from "./caller.ts";
 import type { Payload } from "./payload.ts";
 import type { Remark } from "./scene.ts";
 import { atStart } from "./start.ts";
@@ -58,7 +59,9 @@ export function runHook(world: World, call: HookCall): Promise<void> {
       continued: payload.stop_hook_active === true || Number(payload.loop_count) > 0,
       inSubagent: textAt(payload, "agent_id") !== undefined,
     };
-    await say(scene, moment, await inTurn(scene, event));
+    const remarks = await inTurn(scene, event);
+    world.stderr.lines(remarks.filter(({ urgent }) => urgent).map(({ text }) => text));
+    await say(scene, moment, remarks);
   });
 }
 
@@ -88,7 +91,7 @@ export function beforeCompaction(world: World, call: HookCall): Promise<void> {
 /** Why the agent's rules deny a call of `tool`, if they do. */
 export function guardDenial(world: World, tool: string, call: HookCall): Promise<string | void> {
   return failingOpen(world, "PreToolUse", () => {
-    const { context } = sceneOf(world, call, call.payload);
+    const context = new ContextSource(callerOf(world, call, call.payload).connection, world.clock);
     return context.denial("PreToolUse", tool, () => call.payload.tool_input);
   });
 }

@@ -16,11 +16,24 @@ export interface Clock {
 /** A longer delay overflows the runtime's timer, which then fires at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
+/**
+ * The first `setTimeout` loads a module, which takes a fifth of a hook's whole time. A signal's
+ * timer is free, but cannot be cleared, so it serves only for the start of each wait.
+ */
+const FIRST_LEG_MS = 500;
+
 export const systemClock: Clock = {
   now: Date.now,
   after(ms, action) {
-    const timer = setTimeout(action, Math.min(ms, LONGEST_TIMER_MS));
-    return () => clearTimeout(timer);
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    const leftMs = Math.min(ms - FIRST_LEG_MS, LONGEST_TIMER_MS);
+    const next = leftMs > 0 ? () => void (timer = setTimeout(action, leftMs)) : () => action();
+    const firstLeg = AbortSignal.timeout(leftMs > 0 ? FIRST_LEG_MS : Math.max(0, ms) || 0);
+    firstLeg.addEventListener("abort", next);
+    return () => {
+      firstLeg.removeEventListener("abort", next);
+      if (timer !== undefined) clearTimeout(timer);
+    };
   },
   random: Math.random,
 };

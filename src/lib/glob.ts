@@ -13,8 +13,12 @@ const PARTS = /\[(?:![^]|[^!])[^\]]*\]|[^]/gu;
 
 /** Matches whole names, case and all, in time no worse than the two lengths multiplied. */
 export function globMatcher(glob: string): (name: string) => boolean {
-  const steps = (glob.match(PARTS) ?? []).map(stepOf);
+  const literalStart = glob.split(/[*?[]/, 1)[0]!;
+  let steps: Step[] | undefined;
   return (name) => {
+    // Of many patterns, nearly all are ruled out here, and need never be taken apart.
+    if (!name.startsWith(literalStart)) return false;
+    steps ??= (glob.match(PARTS) ?? []).map(stepOf);
     const characters = Array.from(name);
     let [step, at, lastStar, starEnd] = [0, 0, -1, 0];
     while (at < characters.length) {
