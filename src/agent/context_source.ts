@@ -19,6 +19,8 @@ import { type RuleCheck, ruleCheck } from "./rules.ts";
 /** How long to wait for Papaya when there is an older copy to fall back on, and when not. */
 const PATIENCE_MS = { withCopy: 1000, withNone: 3000 };
 const RESPITE_MS = 30_000;
+/** Calls this close together share one look at the cache file. */
+const BURST_MS = 5;
 
 export class ContextSource {
   readonly #connection: Connection;
@@ -26,6 +28,7 @@ export class ContextSource {
   readonly #path: string;
   #known: AgentContext | undefined;
   #fileVersion: string | undefined;
+  #readAt = 0;
   #unansweredAt = 0;
   #fetching: Promise<AgentContext> | undefined;
   #rules: { of: AgentContext; check: RuleCheck } | undefined;
@@ -66,8 +69,13 @@ export class ContextSource {
   /** Why the agent's rules deny a call, if they do. Whatever goes wrong, the call is allowed. */
   async denial(event: string, tool: string, input: () => unknown): Promise<string | undefined> {
     try {
+      const known = this.#known;
+      const justRead = known && isFresh(known, this.#clock) &&
+        Math.abs(this.#clock.now() - this.#readAt) < BURST_MS;
       // With no rules at all, it is always worth asking again.
-      const context = await this.current(event, { refresh: !this.#readChanges(event) });
+      const context = justRead
+        ? known
+        : await this.current(event, { refresh: !this.#readChanges(event) });
       if (!context) throw new Error("the rules are unknown");
       if (this.#rules?.of !== context) {
         this.#rules = { of: context, check: ruleCheck(context.rules) };
@@ -83,6 +91,7 @@ export class ContextSource {
   #readChanges(event: string): AgentContext | undefined {
     const { home, id } = this.#connection;
     try {
+      this.#readAt = this.#clock.now();
       const file = ifExists(() => Deno.statSync(this.#path));
       const version = file && `${file.ino} ${file.size} ${file.mtime?.getTime()}`;
       if (version === this.#fileVersion) return this.#known;

@@ -17,6 +17,7 @@ import { hostedMcpUrl } from "../papaya/endpoints.ts";
 import { readBody, type StreamPlace } from "./http_body.ts";
 import { answerLost, sessionGone } from "./failures.ts";
 import { type Message, notificationText, parseMessage, type Request } from "./message.ts";
+import { SilenceWatch } from "./silence.ts";
 
 export interface HostedOptions {
   apiUrl: string;
@@ -35,6 +36,7 @@ const RESUME_ATTEMPTS = 3;
 export class HostedSession {
   readonly #options: HostedOptions;
   readonly #url: string;
+  readonly #silence: SilenceWatch;
   readonly #ended = new AbortController();
   readonly #headers: Record<string, string> = {
     accept: "application/json, text/event-stream",
@@ -44,6 +46,7 @@ export class HostedSession {
 
   constructor(options: HostedOptions) {
     this.#options = options;
+    this.#silence = new SilenceWatch(options.clock);
     this.#url = hostedMcpUrl(options.apiUrl);
   }
 
@@ -123,14 +126,11 @@ export class HostedSession {
   ): Promise<void> {
     const { clock, room, apiUrl } = this.#options;
     const { signal } = exchange;
-    const silenceMs = SILENCE_MS[request.method === "tools/call" ? "call" : "other"];
-    let heardAt = clock.now();
-    const watch = (): void => {
-      const leftMs = heardAt + silenceMs - clock.now();
-      if (leftMs > 0) stopWatching = clock.after(leftMs, watch);
-      else exchange.abort(unreachable(apiUrl, `no answer in ${silenceMs / 1000} s`));
-    };
-    let stopWatching = clock.after(silenceMs, watch);
+    const limitMs = SILENCE_MS[request.method === "tools/call" ? "call" : "other"];
+    const onSilence = (): void =>
+      exchange.abort(unreachable(apiUrl, `no answer in ${limitMs / 1000} s`));
+    const watched = { heardAt: clock.now(), limitMs, onSilence };
+    this.#silence.add(watched);
 
     let answered = false;
     const place: StreamPlace = {};
@@ -141,7 +141,7 @@ export class HostedSession {
       answer(response);
     };
     const read = (response: Response): Promise<void> =>
-      readBody(response, { place, onText, onChunk: () => (heardAt = clock.now(), room()) })
+      readBody(response, { place, onText, onChunk: () => (watched.heardAt = clock.now(), room()) })
         .catch((error) => {
           if (signal.aborted || isUserError(error)) throw error;
         });
@@ -169,7 +169,7 @@ export class HostedSession {
       }
       if (!answered) throw answerLost();
     } finally {
-      stopWatching();
+      this.#silence.delete(watched);
     }
   }
 

@@ -99,6 +99,8 @@ async function calling(bench: Bench, rules: number): Promise<void> {
   };
   const peers: Record<string, { pid: number; fetcher: Fetcher }> = {};
   for (const [name, start] of Object.entries(await relays(stack, server))) {
+    // The first start fills caches, which takes memory that no later one needs.
+    await (await start())[Symbol.asyncDispose]();
     const peer = stack.use(await start());
     const fetcher: Fetcher = async (bytes) =>
       equal((await peer.call("get_bytes", { bytes })).length, bytes);
