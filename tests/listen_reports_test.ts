@@ -164,3 +164,20 @@ Deno.test("jobs in one repository commit at once, apart from each other and the 
     ],
   );
 });
+
+Deno.test("with one slot, only a job that finds the checkout taken gets a worktree", async () => {
+  await using it = listening();
+  const { papaya, machine } = it;
+  await machine.repository({ "file.txt": "start\n" });
+  it.harness(`pwd >> "$OUT/places"; gate both`);
+  await it.listen();
+  papaya.events.assign();
+  await until(() => it.lines("places").length === 1);
+  papaya.events.instruct();
+  await until(() => it.lines("places").length === 2);
+  it.open("both");
+  await it.ended(2);
+  papaya.events.instruct();
+  await it.ended(3);
+  deepStrictEqual(it.lines("places").map((place) => place === machine.work), [true, false, true]);
+});

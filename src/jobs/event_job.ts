@@ -21,7 +21,7 @@ import { JobFiles } from "./job_files.ts";
 import { JobLog } from "./job_log.ts";
 import { jobPrompt } from "./prompt.ts";
 import { directoryWithin } from "./working_directory.ts";
-import type { Worktrees } from "./worktrees.ts";
+import type { WorktreePolicy } from "./worktree_policy.ts";
 
 export type Worker = { command: readonly string[] } | BundledWorker;
 
@@ -37,8 +37,8 @@ export interface JobSetting {
   readonly guardian: Guardian;
   /** The agent's context as it is now. */
   contextBlock(): string;
-  /** Present when each subject gets its own copy of `directory`. */
-  readonly worktrees: Worktrees | undefined;
+  /** Absent when the user wants none. */
+  readonly worktrees: WorktreePolicy | undefined;
   echo(jobId: string, lines: string[]): void;
 }
 

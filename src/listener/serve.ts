@@ -77,7 +77,7 @@ export async function serve(setup: Setup, isLeftToSession: SessionProbe): Promis
   ledger.setFact("listener", { pid: Deno.pid, startedAt: clock.now(), directory, worker });
   const program = "command" in setting.worker ? setting.worker.command[0] : worker;
   say("info", `listening as @${connection.agent.ref}, running ${program} in ${directory}`);
-  if (worktrees) say("info", `each subject gets a git worktree in ${worktrees.folder}`);
+  if (worktrees?.folder) say("info", `each subject gets a git worktree in ${worktrees.folder}`);
   if (!flags.once) {
     doorbell.run(shutdown.stopping).then(
       (end) => end === "rejected" && listener.fail(tokenRejected(connection)),

@@ -9,6 +9,7 @@ import { harnessNamed } from "../agent/harness.ts";
 import { readCursor } from "../home/cursor.ts";
 import type { JobSetting, Worker } from "../jobs/event_job.ts";
 import { commandWords } from "../jobs/command_template.ts";
+import { WorktreePolicy } from "../jobs/worktree_policy.ts";
 import { canHaveWorktrees, Worktrees } from "../jobs/worktrees.ts";
 import { sleep } from "../lib/clock.ts";
 import { variable } from "../lib/env.ts";
@@ -85,14 +86,14 @@ export async function jobSettingOf(setup: Setup): Promise<JobSetting> {
   };
 }
 
-async function worktreesOf(setup: Setup, directory: string): Promise<Worktrees | undefined> {
+async function worktreesOf(setup: Setup, directory: string): Promise<WorktreePolicy | undefined> {
   const { flags, limits, connection: { agent, home }, world: { env } } = setup;
-  const { worktreeSetup: command } = flags;
-  const wanted = flags.worktrees || command !== undefined ||
-    (!flags.noWorktrees && limits.slots.work > 1 && await canHaveWorktrees(directory, env));
-  if (!wanted) return undefined;
-  const words = command === undefined ? undefined : commandWords(command);
-  return await Worktrees.open({ directory, home, env, agent: agent.ref, setup: words });
+  if (flags.noWorktrees) return undefined;
+  const words = flags.worktreeSetup === undefined ? undefined : commandWords(flags.worktreeSetup);
+  const setting = { directory, home, env, agent: agent.ref, setup: words };
+  const forEveryJob = flags.worktrees || words ||
+    (limits.slots.work > 1 && await canHaveWorktrees(directory, env));
+  return new WorktreePolicy(setting, forEveryJob ? await Worktrees.open(setting) : undefined);
 }
 
 export function resumeLedger(ledger: Ledger, { connection, flags, screen }: Setup): void {
