@@ -1,5 +1,6 @@
 import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
+import { writeConnectedHome } from "../tools/connected.ts";
 import { startPapaya } from "../tools/local-papaya/mod.ts";
 import { until } from "../tools/machine.ts";
 import { filesIn, newMachine } from "./support/signing_in.ts";
@@ -94,6 +95,16 @@ Deno.test("a token goes only to the server that issued it", async () => {
   const report = JSON.parse((await machine.run(["mcp", "doctor"], unset)).stdout);
   deepStrictEqual(report.map(({ api_status }) => api_status), ["ok", "ok"]);
   for (const server of [papaya, other]) ok(server.requests.every(({ status }) => status === 200));
+});
+
+Deno.test("a token that only connect-token holds keeps its server through a sign-in elsewhere", async () => {
+  await using setup = newMachine();
+  await using other = startPapaya();
+  const { machine, papaya } = setup;
+  writeConnectedHome(machine.home, papaya, papaya.connect(), { config: { agents: {} } });
+  await setup.withPassword(["login"], "\n".repeat(6), { env: { PAPAYA_API_URL: other.url } });
+  const { stdout } = await machine.run(["mcp", "doctor"], { env: { PAPAYA_API_URL: undefined } });
+  deepStrictEqual(JSON.parse(stdout).map(({ api_status }) => api_status), ["ok", "ok"]);
 });
 
 Deno.test("logout leaves no credential or context, even in a config that was set aside", async () => {

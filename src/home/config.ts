@@ -14,6 +14,7 @@ import { lock } from "../lib/lock.ts";
 import { redact } from "../lib/redact.ts";
 import { firstProblem } from "../lib/schema.ts";
 import { type Config, configSchema } from "./config_schema.ts";
+import { readConnectToken } from "./connect_token.ts";
 import { settleIssuers } from "./token_origins.ts";
 
 const DAMAGED_PREFIX = "config.json.damaged-";
@@ -50,10 +51,11 @@ function damaged(home: string, problem: string): UserError {
 export async function updateConfig<T>(home: string, change: (config: Config) => T): Promise<T> {
   using _lock = await lockConfig(home);
   const config = readConfig(home);
+  const connectToken = readConnectToken(home);
   // First too, since `change` may move the `server_url` that unrecorded tokens belong to.
-  settleIssuers(config);
+  settleIssuers(config, connectToken);
   const result = change(config);
-  settleIssuers(config);
+  settleIssuers(config, connectToken);
   writeAtomic(configPath(home), `${JSON.stringify(config, null, 2)}\n`);
   return result;
 }

@@ -27,11 +27,11 @@ export function recordIssuer(config: Config, token: string, apiUrl: string): voi
 }
 
 /** Gives each stored token a record of its own, and drops the records of tokens that are gone. */
-export function settleIssuers(config: Config): void {
+export function settleIssuers(config: Config, connectToken: string | undefined): void {
   const tokens = Object.values(config.agents ?? {})
     .flatMap((agent) => [agent, ...Object.values(agent.harness_connections ?? {})])
     .map((connection) => connection.client_token)
-    .concat(config.session?.refresh_token);
+    .concat(config.session?.refresh_token, connectToken);
   config.token_origins = Object.fromEntries(tokens.flatMap((token) => {
     const issuer = token && issuerOf(config, token);
     return issuer ? [[fingerprint(token), issuer]] : [];

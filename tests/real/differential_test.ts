@@ -143,6 +143,9 @@ async function transcriptOf(program: string) {
   machine.script("job", `echo "$1 $PWD $PAPAYA_WORK_ITEM_ID $PAPAYA_RUNNER_SESSION_ID"; sh`);
   const listener = machine.start(["listen"], { program });
   await until(() => papaya.doorbell.ears.size === 2);
+  // Python asks who each agent is for its banner, which we take from the config.
+  await until(() => papaya.requestsTo("GET /agent-client/jobs").length >= 2);
+  papaya.requests.length = 0;
   const continued = { runner_session_key: "k", runner_session_id: "s0", source_work_item_id: "w" };
   for (
     const fields of [

@@ -10,9 +10,7 @@ async function atTerminal({ machine }, args: string[], steps, before: string[] =
     await terminal.shows(pattern);
     await terminal.press(...keys);
   }
-  const screen = await terminal.shows(/\[exit|\[terminal/);
-  if (Deno.env.get("SHOW_SCREENS")) console.log(screen.trimEnd());
-  return screen;
+  return await terminal.shows(/\[exit|\[terminal/);
 }
 
 const signIn = ({ user }) => [[/Email/, user.email, "Enter"], [/Password/, user.password, "Enter"]];

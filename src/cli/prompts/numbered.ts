@@ -70,7 +70,7 @@ export class NumberedPrompter implements Prompter {
   }
 
   async #answerTo(prompt: string): Promise<string | undefined> {
-    this.output.write(`${oneLine(prompt)}: `);
+    this.output.write(`${oneLine(prompt)}${prompt.endsWith("?") ? "" : ":"} `);
     const answer = await this.readLine();
     // A terminal echoes the Enter; a pipe does not.
     if (!this.interactive) this.output.line("");

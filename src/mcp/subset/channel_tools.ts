@@ -30,7 +30,7 @@ const PREFIX = "papaya_";
 const text = (description: string): z.ZodMiniString<string> =>
   someText.check(z.describe(description));
 const optionalText = (description: string): z.ZodMiniDefault<z.ZodMiniNullable<z.ZodMiniString>> =>
-  z._default(z.nullable(z.string()), null).check(z.describe(description));
+  z._default(z.nullable(z.string().check(z.describe(description))), null);
 const define = <S extends Shape>(tool: ChannelTool<S>): ChannelTool => tool as ChannelTool;
 
 const channel_id = text("A channel's id, from papaya_list_channels.");

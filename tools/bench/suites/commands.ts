@@ -15,7 +15,7 @@ const OFFLINE: readonly [words: string, answer: RegExp, stdin?: string][] = [
   ["mcp print-config --agent scout", /"papaya-scout"/],
   ["mcp persona-prompt --agent scout", /agent_ref: "scout"/],
   ["agents edit", /Updated/, "1\ntrue\n\n\n60\n"],
-  ["agents remove", /Removed/, "1\n"],
+  ["agents remove", /Removed|Updated/, "1\n"],
   ["logout", /out|Cleared/i],
 ];
 

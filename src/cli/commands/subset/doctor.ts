@@ -1,10 +1,10 @@
 import { agentByRef, type ConfiguredAgent } from "../../../agent/agents.ts";
 import { readAgents, resolveConnection } from "../../../agent/connection.ts";
+import { probe } from "../../../doctor/connection_checks.ts";
 import { homeOf } from "../../../home/home.ts";
 import { isUserError } from "../../../lib/errors.ts";
 import type { World } from "../../../lib/world.ts";
-import { byRef, withRole, workspaceApiOf } from "../../../mcp/subset/actor.ts";
-import { textAt } from "../../../papaya/events.ts";
+import { byRef, withRole } from "../../../mcp/subset/actor.ts";
 import { defineCommand } from "../../command.ts";
 
 export const mcpDoctor = defineCommand({
@@ -30,8 +30,9 @@ export const mcpDoctor = defineCommand({
 async function statusOf({ id, ref }: ConfiguredAgent, world: World): Promise<object> {
   try {
     const connection = resolveConnection(world, { agent: id });
-    const me = await workspaceApiOf(connection, { signal: world.signal }).me();
-    return { api_status: "ok", connection_id: textAt(me, "connection", "id") ?? null };
+    const { identity, error } = await probe(connection, world);
+    if (error) throw error;
+    return { api_status: "ok", connection_id: identity?.connection?.id ?? null };
   } catch (error) {
     if (!isUserError(error)) throw error;
     world.stderr.line(`${ref}: ${error.message} ${error.hint}`);

@@ -1,6 +1,7 @@
 import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { readText } from "../../src/lib/files.ts";
+import { until } from "../../tools/machine.ts";
 import { connectedMachine } from "../support/connected_machine.ts";
 import { scriptedHosts } from "../support/scripted_hosts.ts";
 
@@ -33,4 +34,19 @@ Deno.test("a config that names the Python client's Claude script runs the bundle
   ok(first.runner_session_id);
   strictEqual(second.runner_session_id, first.runner_session_id);
   match(model.last.text, /Edit the notes.*And now\?/s);
+});
+
+Deno.test("a long job sends heartbeats, and goes on when one fails", async () => {
+  const command = ["sh", "-c", "until [ -e go ]; do sleep 0.1; done"];
+  await using setup = connectedMachine({}, { entry: { command }, config: { connect: undefined } });
+  const { papaya, machine } = setup;
+  papaya.faults.add({ route: "/heartbeat", lose: "reply" });
+  const job = papaya.jobs.queue();
+  const listener = machine.start(["listen", "--once"]);
+  await until(() => job.heartbeats, "a heartbeat", 90_000);
+  await listener.shows(/heartbeat failed/);
+  machine.write(join(machine.work, "go"), "");
+  await listener.finished;
+  deepStrictEqual(papaya.requestsTo("/heartbeat")[0].body, { status_note: "running" });
+  strictEqual(job.results[0].exit_code, 0);
 });
