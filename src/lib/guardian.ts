@@ -34,11 +34,11 @@ export class Guardian {
     this.#pipe = shell.stdin.getWriter();
   }
 
-  /** Covers a process group until the result is disposed of. */
-  watch(group: number): Disposable {
+  /** Covers a process group from when `told` resolves until the result is disposed of. */
+  watch(group: number): Disposable & { told: Promise<void> } {
     this.#live.add(group);
-    this.#tell();
     return {
+      told: this.#tell(),
       [Symbol.dispose]: () => {
         this.#live.delete(group);
         this.#tell();
@@ -46,8 +46,10 @@ export class Guardian {
     };
   }
 
-  #tell(): void {
+  async #tell(): Promise<void> {
     // Losing the guardian is no reason to stop work that we can still stop ourselves.
-    this.#pipe?.write(new TextEncoder().encode(`${[...this.#live].join(" ")}\n`)).catch(() => {});
+    await this.#pipe?.write(new TextEncoder().encode(`${[...this.#live].join(" ")}\n`)).catch(
+      () => {},
+    );
   }
 }

@@ -1,5 +1,5 @@
 /**
- * The one way that we run another program: no shell, its own process group, output in chunks.
+ * The one way that we run another program: its own process group, output in chunks.
  *
  * A run ends when the program does, not when its pipes close, and nothing that it started in its
  * group outlives it.
@@ -35,6 +35,12 @@ export interface ProcessOptions {
 /** A process that left our group may hold the pipes open for ever. */
 const DRAIN_MS = 2000;
 
+/**
+ * Holds a program back until its process group is on record, since we may be killed at any moment.
+ * The arguments pass through as they are: the shell parses only this line.
+ */
+const GATE = 'read -r _ && exec "$0" "$@"';
+
 /** The full path of a program. Throws `cannot_start` if there is none. */
 export function requireProgram(name: string, env: Env, cwd: string): string {
   const path = findProgram(name, env, cwd);
@@ -50,17 +56,19 @@ function cannotStart(message: string, cause?: unknown): UserError {
   return new UserError(message, { hint, code: "cannot_start", cause });
 }
 
-function spawn({ argv: [name = "", ...args], cwd, env, stdin }: ProcessOptions): Deno.ChildProcess {
-  const program = requireProgram(name, env, cwd);
+function spawn({ argv, cwd, env, stdin }: ProcessOptions, gated: boolean): Deno.ChildProcess {
+  const [name = ""] = argv;
+  const gate = gated ? ["/bin/sh", "-c", stdin === undefined ? `${GATE} </dev/null` : GATE] : [];
+  const [program, ...args] = [...gate, requireProgram(name, env, cwd), ...argv.slice(1)];
   const defined = Object.entries(env).filter((pair): pair is [string, string] => pair[1] != null);
   try {
-    return new Deno.Command(program, {
+    return new Deno.Command(program!, {
       args,
       cwd,
       env: Object.fromEntries(defined),
       clearEnv: true,
       detached: !isWindows,
-      stdin: stdin === undefined ? "null" : "piped",
+      stdin: stdin === undefined && !gated ? "null" : "piped",
       stdout: "piped",
       stderr: "piped",
     }).spawn();
@@ -72,13 +80,9 @@ function spawn({ argv: [name = "", ...args], cwd, env, stdin }: ProcessOptions):
 /** Resolves with the exit status, 128 plus the signal if one ended it. Throws `cannot_start`. */
 export async function runProcess(options: ProcessOptions): Promise<number> {
   const { signal, onOutput } = options;
-  const child = spawn(options);
-  using _watched = options.guardian?.watch(child.pid);
-  if (options.stdin !== undefined) {
-    const input = child.stdin.getWriter();
-    // A program need not read its input.
-    input.write(new TextEncoder().encode(options.stdin)).then(() => input.close()).catch(() => {});
-  }
+  const gated = options.guardian !== undefined && !isWindows;
+  const child = spawn(options, gated);
+  using watched = options.guardian?.watch(child.pid);
   const readers = { stdout: child.stdout.getReader(), stderr: child.stderr.getReader() };
   const drained = Promise.all((["stdout", "stderr"] as const).map(async (stream) => {
     const decoder = new TextDecoder();
@@ -93,6 +97,13 @@ export async function runProcess(options: ProcessOptions): Promise<number> {
   signal?.addEventListener("abort", stop);
   try {
     options.onStart?.(child.pid);
+    await watched?.told;
+    if (gated || options.stdin !== undefined) {
+      const input = child.stdin.getWriter();
+      const bytes = new TextEncoder().encode(`${gated ? "\n" : ""}${options.stdin ?? ""}`);
+      // A program need not read its input.
+      input.write(bytes).then(() => input.close()).catch(() => {});
+    }
     await Promise.race([child.status, stopAsked.promise, drained.then(() => child.status)]);
     if (!signal?.aborted) options.onExit?.();
   } finally {
