@@ -185,18 +185,21 @@ Deno.test("a download goes through a proxy, whoever names it", async (t) => {
     return { tls: { cert, key } };
   });
   const { machine, served } = shim;
+  using cleanup = new DisposableStack();
+  const owned = (socket) => cleanup.adopt(socket.on("error", () => {}), () => socket.destroy());
   const proxy = createServer().on("connect", ({ url, headers }, near) => {
-    near.on("error", () => {});
+    owned(near);
     if (
       url !== "mirror.test:443" || headers["proxy-authorization"] !== `Basic ${btoa("me:p@ss")}`
     ) {
       return near.end("HTTP/1.1 407 Proxy Authentication Required\r\n\r\n");
     }
-    const far = connect(served.port, "127.0.0.1").on("error", () => {});
+    const far = owned(connect(served.port, "127.0.0.1"));
     near.write("HTTP/1.1 200 OK\r\n\r\n");
-    near.on("close", () => far.destroy()).pipe(far).pipe(near);
+    near.pipe(far).pipe(near);
   });
   await new Promise((listening) => proxy.listen(0, "127.0.0.1", listening));
+  cleanup.defer(() => proxy.close());
   const address = (password) => `http://me:${password}@127.0.0.1:${proxy.address().port}`;
   const good = address("p%40ss");
   const npmrc = machine.write(
@@ -224,5 +227,4 @@ Deno.test("a download goes through a proxy, whoever names it", async (t) => {
       ok(!stderr.includes("secret"));
     });
   }
-  await new Promise((closed) => proxy.close(closed));
 });
