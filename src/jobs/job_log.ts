@@ -8,7 +8,7 @@
  */
 
 import { join } from "pathe";
-import { ifExists, makePrivateDirectory, remove, writeAll } from "../lib/files.ts";
+import { filesIn, ifExists, makePrivateDirectory, remove, writeAll } from "../lib/files.ts";
 import { LineSplitter } from "../lib/lines.ts";
 import { redact } from "../lib/redact.ts";
 import { fileSafe, printable } from "../lib/text.ts";
@@ -36,14 +36,12 @@ export function jobLogPaths(home: string, jobId: string): { previous: string; cu
 
 /** Deletes the folders of all but the newest jobs, and never those of `running`. */
 export function pruneJobLogs(home: string, running: readonly string[] = []): void {
-  const folder = jobLogsFolder(home);
-  const names = ifExists(() => Array.from(Deno.readDirSync(folder), ({ name }) => name)) ?? [];
-  if (names.length <= JOBS_KEPT) return;
-  const changedAt = (name: string): number =>
-    ifExists(() => Deno.lstatSync(join(folder, name)).mtime?.getTime()) ?? 0;
-  names.map((name) => ({ name, at: changedAt(name) })).sort((a, b) => b.at - a.at)
-    .slice(JOBS_KEPT).filter(({ name }) => !running.map(fileSafe).includes(name))
-    .forEach(({ name }) => remove(join(folder, name)));
+  const folders = filesIn(jobLogsFolder(home));
+  if (folders.length <= JOBS_KEPT) return;
+  const inUse = running.map((jobId) => jobFolder(home, jobId));
+  folders.map((path) => ({ path, at: ifExists(() => Deno.lstatSync(path).mtime?.getTime()) ?? 0 }))
+    .sort((a, b) => b.at - a.at).slice(JOBS_KEPT).filter(({ path }) => !inUse.includes(path))
+    .forEach(({ path }) => remove(path));
 }
 
 export interface JobLogOptions {

@@ -4,10 +4,9 @@
  * @module
  */
 
-import { join } from "pathe";
 import { RUNNERS } from "../hosts/runners.ts";
-import { ifExists } from "../lib/files.ts";
-import { tryLock } from "../lib/lock.ts";
+import { filesIn, ifExists } from "../lib/files.ts";
+import { isLocked } from "../lib/lock.ts";
 import type { Facts } from "./ledger/database.ts";
 import { type Run, titleOf } from "./ledger/history.ts";
 import { Ledger, ledgerFolder, ledgerPath, listenerLockPath } from "./ledger/ledger.ts";
@@ -33,17 +32,12 @@ export interface JobReport extends Run {
 
 const WAITING_SHOWN = 10;
 
-function isAlive(ledger: string): boolean {
-  using held = tryLock(listenerLockPath(ledger));
-  return held === undefined;
-}
-
 /** `undefined` if no listener has ever run on the connection. */
 export function listenerReport(home: string, connectionId: string): ListenerReport | undefined {
   const path = ledgerPath(home, connectionId);
   if (!ifExists(() => Deno.statSync(path))) return undefined;
   using ledger = new Ledger(path);
-  const alive = isAlive(path);
+  const alive = isLocked(listenerLockPath(path));
   const running = ledger.history.recent().filter((run) => alive && run.outcome === null).reverse();
   const isRunning = (id: number): boolean => running.some(({ eventId }) => eventId === id);
   return ledger.transaction(() => {
@@ -79,7 +73,7 @@ export function anyListenerAlive(home: string): boolean {
 export function jobReports(home: string): JobReport[] {
   return ledgerPaths(home).flatMap((path) => {
     using ledger = new Ledger(path);
-    const alive = isAlive(path);
+    const alive = isLocked(listenerLockPath(path));
     return ledger.history.recent().map((run): JobReport => ({
       ...run,
       outcome: run.outcome ?? (alive ? null : "interrupted"),
