@@ -1,7 +1,8 @@
 import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { readText } from "../src/lib/files.ts";
-import { newMachine } from "./support/signing_in.ts";
+import { McpHost } from "./support/mcp_host.ts";
+import { filesIn, newMachine } from "./support/signing_in.ts";
 
 function twoAgents() {
   const setup = newMachine();
@@ -133,10 +134,12 @@ Deno.test("agents remove takes the agent's every token, and leaves other harness
   const { machine } = setup;
   await setup.connect("--agent", "builder", "--harness", "codex");
   await setup.connect("--agent", "scout");
+  await machine.run(["context"]);
+  await (await McpHost.open(machine)).close();
   strictEqual((await machine.run(["agents", "remove", "--agent", "scout"])).code, 0);
 
   deepStrictEqual(await setup.refs(), ["builder"]);
-  doesNotMatch(JSON.stringify(setup.config()), /scout/);
+  doesNotMatch(JSON.stringify(filesIn(machine.home)), /"scout|You are Scout/i);
   strictEqual(readText(join(machine.home, "connect-token")), `${setup.builder().client_token}\n`);
   await machine.run(["agents", "remove"], { stdin: "all\n" });
   strictEqual(readText(join(machine.home, "connect-token")), undefined);

@@ -9,7 +9,7 @@
 
 import { join } from "pathe";
 import * as z from "zod/mini";
-import { readText, writeAtomic } from "../lib/files.ts";
+import { ifExists, readText, remove, writeAtomic } from "../lib/files.ts";
 import { tryParse } from "../lib/json.ts";
 import { lock } from "../lib/lock.ts";
 import { lenient, maybeText } from "../lib/schema.ts";
@@ -51,6 +51,14 @@ export function contextCacheFolder(home: string): string {
 
 export function contextCachePath(home: string, connectionId: string): string {
   return join(contextCacheFolder(home), `${fileSafe(connectionId)}.json`);
+}
+
+/** Deletes all that is cached for one connection, its handshake included. */
+export function forgetContext(home: string, connectionId: string): void {
+  const folder = contextCacheFolder(home);
+  for (const { name } of ifExists(() => Array.from(Deno.readDirSync(folder))) ?? []) {
+    if (name.startsWith(`${fileSafe(connectionId)}.`)) remove(join(folder, name));
+  }
 }
 
 export function readContextCache(home: string, connectionId: string): ContextCache {

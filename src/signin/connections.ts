@@ -13,7 +13,7 @@ import { connectionsOf } from "../agent/stored_connections.ts";
 import { readConfig, updateConfig } from "../home/config.ts";
 import type { Config } from "../home/config_schema.ts";
 import { connectTokenPath, writeConnectToken } from "../home/connect_token.ts";
-import { contextCachePath } from "../home/context_cache.ts";
+import { forgetContext } from "../home/context_cache.ts";
 import { remove } from "../lib/files.ts";
 import { lock } from "../lib/lock.ts";
 import { randomHex } from "../lib/text.ts";
@@ -72,7 +72,7 @@ export async function removeAgents(
   using _lock = await lockConnections(home);
   await change(home, (config) => {
     for (const agent of agents) {
-      for (const { id } of connectionsOf(config, agent)) remove(contextCachePath(home, id));
+      for (const { id } of connectionsOf(config, agent)) forgetContext(home, id);
       if (config.connect?.agent_id === agent.id) remove(connectTokenPath(home));
       forgetAgent(config, agent.id);
     }
