@@ -152,7 +152,7 @@ for (const [what, flood] of floods) {
       it.papaya.events.assign();
       await until(() => it.endings().length, "the release", 120_000);
       strictEqual(it.endings()[0].change, "holder");
-      ok(peakMb() - before < 80, `grew by ${peakMb() - before} MB`);
+      ok(peakMb() - before < 40, `grew by ${peakMb() - before} MB`);
       const { stdout } = await it.machine.run(["logs"]);
       match(stdout, /left out\]\n[^]*the end\n$/);
       ok(stdout.length < 2_000_000);

@@ -117,10 +117,15 @@ export function launcherName(name: string): string {
   return isWindows ? `${name}.cmd` : name;
 }
 
-/** How Deno runs a bundle: with no regard to the folder that it is started in. */
-// Without the last flag, every start would read every bundle.
-export const DENO_RUN =
-  "run -A -q --no-config --no-lock --no-npm --no-code-cache --unstable-lazy-dynamic-imports";
+/** By default V8 lets a busy process keep 100 MB of garbage, and is no faster for it here. */
+export const ENGINE_FLAG = "--v8-flags=--optimize-for-size";
+
+/**
+ * How Deno runs a bundle: with no regard to the folder that it is started in, and without reading
+ * the bundles that it could import but does not.
+ */
+export const DENO_RUN = "run -A -q --no-config --no-lock --no-npm --no-code-cache " +
+  `--unstable-lazy-dynamic-imports ${ENGINE_FLAG}`;
 
 /** A script that runs `bundle` with `deno`. Each path is absolute, or relative to the script. */
 export function launcherScript(deno: string, bundle: string): string {

@@ -60,13 +60,11 @@ export function listenerReport(home: string, connectionId: string): ListenerRepo
 }
 
 function ledgerPaths(home: string): string[] {
-  const folder = ledgerFolder(home);
-  const files = ifExists(() => Array.from(Deno.readDirSync(folder), ({ name }) => name)) ?? [];
-  return files.filter((name) => name.endsWith(".sqlite")).map((name) => join(folder, name));
+  return filesIn(ledgerFolder(home)).filter((path) => path.endsWith(".sqlite"));
 }
 
 export function anyListenerAlive(home: string): boolean {
-  return ledgerPaths(home).some(isAlive);
+  return ledgerPaths(home).map(listenerLockPath).some(isLocked);
 }
 
 /** The runs of every connection, newest first. */

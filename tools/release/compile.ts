@@ -10,7 +10,7 @@
 import { join } from "pathe";
 import { messageOf, UserError } from "../../src/lib/errors.ts";
 import { remove } from "../../src/lib/files.ts";
-import { expandPath, thisSystem } from "../../src/lib/platform.ts";
+import { ENGINE_FLAG, expandPath, thisSystem } from "../../src/lib/platform.ts";
 import { ALL_PROGRAMS, build, copyAddon, deno, type Program, PROGRAMS } from "../build.ts";
 import { writeAssets } from "./assets.ts";
 import { script } from "./script.ts";
@@ -27,6 +27,7 @@ async function compile(
   await deno([
     ...["compile", "-A", "--no-config", "--no-lock", "--no-check", "--no-npm", "--no-code-cache"],
     ...needsAddon ? [`--include=${copyAddon(system, bundles)}`] : [],
+    ENGINE_FLAG,
     `--target=${SYSTEMS[system]}`,
     `--output=${output}`,
     join(bundles, PROGRAMS[program].folder, "main.js"),
