@@ -166,9 +166,10 @@ Deno.test("pruning leaves alone a worktree whose job is still running", async ()
 
 Deno.test("worktrees and branches stay bounded however many subjects come", async () => {
   await using rig = await repository();
-  rig.papaya.events.assignMany(KEPT_COUNT * 2);
-  await rig.listen("", ["--max-concurrent", "4"]);
-  strictEqual(new Set(rig.visited()).size, KEPT_COUNT * 2);
+  rig.papaya.events.assignMany(KEPT_COUNT * 5);
+  const { stdout } = await rig.listen('echo "$(ls .. | wc -l) exist"', ["--max-concurrent", "4"]);
+  strictEqual(new Set(rig.visited()).size, KEPT_COUNT * 5);
+  ok(Math.max(...stdout.match(/\d+(?= exist)/g)) <= KEPT_COUNT * 3.5);
   strictEqual(rig.folders().length, KEPT_COUNT);
   strictEqual((await rig.branches()).length, KEPT_COUNT);
   strictEqual(

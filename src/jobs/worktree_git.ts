@@ -7,7 +7,7 @@
 
 import type { Env } from "../lib/env.ts";
 import { UserError } from "../lib/errors.ts";
-import type { Checkout } from "../lib/git.ts";
+import { type Checkout, checkoutAt } from "../lib/git.ts";
 import { capture, type Captured } from "../lib/process.ts";
 import { oneLine } from "../lib/text.ts";
 
@@ -24,6 +24,13 @@ export class Git {
     this.checkout = checkout;
     this.#env = env;
     this.#signal = signal;
+  }
+
+  /** The worktree at `path`, if that is still one of this repository's. */
+  worktreeAt(path: string, signal?: AbortSignal): Git | undefined {
+    const checkout = checkoutAt(path);
+    const isOurs = checkout?.commonDir === this.checkout.commonDir;
+    return isOurs ? new Git(checkout, this.#env, signal) : undefined;
   }
 
   attempt(...args: string[]): Promise<Captured> {

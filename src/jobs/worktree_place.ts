@@ -4,7 +4,7 @@
  * @module
  */
 
-import { basename, join } from "pathe";
+import { basename, dirname, join } from "pathe";
 import * as z from "zod/mini";
 import { exists, ifExists, readText, remove, writeAtomic } from "../lib/files.ts";
 import { tryParse } from "../lib/json.ts";
@@ -62,6 +62,12 @@ export class WorktreePlace {
     // `forget` deleted the file between our opening and locking it.
     held[Symbol.dispose]();
     return await this.hold(options);
+  }
+
+  /** Git's list of worktrees is not safe to read while another process changes it. */
+  async alone<T>(action: () => Promise<T>): Promise<T> {
+    using _turn = await lock(join(dirname(this.path), ".lock"), { timeoutMs: Infinity });
+    return await action();
   }
 
   /** Only while it is held. */

@@ -7,10 +7,9 @@
 
 import { basename, join, relative, resolve } from "pathe";
 import { type Env, variable } from "../lib/env.ts";
-import { isUserError, usageError, UserError } from "../lib/errors.ts";
+import { usageError, UserError } from "../lib/errors.ts";
 import { exists, makePrivateDirectory, remove } from "../lib/files.ts";
-import { checkoutAt, findCheckout } from "../lib/git.ts";
-import { lock } from "../lib/lock.ts";
+import { findCheckout } from "../lib/git.ts";
 import { isInside } from "../lib/paths.ts";
 import { expandPath, findProgram, userHome } from "../lib/platform.ts";
 import { type ProcessOptions, requireProgram, runProcess } from "../lib/process.ts";
@@ -18,7 +17,7 @@ import { oneLine, sha256Hex, slug } from "../lib/text.ts";
 import { directoryWithin } from "./working_directory.ts";
 import { Git } from "./worktree_git.ts";
 import { WorktreePlace } from "./worktree_place.ts";
-import { dueForPruning, removeIfSafe } from "./worktree_prune.ts";
+import { Pruner } from "./worktree_prune.ts";
 
 export interface WorktreeSetting {
   /** The listener's working directory, as a real path. */
@@ -68,12 +67,13 @@ export class Worktrees implements AsyncDisposable {
   readonly folder: string;
   readonly #setting: WorktreeSetting;
   readonly #source: Git;
-  #pruning: Promise<void> = Promise.resolve();
+  readonly #pruner: Pruner;
 
   private constructor(setting: WorktreeSetting, source: Git, folder: string) {
     this.#setting = setting;
     this.#source = source;
     this.folder = folder;
+    this.#pruner = new Pruner(folder, source);
   }
 
   /** Throws a `UserError` for whatever would fail every job. */
@@ -109,6 +109,7 @@ export class Worktrees implements AsyncDisposable {
     const label = `${agent}-${visit.subject.replace(/(?<=[0-9a-f]{8})-[0-9a-f-]{27}/, "")}`;
     const name = await nameFor(label, `${agent} ${visit.subject}`);
     const place = new WorktreePlace(this.folder, name);
+    await this.#pruner.room();
     using held = new DisposableStack();
     held.use(await place.hold({ signal: visit.signal, timeoutMs: Infinity }));
 
@@ -129,27 +130,19 @@ export class Worktrees implements AsyncDisposable {
       directory: directory ?? place.path,
       [Symbol.dispose]: () => {
         kept.dispose();
-        this.#pruning = this.#pruning.then(() => this.#prune()).catch(() => {});
+        this.#pruner.request();
       },
     };
   }
 
   /** Waits for pruning that is under way. */
   [Symbol.asyncDispose](): Promise<void> {
-    return this.#pruning;
+    return this.#pruner.finished();
   }
 
-  /** Git's list of worktrees is not safe to change from two processes at once. */
-  readonly #alone = async <T>(action: () => Promise<T>): Promise<T> => {
-    using _turn = await lock(join(this.folder, ".lock"), { timeoutMs: Infinity });
-    return await action();
-  };
-
   #gitIn(place: WorktreePlace, { signal }: WorktreeVisit): Git {
-    const checkout = checkoutAt(place.path);
-    if (checkout?.commonDir === this.#source.checkout.commonDir) {
-      return new Git(checkout, this.#setting.env, signal);
-    }
+    const git = this.#source.worktreeAt(place.path, signal);
+    if (git) return git;
     throw unusable(`${place.path} is no longer a worktree of its repository.`);
   }
 
@@ -159,13 +152,14 @@ export class Worktrees implements AsyncDisposable {
     remove(place.path);
     // --force takes over the entry of a worktree whose folder was deleted.
     const flags = ["--force", "--force", "--detach", "--no-checkout"];
-    await this.#alone(() => source.run("worktree", "add", ...flags, place.path, head));
+    await place.alone(() => source.run("worktree", "add", ...flags, place.path, head));
     const git = this.#gitIn(place, visit);
     await git.run("reset", "--hard", "--quiet");
     // Before switching: the setup is not sandboxed, and the branch may hold a job's commits.
     await this.#setUp(place, visit);
     const isKnown = await source.resolve(`refs/heads/${place.branch}`);
-    const how = isKnown ? ["--ignore-other-worktrees"] : ["--create"];
+    // Looking at the other worktrees would also trip over one that is half made.
+    const how = ["--ignore-other-worktrees", ...isKnown ? [] : ["--create"]];
     const { exitCode, stderr } = await git.attempt("switch", "--quiet", ...how, place.branch);
     if (exitCode === 0) return head;
     throw unusable(`${place.path} cannot switch to its branch: ${oneLine(stderr, 300)}`);
@@ -206,19 +200,5 @@ export class Worktrees implements AsyncDisposable {
     if (!isUntouched) return base;
     const { exitCode } = await git.attempt("reset", "--keep", "--quiet", head);
     return exitCode === 0 ? head : base;
-  }
-
-  async #prune(): Promise<void> {
-    const all = WorktreePlace.allIn(this.folder).map((place) => ({ place, record: place.read() }));
-    for (const { place, record } of dueForPruning(all, Date.now())) {
-      using held = await place.hold({ timeoutMs: 0 }).catch((error) => {
-        if (!isUserError(error, "locked")) throw error;
-      }) ?? undefined;
-      if (!held || place.read().usedAt > record.usedAt) continue;
-      // What git cannot examine may hold work.
-      const removed = await removeIfSafe(place, this.#source, this.#setting.env, this.#alone)
-        .catch(() => false);
-      if (!removed) place.write({ ...place.read(), sparedAt: Date.now() });
-    }
   }
 }
