@@ -30,6 +30,12 @@ export async function serveTools(tools: Promise<SubsetTool[]>, readOnly: boolean
   );
   const server = new Server({ name: "papaya-agent", version: VERSION }, {
     capabilities: { tools: {} },
+    // Only a server that asks the host questions validates answers, and the default is slow to build.
+    jsonSchemaValidator: {
+      getValidator: () => {
+        throw new Error("This server asks nothing.");
+      },
+    },
   });
   server.setRequestHandler(ListToolsRequestSchema, async () => ({
     tools: Array.from((await offered).values(), ({ definition }) => definition),
