@@ -13,7 +13,9 @@ import { redact } from "../lib/redact.ts";
 
 const CARRIED = new Set([
   ...["API_URL", "WS_URL", "ENV", "POLL_INTERVAL", "MAX_EVENT_AGE", "STALL_AFTER", "STALL_GRACE"]
-    .concat("CLAUDE_PERMISSION_MODE", "WORKTREES_DIR", "DEBUG").map((name) => `PAPAYA_${name}`),
+    .concat("CLAUDE_PERMISSION_MODE", "WORKTREES_DIR", "HUB", "DEBUG").map((name) =>
+      `PAPAYA_${name}`
+    ),
   ...["LOCAL_PAPAYA", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "LANG", "LC_ALL"],
   ...["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"].flatMap((n) => [n, n.toLowerCase()]),
   ...["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "DENO_CERT"],

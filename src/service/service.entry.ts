@@ -13,6 +13,7 @@ import { installLasting } from "../install/installation.ts";
 import { isUserError, type UserError } from "../lib/errors.ts";
 import { makePrivateDirectory, readText, remove, writeAtomic } from "../lib/files.ts";
 import { prepareNetwork } from "../lib/network.ts";
+import { expandPath } from "../lib/platform.ts";
 import { redact } from "../lib/redact.ts";
 import { lastingExecutable } from "../lib/self.ts";
 import { oneLine } from "../lib/text.ts";
@@ -52,6 +53,7 @@ export async function install(
     ...flags,
     agent: connection.agent.ref,
     workingDirectory: directoryOf(flags, world, connection),
+    allowWrite: flags.allowWrite.map((path) => expandPath(path, world)),
   };
   const { carried, withheld } = serviceVariables(env);
   const variables = { ...carried, PAPAYA_AGENT_HOME: homeOf(world) };

@@ -1,0 +1,44 @@
+import { deepStrictEqual, match, ok } from "node:assert";
+import { join } from "pathe";
+import { connectedMachine } from "./support/connected_machine.ts";
+
+const CODEX = ["--harness", "codex"];
+
+const cases = [
+  ["Claude Code is missing", { programs: [] }, /"claude" is not on PATH.\n.*npm install.*--run/],
+  ["Codex is missing", { programs: [], flags: CODEX }, /"codex" is not on PATH/],
+  ["Codex's config does not parse", { flags: CODEX, toml: "[x" }, /config\.toml cannot be read/],
+  [
+    "the permission mode is unknown",
+    { env: { PAPAYA_CLAUDE_PERMISSION_MODE: "yolo" } },
+    /cannot be "yolo".\nChoose from acceptEdits/,
+  ],
+  ["a host is given as an address", { flags: ["--allow-host", "https://github.com"] }, /no scheme/],
+  ["a folder to write in is missing", { flags: ["--allow-write", "gone"] }, /not a folder/],
+];
+
+async function refusal({ programs = ["claude", "codex"], flags = [], env, toml = "" }) {
+  await using rig = connectedMachine();
+  const { papaya, machine } = rig;
+  for (const program of programs) machine.script(program, "");
+  machine.write(join(machine.userHome, ".codex/config.toml"), toml);
+  papaya.events.assign();
+  const { code, stderr } = await machine.run(["listen", "--once", ...flags], {
+    env: { PATH: machine.bin, ...env },
+  });
+  ok(code > 0, stderr);
+  deepStrictEqual(papaya.requestsTo("/subjects/reserve"), []);
+  return stderr;
+}
+
+for (const [situation, setting, expected] of cases) {
+  Deno.test(`listen takes no work when ${situation}`, async () => {
+    match(await refusal(setting), expected);
+  });
+}
+
+Deno.test("listen says how to get Claude Code's sandbox, or to do without", {
+  ignore: Deno.build.os !== "linux",
+}, async () => {
+  match(await refusal({}), /needs bwrap and socat.*\nInstall the bubblewrap.*--no-sandbox/);
+});
