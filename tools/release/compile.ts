@@ -25,7 +25,7 @@ async function compile(
 ): Promise<void> {
   const needsAddon = program === "pacerelle-mcp";
   await deno([
-    ...["compile", "--no-check", ...DENO_FLAGS],
+    ...["compile", "-A", "--no-config", "--no-lock", "--no-check", "--no-npm", "--no-code-cache"],
     ...needsAddon ? [`--include=${copyAddon(system, bundles)}`] : [],
     ENGINE_FLAG,
     `--target=${SYSTEMS[system]}`,
