@@ -114,7 +114,7 @@ export function addTools(server: McpServer, agent: Agent, stopping: AbortSignal)
   });
 
   add("send_message", {
-    description: 'Sends a reply. "submitted" means that it left this machine, not that it was ' +
+    description: 'Sends a reply. "submitted" means that it left this server, not that it was ' +
       "read. It does not mark the request processed.",
     input: {
       text: z.string().min(1),
