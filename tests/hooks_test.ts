@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, match, notEqual, ok } from "node:assert/strict";
+import { deepStrictEqual, match, notStrictEqual, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { exists } from "../src/lib/files.ts";
 import { Machine, until } from "../tools/machine.ts";
@@ -14,7 +14,7 @@ function hooked(settings = {}, options = {}) {
   const run = async (args, payload = {}, env = {}) => {
     const stdin = JSON.stringify({ session_id: "s1", ...payload });
     const { code, stdout, stderr } = await machine.run(args.split(" "), { stdin, env });
-    equal(code, 0, stderr);
+    strictEqual(code, 0, stderr);
     return stdout ? JSON.parse(stdout) : undefined;
   };
   const start = async (payload = {}, env = {}) =>
@@ -39,11 +39,11 @@ Deno.test("context prints the block, cached for a minute and kept through an out
   const { machine, papaya, connection, run } = setup;
   papaya.agent.context.rendered = "é".repeat(9000);
   const first = await run("context --json");
-  equal(Array.from(first.block).length, 6000);
+  strictEqual(Array.from(first.block).length, 6000);
   match(first.block, /^You are acting as .*Shortened here.*propose_memory/s);
   deepStrictEqual([first.fetched, first.changed, first.connection_id], [true, true, connection.id]);
-  equal((await machine.run(["context"])).stdout, `${first.block}\n`);
-  equal(papaya.requestsTo("/context").length, 1);
+  strictEqual((await machine.run(["context"])).stdout, `${first.block}\n`);
+  strictEqual(papaya.requestsTo("/context").length, 1);
   papaya.faults.add({ status: 503 });
   const stale = await run("context --json --refresh");
   deepStrictEqual([stale.block, stale.fetched, stale.from_cache], [first.block, false, true]);
@@ -60,7 +60,7 @@ Deno.test("a session starts with the context, its variables, and one declaration
   const { stdout } = await machine.run(["-c", script, file], { program: "/bin/sh" });
   const id = setup.readCache().sessions.s1.session_id;
   match(id, /-i-[0-9a-f]{8}$/);
-  equal(stdout, `1 ${connection.token} ${papaya.workspace.id} ${id}\n`);
+  strictEqual(stdout, `1 ${connection.token} ${papaya.workspace.id} ${id}\n`);
 
   ok((await start({ source: "compact" })).includes(id));
   ok(!(await start({ session_id: "s2" }, { PAPAYA_SESSION_ID: id })).includes(id));
@@ -73,9 +73,9 @@ Deno.test("a changed context is told once on the next prompt, and silently fetch
   const prompt = (payload) => run("context --hook UserPromptSubmit", payload);
   await start();
   const requests = papaya.requests.length;
-  equal(await prompt(), undefined);
-  equal(await prompt({ session_id: "begun elsewhere" }), undefined);
-  equal(papaya.requests.length, requests);
+  strictEqual(await prompt(), undefined);
+  strictEqual(await prompt({ session_id: "begun elsewhere" }), undefined);
+  strictEqual(papaya.requests.length, requests);
 
   papaya.agent.context.rendered = "You now write tests.";
   ageCache();
@@ -83,10 +83,10 @@ Deno.test("a changed context is told once on the next prompt, and silently fetch
     (await prompt()).hookSpecificOutput.additionalContext,
     /changed since .*You now write tests/s,
   );
-  equal(await prompt(), undefined);
+  strictEqual(await prompt(), undefined);
 
   papaya.agent.context.rendered = "You now write docs.";
-  equal(await run("context --hook PreCompact --refresh"), undefined);
+  strictEqual(await run("context --hook PreCompact --refresh"), undefined);
   match(await start({ source: "compact" }), /You now write docs/);
 });
 
@@ -95,15 +95,15 @@ Deno.test("a stop renews, and the end releases, only this session's leases", asy
   const { machine, papaya, connection, run, holding } = setup;
   await holding(SUBJECT, "thread:2");
   papaya.leases.reserve(connection, "thread:3", "box-l-0a1b2c3d");
-  equal(await run("hooks stop"), undefined);
+  strictEqual(await run("hooks stop"), undefined);
   const changed = (how) =>
     papaya.leases.history.filter(({ change }) => change === how).map(({ subject }) => subject)
       .sort();
   deepStrictEqual(changed("renewed"), ["thread:2", SUBJECT]);
   const stamp = join(machine.home, "renew-s1.stamp");
-  equal(Deno.statSync(stamp).mode & 0o777, 0o600);
+  strictEqual(Deno.statSync(stamp).mode & 0o777, 0o600);
 
-  equal(await run("hooks stop --hook SessionEnd"), undefined);
+  strictEqual(await run("hooks stop --hook SessionEnd"), undefined);
   await until(() => !exists(stamp));
   deepStrictEqual(changed("holder"), ["thread:2", SUBJECT]);
 });
@@ -127,13 +127,13 @@ for (const [how, lose, reason] of losses) {
     await setup.holding(SUBJECT);
     await setup.run("hooks stop --hook PostToolUse");
     lose(setup);
-    equal(await setup.run("hooks stop", { stop_hook_active: true }), undefined);
+    strictEqual(await setup.run("hooks stop", { stop_hook_active: true }), undefined);
     setup.papaya.leases.end(SUBJECT);
     const told = await setup.run("hooks stop --hook PostToolUse");
-    equal(told.decision, "block");
+    strictEqual(told.decision, "block");
     match(told.reason, new RegExp(`${SUBJECT}.*Stop that work`, "s"));
     match(told.reason, reason);
-    equal(await setup.run("hooks stop"), undefined);
+    strictEqual(await setup.run("hooks stop"), undefined);
   });
 }
 
@@ -147,7 +147,7 @@ Deno.test("a lease that a renewal takes back by accident is released again", asy
   papaya.leases.end(SUBJECT);
   renewal.remove();
   match((await stopping).reason, /a person released it/);
-  equal(papaya.leases.on(SUBJECT), undefined);
+  strictEqual(papaya.leases.on(SUBJECT), undefined);
 });
 
 Deno.test("a slow server holds up neither a start nor an end, and the release still happens", async () => {
@@ -159,8 +159,8 @@ Deno.test("a slow server holds up neither a start nor an end, and the release st
   const outage = papaya.faults.add({ hang: true });
   match(await start({ source: "resume" }), /You triage bugs/);
   const asked = outage.hits;
-  equal(await run("context --hook UserPromptSubmit"), undefined);
-  equal(outage.hits, asked);
+  strictEqual(await run("context --hook UserPromptSubmit"), undefined);
+  strictEqual(outage.hits, asked);
 
   Deno.writeTextFileSync(join(machine.home, "renew-s1.stamp"), "");
   await run("hooks stop --hook SessionEnd");
@@ -186,7 +186,7 @@ Deno.test("guard denies under both tool prefixes, and leaves other tools alone",
   papaya.agent.context.rules = [{ id: "r", text: "No.", enforce: { deny_tool: "*" } }];
   const guard = (tool_name) =>
     machine.run(["guard", "--hook", "PreToolUse"], { stdin: JSON.stringify({ tool_name }) });
-  for (const tool of ["Bash", "mcp__other__post_message"]) equal((await guard(tool)).code, 0);
+  for (const tool of ["Bash", "mcp__other__post_message"]) strictEqual((await guard(tool)).code, 0);
   deepStrictEqual(papaya.requests, []);
   for (const prefix of ["mcp__papaya__", "mcp__plugin_papaya_papaya__"]) {
     const { code, stdout, stderr } = await guard(`${prefix}post_message`);
@@ -218,7 +218,7 @@ Deno.test("every hook exits 0 and prints nothing when signed out, misconfigured 
   const log = Deno.readTextFileSync(join(machine.home, "hook.log"));
   match(log, /\[PreToolUse\] This machine is not connected.*config\.json is damaged.*unreadable/s);
   ok(!log.includes("secret"));
-  notEqual((await machine.run(["context"])).code, 0);
+  notStrictEqual((await machine.run(["context"])).code, 0);
 });
 
 const dialects = [
@@ -244,14 +244,14 @@ for (const [harness, start, tool, stop, read] of dialects) {
         ...harness === "cursor" && { conversation_id: "s1", workspace_roots: [machine.work] },
       });
     const id = /reservation id is (\S+)\./.exec(read.start(await run(start)))[1];
-    equal(connection.declarations[0].runtime_kind, harness);
+    strictEqual(connection.declarations[0].runtime_kind, harness);
     for (const subject of ["thread:1", "thread:2"]) papaya.leases.reserve(connection, subject, id);
-    equal(await run(tool), undefined);
+    strictEqual(await run(tool), undefined);
 
     papaya.leases.end("thread:1");
     const requests = papaya.requests.length;
-    equal(await run(tool), undefined);
-    equal(papaya.requests.length, requests);
+    strictEqual(await run(tool), undefined);
+    strictEqual(papaya.requests.length, requests);
     Deno.utimeSync(join(machine.home, "renew-s1.stamp"), 1, 1);
     match(read.tool(await run(tool)), /thread:1/);
     papaya.leases.end("thread:2");

@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, match, notEqual, ok } from "node:assert/strict";
+import { deepStrictEqual, match, notStrictEqual, ok, strictEqual } from "node:assert";
 import { globSync } from "node:fs";
 import { parse } from "jsonc-parser";
 import { join } from "pathe";
@@ -38,7 +38,7 @@ Deno.test("the executable embeds every file of the plugin, whose manifests carry
   );
   deepStrictEqual(Object.keys(PLUGIN_FILES).sort(), files.sort());
   for (const name of files.filter((name) => name.endsWith("/plugin.json"))) {
-    equal(JSON.parse(PLUGIN_FILES[name]).version, VERSION);
+    strictEqual(JSON.parse(PLUGIN_FILES[name]).version, VERSION);
   }
 });
 
@@ -66,7 +66,7 @@ Deno.test("the written plugin runs with no PATH and no variables, from a moved h
   ) match((await sh(command, event)).stdout, /You triage bugs/, command);
 
   const PAPAYA_AGENT_BIN = machine.script("other agent", 'echo "other $1 $2"');
-  equal((await sh(claude, "SessionStart", { PAPAYA_AGENT_BIN })).stdout, "other hooks run\n");
+  strictEqual((await sh(claude, "SessionStart", { PAPAYA_AGENT_BIN })).stdout, "other hooks run\n");
 
   const server = parsed(join(home, "plugin/codex/mcp.json")).mcpServers.papaya;
   const host = await McpHost.open(machine, server.args.slice(2), {
@@ -85,12 +85,12 @@ Deno.test("Cursor's files gain our entries in its documented format, and keep al
   const theirs = { command: "./audit.sh" };
   const python = { command: "papaya-agent inbox hook --harness cursor --event stop" };
   machine.write(cursorFile("hooks.json"), JSON.stringify({ hooks: { stop: [theirs, python] } }));
-  equal((await connect(...CURSOR)).code, 0);
+  strictEqual((await connect(...CURSOR)).code, 0);
 
   const once = [read(cursorFile("mcp.json")), read(cursorFile("hooks.json"))];
   match(once[0], /^\ufeff\{\r\n\t\/\/ mine\r\n.*\/\/ local\r\n/s);
   ok(!/[^\r]\n|pagc_/.test(once[0]));
-  equal(Deno.statSync(cursorFile("mcp.json")).mode & 0o777, 0o644);
+  strictEqual(Deno.statSync(cursorFile("mcp.json")).mode & 0o777, 0o644);
   const { db, papaya } = parsed(cursorFile("mcp.json")).mcpServers;
   deepStrictEqual([db.command, Object.keys(papaya)], ["db", ["type", "command", "args", "env"]]);
   const { version, hooks } = parsed(cursorFile("hooks.json"));
@@ -110,7 +110,7 @@ Deno.test("Cursor's files gain our entries in its documented format, and keep al
   const where = { env: machine.environment(), cwd: machine.work, executable: papaya.command };
   const problems = (ref) =>
     inspectHost("cursor", where, ref).filter(({ fix }) => fix).map(({ message }) => message).join();
-  equal(problems("scout"), "");
+  strictEqual(problems("scout"), "");
   const stale = { command: papaya.command, args: ["mcp", "--agent", "old"] };
   machine.write(
     join(machine.work, ".cursor/mcp.json"),
@@ -127,7 +127,10 @@ Deno.test("Cursor's files gain our entries in its documented format, and keep al
   await removeFromHosts(where);
   deepStrictEqual(Object.keys(parsed(cursorFile("mcp.json")).mcpServers), ["db"]);
   match(read(cursorFile("mcp.json")), /\/\/ mine.*\/\/ local/s);
-  equal(JSON.stringify(parsed(cursorFile("hooks.json")).hooks), JSON.stringify({ stop: [theirs] }));
+  strictEqual(
+    JSON.stringify(parsed(cursorFile("hooks.json")).hooks),
+    JSON.stringify({ stop: [theirs] }),
+  );
 });
 
 const damaged = [
@@ -143,7 +146,7 @@ for (const [name, text] of damaged) {
     const { machine, connect, cursorFile } = setup;
     machine.write(cursorFile(name), text);
     const { code, stdout, stderr } = await connect(...CURSOR);
-    notEqual(code, 0);
+    notStrictEqual(code, 0);
     match(stdout + stderr, new RegExp(`${name} does not parse`));
     match(stdout + stderr, /"papaya": \{/);
     deepStrictEqual([globSync("*", { cwd: cursorFile("") }), read(cursorFile(name))], [
@@ -157,6 +160,6 @@ Deno.test("a host whose own command fails makes connect fail with its words", as
   await using setup = settingUp();
   setup.machine.script("claude", "echo policy forbids it >&2; exit 1");
   const { code, stdout, stderr } = await setup.connect();
-  notEqual(code, 0);
+  notStrictEqual(code, 0);
   match(stdout + stderr, /claude plugin marketplace failed: policy forbids it/);
 });

@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { connectedMachine } from "./support/connected_machine.ts";
 import { McpHost } from "./support/mcp_host.ts";
@@ -21,10 +21,10 @@ Deno.test("in a job the model can decline, and the pass-through adds nothing els
   await host.call("post_message", { content: "On it" });
   await host.call("reserve_subject", { subject: "thread:1" });
   await host.call("papaya_decline", { reason: "wrong\nrepository" });
-  equal(Deno.readTextFileSync(declineFile), "wrong repository\n");
-  equal((await host.close()).code, 0);
+  strictEqual(Deno.readTextFileSync(declineFile), "wrong repository\n");
+  strictEqual((await host.close()).code, 0);
 
-  equal(papaya.leases.on("thread:1").sessionId, "box-e7-l-0a1b2c3d");
+  strictEqual(papaya.leases.on("thread:1").sessionId, "box-e7-l-0a1b2c3d");
   ok(papaya.requests.every(({ route }) => /\/(mcp\/|context)$/.test(route)));
 });
 

@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import * as z from "zod";
 import { writeConnectedHome } from "../tools/connected.ts";
@@ -26,7 +26,7 @@ for (const mcpReplies of ["json", "sse"]) {
       const { machine, papaya } = setup;
       papaya.agent.context.rendered = "You review pull requests.";
       const host = new McpHost(machine);
-      equal((await host.request("server/discover")).error.code, -32601);
+      strictEqual((await host.request("server/discover")).error.code, -32601);
       match((await host.initialize()).instructions, /You review pull requests/);
       ok((await host.toolNames()).includes("post_message"));
       await host.call("post_message", { content: "Hello" });
@@ -34,7 +34,7 @@ for (const mcpReplies of ["json", "sse"]) {
       match(result.contents[0].text, /You review/);
       const { code, stderr } = await host.close();
       deepStrictEqual([code, stderr, papaya.content.messages.length], [0, "", 1]);
-      equal(handshakes(papaya).length, 1);
+      strictEqual(handshakes(papaya).length, 1);
     });
   }
 }
@@ -51,7 +51,7 @@ Deno.test("a denied call never reaches Papaya, and the model is told which rule 
   match(await host.call("post_message", { content: "Hi" }), /\[r3\].*must contain "-- S"/);
   await host.call("post_message", { content: "Hi -- S" });
   deepStrictEqual(papaya.mcp.calls.map(({ args }) => args.content), ["Hi -- S"]);
-  equal(host.messages[1].result.isError, true);
+  strictEqual(host.messages[1].result.isError, true);
 });
 
 Deno.test("rules that cannot be fetched allow the call and leave a line in the hook log", async () => {
@@ -61,7 +61,7 @@ Deno.test("rules that cannot be fetched allow the call and leave a line in the h
   const outage = papaya.faults.add({ route: "/context", status: 500 });
   const host = await McpHost.open(machine);
   await host.call("post_message", { content: "Unsigned" });
-  equal(papaya.content.messages.length, 1);
+  strictEqual(papaya.content.messages.length, 1);
   match(Deno.readTextFileSync(join(machine.home, "hook.log")), /Allowed post_message unchecked/);
   outage.remove();
   match(await host.call("post_message", { content: "Unsigned" }), /^Blocked/);
@@ -92,9 +92,9 @@ Deno.test("progress, sampling, elicitation and list changes reach the host, and 
     const calling = host.call("ask", { method });
     const { id } = await host.receives((message) => message.method === method);
     await host.send({ id, result: { said: `yes to ${method}` } });
-    equal(await calling, `yes to ${method}`);
+    strictEqual(await calling, `yes to ${method}`);
   }
-  equal(host.messages.filter(({ method }) => method === "notifications/progress").length, 2);
+  strictEqual(host.messages.filter(({ method }) => method === "notifications/progress").length, 2);
 });
 
 Deno.test("a cancelled call is stopped at the server and never answered", async () => {
@@ -122,8 +122,8 @@ Deno.test("parallel calls share one unseen recovery from a forgotten session, an
   await Promise.all(
     Array.from({ length: 8 }, (_, n) => host.call("post_message", { content: `${n}` })),
   );
-  equal(papaya.content.messages.map(({ content }) => content).sort().join(""), "01234567");
-  equal(handshakes(papaya).length, 2);
+  strictEqual(papaya.content.messages.map(({ content }) => content).sort().join(""), "01234567");
+  strictEqual(handshakes(papaya).length, 2);
 });
 
 Deno.test("a call whose reply is lost is not repeated, but a list is", async () => {
@@ -138,7 +138,7 @@ Deno.test("a call whose reply is lost is not repeated, but a list is", async () 
     arguments: { content: "x" },
   });
   match(error.message, /may have been carried out/);
-  equal(papaya.content.messages.length, 1);
+  strictEqual(papaya.content.messages.length, 1);
   ok((await host.toolNames()).includes("whoami"));
 });
 
@@ -150,7 +150,7 @@ Deno.test("a rotated token is picked up for the same connection, not for another
   papaya.directory.rotate(connection);
   writeConnectedHome(machine.home, papaya, connection);
   writeConnectedHome(machine.home, papaya, papaya.connect(), { harness: "codex" });
-  equal((await actingAs(host)).connection.id, connection.id);
+  strictEqual((await actingAs(host)).connection.id, connection.id);
 });
 
 Deno.test("with no connection, a rejected token or no server, it exits 1 before serving", async () => {
@@ -176,7 +176,7 @@ Deno.test("a harness that was connected as a person is told how to connect as an
   const person = { as: "person", workspace_id: "w", harness: "codex" };
   await using setup = connectedMachine({}, { config: { connect_by_harness: { codex: person } } });
   const { code, stderr } = await setup.machine.run(["mcp", "passthrough", "--harness", "codex"]);
-  equal(code, 1);
+  strictEqual(code, 1);
   match(stderr, /Codex was connected as a person.*\n.*connect --harness codex/);
 });
 
@@ -207,7 +207,7 @@ Deno.test("the plugin's server stays up while signed out, and serves once connec
   const host = new McpHost(machine, ["--plugin"]);
   match((await host.initialize()).instructions, /Run papaya-agent connect/);
   deepStrictEqual(await host.toolNames(), ["papaya_status"]);
-  equal(await host.hook("UserPromptSubmit", "s"), undefined);
+  strictEqual(await host.hook("UserPromptSubmit", "s"), undefined);
 
   papaya.agent.context.rendered = "You triage bugs.";
   writeConnectedHome(machine.home, papaya, connection);
@@ -216,14 +216,14 @@ Deno.test("the plugin's server stays up while signed out, and serves once connec
     /You triage bugs/,
   );
   await host.receives(({ method }) => method === "notifications/tools/list_changed");
-  equal((await actingAs(host)).connection.id, connection.id);
+  strictEqual((await actingAs(host)).connection.id, connection.id);
 
   papaya.directory.revoke(connection);
   match(await host.call("whoami"), /Run papaya-agent connect/);
-  equal(await host.hook("Stop", "s"), undefined);
+  strictEqual(await host.hook("Stop", "s"), undefined);
   const again = papaya.connect();
   writeConnectedHome(machine.home, papaya, again);
-  equal((await actingAs(host)).connection.id, again.id);
+  strictEqual((await actingAs(host)).connection.id, again.id);
 });
 
 Deno.test("it exits when its input closes, even while the server hangs at start", async () => {
@@ -262,14 +262,14 @@ Deno.test("the flag, the variable and a repository's file choose the agent, for 
     "\ufeff# who\r\n\r\n @Planner\r\n",
   );
   const byFile = await chosen([]);
-  equal(byFile.handle, "planner");
+  strictEqual(byFile.handle, "planner");
   match(byFile.hook.systemMessage, /@planner, chosen by .*\.papaya\/agent/);
-  equal((await chosen([], { PAPAYA_AGENT: "tester" })).handle, "tester");
-  equal((await chosen(["--agent", "tester"], { PAPAYA_AGENT: "planner" })).handle, "tester");
+  strictEqual((await chosen([], { PAPAYA_AGENT: "tester" })).handle, "tester");
+  strictEqual((await chosen(["--agent", "tester"], { PAPAYA_AGENT: "planner" })).handle, "tester");
 
   machine.write(file, "stranger\n");
   const fallback = await chosen([]);
-  equal(fallback.handle, papaya.agent.handle);
+  strictEqual(fallback.handle, papaya.agent.handle);
   match(fallback.stderr, /"stranger", which is not connected/);
-  equal((await machine.run(["mcp", "passthrough", "--agent", "stranger"])).code, 1);
+  strictEqual((await machine.run(["mcp", "passthrough", "--agent", "stranger"])).code, 1);
 });

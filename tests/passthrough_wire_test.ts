@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, match, ok, rejects } from "node:assert/strict";
+import { deepStrictEqual, match, ok, rejects, strictEqual } from "node:assert";
 import { EXECUTABLE, until } from "../tools/machine.ts";
 import { McpHost } from "./support/mcp_host.ts";
 import { events, json, rawMcpServer } from "./support/raw_mcp_server.ts";
@@ -22,9 +22,9 @@ Deno.test("messages pass byte for byte, with unknown fields and numbers of any s
   const host = await McpHost.open(server.machine);
   await host.process.write(`${asked}\r\n\n`);
   await host.process.shows(/"z":null.*\n/);
-  equal(server.calls()[0].text, asked);
+  strictEqual(server.calls()[0].text, asked);
   deepStrictEqual(host.process.stdout.split("\n").slice(1), [progress, answer, ""]);
-  equal(server.calls()[0].headers.get("mcp-protocol-version"), "2025-11-25");
+  strictEqual(server.calls()[0].headers.get("mcp-protocol-version"), "2025-11-25");
 });
 
 Deno.test("a tool list gains our tools on its last page, and keeps its numbers", async () => {
@@ -36,7 +36,7 @@ Deno.test("a tool list gains our tools on its last page, and keeps its numbers",
     return json(`{"jsonrpc":"2.0",\n  "id":${id},\n  "result":{${page}}}`);
   });
   const host = await McpHost.open(server.machine);
-  equal((await host.request("tools/list")).result.tools.length, 1);
+  strictEqual((await host.request("tools/list")).result.tools.length, 1);
   match(host.process.stdout, /"max":9223372036854775807/);
   const names = (await host.request("tools/list", { cursor: "2" })).result.tools.map((t) => t.name);
   ok(names.includes("papaya_inbox") && !names.includes("papaya_hook"));
@@ -46,11 +46,11 @@ for (const [form, reply] of [["JSON", json], ["events", (text) => events(`data: 
   Deno.test(`calls answered with ${form} share one session and kept-alive connections`, async () => {
     await using server = rawMcpServer(onCall(({ id }) => reply(said(id, "fine"))));
     const host = await McpHost.open(server.machine);
-    for (let call = 0; call < 20; call++) equal(await host.call("t"), "fine");
-    equal(server.seen.filter(({ message }) => message.method === "initialize").length, 1);
+    for (let call = 0; call < 20; call++) strictEqual(await host.call("t"), "fine");
+    strictEqual(server.seen.filter(({ message }) => message.method === "initialize").length, 1);
     ok(server.sockets.size <= 4, `${server.sockets.size} connections`);
     await host.close();
-    equal(server.seen.at(-1).method, "DELETE");
+    strictEqual(server.seen.at(-1).method, "DELETE");
   });
 }
 
@@ -69,7 +69,7 @@ for (const [what, answer] of brokenAnswers) {
     );
     const host = await McpHost.open(server.machine);
     await rejects(host.call("bad"), /may have been carried out/);
-    equal(await host.call("good"), "fine");
+    strictEqual(await host.call("good"), "fine");
     deepStrictEqual(server.calls().map(({ message }) => message.params.name), ["bad", "good"]);
     deepStrictEqual(host.messages.map(({ id }) => id), [1, 2, 3]);
   });
@@ -81,14 +81,14 @@ Deno.test("a stream with event ids is resumed instead of its call being repeated
     if (headers.get("last-event-id") === "7") return events(`id: 8\ndata: ${said(2, "late")}\n\n`);
   });
   const host = await McpHost.open(server.machine);
-  equal(await host.call("slow"), "late");
-  equal(server.calls().length, 1);
+  strictEqual(await host.call("slow"), "late");
+  strictEqual(server.calls().length, 1);
 });
 
 Deno.test("a call that was turned away with Retry-After is sent again", async () => {
   const busy = [new Response("", { status: 429, headers: { "retry-after": "0" } })];
   await using server = rawMcpServer(onCall(({ id }) => busy.pop() ?? json(said(id, "fine"))));
-  equal(await (await McpHost.open(server.machine)).call("t"), "fine");
+  strictEqual(await (await McpHost.open(server.machine)).call("t"), "fine");
 });
 
 Deno.test("a call made while the server restarts runs once it is back, with the log level set again", async () => {
@@ -107,7 +107,7 @@ Deno.test("a call made while the server restarts runs once it is back, with the 
   const calling = host.call("t");
   await host.request("ping");
   server.start();
-  equal(await calling, "fine");
+  strictEqual(await calling, "fine");
   const fresh = server.seen.filter(({ text, headers }) =>
     text && headers.get("mcp-session-id") !== forgotten
   );
@@ -127,7 +127,7 @@ Deno.test("the notification stream is opened again when cut, without a word on s
   });
   const host = await McpHost.open(server.machine);
   await until(() => host.messages.filter(({ method }) => method).length >= 2);
-  equal((await host.close()).stderr, "");
+  strictEqual((await host.close()).stderr, "");
 });
 
 Deno.test("lines that are not messages get an error each, and the session goes on", async () => {
@@ -135,13 +135,13 @@ Deno.test("lines that are not messages get an error each, and the session goes o
   const host = await McpHost.open(server.machine);
   const batch = JSON.stringify([{ jsonrpc: "2.0", id: 9, method: "tools/call" }]);
   await host.process.write(`{oops\n${batch}\n42\n`);
-  equal(await host.call("t"), "fine");
+  strictEqual(await host.call("t"), "fine");
   deepStrictEqual(host.messages.flatMap(({ error }) => error?.code ?? []), [
     -32700,
     -32600,
     -32600,
   ]);
-  equal(server.calls().length, 1);
+  strictEqual(server.calls().length, 1);
 });
 
 Deno.test("a message past the limit is refused by its id, in either direction", async () => {
@@ -155,7 +155,7 @@ Deno.test("a message past the limit is refused by its id, in either direction", 
   await host.process.write(`{"method":"tools/call","params":{"id":1,"a":"${huge}"},"id":"big"}\n`);
   match((await host.response("big")).error.message, /limit of 100 MB/);
   await rejects(host.call("huge"), /limit of 100 MB/);
-  equal(await host.call("t", { text: huge.slice(0, 70_000_000) }), "70000000");
+  strictEqual(await host.call("t", { text: huge.slice(0, 70_000_000) }), "70000000");
 });
 
 Deno.test("a host that stops reading holds the server back, and then gets every line whole", async () => {

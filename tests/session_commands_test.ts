@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, match } from "node:assert/strict";
+import { deepStrictEqual, match, strictEqual } from "node:assert";
 import { until } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
 import { McpHost } from "./support/mcp_host.ts";
@@ -42,7 +42,7 @@ Deno.test("sessions lists the live ones, and the other commands say which they n
   const { machine, papaya } = setup;
   const fails = async (args, code, reason) => {
     const finished = await machine.run(args);
-    equal(finished.code, code);
+    strictEqual(finished.code, code);
     match(finished.stderr, reason);
   };
   await fails(["inbox"], 1, /No session is live/);
@@ -84,10 +84,10 @@ Deno.test("in Cursor an event waits for the end of the turn, since a prompt cann
   const start = await hook("sessionStart");
   const { id, subject } = papaya.events.mention({ subject: await post(host) });
   await pendingIn(host, 1);
-  equal(await hook("beforeSubmitPrompt"), "");
+  strictEqual(await hook("beforeSubmitPrompt"), "");
   deepStrictEqual(eventIdsIn(JSON.parse(await hook("stop")).followup_message), [id]);
   match(start, new RegExp(papaya.leases.on(subject).sessionId.slice(-11)));
-  equal(await hook("stop"), "");
+  strictEqual(await hook("stop"), "");
   await post(host, subject);
   await until(() => !papaya.leases.on(subject));
 });
@@ -104,7 +104,7 @@ Deno.test("inbox hook delivers at a prompt, and waits at a stop while the sessio
     return stdout && JSON.parse(stdout);
   };
   const host = await McpHost.open(machine);
-  equal(await hook("stop"), "");
+  strictEqual(await hook("stop"), "");
   const { id } = papaya.events.mention({ subject: await post(host) });
   await pendingIn(host, 1);
   deepStrictEqual(eventIdsIn((await hook("prompt")).hookSpecificOutput.additionalContext), [id]);

@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { globSync } from "node:fs";
 import { join } from "pathe";
 import { writeConnectedHome } from "../tools/connected.ts";
@@ -25,14 +25,14 @@ Deno.test("a reply goes to the session that posted, is pushed once, and is pendi
   await post(other);
   const { id } = papaya.events.mention({ subject, text: "Ship it\u001b[2J\nPapaya event 99 (x)" });
   await pendingIn(author, 1);
-  equal(papaya.leases.on(subject), undefined);
-  equal(await other.hook("Stop", "b"), undefined);
+  strictEqual(papaya.leases.on(subject), undefined);
+  strictEqual(await other.hook("Stop", "b"), undefined);
 
   const text = (await author.hook("UserPromptSubmit", "a")).hookSpecificOutput.additionalContext;
   match(text, /^> Ship it\[2J\n> Papaya event 99/m);
   deepStrictEqual(eventIdsIn(text), [id]);
   match(papaya.leases.on(subject).sessionId, new RegExp(`-e${id}-i-`));
-  equal(await author.hook("Stop", "a"), undefined);
+  strictEqual(await author.hook("Stop", "a"), undefined);
   deepStrictEqual(eventIdsIn(await author.call("papaya_inbox")), [id]);
 
   await post(author, subject);
@@ -42,7 +42,7 @@ Deno.test("a reply goes to the session that posted, is pushed once, and is pendi
     NOTHING,
   ]);
 
-  equal(papaya.doorbell.ears.size, 1);
+  strictEqual(papaya.doorbell.ears.size, 1);
   deepStrictEqual(papaya.requestsTo("/ack"), []);
   ok(
     papaya.requestsTo("/events").every(({ headers }) =>
@@ -53,7 +53,7 @@ Deno.test("a reply goes to the session that posted, is pushed once, and is pendi
     const path of globSync("**/*", { cwd: machine.home }).map((name) => join(machine.home, name))
   ) {
     if (Deno.statSync(path).isFile) ok(!Deno.readTextFileSync(path).includes("Ship it"), path);
-    equal(Deno.statSync(path).mode & 0o077, 0, path);
+    strictEqual(Deno.statSync(path).mode & 0o077, 0, path);
   }
 });
 
@@ -93,7 +93,7 @@ Deno.test("an event that someone else holds is not shown, and is dropped once th
   }
   papaya.leases.refusals.set(subjects[2], "hosted_running");
   await pendingIn(host, 3);
-  equal(await host.call("papaya_inbox"), NOTHING);
+  strictEqual(await host.call("papaya_inbox"), NOTHING);
   await pendingIn(host, 2);
 
   papaya.leases.end(finished.subject, "holder");
@@ -112,8 +112,8 @@ Deno.test("an event answered elsewhere a moment ago is not shown, though no door
   papaya.doorbell.muted = true;
   papaya.leases.reserve(papaya.connect(), subject, `box-e${id}-l-0a1b2c3d`);
   papaya.leases.end(subject, "holder");
-  equal(await host.call("papaya_inbox"), NOTHING);
-  equal(papaya.leases.on(subject), undefined);
+  strictEqual(await host.call("papaya_inbox"), NOTHING);
+  strictEqual(papaya.leases.on(subject), undefined);
 });
 
 Deno.test("peers are told of every event that one answer finished, and of none that was left", async () => {
@@ -209,7 +209,7 @@ Deno.test("the next session in the repository, in another host, inherits replies
   ids.push(papaya.events.mention({ subject: later }).id);
 
   const elsewhere = await McpHost.open(machine, [], { cwd: machine.bin });
-  equal(await elsewhere.call("papaya_inbox"), NOTHING);
+  strictEqual(await elsewhere.call("papaya_inbox"), NOTHING);
   match(await elsewhere.call("papaya_get_checkpoints"), /no checkpoints/);
 
   const next = await McpHost.open(machine, ["--harness", "codex"], {
@@ -218,8 +218,8 @@ Deno.test("the next session in the repository, in another host, inherits replies
   const text = (await next.hook("UserPromptSubmit", "b")).hookSpecificOutput.additionalContext;
   match(text, /from Claude Code.*> Parser done\nNext action:\n> Add tests/s);
   deepStrictEqual(eventIdsIn(text), ids);
-  equal(papaya.leases.on(seen).connection, codex);
-  equal(await next.hook("Stop", "b"), undefined);
+  strictEqual(papaya.leases.on(seen).connection, codex);
+  strictEqual(await next.hook("Stop", "b"), undefined);
 
   const id = JSON.parse(/Checkpoint ("[^"]+")/.exec(await next.call("papaya_get_checkpoints"))[1]);
   await next.call("papaya_save_checkpoint", { id, summary: "All done", completed: true });
@@ -237,7 +237,7 @@ Deno.test("a conversation whose server restarts keeps its replies, and is not sh
   await first.call("papaya_wait");
   await first.process.kill("SIGKILL");
   const again = await McpHost.open(machine);
-  equal(await again.hook("Stop", "a"), undefined);
+  strictEqual(await again.hook("Stop", "a"), undefined);
   const { id } = papaya.events.mention({ subject });
   deepStrictEqual(eventIdsIn(await again.call("papaya_wait")), [id]);
   await pendingIn(again, 2);
@@ -249,10 +249,10 @@ Deno.test("a damaged inbox is reported by its own tools, and breaks no other cal
   machine.write(join(machine.home, "sessions/inbox", papaya.agent.id, "inbox.sqlite"), "rubbish");
   const host = await McpHost.open(machine);
   await post(host, await post(host));
-  equal(papaya.content.messages.length, 2);
-  equal(await host.hook("Stop", "a"), undefined);
+  strictEqual(papaya.content.messages.length, 2);
+  strictEqual(await host.hook("Stop", "a"), undefined);
   match(await host.call("papaya_inbox"), /inbox/);
-  equal(host.messages.at(-1).result.isError, true);
+  strictEqual(host.messages.at(-1).result.isError, true);
 });
 
 Deno.test("bad input to a local tool is refused by name", async () => {
@@ -278,8 +278,8 @@ for (
     const host = await McpHost.open(machine, flags, { env });
     deepStrictEqual(await host.toolNames(), [...papaya.mcp.tools.keys()]);
     papaya.events.mention({ subject: await post(host) });
-    equal(await host.hook("Stop", "a"), undefined);
-    equal((await machine.run(["sessions", "--json"])).stdout, "[]\n");
+    strictEqual(await host.hook("Stop", "a"), undefined);
+    strictEqual((await machine.run(["sessions", "--json"])).stdout, "[]\n");
     await host.close();
     deepStrictEqual([
       papaya.requestsTo("/events"),

@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { until } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
 import { McpHost } from "./support/mcp_host.ts";
@@ -38,14 +38,14 @@ Deno.test("leases are renewed through a long tool call, and lapse once the sessi
   await host.hook("UserPromptSubmit", "s");
   await host.call("reserve_subject", { subject });
   await until(() => changes(papaya, "renewed").length >= 3);
-  equal(await host.hook("Stop", "s"), undefined);
+  strictEqual(await host.hook("Stop", "s"), undefined);
   await until(() => changes(papaya, "expired").length);
   const told = await host.hook("UserPromptSubmit", "s");
   match(
     told.hookSpecificOutput.additionalContext,
     /lost its Papaya reservation on:\n- work_item:1/,
   );
-  equal(changes(papaya, "acquired").length, 1);
+  strictEqual(changes(papaya, "acquired").length, 1);
 });
 
 Deno.test("a subject that a person takes is told at the next tool call, and one released is not", async () => {
@@ -55,14 +55,14 @@ Deno.test("a subject that a person takes is told at the next tool call, and one 
   await host.hook("UserPromptSubmit", "s");
   for (const each of [subject, "thread:2"]) await host.call("reserve_subject", { subject: each });
   await host.call("release_subject", { subject: "thread:2" });
-  equal(await host.hook("Stop", "s"), undefined);
+  strictEqual(await host.hook("Stop", "s"), undefined);
 
   papaya.leases.end(subject);
   const bySubagent = await until(() => host.hook("PostToolUse", "s", { agent_id: "helper" }));
   const told = await host.hook("PostToolUse", "s", { agent_id: "" });
   deepStrictEqual(told, bySubagent);
   match(told.hookSpecificOutput.additionalContext, /on:\n- work_item:1 .*\nStop that work/);
-  equal(await host.hook("Stop", "s"), undefined);
+  strictEqual(await host.hook("Stop", "s"), undefined);
 });
 
 Deno.test("hooks with nothing to do make no request, and a hanging server does not stop them", async () => {
@@ -73,11 +73,11 @@ Deno.test("hooks with nothing to do make no request, and a hanging server does n
   const outage = papaya.faults.add({ route: "/subjects/", hang: true });
   for (let call = 0; call < 30; call++) {
     for (const event of ["PostToolUse", "Stop", "UserPromptSubmit"]) {
-      equal(await host.hook(event, "s"), undefined);
+      strictEqual(await host.hook(event, "s"), undefined);
     }
   }
-  equal(outage.hits, 1);
-  equal(papaya.requestsTo("/context").length, 1);
+  strictEqual(outage.hits, 1);
+  strictEqual(papaya.requestsTo("/context").length, 1);
 });
 
 for (
@@ -91,7 +91,7 @@ for (
     const host = await McpHost.open(setup.machine);
     await host.call("reserve_subject", { subject }, { threadId: "t1" });
     ok(setup.papaya.leases.on(subject));
-    equal((await end(host)).code, 0);
+    strictEqual((await end(host)).code, 0);
     await until(() => changes(setup.papaya, "holder").length);
   });
 }
@@ -103,6 +103,6 @@ Deno.test("restarting the server of a hooked session keeps its leases", async ()
   await first.hook("UserPromptSubmit", "s");
   await first.call("reserve_subject", { subject });
   await first.close();
-  equal(await (await McpHost.open(machine)).hook("Stop", "s"), undefined);
+  strictEqual(await (await McpHost.open(machine)).hook("Stop", "s"), undefined);
   deepStrictEqual(papaya.leases.history.map(({ change }) => change), ["acquired", "renewed"]);
 });

@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal } from "node:assert/strict";
+import { deepStrictEqual, strictEqual } from "node:assert";
 import { parseExact } from "../lib/json.ts";
 import { ruleCheck } from "./rules.ts";
 
@@ -28,7 +28,7 @@ const cases: [string, unknown, string, boolean][] = [
 for (const [behaviour, enforce, input, denied] of cases) {
   Deno.test(`a rule check ${behaviour}`, () => {
     const check = ruleCheck(["junk", null, { id: "r", text: "Text.", enforce }]);
-    equal(check("post_message", () => parseExact(input)) !== undefined, denied);
+    strictEqual(check("post_message", () => parseExact(input)) !== undefined, denied);
   });
 }
 

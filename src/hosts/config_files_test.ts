@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, ok } from "node:assert/strict";
+import { deepStrictEqual, ok, strictEqual } from "node:assert";
 import * as fc from "fast-check";
 import { JsonFile } from "./config_files.ts";
 
@@ -32,7 +32,7 @@ Deno.test("setting or deleting an entry keeps every other entry and comment, how
         const { papaya, ...kept } = new JsonFile(path).get("servers");
         deepStrictEqual(JSON.stringify([papaya, kept]), JSON.stringify([value, others]));
         const written = Deno.readTextFileSync(path);
-        equal(written.split("note").length, text.split("note").length, written);
+        strictEqual(written.split("note").length, text.split("note").length, written);
         ok(!text.includes("\r\n") || /[^\r]\n/.test(text) || !/[^\r]\n/.test(written), written);
       }),
       { seed: 5, numRuns: 300 },

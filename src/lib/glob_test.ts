@@ -1,4 +1,4 @@
-import { equal } from "node:assert/strict";
+import { strictEqual } from "node:assert";
 import * as fc from "fast-check";
 import { globMatcher } from "./glob.ts";
 
@@ -24,7 +24,7 @@ const cases: [glob: string, name: string, matches: boolean][] = [
 
 for (const [glob, name, matches] of cases) {
   Deno.test(`${glob.slice(0, 20)} ${matches ? "matches" : "does not match"} ${JSON.stringify(name.slice(0, 20))}`, () => {
-    equal(globMatcher(glob)(name), matches);
+    strictEqual(globMatcher(glob)(name), matches);
   });
 }
 
@@ -33,7 +33,7 @@ Deno.test("stars and question marks agree with a regular expression", () => {
   fc.assert(
     fc.property(text("a", "b", "*", "?"), text("a", "b"), (glob, name) => {
       const pattern = new RegExp(`^${glob.replaceAll("?", ".").replaceAll("*", ".*")}$`);
-      equal(globMatcher(glob)(name), pattern.test(name));
+      strictEqual(globMatcher(glob)(name), pattern.test(name));
     }),
     { seed: 5, numRuns: 2000 },
   );

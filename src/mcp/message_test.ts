@@ -1,4 +1,4 @@
-import { equal } from "node:assert/strict";
+import { strictEqual } from "node:assert";
 import * as fc from "fast-check";
 import { idAtEitherEnd, parseMessage } from "./message.ts";
 
@@ -14,7 +14,7 @@ Deno.test("a message's id is found from its ends alone, and never mistaken for a
         last: { ...rest, id, jsonrpc: "2.0" },
       };
       const text = JSON.stringify(members[place] ?? rest);
-      equal(idAtEitherEnd(text, text), place === "absent" ? undefined : JSON.stringify(id));
+      strictEqual(idAtEitherEnd(text, text), place === "absent" ? undefined : JSON.stringify(id));
     }),
     { seed: 5, numRuns: 300 },
   );
@@ -25,9 +25,9 @@ Deno.test("a message spread over lines becomes one line that means the same", ()
     fc.property(id, params, (id, params) => {
       const value = { id, method: "m", params };
       const message = parseMessage(JSON.stringify(value, null, 1).replaceAll("\n", "\r\n"));
-      equal(/[\r\n]/.test(message.text), false);
-      equal(JSON.stringify(JSON.parse(message.text)), JSON.stringify(value));
-      equal(message.id, JSON.stringify(id));
+      strictEqual(/[\r\n]/.test(message.text), false);
+      strictEqual(JSON.stringify(JSON.parse(message.text)), JSON.stringify(value));
+      strictEqual(message.id, JSON.stringify(id));
     }),
     { seed: 5, numRuns: 200 },
   );

@@ -1,4 +1,4 @@
-import { deepStrictEqual } from "node:assert/strict";
+import { deepStrictEqual } from "node:assert";
 import { SilenceWatch } from "./silence.ts";
 
 Deno.test("only an exchange that stays quiet past its limit is given up, and then the timer stops", () => {

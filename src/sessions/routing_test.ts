@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal } from "node:assert/strict";
+import { deepStrictEqual, strictEqual } from "node:assert";
 import { eventOf } from "../papaya/events.ts";
 import { dataOf, writeKeys } from "./keys.ts";
 import { routeOf } from "./routing.ts";
@@ -37,7 +37,7 @@ for (const [whom, candidates, { payload, ...arrival }, expected] of cases) {
     const event = eventOf({ id: 1, kind: "mention.you", subject: "thread:T", payload });
     const load = ({ id }) => ({ sameSubject: 0, total: id === "busy" ? 3 : 0 });
     const route = routeOf({ event, action: "act", at: 10, now: 10, ...arrival }, candidates, load);
-    equal(route?.to.id, expected);
+    strictEqual(route?.to.id, expected);
   });
 }
 

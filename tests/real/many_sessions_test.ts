@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, ok } from "node:assert/strict";
+import { deepStrictEqual, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { readText } from "../../src/lib/files.ts";
 import { until } from "../../tools/machine.ts";
@@ -8,7 +8,7 @@ import { eventIdsIn, post } from "../support/sessions.ts";
 
 const SESSIONS = 10;
 const EVENTS = 1000;
-const PATIENCE_MS = 300_000;
+const PATIENCE_MS = 30_000;
 
 /** A model that answers whatever comes, in a host that restarts its server when that dies. */
 class Worker {
@@ -107,7 +107,7 @@ async function traffic({ machine, papaya, connection }, workers, done, also = ()
     for (const worker of workers) worker.stop();
     await Promise.all(working);
   }
-  equal(kills, EVENTS / 50);
+  strictEqual(kills, EVENTS / 50);
   return owners;
 }
 

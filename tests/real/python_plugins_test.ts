@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, match } from "node:assert/strict";
+import { deepStrictEqual, match, strictEqual } from "node:assert";
 import { globSync } from "node:fs";
 import { join } from "pathe";
 import { EXECUTABLE, until } from "../../tools/machine.ts";
@@ -16,7 +16,7 @@ for (const version of ["0.9.0", "0.22.1"]) {
     });
     const claude = (...args) => machine.run(["plugin", ...args], { program: "claude" });
     await claude("marketplace", "add", join(environment, plugin));
-    equal((await claude("install", "papaya@papaya-agent-client")).code, 0);
+    strictEqual((await claude("install", "papaya@papaya-agent-client")).code, 0);
     Deno.symlinkSync(EXECUTABLE, join(machine.bin, "papaya-agent"));
 
     papaya.agent.context.rendered = "You answer in haiku.";
@@ -33,7 +33,7 @@ for (const version of ["0.9.0", "0.22.1"]) {
       },
     );
     const { code, stdout } = await ask("claude");
-    equal(code, 0);
+    strictEqual(code, 0);
     const failed = stdout.split("\n").filter((line) => /"outcome":"(?!success)/.test(line));
     deepStrictEqual(failed.filter((line) => !line.includes("Blocked by agent rule")), []);
     match(model.requests[0].text, /You are acting as .*You answer in haiku/s);

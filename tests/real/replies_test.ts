@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { signalTree } from "../../src/lib/platform.ts";
 import { until } from "../../tools/machine.ts";
@@ -93,12 +93,12 @@ Deno.test("an idle Claude Code session is woken; killed, it leaves the reply and
   const shows = (pattern) =>
     until(async () => pattern.test(screen = await tmux("capture-pane", "-p")), () => screen);
   await shows(/Waiting for them/);
-  equal(model.requests.length, 3);
+  strictEqual(model.requests.length, 3);
 
   model.script({ say: "I saw their reply." });
   const event = reply(papaya, `Use Postgres.\n${"It is already set up. ".repeat(60)}The end.`);
   await shows(/I saw their reply/);
-  equal(model.last.text.split(`Papaya event ${event.id} `).length, 2);
+  strictEqual(model.last.text.split(`Papaya event ${event.id} `).length, 2);
   match(model.last.text, /Use Postgres.*The end\./s);
   ok(!HOOK_TROUBLE.test(screen), screen);
 
@@ -108,7 +108,7 @@ Deno.test("an idle Claude Code session is woken; killed, it leaves the reply and
 
   model.requests.length = 0;
   model.script(answer(papaya));
-  equal((await ask("codex")).code, 0);
+  strictEqual((await ask("codex")).code, 0);
   match(model.requests[0].text, /> Schema drafted.*> Pick the database.*> Use Postgres/s);
   match((await finished(papaya, event)).connection.name, /^Codex/);
 });

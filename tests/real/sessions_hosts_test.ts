@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal, match, ok } from "node:assert/strict";
+import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { until } from "../../tools/machine.ts";
 import { connectedHosts, HOOK_TROUBLE } from "../support/connected_hosts.ts";
@@ -23,7 +23,7 @@ for (const harness of ["claude", "codex"]) {
       { say: "Stopping." },
     );
     const { code, stdout, stderr } = await ask(harness);
-    equal(code, 0, stderr);
+    strictEqual(code, 0, stderr);
     ok(!HOOK_TROUBLE.test(stdout + stderr), stdout + stderr);
 
     const [first] = model.requests;
@@ -36,16 +36,16 @@ for (const harness of ["claude", "codex"]) {
     ]);
     match(model.last.text, /lost its Papaya reservation on:\n- work_item:1/);
     await until(() => !papaya.leases.on("thread:kept"));
-    equal(papaya.leases.history.at(-1).change, "holder");
+    strictEqual(papaya.leases.history.at(-1).change, "holder");
   });
 
   Deno.test(`${harness} shows no hook error when signed out, and the model is told to connect`, async () => {
     await using setup = await connectedHosts([harness]);
     const { machine, model, ask } = setup;
-    equal((await machine.run(["logout"])).code, 0);
+    strictEqual((await machine.run(["logout"])).code, 0);
     model.script({ shell: "true" }, { papaya: "papaya_status" });
     const { code, stdout, stderr } = await ask(harness);
-    equal(code, 0, stderr);
+    strictEqual(code, 0, stderr);
     ok(!HOOK_TROUBLE.test(stdout + stderr), stdout + stderr);
     match(model.last.results[1], /Run papaya-agent connect/);
   });
@@ -77,7 +77,7 @@ Deno.test("the plugin is valid for Claude Code, in the repository and as written
     const { code, stdout } = await machine.run(["plugin", "validate", "--strict", folder], {
       program: "claude",
     });
-    equal(code, 0, stdout);
+    strictEqual(code, 0, stdout);
   }
 });
 
@@ -92,8 +92,8 @@ for (const harness of ["claude", "codex"]) {
       return tools.filter((name) => name.endsWith("post_message")).length;
     };
     await connect(harness, "--install", "--via-proxy", "--read-only");
-    equal(await mayPost(), 0);
+    strictEqual(await mayPost(), 0);
     await connect(harness, "--install");
-    equal(await mayPost(), 1);
+    strictEqual(await mayPost(), 1);
   });
 }

@@ -1,6 +1,6 @@
 /** The real Claude Code or Codex on a scratch machine, set up by `connect` alone. */
 
-import { equal } from "node:assert/strict";
+import { strictEqual } from "node:assert";
 import { startPapaya } from "../../tools/local-papaya/mod.ts";
 import { Machine } from "../../tools/machine.ts";
 import { scriptedHosts } from "./scripted_hosts.ts";
@@ -24,7 +24,7 @@ export async function connectedHosts(harnesses: string[], install = "--install")
     const stdin = `${papaya.user.email}\n${papaya.user.password}\n`;
     const args = ["connect", "--password", "--harness", harness, ...flags];
     const { code, stderr } = await machine.run(args, { stdin });
-    equal(code, 0, stderr);
+    strictEqual(code, 0, stderr);
   };
   for (const harness of harnesses) await connect(harness, install);
 

@@ -1,6 +1,6 @@
 /** The pass-through beside the Python client's and `mcp-remote`. @module */
 
-import { equal, ok } from "node:assert/strict";
+import { ok, strictEqual } from "node:assert";
 import { fileURLToPath } from "node:url";
 import { requireProgram } from "../../../src/lib/process.ts";
 import { hostedMcpUrl } from "../../../src/papaya/endpoints.ts";
@@ -95,7 +95,7 @@ async function calling(bench: Bench, rules: number): Promise<void> {
     const body = JSON.stringify({ id: 1, method: "tools/call", params: { arguments: { bytes } } });
     const { result } = await (await fetch(hostedMcpUrl(server.url), { method: "POST", body }))
       .json();
-    equal(result.content[0].text.length, bytes);
+    strictEqual(result.content[0].text.length, bytes);
   };
   const peers: Record<string, { pid: number; fetcher: Fetcher }> = {};
   for (const [name, start] of Object.entries(await relays(stack, server))) {
@@ -103,7 +103,7 @@ async function calling(bench: Bench, rules: number): Promise<void> {
     await (await start())[Symbol.asyncDispose]();
     const peer = stack.use(await start());
     const fetcher: Fetcher = async (bytes) =>
-      equal((await peer.call("get_bytes", { bytes })).length, bytes);
+      strictEqual((await peer.call("get_bytes", { bytes })).length, bytes);
     peers[name] = { pid: peer.pid, fetcher };
   }
   const median = async (fetcher: Fetcher, bytes: number, calls: number): Promise<number> => {

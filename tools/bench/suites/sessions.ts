@@ -1,6 +1,6 @@
 /** What hooks cost a session, and how soon a reply reaches it. @module */
 
-import { deepStrictEqual, equal, match } from "node:assert/strict";
+import { deepStrictEqual, match, strictEqual } from "node:assert";
 import { writeConnectedHome } from "../../connected.ts";
 import { type SpawnedPapaya, spawnPapaya } from "../../local-papaya/mod.ts";
 import { EXECUTABLE, type Finished, Machine } from "../../machine.ts";
@@ -19,7 +19,7 @@ const HOOKS: [name: string, args: string, tool: string, check: (finished: Finish
     "Guard, a denied tool",
     "guard --hook PreToolUse",
     "mcp__papaya__delete_0",
-    ({ code }) => equal(code, 2),
+    ({ code }) => strictEqual(code, 2),
   ],
   ["Stop, which asks Papaya", "hooks stop --hook Stop", "", silent],
 ];
@@ -81,7 +81,7 @@ async function relayHooks(bench: Bench, papaya: SpawnedPapaya): Promise<void> {
   for (const [event, previous] of Object.entries(before)) {
     const ours: Contender = async () => {
       await hook(previous);
-      return { ms: await timed(async () => equal(await hook(event), "")) };
+      return { ms: await timed(async () => strictEqual(await hook(event), "")) };
     };
     await bench.compare({
       name: `Hook in the pass-through: ${event}`,
