@@ -39,3 +39,8 @@ export function taggedWith(sessionId: string, eventId: number): string {
 export function isInteractive(sessionId: string): boolean {
   return /-[ig]-[0-9a-f]{8}$/.test(sessionId);
 }
+
+/** Whether `id` is `sessionId`, with or without a tag. */
+export function isSameSession(id: string | undefined, sessionId: string): id is string {
+  return id !== undefined && taggedWith(id, 0) === taggedWith(sessionId, 0);
+}

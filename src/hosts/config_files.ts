@@ -10,12 +10,15 @@ import * as jsonc from "jsonc-parser";
 import { basename } from "pathe";
 import * as z from "zod/mini";
 import { UserError } from "../lib/errors.ts";
-import { ifExists, writeAtomic } from "../lib/files.ts";
+import { ifExists, remove, writeAtomic } from "../lib/files.ts";
 import { isRecord, valueAt } from "../lib/json.ts";
 import { lenient } from "../lib/schema.ts";
 import type { Installation, ServerEntry } from "./host.ts";
 
 const BOM = "\ufeff";
+
+/** All that is left of a file that held nothing but our entries. */
+const SKELETON = /^\{("version":1,?|"(hooks|mcpServers)":\{\},?)*\}$/;
 
 type Path = (string | number)[];
 
@@ -67,6 +70,9 @@ export class JsonFile {
 
   save(): void {
     if (this.#text === this.#original) return;
+    if (SKELETON.test(this.#text.replace(/\s/g, "")) && !Deno.lstatSync(this.path).isSymlink) {
+      return remove(this.path);
+    }
     const mode = (ifExists(() => Deno.statSync(this.path).mode) ?? 0o600) & 0o777;
     writeAtomic(this.path, this.#mark + this.#text + (this.#original ? "" : "\n"), { mode });
   }

@@ -2,7 +2,7 @@ import { deepStrictEqual, ok, strictEqual } from "node:assert";
 import * as fc from "fast-check";
 import { JsonFile } from "./config_files.ts";
 
-Deno.test("setting or deleting an entry keeps every other entry and comment, however laid out", () => {
+Deno.test("setting or deleting an entry keeps every other entry and comment, however laid out", async () => {
   const path = Deno.makeTempFileSync();
   const gap = fc.constantFrom("", " ", "\n  ", "\r\n\t", " /* note */ ", " // note, too\n  ");
   const member = fc.tuple(gap, gap);
@@ -13,7 +13,7 @@ Deno.test("setting or deleting an entry keeps every other entry and comment, how
     fc.boolean(),
   );
   try {
-    fc.assert(
+    await fc.assert(
       fc.property(layout, ([gaps, ours, trailingComma, deleting]) => {
         const name = (index) => index === ours ? "papaya" : `other${index}`;
         const members = gaps.map(([before, after], at) =>

@@ -174,10 +174,10 @@ export class Inbox<Body> implements Disposable {
   }
 
   /** True for exactly one caller, in any process, and only while the item is pending. */
-  markShown(id: string): boolean {
+  markShown(id: string, at = this.#clock.now()): boolean {
     return this.#store.run(
       "UPDATE items SET shown_at = ? WHERE key = ? AND shown_at IS NULL AND finished IS NULL",
-      this.#clock.now(),
+      at,
       this.#blind(id),
     ) > 0;
   }

@@ -28,9 +28,9 @@ for (const [glob, name, matches] of cases) {
   });
 }
 
-Deno.test("stars and question marks agree with a regular expression", () => {
+Deno.test("stars and question marks agree with a regular expression", async () => {
   const text = (...units) => fc.string({ unit: fc.constantFrom(...units), maxLength: 8 });
-  fc.assert(
+  await fc.assert(
     fc.property(text("a", "b", "*", "?"), text("a", "b"), (glob, name) => {
       const pattern = new RegExp(`^${glob.replaceAll("?", ".").replaceAll("*", ".*")}$`);
       strictEqual(globMatcher(glob)(name), pattern.test(name));

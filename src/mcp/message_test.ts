@@ -5,8 +5,8 @@ import { idAtEitherEnd, parseMessage } from "./message.ts";
 const id = fc.oneof(fc.integer(), fc.string({ unit: "binary", maxLength: 10 }));
 const params = fc.dictionary(fc.constantFrom("id", "a"), fc.jsonValue({ maxDepth: 2 }));
 
-Deno.test("a message's id is found from its ends alone, and never mistaken for an inner one", () => {
-  fc.assert(
+Deno.test("a message's id is found from its ends alone, and never mistaken for an inner one", async () => {
+  await fc.assert(
     fc.property(id, params, fc.constantFrom("first", "last", "absent"), (id, params, place) => {
       const rest = { method: "m", params: { ...params, last: { id: 99 } } };
       const members = {
@@ -20,8 +20,8 @@ Deno.test("a message's id is found from its ends alone, and never mistaken for a
   );
 });
 
-Deno.test("a message spread over lines becomes one line that means the same", () => {
-  fc.assert(
+Deno.test("a message spread over lines becomes one line that means the same", async () => {
+  await fc.assert(
     fc.property(id, params, (id, params) => {
       const value = { id, method: "m", params };
       const message = parseMessage(JSON.stringify(value, null, 1).replaceAll("\n", "\r\n"));

@@ -122,7 +122,7 @@ export class SessionSidecar implements Sidecar {
     const held = subject && this.#leaving.get(subject);
     if (held && takesLeaseId(name)) {
       this.#leaving.delete(subject);
-      return await this.#current().announceFinished(subject, held);
+      return await this.#current().released(subject, held);
     }
     const keys = writeKeys(name, input, data);
     if (!keys.length) return;
@@ -217,11 +217,12 @@ export class SessionSidecar implements Sidecar {
         const leases = this.#leases;
         const state = leases?.conversation.read();
         const held = Object.values(state?.leases ?? {});
-        if (!leases || !state || !held.length) continue;
+        if (!leases || !state) continue;
         const working = state.hooked
           ? state.inTurn && clock.now() - state.activeAt < LONGEST_QUIET_TURN_MS
           : held.some(({ renewedAt }) => this.#lastCallAt > renewedAt);
-        if (working && leases.isCheckDue(state)) await leases.check();
+        const needed = (working && held.length) || state.returning.length;
+        if (needed && leases.isCheckDue(state)) await leases.check();
       } catch (error) {
         this.#log(error);
         await sleep(clock, 10 * TICK_MS, signal);

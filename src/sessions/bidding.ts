@@ -5,7 +5,7 @@
  */
 
 import { refusalOf } from "../agent/lease.ts";
-import { taggedWith } from "../agent/session_id.ts";
+import { isSameSession, taggedWith } from "../agent/session_id.ts";
 import type { Inbox } from "../inbox/inbox.ts";
 import type { Clock } from "../lib/clock.ts";
 import type { AgentApi } from "../papaya/agent_api.ts";
@@ -23,6 +23,7 @@ export interface Bidder {
 
 /** News of a release ends this wait early. It is for when that news is missed. */
 const REBID_MS = 60_000;
+const CALL = { timeoutMs: 8000 };
 
 /** Reserves one subject for its `letters`, oldest first, and says whether it was granted. */
 export async function bid(bidder: Bidder, letters: readonly Letter[]): Promise<boolean> {
@@ -30,16 +31,22 @@ export async function bid(bidder: Bidder, letters: readonly Letter[]): Promise<b
   const events = letters.map(eventIn);
   const subject = events[0]!.subject!;
   const { leases, reservationId } = conversation.read() ?? await conversation.update(() => {});
-  const sessionId = leases[subject]?.sessionId ?? taggedWith(reservationId, events[0]!.id);
+  let sessionId = leases[subject]?.sessionId ?? taggedWith(reservationId, events[0]!.id);
   const askedAt = clock.now();
-  const answer = await api.reserve({ subject, sessionId }, { timeoutMs: 8000 });
+  let answer = await api.reserve({ subject, sessionId }, CALL);
+  // We may hold it unawares: from the model's shell, or by a bid whose answer never came.
+  if (!answer.granted && isSameSession(answer.conflict.holderSession, reservationId)) {
+    sessionId = answer.conflict.holderSession;
+    answer = await api.reserve({ subject, sessionId }, CALL);
+  }
 
   if (answer.granted) {
+    const { ttlSeconds } = answer;
     await conversation.update((state) => {
-      const held = state.leases[subject] ??= newHeld(sessionId, answer.ttlSeconds, askedAt);
+      const held = state.leases[subject] ??= newHeld(sessionId, ttlSeconds, askedAt);
       held.renewedAt = askedAt;
       held.open = [...new Set([...held.open, ...events.map(({ id }) => id)])];
-      held.kept ||= events.some(isLongWork);
+      held.kept ||= sessionId === reservationId || events.some(isLongWork);
     });
     return true;
   }

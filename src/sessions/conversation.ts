@@ -12,7 +12,7 @@ import type { Connection } from "../agent/connection.ts";
 import { newSessionId } from "../agent/session_id.ts";
 import { filesIn, ifExists, readText, remove, writeAtomic } from "../lib/files.ts";
 import { tryParse } from "../lib/json.ts";
-import { lock } from "../lib/lock.ts";
+import { lock, tryLock } from "../lib/lock.ts";
 import { fileSafe } from "../lib/text.ts";
 
 const heldSchema = z.object({
@@ -40,6 +40,8 @@ const stateSchema = z.object({
   /** The context that the model last saw. */
   seen: z.optional(z.object({ hash: z.string(), at: z.number() })),
   leases: z.record(z.string(), heldSchema),
+  /** Leases that we are done with, until Papaya has been told. */
+  returning: z.array(z.object({ subject: z.string(), held: heldSchema })),
   /** Leases that were lost, of which the model has yet to hear. */
   losses: z.array(z.object({ subject: z.string(), how: z.string() })),
 });
@@ -67,7 +69,7 @@ function stateIn(path: string): ConversationState | undefined {
 export class Conversation {
   /** The host's own id for it. */
   readonly id: string;
-  readonly #folder: string;
+  readonly #lock: string;
   readonly #path: string;
   readonly #stamp: string;
   readonly #reservationId: string | undefined;
@@ -76,8 +78,8 @@ export class Conversation {
   constructor(owner: Owner, id: string, reservationId?: string) {
     const name = fileSafe(id).slice(0, 200);
     this.id = id;
-    this.#folder = folderOf(owner);
-    this.#path = join(this.#folder, `${name}.json`);
+    this.#lock = join(folderOf(owner), `${name}.lock`);
+    this.#path = join(folderOf(owner), `${name}.json`);
     this.#stamp = join(owner.home, `renew-${name}.stamp`);
     this.#reservationId = reservationId;
   }
@@ -100,7 +102,7 @@ export class Conversation {
 
   /** Applies `change` to the state as it is on disk now, and returns the result. */
   async update(change: (state: ConversationState) => unknown): Promise<ConversationState> {
-    using _lock = await lock(join(this.#folder, ".lock"), { timeoutMs: 1000 });
+    using _lock = tryLock(this.#lock) ?? await lock(this.#lock, { timeoutMs: 2000 });
     const state = this.read() ?? {
       id: this.id,
       reservationId: this.#reservationId ?? newSessionId("i"),
@@ -108,11 +110,17 @@ export class Conversation {
       inTurn: false,
       activeAt: Date.now(),
       leases: {},
+      returning: [],
       losses: [],
     };
     change(state);
     writeAtomic(this.#path, JSON.stringify(state), { durable: false });
     return state;
+  }
+
+  /** Only one process at a time gives leases back, or their requests would cross. */
+  turnToReturn(): Promise<Disposable> {
+    return lock(`${this.#lock}-returning`, { timeoutMs: 30_000 });
   }
 
   /**
@@ -132,7 +140,8 @@ export class Conversation {
   }
 
   forget(): void {
-    remove(this.#path);
-    remove(this.#stamp);
+    for (const path of [this.#path, this.#lock, `${this.#lock}-returning`, this.#stamp]) {
+      remove(path);
+    }
   }
 }

@@ -1,8 +1,9 @@
 /**
- * What a session has written to, as a list that only grows at its end.
+ * What a session has written to or reserved, as a list that only grows at its end.
  *
- * Adding a line costs a forwarded call microseconds and needs no lock, and a listener can read the
- * list without opening the inbox. It holds ids, and nothing that anybody wrote.
+ * Adding a line costs a forwarded call microseconds and needs no lock, so it is on disk before the
+ * model sees the call's result. A listener can read the list without opening the inbox. It holds
+ * ids, and nothing that anybody wrote.
  *
  * @module
  */
@@ -11,44 +12,57 @@ import { readText, writeAtomic } from "../lib/files.ts";
 import type { Session } from "./live.ts";
 
 export interface Interest {
-  /** When the session first wrote there. Events from before are not replies to it. */
+  /** When it began. Events from before are not replies to the session. */
   readonly since: number;
   readonly latest: number;
+  /** When the session last said something there, which answered all that it had been shown. */
+  readonly wroteAt?: number;
 }
 
 export type Interests = ReadonlyMap<string, Interest>;
+export type Touch = "wrote" | "reserved";
 
 const LASTS_MS = 7 * 24 * 3_600_000;
 const MOST_KEYS = 2000;
 /** Well above what the kept keys take, so that rewriting is rare. */
-const LARGEST_BYTES = 1_000_000;
+const LARGEST_BYTES = 2_000_000;
 
-export function noteInterest(session: Session, keys: readonly string[], at: number): void {
+function line(at: number, touch: Touch, key: string): string {
+  return `${at} ${touch} ${key}\n`;
+}
+
+export function noteInterest(
+  session: Session,
+  touch: Touch,
+  keys: readonly string[],
+  at: number,
+): void {
   if (!keys.length) return;
   const path = session.file("interests");
-  const lines = keys.map((key) => `${at} ${key}\n`).join("");
+  const lines = keys.map((key) => line(at, touch, key)).join("");
   Deno.writeTextFileSync(path, lines, { append: true, mode: 0o600 });
   if (Deno.statSync(path).size > LARGEST_BYTES) replaceInterests(session, interestsOf(session, at));
 }
 
 export function interestsOf(session: Session, now: number): Interests {
   const interests = new Map<string, Interest>();
-  for (
-    const [, time, key] of (readText(session.file("interests")) ?? "").matchAll(/^(\d+) (.+)\n/gm)
-  ) {
-    const since = interests.get(key!)?.since ?? Number(time);
-    interests.delete(key!);
-    interests.set(key!, { since, latest: Number(time) });
+  const text = readText(session.file("interests")) ?? "";
+  for (const [, time, touch, key = ""] of text.matchAll(/^(\d+) (\w+) (.+)\n/gm)) {
+    const latest = Number(time);
+    const { since = latest, wroteAt } = interests.get(key) ?? {};
+    interests.delete(key);
+    interests.set(key, { since, latest, wroteAt: touch === "wrote" ? latest : wroteAt });
   }
-  return new Map(
-    [...interests].filter(([, { latest }]) => now - latest < LASTS_MS).slice(-MOST_KEYS),
-  );
+  const lasting = [...interests].filter(([, { latest }]) => now - latest < LASTS_MS);
+  return new Map(lasting.slice(-MOST_KEYS));
 }
 
 export function replaceInterests(session: Session, interests: Interests): void {
   const lines = Array.from(
     interests,
-    ([key, { since, latest }]) => `${since} ${key}\n${latest} ${key}\n`,
+    ([key, { since, latest, wroteAt }]) =>
+      line(since, "reserved", key) + (wroteAt ? line(wroteAt, "wrote", key) : "") +
+      line(latest, "reserved", key),
   );
   writeAtomic(session.file("interests"), lines.join(""), { durable: false });
 }

@@ -7,7 +7,7 @@
  */
 
 import { renew } from "../agent/lease.ts";
-import { eventIdIn, taggedWith } from "../agent/session_id.ts";
+import { eventIdIn, isSameSession, taggedWith } from "../agent/session_id.ts";
 import type { Clock } from "../lib/clock.ts";
 import { oneLine } from "../lib/text.ts";
 import type { AgentApi } from "../papaya/agent_api.ts";
@@ -16,6 +16,7 @@ import type { Conversation, ConversationState, Held } from "./conversation.ts";
 
 /** How often to ask about leases that were taken behind our back, as from the model's shell. */
 const CHECK_EVERY_MS = 180_000;
+const RETURN_RETRY_MS = 10_000;
 const CALL: CallOptions = { timeoutMs: 8000 };
 const ENDED = "a person released it, or it expired";
 
@@ -39,9 +40,10 @@ export class SessionLeases {
     this.#clock = clock;
   }
 
-  isCheckDue({ leases }: ConversationState): boolean {
+  isCheckDue({ leases, returning }: ConversationState): boolean {
     const now = this.#clock.now();
     const checkedAt = this.conversation.checkedAt();
+    if (returning.length && now - checkedAt >= RETURN_RETRY_MS) return true;
     // A renewal that fell due before the last check has failed, and is retried more calmly.
     return now - checkedAt >= CHECK_EVERY_MS ||
       Object.values(leases).some((held) =>
@@ -59,6 +61,7 @@ export class SessionLeases {
     const { conversation } = this;
     const before = conversation.read() ?? await conversation.update(() => {});
     conversation.markChecked();
+    await this.returnAll();
     const listed = await this.#listed(before.reservationId);
     if (!listed.size && !Object.keys(before.leases).length) return;
 
@@ -67,7 +70,10 @@ export class SessionLeases {
         if (!listed.has(subject)) recordLoss(state, subject, held, ENDED);
       }
       for (const [subject, held] of listed) {
-        if (!before.leases[subject]) state.leases[subject] ??= { ...held, kept: true };
+        // One with a tag was taken for an event, and is on its way in or out of the record.
+        const unknown = !before.leases[subject] && !held.open.length &&
+          !before.returning.some((entry) => entry.subject === subject);
+        if (unknown) state.leases[subject] ??= { ...held, kept: true };
       }
     });
     await Promise.all(Array.from(listed, ([subject, { ttlSeconds }]) => {
@@ -93,59 +99,82 @@ export class SessionLeases {
     if (renewal.lease === "reacquired") await this.#api.release(lease, CALL);
   }
 
-  /** Records that `events` have been answered, and gives back what was held only for them. */
-  async finish(subject: string, events: readonly number[]): Promise<void> {
-    let done: Held | undefined;
-    await this.conversation.update(({ leases }) => {
+  /**
+   * Records that `events` have been answered. The lease is marked for return once nothing is left
+   * to hold it for, or regardless with `giveUp`.
+   */
+  async finish(subject: string, events: readonly number[], { giveUp = false } = {}): Promise<void> {
+    await this.conversation.update(({ leases, returning }) => {
       const held = leases[subject];
       if (!held) return;
       held.finished.push(...held.open.filter((id) => events.includes(id)));
       held.open = held.open.filter((id) => !events.includes(id));
-      if (held.kept || held.open.length) return;
-      done = held;
+      if (!giveUp && (held.kept || held.open.length)) return;
       delete leases[subject];
+      returning.push({ subject, held });
     });
-    if (done) await this.giveBack(subject, done);
   }
 
-  /** Forgets a lease that is about to be released, so that its absence is not taken for a loss. */
-  async letGo(subject: string): Promise<Held | undefined> {
-    let held: Held | undefined;
-    await this.conversation.update(({ leases }) => {
-      held = leases[subject];
-      delete leases[subject];
-    });
-    return held;
+  /** Forgets a lease that the model is releasing, so that its absence is not taken for a loss. */
+  async letGo(subject: string): Promise<void> {
+    await this.conversation.update(({ leases }) => delete leases[subject]);
   }
 
-  async giveBack(subject: string, held: Held): Promise<void> {
-    const unanswered = held.open.includes(eventIdIn(held.sessionId) ?? NaN);
+  /** The model has released `held`, but peers may still have to hear what was answered under it. */
+  async released(subject: string, held: Held): Promise<void> {
+    if (!untold(held).length) return;
+    await this.conversation.update(({ returning }) => returning.push({ subject, held }));
+    await this.returnAll();
+  }
+
+  /** Gives back what is marked for return. Whatever fails, or a crash cuts short, stays marked. */
+  async returnAll(): Promise<void> {
+    const { conversation } = this;
+    if (!conversation.read()?.returning.length) return;
+    using _turn = await conversation.turnToReturn();
+    const bySubject = Map.groupBy(conversation.read()?.returning ?? [], ({ subject }) => subject);
+    await Promise.all(Array.from(bySubject, async ([subject, entries]) => {
+      for (const { held } of entries) {
+        await this.#giveBack(subject, held);
+        await conversation.update(({ returning }) => {
+          const at = returning.findIndex((entry) => entry.subject === subject);
+          if (at >= 0) returning.splice(at, 1);
+        });
+      }
+    }));
+  }
+
+  async #giveBack(subject: string, held: Held): Promise<void> {
+    const { sessionId } = held;
+    const unanswered = held.open.includes(eventIdIn(sessionId) ?? NaN);
     const decline = unanswered ? "The session ended without answering." : undefined;
-    await this.#api.release({ subject, sessionId: held.sessionId }, { ...CALL, decline });
-    await this.announceFinished(subject, held);
-  }
-
-  /**
-   * A release tells peers of only the event that its id names. Each other event that was answered
-   * under the lease is announced by taking and releasing the subject in its name.
-   */
-  async announceFinished(subject: string, held: Held): Promise<void> {
-    for (const id of held.finished.filter((id) => id !== eventIdIn(held.sessionId))) {
-      const lease = { subject, sessionId: taggedWith(held.sessionId, id) };
+    const takenAgain = this.conversation.read()?.leases[subject]?.sessionId === sessionId;
+    if (!takenAgain) await this.#api.release({ subject, sessionId }, { ...CALL, decline });
+    // A release tells peers of only the event that its id names. Each other event that was answered
+    // under the lease is announced by taking and releasing the subject in its name.
+    for (const id of untold(held)) {
+      const lease = { subject, sessionId: taggedWith(sessionId, id) };
       if ((await this.#api.reserve(lease, CALL)).granted) await this.#api.release(lease, CALL);
     }
   }
 
   /** Releases everything, known leases first and in parallel. Safe to repeat. */
   async end(): Promise<void> {
-    const state = this.conversation.read() ?? await this.conversation.update(() => {});
-    const giveBack = (leases: Iterable<[string, Held]>): Promise<unknown> =>
-      Promise.all(Array.from(leases, ([subject, held]) => this.giveBack(subject, held)));
-    await Promise.all([
-      giveBack(Object.entries(state.leases)),
-      this.#listed(state.reservationId)
-        .then((listed) => giveBack([...listed].filter(([subject]) => !state.leases[subject]))),
+    const known = new Set<string>();
+    const mark = async (found: (state: ConversationState) => [string, Held][]): Promise<void> => {
+      await this.conversation.update((state) => {
+        state.returning.push(...found(state).map(([subject, held]) => ({ subject, held })));
+        state.leases = {};
+        for (const { subject } of state.returning) known.add(subject);
+      });
+      await this.returnAll();
+    };
+    const { reservationId } = this.conversation.read() ?? await this.conversation.update(() => {});
+    const [, listed] = await Promise.all([
+      mark(({ leases }) => Object.entries(leases)),
+      this.#listed(reservationId),
     ]);
+    await mark(() => [...listed].filter(([subject]) => !known.has(subject)));
     this.conversation.forget();
   }
 
@@ -154,14 +183,18 @@ export class SessionLeases {
     const listed = new Map<string, Held>();
     for (const { subject, holder, granted_ttl_seconds } of await this.#api.reservations(CALL)) {
       const id = holder?.session_id;
+      if (!subject || !isSameSession(id, reservationId)) continue;
       const event = eventIdIn(id);
-      const ours = event === undefined ? reservationId : taggedWith(reservationId, event);
-      if (!subject || (id !== ours && id !== reservationId)) continue;
       const held = newHeld(id, granted_ttl_seconds, this.#clock.now());
       listed.set(subject, { ...held, open: event === undefined ? [] : [event] });
     }
     return listed;
   }
+}
+
+/** The answered events that releasing `held` does not name. */
+function untold({ finished, sessionId }: Held): number[] {
+  return finished.filter((id) => id !== eventIdIn(sessionId));
 }
 
 /** Nothing is lost if the conversation has meanwhile let the lease go or taken it anew. */

@@ -148,6 +148,12 @@ export class Session {
     return Math.max(changedAt(this.file("used")), changedAt(this.file("interests")));
   }
 
+  /** Whether it serves the conversation that `other` did, after a resume or a restart. */
+  continues(other: Session): boolean {
+    const { conversation } = this.entry;
+    return conversation !== undefined && other.entry.conversation === conversation;
+  }
+
   /** The ended sessions of the same agent and repository that may have left something. */
   predecessors(home: string): Session[] {
     const { agentId, repository } = this.entry;

@@ -87,18 +87,26 @@ export class Mailbox {
   }
 
   /** Takes over what ended sessions left here, replies that came after their end included. */
-  async inherit(): Promise<void> {
-    const { session, connection } = this.#options;
-    if (!session.predecessors(connection.home).length) return;
-    this.#checkpointsToTell = leftCheckpoints(this.#heir).slice(0, MOST_CHECKPOINTS_TOLD);
+  async inherit({ unasked = false } = {}): Promise<void> {
+    const { session, connection, conversation } = this.#options;
+    // Asking is what makes the session find out which conversation it serves.
+    conversation();
+    const all = session.predecessors(connection.home);
+    const own = all.filter((other) => session.continues(other));
+    const ended = unasked && own.length ? own : all;
+    if (!ended.length) return;
+    const others = ended.filter((other) => !own.includes(other));
+    this.#checkpointsToTell = leftCheckpoints(this.#heir, others).slice(0, MOST_CHECKPOINTS_TOLD);
     await this.stream.catchUp().catch((error) => this.#log(error));
-    await adoptLetters(this.#heir).catch((error) => this.#log(error));
+    for (const other of ended) {
+      await adoptLetters(this.#heir, other).catch((error) => this.#log(error));
+    }
   }
 
   /** Unasked, only a new session inherits: a neighbour that ends later is not its business. */
   #inheritOnce(): Promise<void> {
     const marker = this.#options.session.file("inherited");
-    return this.#inheriting ??= exists(marker) ? Promise.resolve() : this.inherit()
+    return this.#inheriting ??= exists(marker) ? Promise.resolve() : this.inherit({ unasked: true })
       .then(() => Deno.writeTextFileSync(marker, "", { mode: 0o600 }));
   }
 
@@ -122,12 +130,13 @@ export class Mailbox {
       ...more.length ? [`${counted(more.length, "more event")} to come: call papaya_inbox.`] : [],
     ];
     const turn = held.move();
+    const shownAt = this.#options.clock.now();
     const settle = (sent: boolean): void => {
       using _turn = turn;
       if (!sent) return;
       this.#checkpointsToTell = [];
       this.#inbox.transaction(() => {
-        for (const { id } of letters) this.#inbox.markShown(id);
+        for (const { id } of letters) this.#inbox.markShown(id, shownAt);
         for (const { id } of checkpoints) untoldCheckpoints(this.#inbox).delete(id);
       });
     };
@@ -186,8 +195,10 @@ export class Mailbox {
 
   async finish(letters: readonly Letter[], note?: string): Promise<void> {
     if (!letters.length) return;
+    // The leases first: were we killed in between, an event that is still pending gets another try.
+    const releasing = this.#release(letters);
     this.#inbox.transaction(() => letters.forEach(({ id }) => this.#inbox.markProcessed(id, note)));
-    await this.#release(letters);
+    await releasing.catch((error) => this.#log(error));
   }
 
   saveCheckpoint(given: Omit<NewCheckpoint, "scope">): Checkpoint {
@@ -226,9 +237,13 @@ export class Mailbox {
     const { connection, session, clock } = this.#options;
     const conversation = this.#options.conversation();
     const bidder = { inbox: this.#inbox, api: apiOf(connection), conversation, clock };
-    const subjects = Map.groupBy(letters.filter(({ body }) => body.actionable), (l) => l.topic!);
+    // Our own release, still on its way, would end the lease that we are about to take.
+    await this.#leases().returnAll();
     const outcomes = await Promise.all(
-      Array.from(subjects.values(), async (group) => await bid(bidder, group) ? group : []),
+      Array.from(
+        bySubject(letters).values(),
+        async (group) => await bid(bidder, group) ? group : [],
+      ),
     );
     const granted = outcomes.flat();
     // Someone may have answered and let go just before our bid, which only the stream can tell.
@@ -240,17 +255,30 @@ export class Mailbox {
     await this.#release(gone);
     const ours = granted.filter((letter) => !gone.includes(letter));
     const offered = ours.filter(({ body }) => body.route === "pool");
-    noteInterest(session, offered.flatMap(({ topic }) => subjectKeys(topic)), clock.now());
+    noteInterest(
+      session,
+      "reserved",
+      offered.flatMap(({ topic }) => subjectKeys(topic)),
+      clock.now(),
+    );
     return letters.filter((letter) => !letter.body.actionable || ours.includes(letter));
   }
 
   async #release(letters: readonly Letter[]): Promise<void> {
-    const { connection, clock } = this.#options;
-    const leases = new SessionLeases(this.#options.conversation(), apiOf(connection), clock);
-    await Promise.all(Array.from(
-      Map.groupBy(letters.filter(({ body }) => body.actionable), ({ topic }) => topic!),
-      ([subject, group]) => leases.finish(subject, group.map(({ id }) => Number(id))),
-    ));
+    const leases = this.#leases();
+    await Promise.all(
+      Array.from(bySubject(letters), ([subject, group]) =>
+        leases.finish(
+          subject,
+          group.map(({ id }) => Number(id)),
+        )),
+    );
+    await leases.returnAll();
+  }
+
+  #leases(): SessionLeases {
+    const { connection, conversation, clock } = this.#options;
+    return new SessionLeases(conversation(), apiOf(connection), clock);
   }
 
   #log(error: unknown): undefined {
@@ -261,4 +289,9 @@ export class Mailbox {
 /** As many from the start as fit in `room`, but at least one. */
 function fitting<T>(items: readonly T[], text: (item: T) => string, room: number): T[] {
   return items.filter((item, index) => (room -= text(item).length + 2) >= 0 || index === 0);
+}
+
+/** The letters that need a lease. */
+function bySubject(letters: readonly Letter[]): Map<string, Letter[]> {
+  return Map.groupBy(letters.filter(({ body }) => body.actionable), ({ topic }) => topic!);
 }

@@ -12,7 +12,7 @@ import { sleep } from "../lib/clock.ts";
 import { toggle } from "../lib/env.ts";
 import { messageOf } from "../lib/errors.ts";
 import { remove } from "../lib/files.ts";
-import { interestsOf, noteInterest, replaceInterests } from "./interests.ts";
+import { interestsOf, noteInterest, replaceInterests, type Touch } from "./interests.ts";
 import { Session } from "./live.ts";
 import type { Delivery, Mailbox, MailboxOptions, TakeOptions } from "./mailbox.entry.ts";
 
@@ -66,7 +66,7 @@ export class Presence {
     session.describe({ conversation });
     if (!hub) return;
     const now = clock.now();
-    const earlier = session.predecessors(home).filter((s) => s.entry.conversation === conversation);
+    const earlier = session.predecessors(home).filter((s) => session.continues(s)).reverse();
     const interests = earlier.flatMap((each) => [...interestsOf(each, now)]);
     if (interests.length) {
       replaceInterests(session, new Map([...interests, ...interestsOf(session, now)]));
@@ -77,14 +77,12 @@ export class Presence {
   /** The session said something at `keys`, which may be the answer to an event. */
   wrote(keys: readonly string[], at: number): void {
     if (!this.options.hub) return;
-    this.reserved(keys, at);
+    this.#note("wrote", keys, at);
     this.#afterReply(async () => await (await this.mailbox()).answered(keys, at));
   }
 
   reserved(keys: readonly string[], at: number): void {
-    if (!this.options.hub) return;
-    noteInterest(this.session, keys, at);
-    if (!this.#attending) this.#afterReply(() => this.tend());
+    if (this.options.hub) this.#note("reserved", keys, at);
   }
 
   /** Follows the stream exactly while something may come for the session. */
@@ -120,6 +118,11 @@ export class Presence {
     for (; !signal.aborted; await sleep(this.options.clock, RETRY_MS, signal)) {
       await this.mailbox().then(({ stream }) => stream.attend(signal)).catch((e) => this.#log(e));
     }
+  }
+
+  #note(touch: Touch, keys: readonly string[], at: number): void {
+    noteInterest(this.session, touch, keys, at);
+    if (!this.#attending) this.#afterReply(() => this.tend());
   }
 
   /** Lets the forwarded call's result go out first. */

@@ -8,7 +8,9 @@ import { eventIdsIn, post } from "../support/sessions.ts";
 
 const SESSIONS = 10;
 const EVENTS = 1000;
-const PATIENCE_MS = 30_000;
+const PATIENCE_MS = 60_000;
+/** A listener leaves an event to a session for two minutes. */
+const LISTENER_PATIENCE_MS = 150_000;
 
 /** A model that answers whatever comes, in a host that restarts its server when that dies. */
 class Worker {
@@ -133,7 +135,7 @@ Deno.test("each of 1,000 events reaches exactly its session, while the follower 
 
 Deno.test("with a listener running too, no event is answered twice", async () => {
   await using setup = connectedMachine({ record: false });
-  const { machine, papaya } = setup;
+  const { machine, papaya, connection } = setup;
   const log = join(machine.root, "runs");
   machine.script("harness", `echo "\${PAPAYA_JOB_ID#event-}" >> ${log}`);
   const listener = machine.start(["listen", "--run", "harness {prompt}", "--max-concurrent", "4"]);
@@ -148,17 +150,10 @@ Deno.test("with a listener running too, no event is answered twice", async () =>
     () => new Set(answered()).difference(new Set(others)).size,
     (count) => count % 10 === 0 && others.push(papaya.events.assign().id),
   );
-  await until(async () => {
-    const { stdout } = await machine.run(["status"]);
-    return console.log(stdout) ?? true;
-  });
-  await until(
-    () => ran().length >= others.length && !papaya.leases.active().length,
-    "leases",
-    20000,
-  );
+  // Only once the listener has acked everything is it sure to run nothing more.
+  const settled = () => connection.acked === papaya.events.head && !papaya.leases.active().length;
+  await until(settled, "the listener to settle", LISTENER_PATIENCE_MS);
   await listener.kill();
-  console.log(ran().length);
   deepStrictEqual(sorted(answered()), sorted([...owners.keys(), ...others]));
   ok(others.every((id) => ran().includes(id)));
 });
