@@ -212,3 +212,17 @@ Deno.test("Claude Code pauses the listener when it is signed out or offline", as
     ok(!rig.connection.acked);
   }
 });
+
+Deno.test("Codex pauses the listener when it is signed out or offline", async () => {
+  await using rig = await realListener("codex");
+  const { papaya, machine, model } = rig;
+  papaya.events.assign();
+  const signedOut = machine.start(rig.listen, { env: { SCRIPTED_KEY: undefined } });
+  await signedOut.shows(/paused for .*SCRIPTED_KEY/);
+  await signedOut.kill();
+
+  const path = join(machine.userHome, ".codex/config.toml");
+  machine.write(path, readText(path).replace(model.url, NOWHERE));
+  await machine.start(rig.listen).shows(/paused for /);
+  ok(!rig.connection.acked);
+});

@@ -76,7 +76,8 @@ export const codexRunner: Runner = {
     const others = serversIn(codexHome(env)).map(([name]) => name);
     const settings = {
       approval_policy: "never",
-      features: each(["hooks", "plugins", "apps"], false),
+      // Retrying without end would hold the subject for as long as the model cannot be reached.
+      features: each(["hooks", "plugins", "apps", "unbounded_connection_retries"], false),
       projects: each(foldersDownTo(directory), { trust_level: "untrusted" }),
       mcp_servers: {
         ...each(others, { enabled: false }),

@@ -25,7 +25,7 @@ const Event = z.object({
 
 /** Codex reports a failure only in words. */
 const UNAVAILABLE =
-  /usage limit|quota|status:? (40[1-4]|429|5\d\d)|high demand|log ?in|sign in|environment variable|error sending request/i;
+  /usage limit|quota|status:? (40[1-4]|429|5\d\d)|high demand|log ?in|sign in|environment variable|error sending request|connection failed/i;
 
 export function readCodexEvent(raw: Record<string, unknown>): HostNews[] {
   const { type, thread_id, error, item } = Event.parse(raw);
