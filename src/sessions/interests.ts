@@ -20,7 +20,7 @@ export interface Interest {
 }
 
 export type Interests = ReadonlyMap<string, Interest>;
-export type Touch = "wrote" | "reserved";
+export type Touch = "wrote" | "reserved" | "shown";
 
 const LASTS_MS = 7 * 24 * 3_600_000;
 const MOST_KEYS = 2000;
@@ -65,4 +65,21 @@ export function replaceInterests(session: Session, interests: Interests): void {
       line(latest, "reserved", key),
   );
   writeAtomic(session.file("interests"), lines.join(""), { durable: false });
+}
+
+/** The key under which an event is noted as shown, or as written to once it is closed by hand. */
+export function eventKey(eventId: number | string): string {
+  return `event:${eventId}`;
+}
+
+/** Whether the session was shown an event, and then answered at one of its `keys` or closed it. */
+export function hasAnswered(
+  interests: Interests,
+  eventId: number | string,
+  keys: readonly string[],
+): boolean {
+  const shown = interests.get(eventKey(eventId));
+  if (!shown) return false;
+  return shown.wroteAt !== undefined ||
+    keys.some((key) => (interests.get(key)?.wroteAt ?? 0) >= shown.since);
 }

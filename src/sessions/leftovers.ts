@@ -11,7 +11,7 @@ import type { Records } from "../inbox/records.ts";
 import type { Clock } from "../lib/clock.ts";
 import type { Env } from "../lib/env.ts";
 import { Conversation } from "./conversation.ts";
-import { interestsOf } from "./interests.ts";
+import { hasAnswered, interestsOf } from "./interests.ts";
 import { SessionLeases } from "./leases.ts";
 import type { Letter, LetterBody } from "./letters.ts";
 import { Session } from "./live.ts";
@@ -49,8 +49,7 @@ export async function adoptLetters(heir: Heir, ended: Session): Promise<void> {
     for (const letter of letters) {
       const { id, body, shownAt } = letter;
       // It may have been killed between sending its answer and recording that.
-      const wroteSince = (key: string): boolean => (interests.get(key)?.wroteAt ?? 0) >= shownAt!;
-      if (shownAt && (!body.actionable || body.keys.some(wroteSince))) {
+      if (hasAnswered(interests, id, body.keys) || (shownAt && !body.actionable)) {
         inbox.markProcessed(id, "answered");
         answered.push(letter);
         continue;

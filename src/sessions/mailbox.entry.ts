@@ -18,7 +18,7 @@ import { lock, tryLock } from "../lib/lock.ts";
 import { counted } from "../lib/text.ts";
 import { bid } from "./bidding.ts";
 import type { Conversation } from "./conversation.ts";
-import { noteInterest } from "./interests.ts";
+import { eventKey, noteInterest } from "./interests.ts";
 import { subjectKeys } from "./keys.ts";
 import { SessionLeases } from "./leases.ts";
 import { adoptLetters, type Heir, leftCheckpoints, untoldCheckpoints } from "./leftovers.ts";
@@ -135,6 +135,7 @@ export class Mailbox {
       using _turn = turn;
       if (!sent) return;
       this.#checkpointsToTell = [];
+      noteInterest(this.#options.session, "shown", letters.map(({ id }) => eventKey(id)), shownAt);
       this.#inbox.transaction(() => {
         for (const { id } of letters) this.#inbox.markShown(id, shownAt);
         for (const { id } of checkpoints) untoldCheckpoints(this.#inbox).delete(id);
@@ -195,6 +196,8 @@ export class Mailbox {
 
   async finish(letters: readonly Letter[], note?: string): Promise<void> {
     if (!letters.length) return;
+    const { session, clock } = this.#options;
+    noteInterest(session, "wrote", letters.map(({ id }) => eventKey(id)), clock.now());
     // The leases first: were we killed in between, an event that is still pending gets another try.
     const releasing = this.#release(letters);
     this.#inbox.transaction(() => letters.forEach(({ id }) => this.#inbox.markProcessed(id, note)));

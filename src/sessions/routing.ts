@@ -7,7 +7,7 @@
 import type { Connection } from "../agent/connection.ts";
 import { type Action, DEFAULT_MAX_AGE_SECONDS, isStale, whyNotOurs } from "../agent/playbook.ts";
 import type { PapayaEvent } from "../papaya/events.ts";
-import { type Interests, interestsOf } from "./interests.ts";
+import { hasAnswered, type Interests, interestsOf } from "./interests.ts";
 import { eventKeys } from "./keys.ts";
 import { Session, type SessionEntry } from "./live.ts";
 
@@ -75,16 +75,30 @@ function newestWriter(
     .sort((a, b) => b.latest - a.latest)[0]?.entry;
 }
 
-/** Whether a live session on this machine has written where `event` is, and so should answer it. */
-export function isLeftToSession(connection: Connection, event: PapayaEvent, now: number): boolean {
+/**
+ * What this machine's sessions make of an event, for a listener. `answered` is known here before
+ * the session's lease ends, and so before the stream can tell.
+ */
+export function sessionClaimOn(
+  connection: Connection,
+  event: PapayaEvent,
+  now: number,
+): "answered" | "expected" | undefined {
   try {
     const candidates = Session.all(connection.home)
-      .filter((session) => session.entry.agentId === connection.agent.id && session.isLive())
-      .filter(({ entry }) => !whyNotOurs(event, entry))
+      .filter(({ entry }) => entry.agentId === connection.agent.id && !whyNotOurs(event, entry))
       .map((session) => candidateOf(session, now));
-    return newestWriter(event, now, candidates) !== undefined;
+    const keys = eventKeys(event);
+    if (candidates.some(({ interests }) => hasAnswered(interests, event.id, keys))) {
+      return "answered";
+    }
+    return newestWriter(event, now, candidates.filter(({ live }) => live)) && "expected";
   } catch {
     // Unreadable sessions must not stop a listener, and the lease still decides who answers.
-    return false;
+    return undefined;
   }
+}
+
+export function isLeftToSession(connection: Connection, event: PapayaEvent, now: number): boolean {
+  return sessionClaimOn(connection, event, now) !== undefined;
 }
