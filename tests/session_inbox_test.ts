@@ -1,6 +1,9 @@
 import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { globSync } from "node:fs";
 import { join } from "pathe";
+import { resolveConnection } from "../src/agent/connection.ts";
+import { eventOf } from "../src/papaya/events.ts";
+import { sessionClaimOn } from "../src/sessions/routing.ts";
 import { writeConnectedHome } from "../tools/connected.ts";
 import { until } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
@@ -241,6 +244,32 @@ Deno.test("a conversation whose server restarts keeps its replies, and is not sh
   const { id } = papaya.events.mention({ subject });
   deepStrictEqual(eventIdsIn(await again.call("papaya_wait")), [id]);
   await pendingIn(again, 2);
+});
+
+Deno.test("a listener is told what a live session is expected to answer, and what one has", async () => {
+  await using setup = connectedMachine();
+  const { machine, papaya } = setup;
+  const connection = resolveConnection({ env: machine.environment(), cwd: machine.work });
+  const claims = (...events) =>
+    events.map((each) => sessionClaimOn(connection, eventOf(each), Date.now()));
+  const host = await McpHost.open(machine);
+  const [answered, left] = [await post(host), await post(host)].map((subject) =>
+    papaya.events.mention({ subject })
+  );
+  const unrelated = papaya.events.mention();
+  deepStrictEqual(claims(answered, left, unrelated), ["expected", "expected", undefined]);
+
+  await pendingIn(host, 2);
+  await host.call("papaya_inbox");
+  const releases = papaya.faults.add({ route: "/subjects/release", hang: true });
+  await post(host, answered.subject);
+  await until(() => releases.hits);
+  await host.process.kill("SIGKILL");
+  deepStrictEqual(claims(answered, left, unrelated), ["answered", undefined, undefined]);
+
+  releases.remove();
+  deepStrictEqual(eventIdsIn(await (await McpHost.open(machine)).call("papaya_inbox")), [left.id]);
+  deepStrictEqual(released(papaya).sort(), [`declined ${left.id}`, `holder ${answered.id}`]);
 });
 
 Deno.test("a damaged inbox is reported by its own tools, and breaks no other call", async () => {

@@ -11,7 +11,7 @@ import type { Records } from "../inbox/records.ts";
 import type { Clock } from "../lib/clock.ts";
 import type { Env } from "../lib/env.ts";
 import { Conversation } from "./conversation.ts";
-import { hasAnswered, interestsOf } from "./interests.ts";
+import { eventKey, hasAnswered, interestsOf } from "./interests.ts";
 import { SessionLeases } from "./leases.ts";
 import type { Letter, LetterBody } from "./letters.ts";
 import { Session } from "./live.ts";
@@ -47,8 +47,8 @@ export async function adoptLetters(heir: Heir, ended: Session): Promise<void> {
     session.markUsed();
     const interests = interestsOf(ended, clock.now());
     for (const letter of letters) {
-      const { id, body, shownAt } = letter;
-      // It may have been killed between sending its answer and recording that.
+      // It may have been killed before the inbox heard what its own list already says.
+      const { id, body, shownAt = interests.get(eventKey(letter.id))?.since } = letter;
       if (hasAnswered(interests, id, body.keys) || (shownAt && !body.actionable)) {
         inbox.markProcessed(id, "answered");
         answered.push(letter);

@@ -19,6 +19,8 @@ class Worker {
   /** Its server may be killed, since it is not between being shown an event and answering it. */
   waiting = false;
   #stopped = false;
+  /** What a server wrote as it was killed. It could not record that, so may rightly say it again. */
+  #lastWords = new Set();
 
   constructor(readonly machine, readonly name) {}
 
@@ -30,7 +32,7 @@ class Worker {
   }
 
   #note(text = "") {
-    this.received.push(...eventIdsIn(text));
+    this.received.push(...eventIdsIn(text).filter((id) => !this.#lastWords.delete(id)));
     this.unanswered = new Set(
       Array.from(text.matchAll(/^Subject: (\S+)/gm), ([, subject]) => subject),
     );
@@ -52,6 +54,7 @@ class Worker {
       this.#note(result?.content[0].text);
       if (dead || this.killed) {
         await this.host.process.finished;
+        for (const id of eventIdsIn(result?.content[0].text ?? "")) this.#lastWords.add(id);
         const owed = this.unanswered;
         this.killed = false;
         await this.open();
