@@ -137,6 +137,7 @@ const damaged = [
   ["mcp.json", '{"mcpServers": {"db": }}'],
   ["mcp.json", '{"mcpServers": []}'],
   ["mcp.json", "[]"],
+  ["mcp.json", '{"mcpServers": {}, "mcpServers": {}}'],
   ["hooks.json", '{"hooks": {"stop": "./audit.sh"}}'],
 ];
 

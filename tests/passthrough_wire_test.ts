@@ -92,7 +92,7 @@ Deno.test("a call that was turned away with Retry-After is sent again", async ()
 });
 
 Deno.test("a call made while the server restarts runs once it is back, with the log level set again", async () => {
-  let forgotten;
+  let forgotten = "none yet";
   await using server = rawMcpServer(({ message: { id }, headers }) => {
     if (headers.get("mcp-session-id") === forgotten) {
       return new Response("Bad Request: No valid session ID provided", { status: 400 });

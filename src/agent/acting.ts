@@ -5,10 +5,10 @@
  * @module
  */
 
-import { dirname, isAbsolute, join } from "pathe";
+import { dirname, join } from "pathe";
 import { type Env, variable } from "../lib/env.ts";
 import { isUserError } from "../lib/errors.ts";
-import { userHome } from "../lib/platform.ts";
+import { expandPath, userHome } from "../lib/platform.ts";
 import { oneLine } from "../lib/text.ts";
 import { type Connection, type ConnectionChoice, resolveConnection } from "./connection.ts";
 
@@ -47,8 +47,8 @@ export function actingAs(place: Place, choice: ConnectionChoice = {}): Acting {
 
 /** `place`, moved to the folder that a host says its project is in, if there is such a folder. */
 export function projectPlace({ env, cwd }: Place, folder: unknown): Place {
-  const found = typeof folder === "string" && isAbsolute(folder) && statOf(folder)?.isDirectory;
-  return { env, cwd: found ? Deno.realPathSync(folder) : cwd };
+  const path = typeof folder === "string" && expandPath(folder, { env, cwd });
+  return { env, cwd: path && statOf(path)?.isDirectory ? join(Deno.realPathSync(path)) : cwd };
 }
 
 /** The root of the git checkout around `cwd`, else `cwd` itself. */

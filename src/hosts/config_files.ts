@@ -32,7 +32,7 @@ export class JsonFile {
   /** Throws `host_config_damaged`. A missing or blank file is an empty object. */
   constructor(path: string) {
     this.path = path;
-    const stored = ifExists(() => Deno.readTextFileSync(path)) ?? "";
+    const stored = exactText(path);
     this.#mark = stored.startsWith(BOM) ? BOM : "";
     this.#text = this.#original = stored.slice(this.#mark.length);
     const errors: jsonc.ParseError[] = [];
@@ -51,7 +51,7 @@ export class JsonFile {
 
   /** `undefined` deletes. An index of -1 appends. */
   set(path: Path, value: unknown): void {
-    if (JSON.stringify(this.get(...path)) === JSON.stringify(value)) return;
+    if (this.#has(path, value)) return;
     const indent = /^[ \t]+(?=")/m.exec(this.#text)?.[0] ?? "  ";
     const formattingOptions = { insertSpaces: indent[0] === " ", tabSize: indent.length };
     try {
@@ -66,6 +66,13 @@ export class JsonFile {
     } catch {
       throw damagedConfig(this.path, `"${path[0]}" has an unexpected shape`);
     }
+    // The edit goes to the first of two equal keys, and readers take the last.
+    const missed = typeof path.at(-1) === "string" && !this.#has(path, value);
+    if (missed) throw damagedConfig(this.path, `a key in "${path.join(".")}" appears twice`);
+  }
+
+  #has(path: Path, value: unknown): boolean {
+    return JSON.stringify(this.get(...path)) === JSON.stringify(value);
   }
 
   save(): void {
@@ -75,6 +82,16 @@ export class JsonFile {
     }
     const mode = (ifExists(() => Deno.statSync(this.path).mode) ?? 0o600) & 0o777;
     writeAtomic(this.path, this.#mark + this.#text + (this.#original ? "" : "\n"), { mode });
+  }
+}
+
+/** Text that can be written back without changing a byte of it. */
+function exactText(path: string): string {
+  const bytes = ifExists(() => Deno.readFileSync(path));
+  try {
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
+  } catch {
+    throw damagedConfig(path, "not UTF-8");
   }
 }
 
