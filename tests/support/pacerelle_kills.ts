@@ -66,10 +66,10 @@ export async function survivesKills({ kills, seed }) {
     })().catch((error) => error);
     const talking = burst(round);
     await new Promise((resolve) => setTimeout(resolve, ms));
-    await assistant.kill();
-    await talking;
     if (seen.size < said.size) killedMidTraffic++;
     if (gateway.unacknowledged.size) killedBeforeAcknowledging++;
+    await assistant.kill();
+    await talking;
     const ending = await working;
     if (!/Connection closed|Not connected|EPIPE/.test(ending.message)) throw ending;
     for (const person of people) {
