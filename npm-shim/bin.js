@@ -17,7 +17,10 @@ async function main() {
   const { target, argv } = source
     ? await require("./lib/source.js").built({ name, prefix, cache, source })
     : await require("./lib/release.js").released({ name, prefix, cache });
-  run([...argv, ...process.argv.slice(2)], { ...process.env, [`${prefix}_SHIM_TARGET`]: target });
+  run([...argv, ...process.argv.slice(2)], {
+    ...process.env,
+    [`${prefix}_SHIM_TARGET`]: target,
+  });
 }
 
 main().catch((error) => {

@@ -11,7 +11,8 @@ const DRAFT = "draft-";
 const ENTRIES_KEPT = 3;
 const ABANDONED_MS = 24 * 60 * 60 * 1000;
 
-const remove = (path) => fs.rmSync(path, { recursive: true, force: true, maxRetries: 3 });
+const remove = (path) =>
+  fs.rmSync(path, { recursive: true, force: true, maxRetries: 3 });
 
 /**
  * Returns the entry's folder. Unless `isWhole(folder)`, `fill(scratch, signal)` makes it first,
@@ -51,12 +52,20 @@ exports.cached = async ({ cache, key, isWhole, fill }) => {
 function prune(cache, newest) {
   try {
     const all = fs.readdirSync(cache)
-      .map((name) => ({ path: join(cache, name), isDraft: name.startsWith(DRAFT) }))
-      .map((entry) => ({ ...entry, age: Date.now() - fs.statSync(entry.path).mtimeMs }))
+      .map((name) => ({
+        path: join(cache, name),
+        isDraft: name.startsWith(DRAFT),
+      }))
+      .map((entry) => ({
+        ...entry,
+        age: Date.now() - fs.statSync(entry.path).mtimeMs,
+      }))
       .filter(({ path }) => path !== newest)
       .sort((a, b) => a.age - b.age);
     const old = all.filter(({ isDraft }) => !isDraft).slice(ENTRIES_KEPT - 1);
-    const abandoned = all.filter(({ isDraft, age }) => isDraft && age > ABANDONED_MS);
+    const abandoned = all.filter(({ isDraft, age }) =>
+      isDraft && age > ABANDONED_MS
+    );
     for (const { path } of [...old, ...abandoned]) remove(path);
   } catch {
     // Another run is tidying too, or Windows is holding a running program. A later run will do it.

@@ -30,12 +30,16 @@ function parse(text, what, base) {
 /** Resolves with the arguments of the request's `event`. */
 function send(request, event, host, silenceMs) {
   let response;
-  const giveUp = () => (response ?? request).destroy(new Error(`${host} stopped answering`));
+  const giveUp = () =>
+    (response ?? request).destroy(new Error(`${host} stopped answering`));
   // Until a socket has connected, its own timeout does not run.
   const connecting = setTimeout(giveUp, silenceMs);
   // A failure during the body is raised on the request too, and is handled by the body's reader.
   request.on("error", () => {});
-  request.on("response", (received) => response = received).setTimeout(silenceMs, giveUp).end();
+  request.on("response", (received) => response = received).setTimeout(
+    silenceMs,
+    giveUp,
+  ).end();
   return once(request, event).finally(() => clearTimeout(connecting));
 }
 
@@ -43,21 +47,37 @@ function toProxy(proxy, method, path, host) {
   // Not spread: Node 18 would take the result for a URL, and ignore our path.
   const { auth, hostname, port } = urlToHttpOptions(proxy);
   const headers = { host };
-  if (auth) headers["proxy-authorization"] = `Basic ${Buffer.from(auth).toString("base64")}`;
-  return { hostname, port, method, path, headers, servername: serverName(hostname) };
+  if (auth) {
+    headers["proxy-authorization"] = `Basic ${
+      Buffer.from(auth).toString("base64")
+    }`;
+  }
+  return {
+    hostname,
+    port,
+    method,
+    path,
+    headers,
+    servername: serverName(hostname),
+  };
 }
 
 const serverName = (host) => isIP(host) ? "" : host;
 
 async function request(url, npm, silenceMs) {
   const cafile = npm("cafile");
-  const ca = cafile ? [...tls.rootCertificates, readFileSync(cafile, "utf8")] : undefined;
+  const ca = cafile
+    ? [...tls.rootCertificates, readFileSync(cafile, "utf8")]
+    : undefined;
   const through = proxyFor(url, process.env, npm);
   if (!through) return clientFor(url).request(url, { ca });
 
   const proxy = parse(through, "the proxy");
   if (url.protocol === "http:") {
-    return clientFor(proxy).request({ ...toProxy(proxy, "GET", url.href, url.host), ca });
+    return clientFor(proxy).request({
+      ...toProxy(proxy, "GET", url.href, url.host),
+      ca,
+    });
   }
   const destination = `${url.hostname}:${url.port || 443}`;
   const tunnel = clientFor(proxy).request({
@@ -70,9 +90,12 @@ async function request(url, npm, silenceMs) {
     `the proxy ${proxy.host}`,
     silenceMs,
   );
-  if (statusCode !== 200) throw new Error(`the proxy ${proxy.host} answered ${statusCode}`);
+  if (statusCode !== 200) {
+    throw new Error(`the proxy ${proxy.host} answered ${statusCode}`);
+  }
   const { hostname: host } = urlToHttpOptions(url);
-  const createConnection = () => tls.connect({ socket, ca, host, servername: serverName(host) });
+  const createConnection = () =>
+    tls.connect({ socket, ca, host, servername: serverName(host) });
   return https.request(url, { createConnection, defaultPort: 443 });
 }
 
@@ -90,7 +113,9 @@ exports.get = async (address, { silenceMs = SILENCE_MS } = {}) => {
     const { statusCode, headers } = response;
     if (statusCode === 200) return response;
     response.destroy();
-    if (!headers.location) throw new Error(`${url.origin}${url.pathname} answered ${statusCode}`);
+    if (!headers.location) {
+      throw new Error(`${url.origin}${url.pathname} answered ${statusCode}`);
+    }
     url = parse(headers.location, "a redirect", url);
   }
   throw new Error("it is redirected without end");

@@ -11,7 +11,12 @@ const isWindows = process.platform === "win32";
 /** npm is a `.cmd` file on Windows, which only a shell can start. */
 exports.npmNeedsShell = isWindows;
 
-exports.SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", isWindows ? "SIGBREAK" : "SIGQUIT"];
+exports.SIGNALS = [
+  "SIGINT",
+  "SIGTERM",
+  "SIGHUP",
+  isWindows ? "SIGBREAK" : "SIGQUIT",
+];
 
 /** Whether a signal is one that the terminal has already sent to our child as well. */
 exports.comesFromTerminal = (signal) => {
@@ -34,7 +39,9 @@ exports.cacheRoot = (env) => {
 
 exports.assetName = (name, { platform, arch }) => {
   // Windows on Arm runs x64 programs.
-  if (platform === "win32") return `${name}-win32-${arch === "arm64" ? "x64" : arch}.exe`;
+  if (platform === "win32") {
+    return `${name}-win32-${arch === "arm64" ? "x64" : arch}.exe`;
+  }
   return `${name}-${platform}-${arch}`;
 };
 

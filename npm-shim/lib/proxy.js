@@ -22,9 +22,15 @@ exports.npmSettings = (env) => {
   }).join("\n");
   return (key) => {
     const variable = `npm_config_${key.replaceAll("-", "_")}`;
-    const written = new RegExp(`^[ \\t\\ufeff]*${key}[ \\t]*=[ \\t]*(.*?)\\s*$`, "m").exec(text)
+    const written = new RegExp(
+      `^[ \\t\\ufeff]*${key}[ \\t]*=[ \\t]*(.*?)\\s*$`,
+      "m",
+    ).exec(text)
       ?.[1]
-      .replace(/^(["'])(.*)\1$/, "$2").replace(/\$\{(\w+)\}/g, (_, name) => env[name] ?? "");
+      .replace(/^(["'])(.*)\1$/, "$2").replace(
+        /\$\{(\w+)\}/g,
+        (_, name) => env[name] ?? "",
+      );
     const value = env[variable] || env[variable.toUpperCase()] || written;
     return ["", "null", "false"].includes(value) ? undefined : value;
   };
@@ -32,8 +38,12 @@ exports.npmSettings = (env) => {
 
 exports.proxyFor = (url, env, npm) => {
   const either = (name) => env[name] || env[name.toUpperCase()];
-  const exempt = [LOOPBACK, either("no_proxy"), npm("noproxy")].join(",").split(/[\s,]+/);
-  if (exempt.some((rule) => rule && covers(rule.toLowerCase(), url))) return undefined;
+  const exempt = [LOOPBACK, either("no_proxy"), npm("noproxy")].join(",").split(
+    /[\s,]+/,
+  );
+  if (exempt.some((rule) => rule && covers(rule.toLowerCase(), url))) {
+    return undefined;
+  }
   const proxy = url.protocol === "https:"
     ? either("https_proxy") || npm("https-proxy") || npm("proxy")
     : either("http_proxy") || npm("proxy");
@@ -47,7 +57,9 @@ function covers(rule, url) {
   const [, network, bits] = /^(.+)\/(\d+)$/.exec(rule) ?? [];
   if (network) {
     const family = isIP(network);
-    if (!family || isIP(host) !== family || bits > (family === 4 ? 32 : 128)) return false;
+    if (!family || isIP(host) !== family || bits > (family === 4 ? 32 : 128)) {
+      return false;
+    }
     const range = new BlockList();
     range.addSubnet(network, Number(bits), `ipv${family}`);
     return range.check(host, `ipv${family}`);

@@ -17,7 +17,9 @@ exports.released = async ({ name, prefix, cache }) => {
   if (!expected) {
     throw new Failure(
       `There is no binary for ${process.platform} on ${process.arch}.`,
-      `This release has ${Object.keys(files).join(", ")}.`,
+      `This package has ${
+        Object.keys(files).join(", ") || "none"
+      }. ${prefix}_SOURCE builds from source.`,
     );
   }
   const file = name + extname(asset);
@@ -27,15 +29,22 @@ exports.released = async ({ name, prefix, cache }) => {
     cache,
     key: `${version}-${expected.sha256.slice(0, 12)}`,
     isWhole: (folder) =>
-      fs.statSync(join(folder, file), { throwIfNoEntry: false })?.size === expected.size,
+      fs.statSync(join(folder, file), { throwIfNoEntry: false })?.size ===
+        expected.size,
     async fill(scratch) {
       requireGlibc();
       const folder = join(scratch, "release");
       fs.mkdirSync(folder);
       console.error(
-        `Downloading ${name} ${version} (${Math.ceil(expected.size / 2 ** 20)} MB unpacked)`,
+        `Downloading ${name} ${version} (${
+          Math.ceil(expected.size / 2 ** 20)
+        } MB unpacked)`,
       );
-      await download(`${base}/download/v${version}/${asset}.gz`, expected, join(folder, file))
+      await download(
+        `${base}/download/v${version}/${asset}.gz`,
+        expected,
+        join(folder, file),
+      )
         .catch((error) => {
           throw new Failure(
             `Could not download ${asset}: ${reasonFor(error)}.`,
@@ -65,7 +74,12 @@ async function download(url, expected, path) {
     }
   }
   const response = await require("./http.js").get(url);
-  await pipeline(response, createGunzip(), check, fs.createWriteStream(path, { mode: 0o755 }));
+  await pipeline(
+    response,
+    createGunzip(),
+    check,
+    fs.createWriteStream(path, { mode: 0o755 }),
+  );
 }
 
 /** A terminal gets a moving figure, and a log gets a line for each quarter. */
@@ -82,7 +96,9 @@ function progress(total) {
 }
 
 function reasonFor({ code, message }) {
-  if (code === "ECONNRESET" || code === "Z_BUF_ERROR") return "the transfer was cut short";
+  if (code === "ECONNRESET" || code === "Z_BUF_ERROR") {
+    return "the transfer was cut short";
+  }
   return code === "Z_DATA_ERROR" ? "it is not a gzip file" : message || code;
 }
 
@@ -90,6 +106,8 @@ function hintFor({ code = "", syscall }, mirror) {
   if (/CERT|SIGNATURE/.test(code)) {
     return "If your network re-signs traffic, name its authority's file in NODE_EXTRA_CA_CERTS.";
   }
-  if (syscall === "write" || syscall === "open") return "Check the free space, then try again.";
+  if (syscall === "write" || syscall === "open") {
+    return "Check the free space, then try again.";
+  }
   return `Nothing was kept. Try again, check HTTPS_PROXY, or name a mirror in ${mirror}.`;
 }

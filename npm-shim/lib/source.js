@@ -18,10 +18,14 @@ const INPUTS = ["deno.json", "deno.lock", ".dvmrc", "src", "plugin", "tools"];
 exports.built = async ({ name, prefix, cache, source }) => {
   const variable = `${prefix}_SOURCE`;
   const isUrl = /^[\w+]+:\/\/|^[\w.-]+@[\w.-]+:/.test(source);
-  const { state, checkout } = isUrl ? await gitSource(source) : localSource(source, variable);
+  const { state, checkout } = isUrl
+    ? await gitSource(source)
+    : localSource(source, variable);
   const folder = await cached({
     cache,
-    key: `source-${createHash("sha256").update(state).digest("hex").slice(0, 12)}`,
+    key: `source-${
+      createHash("sha256").update(state).digest("hex").slice(0, 12)
+    }`,
     isWhole: (folder) => fs.existsSync(join(folder, COMMAND_FILE)),
     async fill(scratch, signal) {
       requireGlibc();
@@ -29,7 +33,16 @@ exports.built = async ({ name, prefix, cache, source }) => {
       const cwd = requireProject(await checkout(scratch, signal), variable);
       const into = join(scratch, "build");
       const deno = await findDeno(cwd, scratch, signal);
-      await tool([...deno, "run", "-A", BUILDER, "--program", name, "--into", into], {
+      await tool([
+        ...deno,
+        "run",
+        "-A",
+        BUILDER,
+        "--program",
+        name,
+        "--into",
+        into,
+      ], {
         cwd,
         signal,
       });
@@ -46,15 +59,26 @@ exports.built = async ({ name, prefix, cache, source }) => {
 /** Runs a program that is given none of our stdin, and returns what it printed. */
 function tool([program, ...args], options = {}) {
   return new Promise((resolve, reject) => {
-    execFile(program, args, { maxBuffer: Infinity, ...options }, (error, stdout, stderr) => {
-      if (!error) return resolve(stdout);
-      const complaint = stderr.trim().replace(/\/\/[^/\s]*@/g, "//");
-      reject(
-        error.code === "ENOENT"
-          ? new Failure(`Building from source needs ${program}.`, "Install it, then try again.")
-          : new Failure(`${program} failed:\n${complaint}`, "Correct the source, then try again."),
-      );
-    }).stdin.end();
+    execFile(
+      program,
+      args,
+      { maxBuffer: Infinity, ...options },
+      (error, stdout, stderr) => {
+        if (!error) return resolve(stdout);
+        const complaint = stderr.trim().replace(/\/\/[^/\s]*@/g, "//");
+        reject(
+          error.code === "ENOENT"
+            ? new Failure(
+              `Building from source needs ${program}.`,
+              "Install it, then try again.",
+            )
+            : new Failure(
+              `${program} failed:\n${complaint}`,
+              "Correct the source, then try again.",
+            ),
+        );
+      },
+    ).stdin.end();
   });
 }
 
@@ -67,13 +91,18 @@ function requireProject(folder, variable) {
 }
 
 function localSource(source, variable) {
-  const folder = requireProject(resolve(source.replace(/^~(?=$|[\\/])/, homedir)), variable);
+  const folder = requireProject(
+    resolve(source.replace(/^~(?=$|[\\/])/, homedir)),
+    variable,
+  );
   const describe = (path) => {
     const stats = fs.statSync(path, { throwIfNoEntry: false });
     if (!stats?.isDirectory()) return [path, stats?.size, stats?.mtimeMs];
     return fs.readdirSync(path).map((name) => describe(join(path, name)));
   };
-  const state = JSON.stringify(INPUTS.map((name) => describe(join(folder, name))));
+  const state = JSON.stringify(
+    INPUTS.map((name) => describe(join(folder, name))),
+  );
   return { state, checkout: () => folder };
 }
 
@@ -89,7 +118,8 @@ async function gitSource(source) {
   };
   return {
     // A commit is no ref, so nothing is listed for it, but it cannot change either.
-    state: [url, ref, await tool(["git", "ls-remote", "--", url, ref], { env })].join("\n"),
+    state: [url, ref, await tool(["git", "ls-remote", "--", url, ref], { env })]
+      .join("\n"),
     async checkout(scratch, signal) {
       const cwd = join(scratch, "source");
       fs.mkdirSync(cwd);
@@ -104,11 +134,19 @@ async function gitSource(source) {
 
 /** The command for the Deno that the source pins: the one on `PATH` if it is that, else npm's. */
 async function findDeno(project, scratch, signal) {
-  const [version] = /\d+\.\d+\.\d+/.exec(fs.readFileSync(join(project, ".dvmrc"), "utf8"));
+  const [version] = /\d+\.\d+\.\d+/.exec(
+    fs.readFileSync(join(project, ".dvmrc"), "utf8"),
+  );
   const present = await tool(["deno", "--version"], { signal }).catch(() => "");
   if (present.startsWith(`deno ${version} `)) return ["deno"];
   console.error(`Fetching Deno ${version} from npm`);
-  const flags = ["--prefix=.", "--global=false", "--ignore-scripts", "--no-audit", "--no-save"];
+  const flags = [
+    "--prefix=.",
+    "--global=false",
+    "--ignore-scripts",
+    "--no-audit",
+    "--no-save",
+  ];
   await tool(["npm", "install", ...flags, `deno@${version}`], {
     cwd: scratch,
     signal,
