@@ -26,8 +26,10 @@ const { code } = await new Deno.Command(Deno.execPath(), {
 const results = Deno.readTextFileSync(report);
 Deno.removeSync(report);
 const count = (tag: RegExp): number => results.match(tag)?.length ?? 0;
-const failed = count(/<(failure|error)\b/g);
+const reported = count(/<(failure|error)\b/g);
 const skipped = count(/<skipped\b/g);
-const passed = count(/<testcase\b/g) - failed - skipped;
+const passed = count(/<testcase\b/g) - reported - skipped;
+// A file that does not load fails the run without appearing in the report.
+const failed = reported || Number(code !== 0);
 console.log(`${passed} passed, ${failed} failed${skipped ? `, ${skipped} skipped` : ""}`);
 Deno.exit(code);
