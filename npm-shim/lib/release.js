@@ -35,10 +35,9 @@ exports.released = async ({ name, prefix, cache }) => {
       requireGlibc();
       const folder = join(scratch, "release");
       fs.mkdirSync(folder);
+      const megabytes = Math.ceil(expected.size / 2 ** 20);
       console.error(
-        `Downloading ${name} ${version} (${
-          Math.ceil(expected.size / 2 ** 20)
-        } MB unpacked)`,
+        `Downloading ${name} ${version} (${megabytes} MB unpacked)`,
       );
       await download(
         `${base}/download/v${version}/${asset}.gz`,

@@ -51,7 +51,7 @@ export async function survivesKills({ kills, seed }) {
 
   let killedMidTraffic = 0;
   let killedBeforeAcknowledging = 0;
-  const moments = await fc.sample(fc.noBias(fc.integer({ min: 0, max: 40 })), {
+  const moments = await fc.sample(fc.noBias(fc.integer({ min: 0, max: 120 })), {
     seed,
     numRuns: kills,
   });
