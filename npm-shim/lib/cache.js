@@ -11,8 +11,7 @@ const DRAFT = "draft-";
 const ENTRIES_KEPT = 3;
 const ABANDONED_MS = 24 * 60 * 60 * 1000;
 
-const remove = (path) =>
-  fs.rmSync(path, { recursive: true, force: true, maxRetries: 3 });
+const remove = (path) => fs.rmSync(path, { recursive: true, force: true, maxRetries: 3 });
 
 /**
  * Returns the entry's folder. Unless `isWhole(folder)`, `fill(scratch, signal)` makes it first,
@@ -63,9 +62,7 @@ function prune(cache, newest) {
       .filter(({ path }) => path !== newest)
       .sort((a, b) => a.age - b.age);
     const old = all.filter(({ isDraft }) => !isDraft).slice(ENTRIES_KEPT - 1);
-    const abandoned = all.filter(({ isDraft, age }) =>
-      isDraft && age > ABANDONED_MS
-    );
+    const abandoned = all.filter(({ isDraft, age }) => isDraft && age > ABANDONED_MS);
     for (const { path } of [...old, ...abandoned]) remove(path);
   } catch {
     // Another run is tidying too, or Windows is holding a running program. A later run will do it.

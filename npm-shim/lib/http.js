@@ -30,8 +30,7 @@ function parse(text, what, base) {
 /** Resolves with the arguments of the request's `event`. */
 function send(request, event, host, silenceMs) {
   let response;
-  const giveUp = () =>
-    (response ?? request).destroy(new Error(`${host} stopped answering`));
+  const giveUp = () => (response ?? request).destroy(new Error(`${host} stopped answering`));
   // Until a socket has connected, its own timeout does not run.
   const connecting = setTimeout(giveUp, silenceMs);
   // A failure during the body is raised on the request too, and is handled by the body's reader.
@@ -48,9 +47,7 @@ function toProxy(proxy, method, path, host) {
   const { auth, hostname, port } = urlToHttpOptions(proxy);
   const headers = { host };
   if (auth) {
-    headers["proxy-authorization"] = `Basic ${
-      Buffer.from(auth).toString("base64")
-    }`;
+    headers["proxy-authorization"] = `Basic ${Buffer.from(auth).toString("base64")}`;
   }
   return {
     hostname,
@@ -66,9 +63,7 @@ const serverName = (host) => isIP(host) ? "" : host;
 
 async function request(url, npm, silenceMs) {
   const cafile = npm("cafile");
-  const ca = cafile
-    ? [...tls.rootCertificates, readFileSync(cafile, "utf8")]
-    : undefined;
+  const ca = cafile ? [...tls.rootCertificates, readFileSync(cafile, "utf8")] : undefined;
   const through = proxyFor(url, process.env, npm);
   if (!through) return clientFor(url).request(url, { ca });
 
@@ -94,8 +89,7 @@ async function request(url, npm, silenceMs) {
     throw new Error(`the proxy ${proxy.host} answered ${statusCode}`);
   }
   const { hostname: host } = urlToHttpOptions(url);
-  const createConnection = () =>
-    tls.connect({ socket, ca, host, servername: serverName(host) });
+  const createConnection = () => tls.connect({ socket, ca, host, servername: serverName(host) });
   return https.request(url, { createConnection, defaultPort: 443 });
 }
 

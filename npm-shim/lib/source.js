@@ -18,14 +18,10 @@ const INPUTS = ["deno.json", "deno.lock", ".dvmrc", "src", "plugin", "tools"];
 exports.built = async ({ name, prefix, cache, source }) => {
   const variable = `${prefix}_SOURCE`;
   const isUrl = /^[\w+]+:\/\/|^[\w.-]+@[\w.-]+:/.test(source);
-  const { state, checkout } = isUrl
-    ? await gitSource(source)
-    : localSource(source, variable);
+  const { state, checkout } = isUrl ? await gitSource(source) : localSource(source, variable);
   const folder = await cached({
     cache,
-    key: `source-${
-      createHash("sha256").update(state).digest("hex").slice(0, 12)
-    }`,
+    key: `source-${createHash("sha256").update(state).digest("hex").slice(0, 12)}`,
     isWhole: (folder) => fs.existsSync(join(folder, COMMAND_FILE)),
     async fill(scratch, signal) {
       requireGlibc();
