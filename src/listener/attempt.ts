@@ -114,7 +114,9 @@ export class Attempt {
     if (!entry) return undefined;
     // A lost event's age will count from the release that frees its subject.
     const age = entry.lostTo === null ? intake.ageOf(entry.datedAt) : undefined;
-    const verdict = await triage(this.#event, age, policy);
+    const verdict = this.#parts.answeredBySession?.(this.#event)
+      ? { run: false, reason: "answered in a live session" } as const
+      : await triage(this.#event, age, policy);
     if (verdict.run) return ledger.queue.entry(entry.id) && verdict.guidance;
     say("note", about(this.#event, verdict.reason ?? "ignored"));
     ledger.queue.remove(entry.id);

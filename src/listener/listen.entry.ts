@@ -16,7 +16,7 @@ import { dryRun, explainMatch, replay } from "./trials.ts";
 export async function listen(
   flags: ListenFlags,
   world: World,
-  isLeftToSession: SessionProbe,
+  sessionClaimOn: SessionProbe,
 ): Promise<number | void> {
   checkFlags(flags);
   if (flags.explainMatch !== undefined) return await explainMatch(flags.explainMatch, flags, world);
@@ -28,7 +28,7 @@ export async function listen(
   const setup = setUp(flags, world, screen, filter);
   if (flags.dryRun) return await dryRun(setup);
   if (flags.replay !== undefined) return await replay(flags.replay, setup);
-  await serve(setup, isLeftToSession);
+  await serve(setup, sessionClaimOn);
 }
 
 /** Throws what `listen` would throw at its start, without contacting Papaya. */

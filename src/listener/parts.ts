@@ -55,6 +55,8 @@ export interface Parts {
   saveCursor(cursor: number): Promise<void>;
   /** Whether a live session on this machine is expected to answer the event. */
   leftToSession?(event: PapayaEvent): boolean;
+  /** Whether one has, under a lease that was taken for another event. */
+  answeredBySession?(event: PapayaEvent): boolean;
   /** Told when the machine has woken from sleep. */
   onWake?(): void;
 }

@@ -34,9 +34,13 @@ const ABANDONED_JOB_WAIT_MS = 8000;
 const JOBS_BETWEEN_PRUNES = 50;
 
 /** Live sessions are above the listener, so whoever starts it hands this in. */
-export type SessionProbe = (connection: Connection, event: PapayaEvent, now: number) => boolean;
+export type SessionProbe = (
+  connection: Connection,
+  event: PapayaEvent,
+  now: number,
+) => "answered" | "expected" | undefined;
 
-export async function serve(setup: Setup, isLeftToSession: SessionProbe): Promise<void> {
+export async function serve(setup: Setup, sessionClaimOn: SessionProbe): Promise<void> {
   const { connection, flags, screen: { say }, world: { clock, env } } = setup;
   const socketBase = socketBaseUrl(env, connection.apiUrl);
   const path = ledgerPath(connection.home, connection.id);
@@ -53,7 +57,8 @@ export async function serve(setup: Setup, isLeftToSession: SessionProbe): Promis
   const api = apiOf(connection, processId);
   const listener: Listener = new Listener({
     ...partsOf(setup, setting, ledger, api),
-    leftToSession: (event) => isLeftToSession(connection, event, clock.now()),
+    leftToSession: (event) => sessionClaimOn(connection, event, clock.now()) === "expected",
+    answeredBySession: (event) => sessionClaimOn(connection, event, clock.now()) === "answered",
     onWake: () => doorbell.reopen(),
   });
   const desk = new JobDesk(setup, setting);

@@ -20,7 +20,7 @@ import { oneLine } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
 import type { ListenFlags } from "../listener/flags.ts";
 import { directoryOf } from "../listener/settings.ts";
-import { isLeftToSession } from "../sessions/routing.ts";
+import { sessionClaimOn } from "../sessions/routing.ts";
 import { flagWords, serviceVariables } from "./definition.ts";
 import { serviceFiles, serviceManager, serviceReport, variablesFile } from "./services.ts";
 
@@ -110,7 +110,7 @@ export async function run(name: string, flags: ListenFlags, world: World): Promi
     return await (await import("../listener/listen.entry.ts")).listen(
       flags,
       { ...world, env },
-      isLeftToSession,
+      sessionClaimOn,
     );
   } catch (error) {
     if (!needsAPerson(error)) throw error;

@@ -98,7 +98,3 @@ export function sessionClaimOn(
     return undefined;
   }
 }
-
-export function isLeftToSession(connection: Connection, event: PapayaEvent, now: number): boolean {
-  return sessionClaimOn(connection, event, now) !== undefined;
-}
