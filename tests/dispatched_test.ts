@@ -192,6 +192,7 @@ Deno.test("a job is claimed only when a slot is free, and by one listener", asyn
   const second = await setup.once();
   strictEqual(second.code, 1);
   match(second.stderr, /already running/);
+  match((await setup.machine.run(["status"])).stdout, /Listener: up .* dispatched jobs only/);
   strictEqual(jobs[2].status, "queued");
 
   jobs[2].status = "claimed";
@@ -221,7 +222,7 @@ Deno.test("a result whose acknowledgement was lost is not kept for ever", async 
   setup.queue();
   await setup.once();
   await setup.once();
-  deepStrictEqual(Object.values(filesIn(join(setup.machine.home, "job-results"))), [""]);
+  deepStrictEqual(Object.values(filesIn(join(setup.machine.home, "job-results"))), []);
 });
 
 const ENDINGS = [["SIGKILL", /died during this job/], ["SIGTERM", /was stopped/]];

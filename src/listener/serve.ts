@@ -145,7 +145,7 @@ function partsOf(setup: Setup, setting: JobSetting, ledger: Ledger, api: AgentAp
   };
 }
 
-async function soleListener(ledger: string, { agent }: Connection): Promise<Disposable> {
+export async function soleListener(ledger: string, { agent }: Connection): Promise<Disposable> {
   try {
     // `status` holds the lock for a moment when it looks.
     return await lock(listenerLockPath(ledger), { timeoutMs: 500 });

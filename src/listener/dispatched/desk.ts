@@ -11,8 +11,7 @@ import type { JobSetting } from "../../jobs/event_job.ts";
 import { pruneJobLogs } from "../../jobs/job_log.ts";
 import { backoffMs } from "../../lib/backoff.ts";
 import { Alarm, type Clock, sleep } from "../../lib/clock.ts";
-import { isUserError, messageOf, UserError } from "../../lib/errors.ts";
-import { tryLock } from "../../lib/lock.ts";
+import { isUserError, messageOf } from "../../lib/errors.ts";
 import { expandPath } from "../../lib/platform.ts";
 import { counted, duration, fileSafe, oneLine } from "../../lib/text.ts";
 import { isApiError } from "../../papaya/api_error.ts";
@@ -71,15 +70,13 @@ export class JobDesk {
     this.#alarm.ring();
   }
 
-  /** Serves until told to stop, or with `once` until the queue is empty. Rejects on a 401. */
+  /**
+   * Serves until told to stop, or with `once` until the queue is empty. Rejects on a 401. The
+   * caller must hold the connection's listener lock.
+   */
   async run(shutdown: Pick<Shutdown, "draining" | "stopping">, once: boolean): Promise<void> {
-    const { connection: { home, id, agent }, say } = this.#place;
+    const { connection: { home, id }, say } = this.#place;
     const folder = join(home, "job-results", fileSafe(id));
-    using lock = tryLock(`${folder}.lock`);
-    if (!lock) {
-      const message = `A listener is already running for @${agent.ref} on this machine.`;
-      throw new UserError(message, { hint: "Stop it first, or raise its --max-concurrent." });
-    }
     const outbox = new Outbox(folder, { api: this.#api, clock: this.#clock, say });
     const [closing, giveUp] = [new AbortController(), new AbortController()];
     const posting = outbox.run(closing.signal, giveUp.signal);

@@ -15,7 +15,9 @@ import { Doorbell } from "../../papaya/doorbell.ts";
 import { socketBaseUrl } from "../../papaya/endpoints.ts";
 import type { ListenerConsole } from "../console.ts";
 import type { ListenFlags } from "../flags.ts";
-import { tokenRejected } from "../serve.ts";
+import { ledgerPath, openLedger } from "../ledger/ledger.ts";
+import { soleListener, tokenRejected } from "../serve.ts";
+import { workerName } from "../settings.ts";
 import { jobSettingOf, type Setup, setUp } from "../setup.ts";
 import { type Shutdown, shutdownOnSignals } from "../signals.ts";
 import { JobDesk } from "./desk.ts";
@@ -41,12 +43,10 @@ export async function serveDispatchedJobs(
       "Run papaya-agent connect to work on events instead.",
     );
   }
-  await using worktrees = new AsyncDisposableStack();
+  await using held = new AsyncDisposableStack();
   const posts = await Promise.all(agents.map(async (agent) => {
     const setup = setUp({ ...flags, agent }, world, screen, undefined);
-    const setting = await jobSettingOf(setup);
-    worktrees.use(setting.worktrees);
-    return { setup, desk: new JobDesk(setup, setting) };
+    return { setup, desk: await openDesk(setup, held) };
   }));
   const runningJobs = (): number => posts.reduce((sum, { desk }) => sum + desk.runningJobs, 0);
   const shutdown = shutdownOnSignals(screen.say, runningJobs);
@@ -70,6 +70,23 @@ export async function serveDispatchedJobs(
   );
   if (fault) throw fault;
   screen.say("info", "stopped");
+}
+
+/** Takes the connection's listener lock, and leaves the record by which `status` knows us. */
+async function openDesk(setup: Setup, held: AsyncDisposableStack): Promise<JobDesk> {
+  const { connection, screen, world } = setup;
+  const path = ledgerPath(connection.home, connection.id);
+  held.use(await soleListener(path, connection));
+  const setting = await jobSettingOf(setup);
+  held.use(setting.worktrees);
+  using ledger = openLedger(path, (aside) => screen.say("warning", `set a ledger aside: ${aside}`));
+  ledger.setFact("listener", {
+    pid: Deno.pid,
+    startedAt: world.clock.now(),
+    directory: setting.directory,
+    worker: `dispatched jobs only, ${workerName(setting.worker)}`,
+  });
+  return new JobDesk(setup, setting);
 }
 
 async function serveAgent(setup: Setup, desk: JobDesk, shutdown: Shutdown): Promise<void> {
