@@ -1,15 +1,13 @@
 import type { Connection } from "../agent/connection.ts";
 import type { Env } from "../lib/env.ts";
 import { ownExecutable } from "../lib/self.ts";
-import { workItemIdOf } from "../papaya/events.ts";
-import { type Job, jobIdOf } from "./job.ts";
+import type { Job } from "./job.ts";
 import type { JobFiles } from "./job_files.ts";
 import { identityVariables } from "./pinned_relay.ts";
 
 /** What every job is told, however it came here. */
 export interface JobFacts {
   jobId: string;
-  directory: string;
   workItemId: string | undefined;
   sessionKey: string | undefined;
   conversation: string | undefined;
@@ -26,10 +24,10 @@ interface EventFacts {
  * A job's variables, over the listener's own. They hold no token. An `undefined` one hides what
  * the listener inherited, as when it was started from inside another session.
  */
-export function environmentOf(
+export function jobEnvironment(
   base: Env,
   connection: Connection,
-  facts: JobFacts,
+  facts: JobFacts & { directory: string },
   { job, files }: Partial<EventFacts> = {},
 ): Env {
   const fromPapaya = (text?: string): string | undefined => text?.replaceAll("\0", "") || undefined;
@@ -57,20 +55,4 @@ export function environmentOf(
     PAPAYA_DECLINE_FILE: files?.decline,
     PAPAYA_JOB_ACTIVITY_FILE: files?.activity,
   };
-}
-
-/** The variables of a job on an event. */
-export function jobEnvironment(
-  base: Env,
-  connection: Connection,
-  { job, files, directory }: EventFacts & { directory: string },
-): Env {
-  return environmentOf(base, connection, {
-    directory,
-    jobId: jobIdOf(job.event.id),
-    workItemId: workItemIdOf(job.event),
-    sessionKey: job.event.subject,
-    conversation: job.conversation,
-    sessionFile: files.session,
-  }, { job, files });
 }

@@ -7,7 +7,8 @@
 import { join } from "pathe";
 import { apiOf, type Connection } from "../agent/connection.ts";
 import { advanceCursor } from "../home/cursor.ts";
-import { EventJob, type JobSetting, scratchNameOf } from "../jobs/event_job.ts";
+import { EventJob, scratchNameOf } from "../jobs/event_job.ts";
+import type { JobSetting } from "../jobs/execution.ts";
 import { jobIdOf } from "../jobs/job.ts";
 import { pruneJobLogs } from "../jobs/job_log.ts";
 import { whenAborted } from "../lib/clock.ts";

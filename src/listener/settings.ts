@@ -11,7 +11,7 @@ import { confinementOf } from "../hosts/runner_confinement.ts";
 import { RUNNERS } from "../hosts/runners.ts";
 import { namesBundledRunner } from "../jobs/bundled_command.ts";
 import { commandWords } from "../jobs/command_template.ts";
-import type { Worker } from "../jobs/event_job.ts";
+import type { Worker } from "../jobs/execution.ts";
 import { checkWorkingDirectory, directoryWithin } from "../jobs/working_directory.ts";
 import { type Env, variable } from "../lib/env.ts";
 import { usageError } from "../lib/errors.ts";

@@ -7,7 +7,7 @@
 import { type Connection, resolveConnection } from "../agent/connection.ts";
 import { harnessNamed } from "../agent/harness.ts";
 import { readCursor } from "../home/cursor.ts";
-import type { JobSetting, Worker } from "../jobs/event_job.ts";
+import type { JobSetting, Worker } from "../jobs/execution.ts";
 import { commandWords } from "../jobs/command_template.ts";
 import { WorktreePolicy } from "../jobs/worktree_policy.ts";
 import { canHaveWorktrees, Worktrees } from "../jobs/worktrees.ts";

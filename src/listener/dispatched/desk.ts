@@ -7,7 +7,7 @@
 
 import { join } from "pathe";
 import { apiOf } from "../../agent/connection.ts";
-import type { JobSetting } from "../../jobs/event_job.ts";
+import type { JobSetting } from "../../jobs/execution.ts";
 import { pruneJobLogs } from "../../jobs/job_log.ts";
 import { backoffMs } from "../../lib/backoff.ts";
 import { Alarm, type Clock, sleep } from "../../lib/clock.ts";
@@ -179,8 +179,9 @@ export class JobDesk {
       outbox.hold(job.id, completionOf(job, failed("The listener died during this job."), 0));
       return await new JobRun(job, this.#place, signal).run();
     } catch (error) {
-      // A refused directory is this job's own trouble. A missing program or a full disk is not.
-      const ownFault = signal.aborted || isUserError(error, "working_directory_refused");
+      // A bad directory is this job's own trouble. A missing program or a full disk is not.
+      const ownFault = signal.aborted ||
+        ["working_directory_refused", "worktree_unusable"].some((code) => isUserError(error, code));
       return { ...failed(messageOf(error)), unavailable: !ownFault };
     }
   }

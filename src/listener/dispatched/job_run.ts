@@ -5,18 +5,13 @@
  */
 
 import { join } from "pathe";
-import { type BundledWorker, runBundled } from "../../jobs/bundled_run.ts";
-import { fillTemplate } from "../../jobs/command_template.ts";
-import { Continuity } from "../../jobs/continuity.ts";
-import { environmentOf } from "../../jobs/environment.ts";
-import type { JobSetting } from "../../jobs/event_job.ts";
+import { jobEnvironment } from "../../jobs/environment.ts";
+import { type BundledWorker, Execution, type JobSetting, type Task } from "../../jobs/execution.ts";
 import { JobFiles } from "../../jobs/job_files.ts";
-import { jobFolder, JobLog } from "../../jobs/job_log.ts";
+import { jobFolder } from "../../jobs/job_log.ts";
 import { checkWorkingDirectory, directoryWithin } from "../../jobs/working_directory.ts";
-import { type Env, toggle } from "../../lib/env.ts";
+import { toggle } from "../../lib/env.ts";
 import { remove, writeAtomic } from "../../lib/files.ts";
-import { isInside } from "../../lib/paths.ts";
-import { type ProcessOptions, runProcess } from "../../lib/process.ts";
 import { redact } from "../../lib/redact.ts";
 import { counted, length, oneLine, printable, randomHex } from "../../lib/text.ts";
 import type { DispatchedJob } from "../../papaya/jobs_api.ts";
@@ -39,7 +34,6 @@ export class JobRun {
   readonly #signal: AbortSignal;
   readonly #folder: string;
   readonly #sessionFile: string;
-  #endedByItself = false;
 
   /** `signal` stops the job, and its reason is the sentence that Papaya is told. */
   constructor(job: DispatchedJob, place: Workplace, signal: AbortSignal) {
@@ -62,89 +56,41 @@ export class JobRun {
     }
     checkWorkingDirectory(wanted, place.env);
 
-    const echo = (lines: string[]): void => place.echo(job.id, lines);
-    using log = new JobLog({ home: place.connection.home, jobId: job.id, echo });
-    // Another allowed folder is not part of the repository that the worktrees are made from.
-    const worktrees = isInside(wanted, place.directory) ? place.worktrees : undefined;
-    using worktree = await worktrees?.enter({
-      subject: `job:${job.source_work_item_id || job.id}`,
-      directory: wanted,
-      signal: this.#signal,
-      guardian: place.guardian,
-      onOutput: (text, stream) => log.push(text, stream),
-      note: (text) => log.line(text),
-    });
-    const directory = worktree?.directory ?? wanted;
-    const env = environmentOf(place.env, place.connection, {
-      directory,
+    const facts = {
       jobId: job.id,
       workItemId: job.source_work_item_id,
       sessionKey: job.runner_session_key,
       conversation: job.runner_session_id,
       sessionFile: this.#sessionFile,
-    });
+    };
+    using execution = new Execution(facts, place, { signal: this.#signal });
+    const directory = await execution.enter(`job:${job.source_work_item_id || job.id}`, wanted);
+    const env = jobEnvironment(place.env, place.connection, { ...facts, directory });
+    const task = { prompt: job.prompt ?? "", directory, env };
     const ending = "command" in place.worker
-      ? await this.#runCommand(place.worker.command, directory, env, log)
-      : await this.#runModel(place.worker, directory, env, log);
-    if (!this.#signal.aborted || this.#endedByItself) return ending;
+      ? await this.#runCommand(execution, place.worker.command, task)
+      : await this.#runModel(execution, place.worker, task);
+    if (!execution.stopped) return ending;
     return { ...ending, exitCode: -1, problem: String(this.#signal.reason), unavailable: false };
   }
 
-  async #runCommand(words: readonly string[], cwd: string, env: Env, log: JobLog): Promise<Ending> {
-    const job = this.#job;
-    const command = fillTemplate(words, {
-      prompt: job.prompt ?? "",
-      job_id: job.id,
-      work_item_id: job.source_work_item_id,
-      runner_session_key: job.runner_session_key,
-      runner_session_id: job.runner_session_id,
-      runner_session_file: this.#sessionFile,
-    });
+  async #runCommand(execution: Execution, words: readonly string[], task: Task): Promise<Ending> {
     const transcript = new Transcript();
-    const exitCode = await this.#launch({
-      ...command,
-      cwd,
-      env,
-      onOutput(text, stream) {
-        transcript.push(text);
-        log.push(text, stream);
-      },
-    });
-    const continuity = new Continuity(this.#sessionFile, job.runner_session_id);
-    const lines = transcript.text().split("\n").filter((line) =>
-      !continuity.intercept(line.trimEnd())
-    );
-    return { exitCode, output: lines.join("\n"), sessionId: continuity.sessionId() };
+    const exitCode = await execution.runCommand(words, task, (text) => transcript.push(text));
+    const isMarker = (line: string): boolean => execution.continuity.intercept(line.trimEnd());
+    const output = transcript.text().split("\n").filter((line) => !isMarker(line)).join("\n");
+    return { exitCode, output, sessionId: execution.continuity.sessionId() };
   }
 
-  async #runModel(
-    worker: BundledWorker,
-    directory: string,
-    env: Env,
-    log: JobLog,
-  ): Promise<Ending> {
-    const [job, place] = [this.#job, this.#place];
+  async #runModel(execution: Execution, worker: BundledWorker, task: Task): Promise<Ending> {
+    const place = this.#place;
     await place.refreshContext();
     using files = new JobFiles(place.temporary, `papaya-job-${randomHex(32)}`);
-    files.create(job, place.contextBlock());
+    files.create(this.#job, place.contextBlock());
     let sessionId: string | undefined;
-    const { exitCode, summary = "", unavailable } = await runBundled(worker, {
-      ...{ directory, env, files, log },
-      connection: place.connection,
-      prompt: job.prompt ?? "",
-      conversation: job.runner_session_id,
-      signal: this.#signal,
-      onConversation: (id) => sessionId = id,
-      launch: (options) => this.#launch(options),
-    });
-    return { exitCode, output: summary, sessionId, unavailable: unavailable !== undefined };
-  }
-
-  #launch(options: ProcessOptions): Promise<number> {
-    const [signal, { guardian }] = [this.#signal, this.#place];
-    this.#endedByItself = false;
-    signal.throwIfAborted();
-    return runProcess({ ...options, signal, guardian, onExit: () => this.#endedByItself = true });
+    const report = await execution.runBundled(worker, task, files, (id) => sessionId = id);
+    const { exitCode, summary: output = "", unavailable } = report;
+    return { exitCode, output, sessionId, unavailable: unavailable !== undefined };
   }
 
   /** Saves and shows what is needed to see why a job ran as it did. */
