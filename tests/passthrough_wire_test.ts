@@ -54,6 +54,19 @@ for (const [form, reply] of [["JSON", json], ["events", (text) => events(`data: 
   });
 }
 
+Deno.test("a list that overtakes the end of the handshake is asked again if the server minds", async () => {
+  const refused = Promise.withResolvers();
+  let confirmed = false;
+  await using server = rawMcpServer(async ({ message: { id, method } }) => {
+    if (method === "notifications/initialized") confirmed = await refused.promise;
+    if (method !== "tools/list") return;
+    if (confirmed) return Response.json({ id, result: { tools: [{ name: "hosted" }] } });
+    refused.resolve(true);
+    return Response.json({ id, error: { code: -32602, message: "Not initialized" } });
+  });
+  ok((await (await McpHost.open(server.machine)).toolNames()).includes("hosted"));
+});
+
 const brokenAnswers = [
   ["a stream that ends early", () => events(": nothing\n\n")],
   ["a body that is not JSON", () => new Response("<html>Sign in to the Wi-Fi</html>")],

@@ -37,10 +37,15 @@ export function tryParse(text: string, parse: (text: string) => unknown = JSON.p
   }
 }
 
+/** Whether `JSON.parse` could change how a number in `text` is written. */
+export function mayLoseNumbers(text: string): boolean {
+  return /(?:^|[:,[])\s*(?:-0|-?\d+[.eE]|-?\d{16})/.test(text);
+}
+
 /** Like `JSON.parse`, but `JSON.stringify` gives each number back as it was written. */
 export function parseExact(text: string): unknown {
   // Reviving is several times slower, and most texts hold no number that it would change.
-  if (!/(?:^|[:,[])\s*(?:-0|-?\d+[.eE]|-?\d{16})/.test(text)) return JSON.parse(text);
+  if (!mayLoseNumbers(text)) return JSON.parse(text);
   return JSON.parse(text, (_key: string, value: unknown, context?: { source?: string }) => {
     const source = context?.source;
     if (typeof value !== "number" || source === undefined) return value;

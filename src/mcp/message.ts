@@ -7,7 +7,7 @@
  * @module
  */
 
-import { isRecord, parseExact, tryParse } from "../lib/json.ts";
+import { isRecord, mayLoseNumbers, parseExact, tryParse } from "../lib/json.ts";
 
 export type Fields = Record<string, unknown>;
 
@@ -64,7 +64,9 @@ export function isRequest(message: Message): message is Request {
 
 /** One of a message's parts, with its numbers as written. */
 export function exactly(message: Message, part: "params" | "result"): Fields {
-  const value = (parseExact(message.text) as Fields)[part];
+  const value = mayLoseNumbers(message.text)
+    ? (parseExact(message.text) as Fields)[part]
+    : message[part];
   return isRecord(value) ? value : {};
 }
 

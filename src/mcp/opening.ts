@@ -73,7 +73,7 @@ export class Opening {
   /** A list's first page, or the server's own error. */
   async list(request: Request, exchange: AbortController): Promise<Fields | Message["text"]> {
     const { method } = request;
-    const asking = this.#options.upstream.request(request, exchange);
+    const asking = this.#options.upstream.requestEarly(request, exchange);
     const answer = await this.#first(method, asking);
     if ("real" in answer) return this.#keep(method, answer.real) ?? answer.real.text;
     const standIn = answer.cached ?? { [LISTS.get(method)!.key]: [] };

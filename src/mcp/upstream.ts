@@ -23,6 +23,7 @@ interface Opened {
   readonly greeting: Message;
   /** Resolves when requests may follow. */
   readonly ready: Promise<void>;
+  confirming(): boolean;
 }
 
 export class Upstream {
@@ -42,6 +43,17 @@ export class Upstream {
   /** The server's response to the handshake. One attempt. */
   async greeting(): Promise<Message> {
     return (await this.#open()).greeting;
+  }
+
+  /**
+   * For a request that is safe to repeat. It does not wait for our confirmation of the handshake to
+   * arrive, which saves a round trip at start. A server that minds is asked again.
+   */
+  async requestEarly(request: Request, exchange: AbortController): Promise<Message> {
+    const early = await this.#opening?.then(({ session, confirming }) =>
+      confirming() ? session.request(request, exchange) : undefined
+    ).catch(() => undefined);
+    return early?.result ? early : await this.request(request, exchange);
   }
 
   async request(request: Request, exchange: AbortController): Promise<Message> {
@@ -103,10 +115,12 @@ export class Upstream {
       });
     }
     this.#current = session;
-    const confirmed = this.#confirm(session);
+    let confirming = session.stateful;
+    const confirmed = this.#confirm(session).finally(() => confirming = false);
     confirmed.catch(() => session.stateful && this.#forget(session));
     // A server that keeps no state cannot mind the order, which saves a round trip.
-    return { session, greeting, ready: session.stateful ? confirmed : Promise.resolve() };
+    const ready = session.stateful ? confirmed : Promise.resolve();
+    return { session, greeting, ready, confirming: () => confirming };
   }
 
   async #confirm(session: HostedSession): Promise<void> {
