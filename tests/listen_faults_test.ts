@@ -186,3 +186,29 @@ Deno.test("tokens and control characters reach neither the console nor the histo
   doesNotMatch(shown, /[\x00-\x09\x0b-\x1f\u202e]|^\[listen\] forged/m);
   ok(!shown.includes(it.connection.token.slice(5)));
 });
+
+Deno.test("whatever a job leaves in its own files, its status and its decline count", async () => {
+  await using it = listening();
+  it.harness(`mkdir "$PAPAYA_RUNNER_SESSION_FILE"
+    [ "$PAPAYA_JOB_ID" = event-1 ] && exec mkfifo "$PAPAYA_DECLINE_FILE"
+    echo "wrong repository" > "$PAPAYA_DECLINE_FILE"
+    dd if=/dev/null of="$PAPAYA_DECLINE_FILE" bs=1048576 seek=700`);
+  it.papaya.events.assignMany(2);
+  strictEqual((await it.once()).code, 0);
+  const [finished, declined] = it.endings();
+  deepStrictEqual([finished.change, declined.note], ["holder", "wrong repository"]);
+});
+
+Deno.test("the reports name a damaged ledger, and the way to repair it", async () => {
+  await using it = listening();
+  await it.once();
+  it.machine.write(
+    join(it.machine.home, "listener", `${it.connection.id}.sqlite`),
+    "x".repeat(999),
+  );
+  for (const command of [["status"], ["jobs"], ["listen", "--dry-run", "--run", "harness"]]) {
+    match((await it.machine.run(command)).stderr, /ledger .*\.sqlite .*\nRun papaya-agent listen/);
+  }
+  await it.once();
+  strictEqual((await it.machine.run(["status"])).code, 0);
+});

@@ -272,6 +272,7 @@ Deno.test("whatever would fail every job stops listen before it reserves", async
   }
   strictEqual((await it.once([], { cwd: machine.userHome })).code, 2);
   strictEqual((await machine.run(["listen"])).code, 1);
+  match((await it.once([], { env: { TMPDIR: it.path("absent") } })).stderr, /Set TMPDIR/);
   deepStrictEqual(papaya.requests, []);
 
   papaya.directory.revoke(it.connection);

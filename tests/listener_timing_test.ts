@@ -1,12 +1,12 @@
 /** What the listener does over minutes and hours, on simulated time. */
 
-import { deepStrictEqual, ok, strictEqual } from "node:assert";
+import { deepStrictEqual, ok, rejects, strictEqual } from "node:assert";
 import { Papaya } from "../tools/local-papaya/papaya.ts";
 import { SimulatedMachine } from "./simulation/machine.ts";
 import { seededRandom, Time } from "./simulation/time.ts";
 
-/** One machine whose jobs end at once with `outcome(event)`. */
-function oneMachine(outcome = () => ({ exitCode: 0 }), extra = {}) {
+/** One machine whose jobs end with `outcome(event, signal)`, which may be a promise. */
+function oneMachine(outcome = () => ({ exitCode: 0 }), { limits, ...extra } = {}) {
   const time = new Time();
   const papaya = new Papaya({ now: () => time.now });
   const startedAt = time.now;
@@ -14,10 +14,10 @@ function oneMachine(outcome = () => ({ exitCode: 0 }), extra = {}) {
   const sabotage = (parts) => {
     Object.assign(parts, extra);
     parts.policy.maxAgeMs = 720_000;
-    parts.limits.pollMs = 600_000;
-    parts.startJob = ({ event }) => {
+    Object.assign(parts.limits, { pollMs: 600_000 }, limits);
+    parts.startJob = ({ event, signal }) => {
       starts.push({ id: event.id, seconds: Math.round((time.now - startedAt) / 1000) });
-      return { result: Promise.resolve(outcome(event)) };
+      return { result: Promise.resolve(outcome(event, signal)), pulse: () => ({ beat: 0 }) };
     };
   };
   const world = { time, papaya, sabotage, random: seededRandom(1), note: () => {} };
@@ -31,13 +31,20 @@ function oneMachine(outcome = () => ({ exitCode: 0 }), extra = {}) {
       let over = false;
       time.after(seconds * 1000, () => over = true);
       while (!over) await time.step();
-      if (world.fault) throw world.fault;
+      const { fault } = world;
+      world.fault = undefined;
+      if (fault) throw fault;
     },
     [Symbol.dispose]: () => machine.ledger[Symbol.dispose](),
   };
 }
 
 const HOUR = 3600;
+
+const untilStopped = (_event, signal) =>
+  new Promise((resolve) => signal.onabort = () => resolve({ exitCode: 143, stopped: true }));
+const outcomesOf = ({ machine }) => machine.ledger.history.recent().map(({ outcome }) => outcome);
+const changesOf = ({ papaya }) => papaya.leases.history.map(({ change }) => change);
 
 Deno.test("an event that always fails is tried seven times, and then given up", async () => {
   using it = oneMachine(() => ({ exitCode: 1 }));
@@ -138,6 +145,122 @@ Deno.test("peers hear of a finished event even when its lease ran out first", as
   });
   it.papaya.events.assign();
   await it.pass(1100);
-  const changes = it.papaya.leases.history.map(({ change }) => change);
-  deepStrictEqual([it.starts.length, changes], [1, ["acquired", "expired", "acquired", "holder"]]);
+  deepStrictEqual(changesOf(it), ["acquired", "expired", "acquired", "holder"]);
+  strictEqual(it.starts.length, 1);
+});
+
+Deno.test("a lease is still renewed after the clock is set back", async () => {
+  using it = oneMachine(untilStopped);
+  it.papaya.events.assign();
+  await it.pass(10);
+  it.machine.skewMs -= HOUR * 1000;
+  await it.pass(1000);
+  it.papaya.leases.expireDue();
+  deepStrictEqual(changesOf(it), ["acquired", "renewed", "renewed", "renewed"]);
+});
+
+for (const stopped of [false, true]) {
+  const when = stopped ? "between two listeners" : "under a listener";
+  Deno.test(`no wait grows when the clock is set back ${when}`, async () => {
+    let limited = true;
+    using it = oneMachine(() => limited ? { exitCode: 1, unavailable: "limit" } : { exitCode: 0 });
+    for (let count = 0; count < 35; count++) it.papaya.events.comment({ subject: "work_item:1" });
+    await it.pass(5);
+    if (stopped) it.machine.end(it.machine.process);
+    it.machine.skewMs -= 24 * HOUR * 1000;
+    limited = false;
+    await it.pass(HOUR + 200);
+    strictEqual(it.machine.ledger.queue.size(), 0);
+  });
+}
+
+Deno.test("a job's limits count the time that it had, whatever the clock does", async () => {
+  for (const [limit, outcome] of [["runMs", "failed"], ["stallAfterMs", "stalled"]]) {
+    for (const jumpMs of [400_000, -400_000]) {
+      using it = oneMachine(untilStopped, { limits: { [limit]: 120_000 } });
+      it.papaya.events.assign();
+      await it.pass(10);
+      it.machine.skewMs += jumpMs;
+      await it.pass(100);
+      deepStrictEqual(outcomesOf(it), [null]);
+      await it.pass(30);
+      deepStrictEqual(outcomesOf(it), [outcome]);
+    }
+  }
+});
+
+Deno.test("an event that only looks like an outage stops pausing the others", async () => {
+  using it = oneMachine(({ id }) =>
+    id === 1 ? { exitCode: 1, unavailable: "500" } : { exitCode: 0 }
+  );
+  it.papaya.events.assignMany(2);
+  for (let hour = 0; hour < 13; hour++) {
+    await it.pass(HOUR - 1);
+    const { id } = it.papaya.events.mention();
+    await it.pass(1);
+    ok(it.starts.some((start) => start.id === id), `the mention in hour ${hour} had to wait`);
+  }
+  await it.pass(3 * HOUR);
+  strictEqual(it.machine.ledger.queue.size(), 0);
+});
+
+Deno.test("a usage limit that comes back for days costs no event", async () => {
+  let allowed = [];
+  using it = oneMachine(({ id }) =>
+    allowed.includes(id) ? { exitCode: 0 } : { exitCode: 1, unavailable: "limit" }
+  );
+  it.papaya.events.assignMany(2);
+  await it.pass(5);
+  allowed = [2];
+  await it.pass(24 * HOUR);
+  deepStrictEqual(it.machine.ledger.queue.list(9).map(({ id }) => id), [1]);
+});
+
+Deno.test("nothing is given up while every run fails", async () => {
+  let exitCode = 1;
+  using it = oneMachine(() => ({ exitCode }));
+  it.papaya.events.assignMany(3);
+  await it.pass(15 * HOUR);
+  strictEqual(it.machine.ledger.queue.size(), 3);
+  exitCode = 0;
+  await it.pass(9 * HOUR);
+  deepStrictEqual(outcomesOf(it).slice(0, 3), ["succeeded", "succeeded", "succeeded"]);
+});
+
+Deno.test("bids that are all refused pause the listener", async () => {
+  using it = oneMachine();
+  const fault = it.papaya.faults.add({ route: "/reserve", status: 403 });
+  it.papaya.events.assignMany(50);
+  await it.pass(20);
+  strictEqual(fault.hits, 3);
+  fault.remove();
+  await it.pass(60);
+  strictEqual(it.starts.length, 50);
+});
+
+Deno.test("a pause stays on record when an earlier job succeeds during it", async () => {
+  const slow = Promise.withResolvers();
+  using it = oneMachine(({ id }) =>
+    id === 1 ? slow.promise : { exitCode: 1, unavailable: "limit" }
+  );
+  it.machine.slots.work = 2;
+  it.papaya.events.assignMany(2);
+  await it.pass(5);
+  slow.resolve({ exitCode: 0 });
+  await it.pass(5);
+  deepStrictEqual([it.starts.length, it.machine.ledger.fact("pause")?.reason], [2, "limit"]);
+});
+
+Deno.test("a job that finishes when the ledger cannot be written is not repeated", async () => {
+  using it = oneMachine(() => {
+    if (it.starts.length === 1) it.machine.ledger.run("PRAGMA query_only = ON");
+    return { exitCode: 0 };
+  });
+  it.papaya.events.assign();
+  await rejects(it.pass(20), { name: "UserError", message: /ledger .* readonly/ });
+  deepStrictEqual(changesOf(it), ["acquired", "holder"]);
+  it.machine.ledger.run("PRAGMA query_only = OFF");
+  it.machine.end(it.machine.process);
+  await it.pass(200);
+  deepStrictEqual([it.starts.length, it.machine.ledger.queue.size()], [1, 0]);
 });

@@ -12,7 +12,13 @@ Deno.test(`listeners keep their promises through ${count} stories of trouble`, a
     if (seed < first + 500) told += story.join("\n");
   }
   if (count < 500) return;
-  const paths = [/re-bid .* expired/, /re-bid .* declined/, /giving back/, /lease was lost/];
+  const paths = [
+    /re-bid .* expired/,
+    /re-bid .* declined/,
+    /giving back/,
+    /lease was lost/,
+    /clock was set/,
+  ];
   for (const path of [...paths, /already finished/, /took it away/, /could not release/, /woke/]) {
     match(told, path);
   }

@@ -1,5 +1,5 @@
 /**
- * Keeping a lease, for the listener, the hooks and the pass-through alike.
+ * What Papaya's answers mean for a lease, and the loop that keeps one alive.
  *
  * @module
  */
@@ -53,6 +53,7 @@ export async function renew(
 
 export interface KeepOptions {
   api: LeaseApi;
+  /** A `steady` one, or setting the time back would put the renewals off. */
   clock: Clock;
   lease: LeaseKey;
   ttlSeconds: number;

@@ -4,8 +4,8 @@
  * @module
  */
 
-import { readText } from "../lib/files.ts";
 import { clip } from "../lib/text.ts";
+import { readNote } from "./job_files.ts";
 
 const MARKER = /^\s*(?:papaya_)?runner_session_id\s*[=:](.*)$/i;
 
@@ -29,7 +29,7 @@ export class Continuity {
 
   /** From the file, else the last marker, else the earlier id. */
   sessionId(): string | undefined {
-    const id = readText(this.#file)?.trim() || this.#marked || this.#earlier;
+    const id = readNote(this.#file)?.text.trim() || this.#marked || this.#earlier;
     return id && clip(id.replaceAll("\0", ""), 500, "");
   }
 }

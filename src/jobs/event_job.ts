@@ -46,10 +46,10 @@ export class EventJob implements RunningJob {
       .then((result) => ({ ...result, stopped: this.#execution.stopped }));
   }
 
-  pulse(): { at: number; activity: string | undefined } {
+  pulse(): { beat: number; activity: string | undefined } {
     const reported = this.#files.reportedActivity();
     return {
-      at: Math.max(this.#execution.lastOutputAt, reported?.at ?? 0),
+      beat: this.#execution.outputs + (reported?.at ?? 0),
       activity: this.#execution.activity ?? reported?.activity,
     };
   }

@@ -57,7 +57,7 @@ export class Execution implements Disposable {
   readonly log: JobLog;
   /** Finds a command's session id. */
   readonly continuity: Continuity;
-  lastOutputAt: number = Date.now();
+  outputs = 0;
   /** What a bundled runner last said it was doing. */
   activity: string | undefined;
   readonly #facts: JobFacts;
@@ -181,7 +181,7 @@ export class Execution implements Disposable {
 
   #noticing(onOutput: OnOutput): OnOutput {
     return (text, stream) => {
-      this.lastOutputAt = Date.now();
+      this.outputs++;
       onOutput(text, stream);
     };
   }

@@ -39,8 +39,8 @@ export interface JobResult {
 export interface RunningJob {
   /** Settles, never by rejecting, once all of the job's processes are gone. */
   readonly result: Promise<JobResult>;
-  /** When it last showed life, and what it said it was doing. */
-  pulse(): { at: number; activity: string | undefined };
+  /** `beat` changes with each sign of life. `activity` is what it last said it was doing. */
+  pulse(): { beat: number; activity: string | undefined };
 }
 
 export function jobIdOf(eventId: number): string {

@@ -1,6 +1,26 @@
 import { join } from "pathe";
-import { ifExists, readText, remove } from "../lib/files.ts";
+import { remove } from "../lib/files.ts";
 import { oneLine } from "../lib/text.ts";
+
+/** More than any of a job's notes needs, and little enough to read every few seconds. */
+const NOTE_BYTES = 16 * 1024;
+
+/**
+ * The start of a file that a job may have written, and when it did. Whatever else a job leaves at
+ * that path counts as no note, so that it cannot change how the run is judged.
+ */
+export function readNote(path: string): { text: string; at: number } | undefined {
+  try {
+    const { isFile, mtime } = Deno.statSync(path);
+    if (!isFile) return undefined;
+    using file = Deno.openSync(path);
+    const bytes = new Uint8Array(NOTE_BYTES);
+    const text = new TextDecoder().decode(bytes.subarray(0, file.readSync(bytes) ?? 0));
+    return { text, at: mtime?.getTime() ?? 0 };
+  } catch {
+    return undefined;
+  }
+}
 
 /** The files that a job and the listener pass to each other, in a private folder of their own. */
 export class JobFiles implements Disposable {
@@ -28,13 +48,13 @@ export class JobFiles implements Disposable {
   }
 
   declineReason(): string | undefined {
-    return oneLine(readText(this.decline) ?? "", 500) || undefined;
+    return oneLine(readNote(this.decline)?.text ?? "", 500) || undefined;
   }
 
   /** What the job last wrote to its activity file, and when it last touched it. */
   reportedActivity(): { at: number; activity: string | undefined } | undefined {
-    const at = ifExists(() => Deno.statSync(this.activity).mtime?.getTime());
-    return at ? { at, activity: oneLine(readText(this.activity) ?? "") || undefined } : undefined;
+    const note = readNote(this.activity);
+    return note && { at: note.at, activity: oneLine(note.text) || undefined };
   }
 
   [Symbol.dispose](): void {

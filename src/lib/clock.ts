@@ -7,6 +7,8 @@
 export interface Clock {
   /** Wall time in milliseconds. Unlike a timer, it keeps counting while the machine sleeps. */
   now(): number;
+  /** Milliseconds from some start. It cannot be set, and may stand still during sleep. */
+  uptime(): number;
   /** Calls `action` once after `ms`, unless the returned function is called first. */
   after(ms: number, action: () => void): () => void;
   /** In [0, 1), for jitter. */
@@ -24,6 +26,7 @@ const FIRST_LEG_MS = 500;
 
 export const systemClock: Clock = {
   now: Date.now,
+  uptime: () => performance.now(),
   after(ms, action) {
     let timer: ReturnType<typeof setTimeout> | undefined;
     const leftMs = Math.min(ms - FIRST_LEG_MS, LONGEST_TIMER_MS);
@@ -37,6 +40,20 @@ export const systemClock: Clock = {
   },
   random: Math.random,
 };
+
+/** For timing one thing: its time counts sleep, and goes on when the wall clock is set back. */
+export function steady(clock: Clock): Clock {
+  let [wall, uptime] = [clock.now(), clock.uptime()];
+  let time = wall;
+  return {
+    ...clock,
+    now() {
+      const [wallBefore, uptimeBefore] = [wall, uptime];
+      [wall, uptime] = [clock.now(), clock.uptime()];
+      return time += Math.max(wall - wallBefore, uptime - uptimeBefore);
+    },
+  };
+}
 
 /** Waits `ms`, or less if `signal` aborts. Never rejects. */
 export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<void> {

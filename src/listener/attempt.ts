@@ -8,45 +8,34 @@
  * @module
  */
 
-import { keepLease, type LeaseEnd, refusalOf } from "../agent/lease.ts";
+import { keepLease, type LeaseEnd } from "../agent/lease.ts";
 import { newSessionId } from "../agent/session_id.ts";
-import type { JobResult } from "../jobs/job.ts";
-import { whenAborted } from "../lib/clock.ts";
+import { type Clock, steady, whenAborted } from "../lib/clock.ts";
 import { messageOf } from "../lib/errors.ts";
 import { STOP_GRACE_MS } from "../lib/process_tree.ts";
 import { duration } from "../lib/text.ts";
-import type { Bid, Conflict, LeaseKey } from "../papaya/agent_api.ts";
+import type { LeaseKey } from "../papaya/agent_api.ts";
 import { isApiError } from "../papaya/api_error.ts";
 import type { LeaseNotice, PapayaEvent } from "../papaya/events.ts";
-import type { Intake } from "./intake.ts";
-import { titleOf } from "./ledger/history.ts";
-import { INTERRUPTED } from "./ledger/leases.ts";
+import { type BidParts, placeBid, recordRefusal } from "./bid.ts";
 import type { Entry } from "./ledger/queue.ts";
-import type { Parts } from "./parts.ts";
-import type { Pause } from "./pause.ts";
-import { recordSettlement, strike } from "./record.ts";
-import type { Releaser } from "./releaser.ts";
-import { settlementOf, type StopReason } from "./settlement.ts";
+import { runJob } from "./run.ts";
+import type { StopReason } from "./settlement.ts";
 import { about, triage } from "./triage.ts";
 import { whyWait } from "./wait.ts";
-import { watchJob } from "./watch.ts";
 
-export interface AttemptParts extends Parts {
-  readonly intake: Intake;
-  readonly pause: Pause;
-  readonly releaser: Releaser;
+export interface AttemptParts extends BidParts {
   /** Resolves once the ledger has every event that existed at the call. */
   catchUp(): Promise<void>;
   /** Told when the attempt stops needing its slot, which is before it has released. */
   onSlotFree(): void;
 }
 
-/** A release notice normally starts the next bid. This is for one that never comes. */
-const LOST_RETRY_MS = 15 * 60_000;
 /** Enough to stop a job with the full grace, and to be sure that it has gone. */
 const LEASE_MARGIN_MS = 3 * STOP_GRACE_MS;
 /** For a job that gave its own lease back, to say its last words. */
 const WRAP_UP_MS = 30_000;
+const NOT_STARTED = "Not started on this machine";
 
 export class Attempt {
   readonly entry: Entry;
@@ -56,10 +45,12 @@ export class Attempt {
   readonly #parts: AttemptParts;
   readonly #event: PapayaEvent;
   readonly #lease: LeaseKey;
+  /** Times the lease. */
+  readonly #clock: Clock;
   readonly #stop = new AbortController();
   readonly #keeping = new AbortController();
   /** Leases that ended on this subject while the bid was on its way. */
-  #heard: LeaseNotice[] | undefined = [];
+  readonly #heard: LeaseNotice[] = [];
   /** Once the stream shows our own lease, it has shown everything that came before it. */
   readonly #sawOwnLease = Promise.withResolvers<void>();
   #giveUpAt = Infinity;
@@ -70,6 +61,7 @@ export class Attempt {
   constructor(entry: Entry, parts: AttemptParts) {
     this.entry = entry;
     this.#parts = parts;
+    this.#clock = steady(parts.clock);
     this.#event = parts.ledger.queue.event(entry.id);
     this.#lease = { subject: entry.subject, sessionId: newSessionId("l", entry.id) };
   }
@@ -82,7 +74,7 @@ export class Attempt {
   hear(notice: LeaseNotice): void {
     const ours = notice.holderSession === this.#lease.sessionId;
     if (notice.reason === undefined) return ours ? this.#sawOwnLease.resolve() : undefined;
-    this.#heard?.push(notice);
+    if (!this.running) this.#heard.push(notice);
     if (ours) {
       this.#endedAs = notice.reason;
       this.#keeping.abort();
@@ -94,17 +86,19 @@ export class Attempt {
   }
 
   async run(): Promise<void> {
-    const { clock, ledger, say } = this.#parts;
+    const { ledger, say } = this.#parts;
     if (await this.#guidance() === undefined || this.#stop.signal.aborted) return;
     const wait = whyWait(this.#event, this.entry, this.#parts);
     if (wait) {
       if (wait.reason) say("note", about(this.#event, wait.reason));
       return ledger.queue.defer(this.entry.id, wait.until);
     }
-    const askedAt = clock.now();
-    const bid = await this.#bid();
+    const askedAt = this.#clock.now();
+    const bid = await placeBid(this.#event, this.#lease, this.#stop.signal, this.#parts);
     if (bid?.granted) await this.#hold(askedAt, bid.ttlSeconds);
-    else if (bid) this.#refused(bid.conflict);
+    else if (bid) {
+      recordRefusal(this.#event, this.#lease, { ...bid, heard: this.#heard }, this.#parts);
+    }
   }
 
   /** The playbook's guidance if the event is still work. If not, it leaves the ledger. */
@@ -123,77 +117,42 @@ export class Attempt {
     return undefined;
   }
 
-  async #bid(): Promise<Bid | undefined> {
-    const { api, ledger, pause, releaser, say } = this.#parts;
-    ledger.leases.note(this.#lease, this.entry.id);
-    try {
-      const bid = await api.reserve(this.#lease, { signal: this.#stop.signal });
-      pause.bidAnswered();
-      return bid;
-    } catch (error) {
-      if (isApiError(error, 401)) throw error;
-      if (isApiError(error, 400, 403, 404, 422)) {
-        ledger.leases.forget(this.#lease);
-        strike(this.#event, `Papaya refused the bid: ${error.message}`, this.#parts);
-        return undefined;
-      }
-      if (isApiError(error)) {
-        const next = duration(pause.bidFailed(error.retryAfterMs));
-        say(
-          "warning",
-          `could not reserve ${this.entry.subject}, retry in ${next}: ${error.message}`,
-        );
-      } else if (!this.#stop.signal.aborted) throw error;
-      // The answer was lost, but the lease may have been granted.
-      await releaser.release(this.#lease, INTERRUPTED);
-      return undefined;
-    }
-  }
-
-  #refused(conflict: Conflict): void {
-    const { clock, intake, ledger, say } = this.#parts;
-    const { id } = this.entry;
-    const refusal = refusalOf(conflict);
-    ledger.transaction(() => {
-      ledger.leases.forget(this.#lease);
-      if (refusal !== "race") {
-        say("note", about(this.#event, `skipped (${refusal.replaceAll("_", " ")})`));
-        return ledger.queue.remove(id);
-      }
-      const holder = conflict.holderName ?? conflict.holderSession ?? "another session";
-      say("note", about(this.#event, `held by ${holder}`));
-      ledger.queue.lose(id, conflict.holderSession ?? "", clock.now() + LOST_RETRY_MS);
-      // The holder may have let go before its refusal reached us.
-      for (const notice of this.#heard ?? []) {
-        if (notice.reason !== "human") intake.apply(notice, undefined);
-      }
-    });
-  }
-
   async #hold(askedAt: number, ttlSeconds: number | undefined): Promise<void> {
-    const { api, clock, ledger, releaser } = this.#parts;
-    this.#heard = undefined;
     const marginMs = Math.min(LEASE_MARGIN_MS, (ttlSeconds ?? Infinity) * 1000 / 3);
     const kept = this.#keep(askedAt, ttlSeconds, marginMs);
-    let decline: string | null;
+    let decline: string | null = NOT_STARTED;
     try {
       const guidance = await this.#confirm();
-      decline = guidance === undefined
-        ? this.#withdraw()
-        : await this.#work(guidance, Math.min(STOP_GRACE_MS, marginMs / 2));
+      if (guidance !== undefined) {
+        this.running = true;
+        const { settlement, record } = await runJob({
+          ...{ guidance, event: this.#event, lease: this.#lease, stop: this.#stop },
+          graceMs: Math.min(STOP_GRACE_MS, marginMs / 2),
+        }, this.#parts);
+        decline = settlement.decline;
+        record();
+      } else {
+        if (this.#stop.signal.reason === "taken_away") decline = null;
+        this.#parts.ledger.leases.settle(this.#lease, decline);
+      }
+      this.holdsSlot = false;
+      this.#parts.onSlotFree();
     } finally {
+      // Also when the ledger has failed: the release is then the only record that the work is done.
       this.#cancelWrapUp?.();
       this.#keeping.abort();
+      // A renewal still on its way would take the lease again after the release.
+      await this.#giveBack(await kept, decline);
     }
-    this.holdsSlot = false;
-    this.#parts.onSlotFree();
+  }
 
-    // A renewal still on its way would take the lease again after the release.
-    const end = await kept;
+  async #giveBack(end: LeaseEnd, decline: string | null): Promise<void> {
+    const { api, ledger, releaser } = this.#parts;
     const done = decline === null && this.running && this.#endedAs !== "human";
     const gone = end === "taken" || (this.#endedAs !== undefined && end === "stopped");
+    // An expiry tells peers to bid, so finished work is still announced after one.
     if (gone && !(done && this.#endedAs === "expired")) ledger.leases.forget(this.#lease);
-    else await releaser.release(this.#lease, decline, done && clock.now() >= this.#giveUpAt);
+    else await releaser.release(this.#lease, decline, done && this.#clock.now() >= this.#giveUpAt);
 
     if (this.#stop.signal.reason === "stalled" && this.entry.subject.startsWith("work_item:")) {
       await api.handBack(this.entry.subject, { timeoutMs: 5000 }).catch((error) => {
@@ -209,11 +168,12 @@ export class Attempt {
     marginMs: number,
   ): Promise<LeaseEnd> {
     if (ttlSeconds === undefined) return "stopped";
-    const { api, clock, say } = this.#parts;
+    const { api, say } = this.#parts;
     const { subject } = this.#lease;
     this.#giveUpAt = askedAt + ttlSeconds * 1000 - marginMs;
     const end = await keepLease({
-      ...{ api, clock, askedAt, ttlSeconds, marginMs },
+      ...{ api, askedAt, ttlSeconds, marginMs },
+      clock: this.#clock,
       lease: this.#lease,
       signal: this.#keeping.signal,
       onExtended: (giveUpAt) => this.#giveUpAt = giveUpAt,
@@ -226,7 +186,7 @@ export class Attempt {
 
   /** Having won, makes sure that nobody finished or withdrew the event in the meantime. */
   async #confirm(): Promise<string | undefined> {
-    const { catchUp, clock, pause } = this.#parts;
+    const { catchUp, pause } = this.#parts;
     const { signal } = this.#stop;
     const stopped = new Promise<void>((resolve) => whenAborted(signal, resolve));
     try {
@@ -237,49 +197,6 @@ export class Attempt {
       return undefined;
     }
     const guidance = signal.aborted ? undefined : await this.#guidance();
-    return signal.aborted || clock.now() >= this.#giveUpAt ? undefined : guidance;
-  }
-
-  /** For a lease under which nothing ran. */
-  #withdraw(): string | null {
-    const decline = this.#stop.signal.reason === "taken_away"
-      ? null
-      : "Not started on this machine";
-    this.#parts.ledger.leases.settle(this.#lease, decline);
-    return decline;
-  }
-
-  /** Runs the job and records how it ended. Returns the reason to decline the lease with. */
-  async #work(guidance: string, graceMs: number): Promise<string | null> {
-    const { clock, ledger, say, startJob, worker } = this.#parts;
-    const [event, lease] = [this.#event, this.#lease];
-    const startedAt = clock.now();
-    const run = ledger.history.start(event, worker, startedAt);
-    this.running = true;
-    const job = startJob({
-      ...{ event, guidance, graceMs },
-      sessionId: lease.sessionId,
-      conversation: ledger.history.conversation(lease.subject, worker),
-      signal: this.#stop.signal,
-      onStart: (pid) => ledger.leases.noteProcess(lease, pid),
-      onConversation: (id) => ledger.history.noteConversation(run, id),
-    });
-    const title = titleOf(event);
-    say("info", `${about(event, "started")}${title ? ` "${title}"` : ""}`);
-
-    const watching = new AbortController();
-    watchJob(job, lease.subject, this.#parts, watching.signal)
-      .then((reason) => reason && this.stop(reason), () => this.stop("stalled"));
-    const result: JobResult = await job.result;
-    watching.abort();
-
-    const durationMs = clock.now() - startedAt;
-    const settlement = settlementOf(result, { durationMs, stopReason: this.#stop.signal.reason });
-    ledger.transaction(() => {
-      ledger.history.end(run, settlement.outcome, settlement.detail, result, clock.now());
-      ledger.leases.settle(lease, settlement.decline);
-      recordSettlement(event, settlement, durationMs, this.#parts);
-    });
-    return settlement.decline;
+    return signal.aborted || this.#clock.now() >= this.#giveUpAt ? undefined : guidance;
   }
 }

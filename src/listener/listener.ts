@@ -11,6 +11,7 @@ import type { EventPage } from "../papaya/agent_api.ts";
 import { isApiError } from "../papaya/api_error.ts";
 import { EventStream } from "../papaya/event_stream.ts";
 import { Attempt, type AttemptParts } from "./attempt.ts";
+import { ClockWatch } from "./clock_watch.ts";
 import { Intake } from "./intake.ts";
 import type { Lane } from "./ledger/queue.ts";
 import type { Parts } from "./parts.ts";
@@ -32,6 +33,7 @@ export class Listener {
   readonly #stream: EventStream;
   readonly #progress: Progress;
   readonly #alarm: Alarm;
+  readonly #clockWatch: ClockWatch;
   readonly #ended = new AbortController();
   /** By subject. */
   readonly #attempts = new Map<string, Attempt>();
@@ -45,6 +47,7 @@ export class Listener {
   constructor(parts: Parts) {
     const { api, clock, ledger, limits } = parts;
     this.#alarm = new Alarm(clock);
+    this.#clockWatch = new ClockWatch(clock, ledger.fact("lastPullAt"));
     this.#progress = new Progress(parts);
     this.#stream = new EventStream({
       ...{ api, clock },
@@ -96,12 +99,14 @@ export class Listener {
   async run({ once = false } = {}): Promise<void> {
     const { signal } = this.#ended;
     this.#once = once;
+    this.#followClock();
     await this.#recover();
     const background = [this.#stream.follow(), this.#progress.run(signal)]
       .map((loop) => loop.catch(this.fail));
     while (!this.#draining || this.#attempts.size > 0) {
       let waitMs = TICK_MS;
       try {
+        this.#followClock();
         if (!this.#draining) waitMs = Math.min(waitMs, this.#fillSlots());
       } catch (error) {
         this.fail(error);
@@ -128,10 +133,20 @@ export class Listener {
       ledger.transaction(() => {
         ledger.leases.settle(lease, lease.decline);
         if (pid === null || !ledger.queue.entry(eventId)) return;
-        strike(ledger.queue.event(eventId), "the listener died during its run", this.#parts, true);
+        strike(ledger.queue.event(eventId), "the listener died during its run", this.#parts);
       });
       await releaser.release(lease, lease.decline, true);
     }));
+  }
+
+  #followClock(): void {
+    const ms = this.#clockWatch.setBackMs();
+    if (ms === undefined) return;
+    const { ledger, pause, say } = this.#parts;
+    say("info", `the clock was set back by ${duration(ms)}`);
+    ledger.setBack(ms);
+    pause.setBack(ms);
+    this.#lastPullNotedAt -= ms;
   }
 
   /** Starts what can start, and returns how long until more might. */

@@ -7,17 +7,17 @@
 import { duration, oneLine } from "../lib/text.ts";
 import type { PapayaEvent } from "../papaya/events.ts";
 import type { Parts } from "./parts.ts";
-import type { Pause } from "./pause.ts";
+import { LONGEST_PAUSE_MS, type Pause } from "./pause.ts";
 import { MAX_STRIKES, retryDelayMs, type Settlement } from "./settlement.ts";
 import { about } from "./triage.ts";
 
-type RecordParts = Pick<Parts, "clock" | "ledger" | "say">;
+export type RecordParts = Pick<Parts, "clock" | "ledger" | "say"> & { readonly pause: Pause };
 
 export function recordSettlement(
   event: PapayaEvent,
   { outcome, detail, event: fate }: Settlement,
   durationMs: number,
-  parts: RecordParts & { pause: Pause },
+  parts: RecordParts,
 ): void {
   const { ledger: { queue }, pause, say } = parts;
   const why = detail && outcome !== "succeeded" ? ` (${oneLine(detail, 300)})` : "";
@@ -29,35 +29,50 @@ export function recordSettlement(
 
   if (fate === "done") {
     queue.remove(event.id);
+    pause.forget(event.id);
     if (outcome === "succeeded") pause.runWorked();
-  } else if (fate === "struck") {
-    strike(event, detail, parts);
-    pause.runFailedAtOnce(event.id, detail);
-  } else if (fate === "unlucky") {
-    queue.noteFailure(event.id, { strike: false });
-    pause.runsCannotWork(detail);
-  }
+  } else if (fate === "struck") failedAtOnce(event, detail, parts);
+  else if (fate === "unlucky") failedAsAnyWould(event, detail, parts);
+}
+
+/** The event waits longer each time, and a few such events pause the listener. */
+export function failedAtOnce(event: PapayaEvent, why: string, parts: RecordParts): void {
+  parts.pause.runFailedAtOnce(event.id, why);
+  const strikes = strike(event, why, parts);
+  if (strikes) tryLater(event, retryDelayMs(strikes), why, parts);
+}
+
+/** An event that fails like this while others work must not keep the listener paused. */
+function failedAsAnyWould(event: PapayaEvent, why: string, parts: RecordParts): void {
+  const { ledger: { queue }, pause } = parts;
+  const believed = pause.blameMachine(event.id, why);
+  if (!believed && pause.lastRunWorked) return failedAtOnce(event, why, parts);
+  queue.noteFailure(event.id, { strike: false });
+  if (believed) return;
+  // With no success since its last failure, a usage limit may be back, so this is no strike.
+  pause.runFailedAtOnce(event.id, why);
+  tryLater(event, LONGEST_PAUSE_MS, why, parts);
 }
 
 /**
- * Counts a failure that may be the event's own fault, and gives the event up after too many.
- * With `atOnce` it does not wait before the next try.
+ * Counts a failure that may be the event's own fault, and gives the event up after too many, unless
+ * every run is failing. Returns its strikes if it still waits.
  */
 export function strike(
   event: PapayaEvent,
   why: string,
-  { clock, ledger: { queue }, say }: RecordParts,
-  atOnce = false,
-): void {
+  { ledger: { queue }, pause, say }: RecordParts,
+): number | undefined {
   queue.noteFailure(event.id, { strike: true });
   const strikes = queue.entry(event.id)?.strikes;
-  if (strikes === undefined) return;
-  if (strikes >= MAX_STRIKES) {
-    queue.remove(event.id);
-    say("warning", `${about(event, `given up after ${strikes} failures`)} (${oneLine(why, 300)})`);
-  } else if (!atOnce) {
-    const wait = retryDelayMs(strikes);
-    queue.defer(event.id, clock.now() + wait);
-    say("info", `event=${event.id} will be tried again in ${duration(wait)}: ${oneLine(why, 300)}`);
-  }
+  if (strikes === undefined || strikes < MAX_STRIKES || pause.reason) return strikes;
+  queue.remove(event.id);
+  pause.forget(event.id);
+  say("warning", `${about(event, `given up after ${strikes} failures`)} (${oneLine(why, 300)})`);
+  return undefined;
+}
+
+function tryLater({ id }: PapayaEvent, ms: number, why: string, parts: RecordParts): void {
+  parts.ledger.queue.defer(id, parts.clock.now() + ms);
+  parts.say("info", `event=${id} will be tried again in ${duration(ms)}: ${oneLine(why, 300)}`);
 }

@@ -37,7 +37,7 @@ export const INSTANT_MS = 10_000;
 export const MAX_STRIKES = 7;
 
 export function retryDelayMs(strikes: number): number {
-  return 30_000 * 4 ** (strikes - 1);
+  return 30_000 * 4 ** (Math.min(strikes, MAX_STRIKES - 1) - 1);
 }
 
 const STOPPED: Readonly<Record<StopReason, Settlement>> = {

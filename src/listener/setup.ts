@@ -4,6 +4,7 @@
  * @module
  */
 
+import { resolve } from "pathe";
 import { type Connection, resolveConnection } from "../agent/connection.ts";
 import { harnessNamed } from "../agent/harness.ts";
 import { readCursor } from "../home/cursor.ts";
@@ -13,6 +14,8 @@ import { WorktreePolicy } from "../jobs/worktree_policy.ts";
 import { canHaveWorktrees, Worktrees } from "../jobs/worktrees.ts";
 import { sleep } from "../lib/clock.ts";
 import { variable } from "../lib/env.ts";
+import { messageOf, UserError } from "../lib/errors.ts";
+import { remove } from "../lib/files.ts";
 import { Guardian } from "../lib/guardian.ts";
 import type { World } from "../lib/world.ts";
 import type { ListenerConsole } from "./console.ts";
@@ -79,11 +82,24 @@ export async function jobSettingOf(setup: Setup): Promise<JobSetting> {
     ...{ connection, env, directory },
     worker: await provenWorker(setup.worker, env, directory),
     worktrees: await worktreesOf(setup, directory),
-    temporary: variable(env, "TMPDIR") ?? variable(env, "TEMP") ?? "/tmp",
+    temporary: provenTemporaryFolder(world),
     guardian: new Guardian(),
     contextBlock: setup.context.block,
     echo: setup.screen.echo,
   };
+}
+
+function provenTemporaryFolder({ cwd, env }: World): string {
+  const dir = resolve(cwd, variable(env, "TMPDIR") ?? variable(env, "TEMP") ?? "/tmp");
+  try {
+    remove(Deno.makeTempDirSync({ dir }));
+    return dir;
+  } catch (cause) {
+    throw new UserError(`Jobs cannot keep their files in ${dir} (${messageOf(cause)}).`, {
+      hint: "Set TMPDIR to a folder that you can write to.",
+      cause,
+    });
+  }
 }
 
 async function worktreesOf(setup: Setup, directory: string): Promise<WorktreePolicy | undefined> {

@@ -7,7 +7,6 @@
 import type { RunningJob } from "../jobs/job.ts";
 import { sleep } from "../lib/clock.ts";
 import { duration } from "../lib/text.ts";
-import { isApiError } from "../papaya/api_error.ts";
 import type { Parts } from "./parts.ts";
 
 /** Also the least time that Papaya wants between two reports. */
@@ -22,32 +21,35 @@ export async function watchJob(
 ): Promise<"stalled" | "timed_out" | undefined> {
   const { stallAfterMs, stallGraceMs, runMs } = limits;
   const tickMs = Math.min(TICK_MS, stallAfterMs / 2 || Infinity, runMs / 2 || Infinity);
-  const startedAt = clock.now();
-  let reported = { activity: "", at: -Infinity };
-  let warnedAt: number | undefined;
+  // Time is counted in ticks, so that neither sleep nor a change of the clock uses a job's limits up.
+  let [ranMs, quietMs] = [0, 0];
+  let lastBeat: number | undefined;
+  let reported = { activity: "", atMs: -Infinity };
+  let warnedAtMs: number | undefined;
 
   while (true) {
     await sleep(clock, tickMs, signal);
     if (signal.aborted) return undefined;
-    const now = clock.now();
-    const { at, activity } = job.pulse();
-    if (runMs && now - startedAt >= runMs) return "timed_out";
+    const { beat, activity } = job.pulse();
+    ranMs += tickMs;
+    quietMs = beat === lastBeat ? quietMs + tickMs : 0;
+    lastBeat = beat;
+    if (runMs && ranMs >= runMs) return "timed_out";
 
-    if (!stallAfterMs || now - at < stallAfterMs) {
-      if (warnedAt !== undefined) say("info", `${subject} is active again`);
-      warnedAt = undefined;
-    } else if (warnedAt === undefined) {
-      warnedAt = now;
+    if (!stallAfterMs || quietMs < stallAfterMs) {
+      if (warnedAtMs !== undefined) say("info", `${subject} is active again`);
+      warnedAtMs = undefined;
+    } else if (warnedAtMs === undefined) {
+      warnedAtMs = ranMs;
       const then = `it will be stopped in ${duration(stallGraceMs)}`;
-      say("warning", `${subject} has been quiet for ${duration(now - at)}; ${then}`);
+      say("warning", `${subject} has been quiet for ${duration(quietMs)}; ${then}`);
     }
-    if (warnedAt !== undefined && now - warnedAt >= stallGraceMs) return "stalled";
+    if (warnedAtMs !== undefined && ranMs - warnedAtMs >= stallGraceMs) return "stalled";
 
-    if (activity && activity !== reported.activity && now - reported.at >= TICK_MS) {
-      reported = { activity, at: now };
-      await api.reportActivity(subject, activity, { timeoutMs: TICK_MS }).catch((error) => {
-        if (!isApiError(error)) throw error;
-      });
+    if (activity && activity !== reported.activity && ranMs - reported.atMs >= TICK_MS) {
+      reported = { activity, atMs: ranMs };
+      // A status that Papaya misses is no reason to disturb the job.
+      api.reportActivity(subject, activity, { timeoutMs: TICK_MS }).catch(() => {});
     }
   }
 }

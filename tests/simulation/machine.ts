@@ -51,6 +51,7 @@ export class SimulatedMachine {
     const process = this.process = {};
     const clock = {
       now: () => time.now + this.skewMs,
+      uptime: () => time.now,
       after: (ms, action) => ms === Infinity ? () => {} : this.after(ms, action, process),
       random,
     };
@@ -151,7 +152,7 @@ export class SimulatedMachine {
   }
 
   startJob({ event, sessionId, signal, graceMs, onStart }, process) {
-    const { checker, random, time } = this.world;
+    const { checker, random } = this.world;
     const { promise: result, resolve } = Promise.withResolvers();
     const lane = event.kind === "machine.instruction" ? "instruction" : "work";
     const job = { event, sessionId, lane, machine: this };
@@ -172,6 +173,6 @@ export class SimulatedMachine {
       cancel();
       this.after(random.pick([1, graceMs]), job.kill);
     });
-    return { result, pulse: () => ({ at: time.now + this.skewMs }) };
+    return { result, pulse: () => ({ beat: 0 }) };
   }
 }

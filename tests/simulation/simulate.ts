@@ -18,6 +18,7 @@ const TROUBLES = {
   sleep: (machine, ms) => machine.sleep(ms),
   partition: (machine, ms) => machine.cutOffUntil = machine.trouble(ms),
   flaky: (machine, ms) => machine.flakyUntil = machine.trouble(ms),
+  "clock set back": (machine, ms) => machine.skewMs -= machine.asleep ? 0 : 10 * ms,
   person: ({ world: { papaya, random } }) => {
     const lease = random.pick(papaya.leases.active());
     if (lease) papaya.leases.end(lease.subject, "human");

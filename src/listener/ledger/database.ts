@@ -8,7 +8,7 @@
  */
 
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
-import { UserError } from "../../lib/errors.ts";
+import { messageOf, UserError } from "../../lib/errors.ts";
 
 const FORMAT = 1;
 
@@ -88,18 +88,32 @@ export interface Facts {
   pause: { until: number; reason: string };
 }
 
+/** SQLite's own words name neither the file nor a remedy. */
+export function ledgerFailure(path: string, cause: unknown): UserError {
+  const damaged = /malformed|not a database/.test(messageOf(cause));
+  return new UserError(`The listener's ledger ${path} cannot be used: ${messageOf(cause)}.`, {
+    hint: damaged
+      ? "Run papaya-agent listen, which sets it aside and reads the waiting events again."
+      : "Check the free space and that the file can be written, then try again.",
+    code: damaged ? "ledger_damaged" : "ledger_unusable",
+    cause,
+  });
+}
+
 export class Database implements Disposable {
+  readonly #path: string;
   readonly #sqlite: DatabaseSync;
   readonly #statements = new Map<string, StatementSync>();
 
   constructor(path: string) {
-    this.#sqlite = new DatabaseSync(path);
+    this.#path = path;
+    this.#sqlite = this.#explained(() => new DatabaseSync(path));
     try {
-      this.#sqlite.exec(`PRAGMA busy_timeout = 5000; PRAGMA journal_mode = WAL;
+      this.#exec(`PRAGMA busy_timeout = 5000; PRAGMA journal_mode = WAL;
         PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 1048576`);
       const format = (): number =>
         this.get<{ user_version: number }>("PRAGMA user_version")!.user_version;
-      if (format() === 0) this.transaction(() => format() || this.#sqlite.exec(SCHEMA));
+      if (format() === 0) this.transaction(() => format() || this.#exec(SCHEMA));
       if (format() > FORMAT) {
         throw new UserError(`${path} was written by a newer papaya-agent.`, {
           hint: "Run papaya-agent update",
@@ -112,16 +126,16 @@ export class Database implements Disposable {
   }
 
   get<Row>(sql: string, ...values: Value[]): Row | undefined {
-    return this.#prepared(sql).get(...bound(values)) as Row | undefined;
+    return this.#explained(() => this.#prepared(sql).get(...bound(values))) as Row | undefined;
   }
 
   all<Row>(sql: string, ...values: Value[]): Row[] {
-    return this.#prepared(sql).all(...bound(values)) as Row[];
+    return this.#explained(() => this.#prepared(sql).all(...bound(values))) as Row[];
   }
 
   /** Returns how many rows changed. */
   run(sql: string, ...values: Value[]): number {
-    return Number(this.#prepared(sql).run(...bound(values)).changes);
+    return Number(this.#explained(() => this.#prepared(sql).run(...bound(values))).changes);
   }
 
   /** All of `change` is saved, or none of it. Inside another transaction it joins that one. */
@@ -153,6 +167,18 @@ export class Database implements Disposable {
 
   [Symbol.dispose](): void {
     this.#sqlite.close();
+  }
+
+  #exec(sql: string): void {
+    this.#explained(() => this.#sqlite.exec(sql));
+  }
+
+  #explained<T>(action: () => T): T {
+    try {
+      return action();
+    } catch (error) {
+      throw ledgerFailure(this.#path, error);
+    }
   }
 
   #prepared(sql: string): StatementSync {

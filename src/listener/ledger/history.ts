@@ -57,11 +57,11 @@ export class History {
     return id;
   }
 
-  end(run: number, outcome: Outcome, detail: string, result: JobResult, now: number): void {
+  end(run: number, outcome: Outcome, detail: string, result: JobResult, tookMs: number): void {
     this.#db.run(
-      `UPDATE runs SET ended_at = ?, outcome = ?, detail = ?, exit_code = ?, cost_usd = ?,
-       directory = ? WHERE id = ?`,
-      ...[now, outcome, oneLine(redact(detail), 500), result.exitCode, result.costUsd],
+      `UPDATE runs SET ended_at = started_at + ?, outcome = ?, detail = ?, exit_code = ?,
+       cost_usd = ?, directory = ? WHERE id = ?`,
+      ...[tookMs, outcome, oneLine(redact(detail), 500), result.exitCode, result.costUsd],
       ...[result.directory, run],
     );
     this.#db.run(

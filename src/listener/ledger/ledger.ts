@@ -5,10 +5,10 @@
  */
 
 import { dirname, join } from "pathe";
-import { messageOf } from "../../lib/errors.ts";
+import { isUserError } from "../../lib/errors.ts";
 import { makePrivateDirectory, remove } from "../../lib/files.ts";
 import { fileSafe } from "../../lib/text.ts";
-import { Database } from "./database.ts";
+import { Database, ledgerFailure } from "./database.ts";
 import { History } from "./history.ts";
 import { Leases } from "./leases.ts";
 import { Queue } from "./queue.ts";
@@ -37,6 +37,16 @@ export class Ledger extends Database {
         this.setFact("position", Math.max(position ?? 0, cursor));
         this.setFact("cursor", cursor);
       }
+    });
+  }
+
+  /** Follows a clock that was set back, so that nothing waits for the same hours twice. */
+  setBack(ms: number): void {
+    this.transaction(() => {
+      this.run("UPDATE events SET due_at = due_at - ?1, received_at = received_at - ?1", ms);
+      this.run("UPDATE runs SET started_at = started_at - ?1, ended_at = ended_at - ?1", ms);
+      const lastPullAt = this.fact("lastPullAt");
+      this.setFact("lastPullAt", lastPullAt && lastPullAt - ms);
     });
   }
 
@@ -76,12 +86,12 @@ export function openLedger(path: string, onSetAside: (path: string) => void): Le
       return ledger;
     }
     ledger[Symbol.dispose]();
-    throw new Error("malformed");
+    throw ledgerFailure(path, new Error("it is malformed"));
   };
   try {
     return open();
   } catch (error) {
-    if (!/malformed|not a database/.test(messageOf(error))) throw error;
+    if (!isUserError(error, "ledger_damaged")) throw error;
     Deno.renameSync(path, `${path}.damaged`);
     for (const ending of ["-wal", "-shm"]) remove(path + ending);
     onSetAside(`${path}.damaged`);

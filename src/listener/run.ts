@@ -1,0 +1,76 @@
+/**
+ * The job of an attempt that holds its lease: started, watched and written down.
+ *
+ * @module
+ */
+
+import type { JobResult } from "../jobs/job.ts";
+import { steady } from "../lib/clock.ts";
+import type { LeaseKey } from "../papaya/agent_api.ts";
+import type { PapayaEvent } from "../papaya/events.ts";
+import { titleOf } from "./ledger/history.ts";
+import type { Parts } from "./parts.ts";
+import { type RecordParts, recordSettlement } from "./record.ts";
+import { type Settlement, settlementOf, type StopReason } from "./settlement.ts";
+import { about } from "./triage.ts";
+import { watchJob } from "./watch.ts";
+
+export interface RunOrder {
+  readonly event: PapayaEvent;
+  readonly lease: LeaseKey;
+  readonly guidance: string;
+  readonly graceMs: number;
+  /** Aborted with a `StopReason`. */
+  readonly stop: AbortController;
+}
+
+export interface EndedRun {
+  readonly settlement: Settlement;
+  /** Writes the end into the ledger. It is a step of its own because a full disk can fail it. */
+  record(): void;
+}
+
+/** Resolves once the job's processes are gone. */
+export async function runJob(
+  { event, lease, guidance, graceMs, stop }: RunOrder,
+  parts: Parts & RecordParts,
+): Promise<EndedRun> {
+  const { ledger, say, startJob, worker } = parts;
+  const stopwatch = steady(parts.clock);
+  const startedAt = stopwatch.now();
+  const run = ledger.history.start(event, worker, startedAt);
+  const job = startJob({
+    ...{ event, guidance, graceMs },
+    sessionId: lease.sessionId,
+    conversation: ledger.history.conversation(lease.subject, worker),
+    signal: stop.signal,
+    onStart: (pid) => ledger.leases.noteProcess(lease, pid),
+    onConversation(id) {
+      try {
+        ledger.history.noteConversation(run, id);
+      } catch {
+        // The job's work matters more. `record` will meet the same fault, and report it.
+      }
+    },
+  });
+  const title = titleOf(event);
+  say("info", `${about(event, "started")}${title ? ` "${title}"` : ""}`);
+
+  const watching = new AbortController();
+  watchJob(job, lease.subject, parts, watching.signal).then((reason) => {
+    if (reason) stop.abort(reason);
+  });
+  const result: JobResult = await job.result;
+  watching.abort();
+
+  const durationMs = stopwatch.now() - startedAt;
+  const stopReason: StopReason | undefined = stop.signal.reason;
+  const settlement = settlementOf(result, { durationMs, stopReason });
+  const record = (): void =>
+    ledger.transaction(() => {
+      ledger.history.end(run, settlement.outcome, settlement.detail, result, durationMs);
+      ledger.leases.settle(lease, settlement.decline);
+      recordSettlement(event, settlement, durationMs, parts);
+    });
+  return { settlement, record };
+}
