@@ -42,6 +42,13 @@ Deno.test("doctor passes a sound machine, and only reads from Papaya", async () 
   deepStrictEqual(rig.papaya.requests.map(({ route }) => route), ["GET /whoami"]);
 });
 
+Deno.test("doctor takes the Python client's runner script for the bundled runner", async () => {
+  await using rig = healthy();
+  const entry = { command: ["/uninstalled/scripts/papaya-claude-runner.sh", "scout", "{prompt}"] };
+  writeConnectedHome(rig.machine.home, rig.papaya, rig.connection, { entry });
+  deepStrictEqual(await problems(rig.machine), []);
+});
+
 const faults = [
   [
     "a revoked token",

@@ -15,7 +15,8 @@ function oneMachine(outcome = () => ({ exitCode: 0 }), { limits, ...extra } = {}
     Object.assign(parts, extra);
     parts.policy.maxAgeMs = 720_000;
     Object.assign(parts.limits, { pollMs: 600_000 }, limits);
-    parts.startJob = ({ event, signal }) => {
+    parts.startJob = ({ event, signal, onStart }) => {
+      onStart(1);
       starts.push({ id: event.id, seconds: Math.round((time.now - startedAt) / 1000) });
       return { result: Promise.resolve(outcome(event, signal)), pulse: () => ({ beat: 0 }) };
     };
@@ -264,3 +265,32 @@ Deno.test("a job that finishes when the ledger cannot be written is not repeated
   await it.pass(200);
   deepStrictEqual([it.starts.length, it.machine.ledger.queue.size()], [1, 0]);
 });
+
+Deno.test("comments bring a failed event's next try forward, but not its end", async () => {
+  using it = oneMachine(() => ({ exitCode: 1 }));
+  const { id, subject } = it.papaya.events.assign();
+  for (let count = 0; count < 10; count++) {
+    await it.pass(2);
+    it.papaya.events.comment({ subject });
+  }
+  await it.pass(2);
+  deepStrictEqual(it.starts.map((start) => start.id), Array(11).fill(id));
+});
+
+const interruptions = [
+  ["a restart", ({ machine }) => machine.process.listener.stop(), 2],
+  ["a crash", ({ machine }) => machine.end(machine.process), 2],
+  ["an outage", ({ machine, time }) => machine.cutOffUntil = time.now + 900_000, 2],
+  ["a night's sleep", ({ machine }) => machine.sleep(3 * HOUR * 1000), 1],
+];
+for (const [interruption, interrupt, starts] of interruptions) {
+  const fate = starts === 2 ? "runs again" : "has gone stale";
+  Deno.test(`a message whose long job is cut short by ${interruption} ${fate}`, async () => {
+    using it = oneMachine(untilStopped, { limits: { pollMs: 20_000 } });
+    it.papaya.events.dm();
+    await it.pass(HOUR / 2);
+    interrupt(it);
+    await it.pass(3 * HOUR + 100);
+    strictEqual(it.starts.length, starts);
+  });
+}

@@ -11,11 +11,12 @@ import { type Harness, HARNESS_LABELS } from "../agent/harness.ts";
 import { configPath, damagedConfigs } from "../home/config.ts";
 import { homeOf } from "../home/home.ts";
 import { RUNNERS } from "../hosts/runners.ts";
+import { namesBundledRunner } from "../jobs/bundled_command.ts";
 import { commandWords } from "../jobs/command_template.ts";
 import { isUserError } from "../lib/errors.ts";
 import { exists, ifExists } from "../lib/files.ts";
 import { realPath } from "../lib/paths.ts";
-import { expandPath, findProgram, isWindows } from "../lib/platform.ts";
+import { expandPath, findProgram, HAS_FILE_MODES } from "../lib/platform.ts";
 import { requireProgram } from "../lib/process.ts";
 import { lastingExecutable, PROGRAM } from "../lib/self.ts";
 import type { World } from "../lib/world.ts";
@@ -24,7 +25,7 @@ import { type Check, fail, ok, warn } from "./check.ts";
 
 export function modeChecks(world: World): Check[] {
   const home = homeOf(world);
-  if (isWindows || !exists(home)) return [];
+  if (!HAS_FILE_MODES || !exists(home)) return [];
   const secrets = [configPath(home), join(home, "connect-token"), variablesFile(world)];
   const modeOf = (path: string): number => ifExists(() => Deno.statSync(path).mode) ?? 0;
   const loose = [
@@ -75,9 +76,10 @@ export async function hostChecks(
 export async function workerChecks({ agent, harness }: Connection, world: World): Promise<Check[]> {
   const { command, working_directory } = agent.entry;
   const { env, cwd } = world;
-  if (command?.length && harness !== "codex") {
-    const directory = expandPath(working_directory || ".", world);
-    const program = requireProgram(commandWords(command)[0]!, env, directory);
+  const words = command?.length && harness !== "codex" ? commandWords(command) : undefined;
+  const directory = expandPath(working_directory || ".", world);
+  if (words && !namesBundledRunner(words, env, directory)) {
+    const program = requireProgram(words[0]!, env, directory);
     return [ok("harness", `@${agent.ref} runs ${program}.`)];
   }
   const runner = RUNNERS.find((each) => each.harness === harness);

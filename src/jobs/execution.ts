@@ -57,6 +57,7 @@ export class Execution implements Disposable {
   readonly log: JobLog;
   /** Finds a command's session id. */
   readonly continuity: Continuity;
+  /** How many times its programs have printed something. */
   outputs = 0;
   /** What a bundled runner last said it was doing. */
   activity: string | undefined;

@@ -8,7 +8,7 @@
  * @module
  */
 
-import { isWindows } from "./platform.ts";
+import { HAS_PROCESS_GROUPS } from "./platform.ts";
 import { ownExecutable } from "./self.ts";
 
 const SCRIPT = `
@@ -21,7 +21,7 @@ export class Guardian {
   readonly #pipe: WritableStreamDefaultWriter<Uint8Array> | undefined;
 
   constructor() {
-    if (isWindows) return;
+    if (!HAS_PROCESS_GROUPS) return;
     const shell = new Deno.Command("/bin/sh", {
       args: ["-c", SCRIPT, ownExecutable()],
       cwd: "/",

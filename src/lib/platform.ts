@@ -11,6 +11,12 @@ import { UserError } from "./errors.ts";
 
 export const isWindows: boolean = Deno.build.os === "windows";
 
+/** Without them there is also no `ps`, `/bin/sh` or Ctrl-Z, and children end with their parent. */
+export const HAS_PROCESS_GROUPS: boolean = !isWindows;
+
+/** Where there are none, the profile folder's own rules keep a file private. */
+export const HAS_FILE_MODES: boolean = !isWindows;
+
 /** Signals that ask a process to end at once. Ctrl-C is SIGINT everywhere. */
 export const TERMINATION_SIGNALS: readonly Deno.Signal[] = isWindows
   ? ["SIGBREAK"]
@@ -66,7 +72,7 @@ export function processExists(pid: number): boolean {
 
 /** Signals the tree that `pid` leads, and says whether any of it was there. 0 only asks. */
 export function signalTree(pid: number, signal: "SIGTERM" | "SIGKILL" | 0): boolean {
-  if (isWindows) {
+  if (!HAS_PROCESS_GROUPS) {
     if (signal === 0) return processExists(pid);
     const args = ["/PID", String(pid), "/T", "/F"];
     return new Deno.Command("taskkill", { args, stdout: "null", stderr: "null" })
@@ -88,10 +94,10 @@ export function browserCommand(url: string, env: Env): string[] {
   return [Deno.build.os === "darwin" ? "open" : "xdg-open", url];
 }
 
-/** Takes away what group and others may do. On Windows the profile folder's own rules apply. */
+/** Takes away what group and others may do. */
 export function restrictToOwner(path: string): void {
   const { mode } = Deno.statSync(path);
-  if (!isWindows && mode! & 0o077) Deno.chmodSync(path, mode! & 0o700);
+  if (HAS_FILE_MODES && mode! & 0o077) Deno.chmodSync(path, mode! & 0o700);
 }
 
 /** Makes a rename in `folder` survive a power cut. Windows cannot open a folder to ask. */

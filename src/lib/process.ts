@@ -11,7 +11,7 @@ import { sleep, systemClock } from "./clock.ts";
 import type { Env } from "./env.ts";
 import { messageOf, UserError } from "./errors.ts";
 import type { Guardian } from "./guardian.ts";
-import { findProgram, isWindows } from "./platform.ts";
+import { findProgram, HAS_PROCESS_GROUPS } from "./platform.ts";
 import { stopTree } from "./process_tree.ts";
 
 export interface ProcessOptions {
@@ -67,7 +67,7 @@ function spawn({ argv, cwd, env, stdin }: ProcessOptions, gated: boolean): Deno.
       cwd,
       env: Object.fromEntries(defined),
       clearEnv: true,
-      detached: !isWindows,
+      detached: HAS_PROCESS_GROUPS,
       stdin: stdin === undefined && !gated ? "null" : "piped",
       stdout: "piped",
       stderr: "piped",
@@ -80,7 +80,7 @@ function spawn({ argv, cwd, env, stdin }: ProcessOptions, gated: boolean): Deno.
 /** Resolves with the exit status, 128 plus the signal if one ended it. Throws `cannot_start`. */
 export async function runProcess(options: ProcessOptions): Promise<number> {
   const { signal, onOutput } = options;
-  const gated = options.guardian !== undefined && !isWindows;
+  const gated = options.guardian !== undefined && HAS_PROCESS_GROUPS;
   const child = spawn(options, gated);
   using watched = options.guardian?.watch(child.pid);
   const readers = { stdout: child.stdout.getReader(), stderr: child.stderr.getReader() };

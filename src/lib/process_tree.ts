@@ -5,7 +5,7 @@
  */
 
 import { sleep, systemClock } from "./clock.ts";
-import { isWindows, signalTree } from "./platform.ts";
+import { HAS_PROCESS_GROUPS, signalTree } from "./platform.ts";
 
 /** How long processes get to leave by themselves before they are killed. */
 export const STOP_GRACE_MS = 5000;
@@ -20,7 +20,7 @@ interface Listed {
 
 /** The processes that are alive, or `undefined` where there is no `ps`, as in a slim container. */
 async function liveProcesses(): Promise<Listed[] | undefined> {
-  if (isWindows) return undefined;
+  if (!HAS_PROCESS_GROUPS) return undefined;
   const args = ["-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "stat="];
   try {
     const { success, stdout } = await new Deno.Command("ps", { args }).output();

@@ -131,6 +131,10 @@ export class Attempt {
         }, this.#parts);
         decline = settlement.decline;
         record();
+        if (settlement.event !== "done") {
+          const heldMs = Math.min(this.#clock.now(), this.#giveUpAt) - askedAt;
+          this.#parts.ledger.queue.discountRun(this.entry.id, heldMs);
+        }
       } else {
         if (this.#stop.signal.reason === "taken_away") decline = null;
         this.#parts.ledger.leases.settle(this.#lease, decline);

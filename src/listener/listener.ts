@@ -133,6 +133,8 @@ export class Listener {
       ledger.transaction(() => {
         ledger.leases.settle(lease, lease.decline);
         if (pid === null || !ledger.queue.entry(eventId)) return;
+        const startedAt = ledger.history.nthLatestStart(subject, 1) ?? Infinity;
+        ledger.queue.discountRun(eventId, (ledger.fact("lastPullAt") ?? 0) - startedAt);
         strike(ledger.queue.event(eventId), "the listener died during its run", this.#parts);
       });
       await releaser.release(lease, lease.decline, true);

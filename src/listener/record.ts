@@ -8,7 +8,7 @@ import { duration, oneLine } from "../lib/text.ts";
 import type { PapayaEvent } from "../papaya/events.ts";
 import type { Parts } from "./parts.ts";
 import { LONGEST_PAUSE_MS, type Pause } from "./pause.ts";
-import { MAX_STRIKES, retryDelayMs, type Settlement } from "./settlement.ts";
+import { MAX_STRIKES, PATIENCE_MS, retryDelayMs, type Settlement } from "./settlement.ts";
 import { about } from "./triage.ts";
 
 export type RecordParts = Pick<Parts, "clock" | "ledger" | "say"> & { readonly pause: Pause };
@@ -38,7 +38,7 @@ export function recordSettlement(
 /** The event waits longer each time, and a few such events pause the listener. */
 export function failedAtOnce(event: PapayaEvent, why: string, parts: RecordParts): void {
   parts.pause.runFailedAtOnce(event.id, why);
-  const strikes = strike(event, why, parts);
+  const strikes = strike(event, why, parts, PATIENCE_MS);
   if (strikes) tryLater(event, retryDelayMs(strikes), why, parts);
 }
 
@@ -55,17 +55,22 @@ function failedAsAnyWould(event: PapayaEvent, why: string, parts: RecordParts): 
 }
 
 /**
- * Counts a failure that may be the event's own fault, and gives the event up after too many, unless
- * every run is failing. Returns its strikes if it still waits.
+ * Counts a failure that may be the event's own fault. After too many the event is given up, unless
+ * every run is failing or it came less than `patienceMs` ago. Returns its strikes if it still waits.
  */
 export function strike(
   event: PapayaEvent,
   why: string,
-  { ledger: { queue }, pause, say }: RecordParts,
+  { clock, ledger: { queue }, pause, say }: RecordParts,
+  patienceMs = 0,
 ): number | undefined {
   queue.noteFailure(event.id, { strike: true });
-  const strikes = queue.entry(event.id)?.strikes;
-  if (strikes === undefined || strikes < MAX_STRIKES || pause.reason) return strikes;
+  const entry = queue.entry(event.id);
+  if (!entry) return undefined;
+  const { strikes, receivedAt } = entry;
+  if (strikes < MAX_STRIKES || pause.reason || clock.now() < receivedAt + patienceMs) {
+    return strikes;
+  }
   queue.remove(event.id);
   pause.forget(event.id);
   say("warning", `${about(event, `given up after ${strikes} failures`)} (${oneLine(why, 300)})`);

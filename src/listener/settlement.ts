@@ -33,8 +33,10 @@ export interface Settlement {
 
 /** A failure this quick did no real work. Many in a row mean a usage limit or a broken setup. */
 export const INSTANT_MS = 10_000;
-/** After this many strikes an event is given up. With the waits between, that takes 11 hours. */
+/** After this many strikes an event is given up. */
 export const MAX_STRIKES = 7;
+/** What the waits between those come to. News on a subject cuts a wait short, but not this. */
+export const PATIENCE_MS = 11 * 3_600_000;
 
 export function retryDelayMs(strikes: number): number {
   return 30_000 * 4 ** (Math.min(strikes, MAX_STRIKES - 1) - 1);

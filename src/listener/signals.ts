@@ -1,4 +1,4 @@
-import { isWindows, TERMINATION_SIGNALS } from "../lib/platform.ts";
+import { HAS_PROCESS_GROUPS, TERMINATION_SIGNALS } from "../lib/platform.ts";
 import type { Say } from "./parts.ts";
 
 export interface Shutdown {
@@ -32,7 +32,7 @@ export function shutdownOnSignals(say: Say, runningJobs: () => number): Shutdown
     // Handling SIGHUP would undo `nohup`, which also takes the terminal away.
     if (signal !== "SIGHUP" || Deno.stderr.isTerminal()) Deno.addSignalListener(signal, stopAloud);
   }
-  if (!isWindows) {
+  if (HAS_PROCESS_GROUPS) {
     Deno.addSignalListener("SIGTSTP", () => {
       say("info", "a suspended listener could not keep its leases; use Ctrl-C to stop it");
     });

@@ -111,6 +111,11 @@ export class Queue {
     this.#db.run(sql, releasedAt, id);
   }
 
+  /** A run was cut short after `ms`. Nobody else could answer meanwhile, so that is not age. */
+  discountRun(id: number, ms: number): void {
+    this.#db.run("UPDATE events SET dated_at = dated_at + ? WHERE id = ?", Math.max(0, ms), id);
+  }
+
   /** Takes the event out, and gives the next one on its subject its turn. */
   remove(id: number): void {
     const entry = this.entry(id);
