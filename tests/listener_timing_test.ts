@@ -294,3 +294,15 @@ for (const [interruption, interrupt, starts] of interruptions) {
     strictEqual(it.starts.length, starts);
   });
 }
+
+Deno.test("a lease too short to start a job under is not asked for in a tight loop", async () => {
+  using it = oneMachine();
+  const { reserve } = it.papaya.leases;
+  it.papaya.leases.reserve = (connection, subject, session) =>
+    reserve.call(it.papaya.leases, connection, subject, session, 0.001);
+  it.papaya.events.assign();
+  await it.pass(20);
+  const bids = it.papaya.requestsTo("/reserve").length;
+  ok(bids > 1 && bids <= 40, `${bids} bids`);
+  deepStrictEqual(it.starts, []);
+});

@@ -201,6 +201,9 @@ export class Attempt {
       return undefined;
     }
     const guidance = signal.aborted ? undefined : await this.#guidance();
-    return signal.aborted || this.#clock.now() >= this.#giveUpAt ? undefined : guidance;
+    if (this.#clock.now() < this.#giveUpAt) return signal.aborted ? undefined : guidance;
+    // The lease ran out before the job could start, and one asked for at once would too.
+    pause.bidFailed();
+    return undefined;
   }
 }

@@ -30,7 +30,7 @@ const SCHEMA = `
   CREATE TABLE envelopes (id INTEGER PRIMARY KEY, json TEXT NOT NULL);
   CREATE TRIGGER forget_envelope AFTER DELETE ON events
     BEGIN DELETE FROM envelopes WHERE id = old.id; END;
-  CREATE INDEX events_of_subject ON events (subject, id);
+  CREATE INDEX events_of_subject ON events (subject, state = 'behind', id);
   CREATE INDEX events_ready ON events (lane, failures, id) WHERE state = 'ready';
   CREATE INDEX events_due ON events (due_at) WHERE state IN ('deferred', 'lost');
   CREATE INDEX events_unfinished ON events (id) WHERE state <> 'lost';

@@ -1,7 +1,7 @@
 /**
  * Every event that this listener has read and not finished.
  *
- * Only the oldest event of a subject is ever `ready`, `deferred` or `lost`; later ones are `behind`
+ * Only the first event of a subject is ever `ready`, `deferred` or `lost`; the others are `behind`
  * it. So subjects run in order, and finding the next run costs the same for any backlog.
  *
  * @module
@@ -32,6 +32,8 @@ export interface Entry {
 
 const ENTRY = `SELECT id, subject, lane, state, due_at AS dueAt, received_at AS receivedAt,
   dated_at AS datedAt, lost_to AS lostTo, strikes FROM events`;
+/** Not always the oldest: `--from-event` puts earlier events behind one whose turn has come. */
+const FIRST_ON_SUBJECT = "WHERE subject = ? ORDER BY state = 'behind', id LIMIT 1";
 
 export class Queue {
   readonly #db: Database;
@@ -65,7 +67,7 @@ export class Queue {
 
   /** The event whose turn it is on this subject. */
   head(subject: string): Entry | undefined {
-    return this.#db.get(`${ENTRY} WHERE subject = ? AND state <> 'behind' LIMIT 1`, subject);
+    return this.#db.get(`${ENTRY} ${FIRST_ON_SUBJECT}`, subject);
   }
 
   /** Events that have never failed go first, so that one that keeps failing blocks nothing. */
@@ -124,8 +126,7 @@ export class Queue {
       this.#db.run("DELETE FROM events WHERE id = ?", id);
       if (entry.state === "behind") return;
       this.#db.run(
-        `UPDATE events SET state = 'deferred'
-         WHERE id = (SELECT min(id) FROM events WHERE subject = ?)`,
+        `UPDATE events SET state = 'deferred' WHERE id = (SELECT id FROM events ${FIRST_ON_SUBJECT})`,
         entry.subject,
       );
     });
