@@ -6,11 +6,14 @@
  * @module
  */
 
+import { globSync } from "node:fs";
+import { normalize } from "pathe";
 import { build, ROOT } from "./build.ts";
 
 const real = Deno.args.includes("--real");
 const given = Deno.args.filter((word) => word !== "--real");
-const everything = real ? ["tests/real"] : ["--ignore=tests/real", "src", "tests", "tools"];
+const everything = globSync("{src,tests,tools}/**/*_test.ts", { cwd: ROOT }).map(normalize).sort()
+  .filter((file) => file.startsWith("tests/real/") === real);
 const report = Deno.makeTempFileSync({ suffix: ".xml" });
 
 await build();
