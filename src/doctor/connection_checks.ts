@@ -9,7 +9,8 @@ import { variable } from "../lib/env.ts";
 import { isLoopback } from "../lib/network.ts";
 import { duration } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
-import { type Identity, whoami } from "../papaya/agent_api.ts";
+import { whoami } from "../papaya/agent_api.ts";
+import type { Identity } from "../papaya/answers.ts";
 import { type ApiError, isApiError } from "../papaya/api_error.ts";
 import { type Check, fail, ok } from "./check.ts";
 

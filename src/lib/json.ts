@@ -60,14 +60,27 @@ export function numberOf(value: unknown): number | undefined {
   return Number.isFinite(Number(source)) ? Number(source) : undefined;
 }
 
+const [BACKSLASH, LETTER_U, HEX] = [0x5c, 0x75, "0123456789abcdef"];
+
 /** Python's `json.dumps(value, sort_keys=True, ensure_ascii=ascii)`. */
 export function pythonDumps(value: unknown, { ascii }: { ascii: boolean }): string {
   const text = dump(value);
-  if (!ascii) return text;
-  return text.replace(
-    /[\x7f-\uffff]/g,
-    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  if (!ascii || !/[\x7f-\uffff]/.test(text)) return text;
+  // Written as bytes: replacing each character of a long text costs many times more.
+  const bytes = new Uint8Array(text.length * 6);
+  let end = 0;
+  for (let at = 0; at < text.length; at++) {
+    const unit = text.charCodeAt(at);
+    if (unit < 0x7f) bytes[end++] = unit;
+    else {
+      bytes[end++] = BACKSLASH;
+      bytes[end++] = LETTER_U;
+      for (let shift = 12; shift >= 0; shift -= 4) {
+        bytes[end++] = HEX.charCodeAt(unit >> shift & 15);
+      }
+    }
+  }
+  return new TextDecoder().decode(bytes.subarray(0, end));
 }
 
 function dump(value: unknown): string {

@@ -16,6 +16,12 @@ export function lenient<T extends z.ZodMiniType>(
 export const maybeText = lenient(z.string());
 export const someText = z.string().check(z.minLength(1));
 
+/** Builds a schema at its first use. Building them all would cost each hook a millisecond. */
+export function onDemand<T>(build: () => T): () => T {
+  let built: T | undefined;
+  return () => built ??= build();
+}
+
 /** Names the first thing that did not fit, such as `agents.a1.command: expected array`. */
 export function firstProblem(error: z.core.$ZodError): string {
   const issue = error.issues[0];

@@ -4,59 +4,15 @@
  * @module
  */
 
-import * as z from "zod/mini";
 import { parseTimestamp } from "../lib/clock.ts";
 import { numberOf, parseExact } from "../lib/json.ts";
 import { redact } from "../lib/redact.ts";
-import { lenient, maybeText } from "../lib/schema.ts";
 import { oneLine } from "../lib/text.ts";
+import * as answers from "./answers.ts";
+import type { ContextBundle, Identity, Reservation } from "./answers.ts";
 import { isApiError } from "./api_error.ts";
 import { eventOf, type PapayaEvent, textAt } from "./events.ts";
 import { type CallOptions, type Http, route } from "./http.ts";
-
-const named = lenient(z.looseObject({
-  id: maybeText,
-  name: maybeText,
-  display_name: maybeText,
-  handle: maybeText,
-  slug: maybeText,
-}));
-const identityFields = { agent: named, workspace: named, connection: named };
-const identitySchema = z.looseObject({
-  ...identityFields,
-  kind: maybeText,
-  context_preview: maybeText,
-});
-const contextSchema = z.looseObject({
-  ...identityFields,
-  rendered: maybeText,
-  content_hash: maybeText,
-  as_of: maybeText,
-  rules: lenient(z.array(z.unknown())),
-  playbook: lenient(z.record(z.string(), z.unknown())),
-});
-const pageSchema = z.object({
-  events: z.array(z.unknown()),
-  next_cursor: z.optional(z.unknown()),
-  has_more: lenient(z.boolean()),
-  server_time: maybeText,
-});
-const reservationSchema = z.looseObject({
-  subject: maybeText,
-  renewed: lenient(z.boolean()),
-  granted_ttl_seconds: lenient(z.number()),
-  holder: lenient(z.looseObject({ session_id: maybeText })),
-});
-const reservedSchema = z.object({ reservation: lenient(reservationSchema) });
-const reservationsSchema = z.object({ reservations: z.array(reservationSchema) });
-const handBackSchema = z.object({
-  handed_back: lenient(z.coerce.number()),
-  released_run: lenient(z.boolean()),
-});
-
-export type Identity = z.infer<typeof identitySchema>;
-export type ContextBundle = z.infer<typeof contextSchema>;
-export type Reservation = z.infer<typeof reservationSchema>;
 
 export interface Declaration {
   runtime_kind: string;
@@ -98,7 +54,7 @@ export function whoami(http: Http, options?: CallOptions): Promise<Identity> {
   return http.request("GET", "/whoami", {
     timeoutMs: QUICK_MS,
     ...options,
-    schema: identitySchema,
+    schema: answers.identity(),
   });
 }
 
@@ -118,7 +74,7 @@ export class AgentApi {
       timeoutMs: QUICK_MS,
       ...options,
       query: { max_records: 24, include_sensitive: "false" },
-      schema: contextSchema,
+      schema: answers.context(),
     });
   }
 
@@ -131,7 +87,7 @@ export class AgentApi {
     const page = await this.http.request("GET", `${this.#me}/events`, {
       ...options,
       query: { limit: PAGE_SIZE, since },
-      schema: pageSchema,
+      schema: answers.page(),
       parse: parseExact,
     });
     const events = page.events.flatMap((envelope) => eventOf(envelope) ?? [])
@@ -158,7 +114,7 @@ export class AgentApi {
       const { reservation } = await this.http.request("POST", `${this.#subjects}/reserve`, {
         ...options,
         body: { ...wireKey(lease), ttl_seconds: lease.ttlSeconds },
-        schema: reservedSchema,
+        schema: answers.reserved(),
       });
       const ttl = reservation?.granted_ttl_seconds ?? 0;
       return {
@@ -199,7 +155,7 @@ export class AgentApi {
   /** The live leases of every session of this connection. */
   async reservations(options?: CallOptions): Promise<Reservation[]> {
     const path = `${this.#subjects}/reservations`;
-    return (await this.http.request("GET", path, { ...options, schema: reservationsSchema }))
+    return (await this.http.request("GET", path, { ...options, schema: answers.reservations() }))
       .reservations;
   }
 
@@ -211,7 +167,7 @@ export class AgentApi {
     const answer = await this.http.request("POST", `${this.#subjects}/hand-back`, {
       ...options,
       body: { subject },
-      schema: handBackSchema,
+      schema: answers.handBack(),
     });
     return { holdsEnded: answer.handed_back ?? 0, releasedRun: answer.released_run ?? false };
   }

@@ -7,7 +7,8 @@
 import { type Harness, HARNESS_LABELS } from "../agent/harness.ts";
 import { shortHostname } from "../agent/session_id.ts";
 import { readConfig } from "../home/config.ts";
-import { type Identity, whoami } from "../papaya/agent_api.ts";
+import { whoami } from "../papaya/agent_api.ts";
+import type { Identity } from "../papaya/answers.ts";
 import type { DeviceGrant } from "../papaya/auth_api.ts";
 import { Http } from "../papaya/http.ts";
 import type { Workspace } from "../papaya/user_api.ts";
