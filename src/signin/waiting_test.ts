@@ -3,6 +3,7 @@ import { AuthApi } from "../papaya/auth_api.ts";
 import { Http } from "../papaya/http.ts";
 import { signInWithBrowser } from "./browser.ts";
 import { signInWithDevice } from "./device.ts";
+import { signIn } from "./sign_in.ts";
 
 const OPTIONS = { clientName: "test", openBrowser: false };
 const CODE = { device_code: "d", user_code: "U", verification_uri: "https://papaya.test/device" };
@@ -25,7 +26,8 @@ function scripted(...answers) {
   };
   const auth = new AuthApi(new Http({ apiUrl: "https://papaya.test", fetch }));
   const world = { clock, signal: new AbortController().signal };
-  return { waits, context: { auth, world, say() {} } };
+  const said = [];
+  return { waits, said, context: { auth, world, say: (line) => said.push(line) } };
 }
 
 const pending = [400, { detail: { code: "authorization_pending" } }];
@@ -60,4 +62,19 @@ Deno.test("a browser sign-in gives up after five minutes", async () => {
   const { context, waits } = scripted([200, { authorize_url: "https://papaya.test/authorize" }]);
   await rejects(signInWithBrowser(context, OPTIONS), { exitCode: 1, message: /five minutes/ });
   deepStrictEqual(waits, [300]);
+});
+
+Deno.test("a machine with no loopback port signs in with a device code", async () => {
+  const { context, said } = scripted([200, CODE], [200, GRANT]);
+  const { serve } = Deno;
+  using restoring = new DisposableStack();
+  restoring.defer(() => Deno.serve = serve);
+  Deno.serve = () => {
+    throw new Deno.errors.AddrNotAvailable();
+  };
+  strictEqual((await signIn(context, "browser", OPTIONS)).token, "pagc_t");
+  strictEqual(
+    said[0],
+    "This machine has no loopback port for browser sign-in. Trying a device code.",
+  );
 });
