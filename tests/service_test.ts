@@ -1,14 +1,18 @@
 import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
+import { DatabaseSync } from "node:sqlite";
 import { join } from "pathe";
 import { split } from "shlex";
-import { exists, readText } from "../src/lib/files.ts";
+import { exists, readText, remove } from "../src/lib/files.ts";
+import { ledgerPath } from "../src/listener/ledger/ledger.ts";
+import { writeConnectedHome } from "../tools/connected.ts";
+import { until } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
 
 const test = (name, fn) => Deno.test({ name, fn, ignore: Deno.build.os !== "linux" });
 
 /** A machine whose `systemctl` only takes notes, and reports what is in `~/state`. */
-function withSystemd() {
-  const connected = connectedMachine();
+function withSystemd(options = {}) {
+  const connected = connectedMachine({}, options);
   const { machine } = connected;
   machine.script("systemctl", 'echo "$*" >> ~/calls; [ "$2" != show ] || cat ~/state');
   machine.script("job", 'echo "job sees [$SECRET]"');
@@ -73,6 +77,53 @@ test("a revoked token stops the service for good, and status says why", async ()
   );
   strictEqual(code, 1);
   match((await machine.run(["doctor"])).stdout, /FAIL +service .*rejected the token/);
+});
+
+const INCURABLE = [
+  ["a ledger from a newer version", [], /newer papaya-agent/, ({ machine, connection }) => {
+    const path = machine.write(ledgerPath(machine.home, connection.id), "");
+    using ledger = new DatabaseSync(path);
+    ledger.exec("PRAGMA user_version = 999");
+  }],
+  ["a repository that is gone", ["--worktrees"], /need git and a repository/, ({ machine }) => {
+    remove(join(machine.work, ".git"));
+  }],
+  ["a folder that is gone", [], /home dir\/work/, ({ machine }) => remove(machine.work)],
+];
+for (const [trouble, flags, message, cause] of INCURABLE) {
+  test(`${trouble} stops the service for good`, async () => {
+    await using rig = withSystemd();
+    await rig.machine.repository({ "a.txt": "a" });
+    await rig.install(flags);
+    cause(rig);
+    const { code, stderr } = await rig.startUnit().finished;
+    match(stderr, message);
+    strictEqual(code, Number(rig.setting("RestartPreventExitStatus")));
+  });
+}
+
+test("a service lets a dispatched job into each directory that the agent allows", async () => {
+  await using rig = withSystemd({ entry: { allowed_working_directories: [".", "~/other"] } });
+  const other = join(rig.machine.userHome, "other");
+  Deno.mkdirSync(other);
+  rig.machine.script("job", "pwd");
+  await rig.install();
+  const job = rig.papaya.jobs.queue({ working_directory_hint: other });
+  rig.startUnit();
+  strictEqual((await until(() => job.results[0])).output, other);
+});
+
+test("on a machine with no connect, a service takes every agent's jobs and no event", async () => {
+  const config = { connect: undefined, connect_by_harness: undefined };
+  await using rig = withSystemd({ config });
+  const { papaya, machine } = rig;
+  const agent = papaya.directory.addAgent("Builder");
+  writeConnectedHome(machine.home, papaya, papaya.connect({ agent }), { config });
+  match((await rig.install()).stdout, /as @scout in .*\n.*as @builder in /);
+  const jobs = [papaya.jobs.queue({}), papaya.jobs.queue({}, agent)];
+  rig.startUnit();
+  await until(() => jobs.every(({ results }) => results[0]?.exit_code === 0));
+  deepStrictEqual(papaya.requestsTo("/events"), []);
 });
 
 test("a failure that may pass lets the service be restarted", async () => {

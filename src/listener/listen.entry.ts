@@ -9,7 +9,7 @@ import { ListenerConsole } from "./console.ts";
 import { agentsWithoutEvents, serveDispatchedJobs } from "./dispatched/serve.ts";
 import type { ListenFlags } from "./flags.ts";
 import { serve, type SessionProbe } from "./serve.ts";
-import { checkFlags, filterOf } from "./settings.ts";
+import { checkFlags, directoryOf, filterOf } from "./settings.ts";
 import { jobSettingOf, setUp } from "./setup.ts";
 import { dryRun, explainMatch, replay } from "./trials.ts";
 
@@ -31,13 +31,30 @@ export async function listen(
   await serve(setup, sessionClaimOn);
 }
 
-/** Throws what `listen` would throw at its start, without contacting Papaya. */
-export async function checkStart(flags: ListenFlags, world: World): Promise<void> {
+export interface Plan {
+  /** Whether it would follow one agent's events, and not only dispatched jobs. */
+  readonly followsEvents: boolean;
+  readonly agents: { ref: string; directory: string }[];
+  /** Throws the rest of what `listen` would throw at its start, without contacting Papaya. */
+  prove(): Promise<void>;
+}
+
+/** What `listen` would do with these flags. */
+export async function planOf(flags: ListenFlags, world: World): Promise<Plan> {
   checkFlags(flags);
   await using screen = new ListenerConsole(world.env);
   const filter = await filterOf(flags);
-  const agents = agentsWithoutEvents(flags, world);
-  for (const agent of agents.length ? agents : [flags.agent]) {
-    await jobSettingOf(setUp({ ...flags, agent }, world, screen, filter));
-  }
+  const withoutEvents = agentsWithoutEvents(flags, world);
+  const setups = (withoutEvents.length ? withoutEvents : [flags.agent])
+    .map((agent) => setUp({ ...flags, agent }, world, screen, filter));
+  return {
+    followsEvents: withoutEvents.length === 0,
+    agents: setups.map(({ connection }) => ({
+      ref: connection.agent.ref,
+      directory: directoryOf(flags, world, connection),
+    })),
+    async prove() {
+      for (const setup of setups) await jobSettingOf(setup);
+    },
+  };
 }

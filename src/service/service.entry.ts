@@ -6,20 +6,16 @@
 
 import { parseEnv } from "node:util";
 import { dirname } from "pathe";
-import { resolveConnection } from "../agent/connection.ts";
-import { harnessNamed } from "../agent/harness.ts";
 import { homeOf } from "../home/home.ts";
 import { installLasting } from "../install/installation.ts";
 import { isUserError, type UserError } from "../lib/errors.ts";
 import { makePrivateDirectory, readText, remove, writeAtomic } from "../lib/files.ts";
 import { prepareNetwork } from "../lib/network.ts";
-import { expandPath } from "../lib/platform.ts";
 import { redact } from "../lib/redact.ts";
 import { lastingExecutable } from "../lib/self.ts";
 import { oneLine } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
 import type { ListenFlags } from "../listener/flags.ts";
-import { directoryOf } from "../listener/settings.ts";
 import { sessionClaimOn } from "../sessions/routing.ts";
 import { flagWords, serviceVariables } from "./definition.ts";
 import { serviceFiles, serviceManager, serviceReport, variablesFile } from "./services.ts";
@@ -30,6 +26,7 @@ export { installedServices, removeServices, serviceName, serviceReport } from ".
 const NEEDS_A_PERSON = [
   ...["token_rejected", "not_connected", "agent_not_found", "config_damaged"],
   ...["harness_missing", "sandbox_unavailable", "cannot_start"],
+  ...["ledger_too_new", "worktree_unusable"],
 ];
 const LARGEST_LOG_BYTES = 5_000_000;
 
@@ -46,24 +43,19 @@ export async function install(
   const { stdout, stderr, env } = world;
   const manager = serviceManager();
   const files = serviceFiles(name, world);
-  // The service must not change its agent or folder when a later `connect` changes the defaults.
-  const harness = harnessNamed(flags.harness) ?? "claude";
-  const connection = resolveConnection(world, { agent: flags.agent, harness });
-  const pinned = {
-    ...flags,
-    agent: connection.agent.ref,
-    workingDirectory: directoryOf(flags, world, connection),
-    allowWrite: flags.allowWrite.map((path) => expandPath(path, world)),
-  };
   const { carried, withheld } = serviceVariables(env);
   const variables = { ...carried, PAPAYA_AGENT_HOME: homeOf(world) };
-  const argv = [lastingExecutable(world), "service", "run", ...flagWords({ name, ...pinned })];
+  const own = ownVariables(world);
+  const { planOf } = await import("../listener/listen.entry.ts");
+  const plan = await planOf(flags, { ...world, env: { HOME: env.HOME, ...variables, ...own } });
+  // The service must not change its agent when a later `connect` changes the default.
+  const agent = plan.followsEvents ? plan.agents[0]!.ref : undefined;
+  const words = flagWords({ name, startedIn: world.cwd, ...flags, agent });
+  const argv = [lastingExecutable(world), "service", "run", ...words];
   const text = manager.render({ name, argv, env: variables, logFile: files.log });
   if (print) return stdout.write(text);
 
-  const own = ownVariables(world);
-  const { checkStart } = await import("../listener/listen.entry.ts");
-  await checkStart(pinned, { ...world, env: { HOME: env.HOME, ...variables, ...own } });
+  await plan.prove();
   installLasting(world);
   makePrivateDirectory(dirname(files.log));
   const before = readText(files.definition);
@@ -76,7 +68,9 @@ export async function install(
 
   const report = await serviceReport(name, world);
   stdout.lines([
-    oneLine(`The service listens as @${pinned.agent} in ${pinned.workingDirectory}.`),
+    ...plan.agents.map(({ ref, directory }) =>
+      oneLine(`The service listens as @${ref} in ${directory}.`)
+    ),
     manager.lifetime,
     `  File: ${report.file}`,
     `  Log:  ${report.log_command}`,

@@ -1,4 +1,5 @@
 import { UserError } from "../../../lib/errors.ts";
+import { expandPath } from "../../../lib/platform.ts";
 import { oneLine } from "../../../lib/text.ts";
 import { listenFlags } from "../../../listener/flags.ts";
 import { defineCommand } from "../../command.ts";
@@ -41,13 +42,18 @@ export const serviceInstall = defineCommand({
 export const serviceRun = defineCommand({
   name: "service run",
   summary: "What the service runs: listen, which gives up when a restart cannot help",
-  examples: ["service run --working-directory /srv/project"],
-  flags: { name, ...lastingFlags },
+  examples: ["service run --started-in /srv/project"],
+  flags: {
+    name,
+    startedIn: { value: "DIR", help: "Act as listen would in this folder" },
+    ...lastingFlags,
+  },
   ownsSignals: true,
 
-  async run({ name, ...flags }, world) {
+  async run({ name, startedIn = ".", ...flags }, world) {
     const { run, serviceName } = await load();
-    return await run(serviceName(name), { ...flags, ...ONE_OFF }, world);
+    const cwd = expandPath(startedIn, world);
+    return await run(serviceName(name), { ...flags, ...ONE_OFF }, { ...world, cwd });
   },
 });
 
