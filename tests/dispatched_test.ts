@@ -151,6 +151,32 @@ Deno.test("a job's logs are private, and neither they nor its result hold a toke
   ]);
 });
 
+for (const [kind, config] of [["with no connect", NO_CONNECT], ["beside events", {}]]) {
+  Deno.test(`status, jobs and logs show dispatched jobs ${kind}`, async () => {
+    await using setup = dispatching(`echo early; ${WAITS_FOR_GO}; echo late; exit 3`, {}, config);
+    const { machine } = setup;
+    const json = async (...args) => JSON.parse((await machine.run([...args, "--json"])).stdout);
+    const job = setup.queue({ id: "77", prompt: `Tidy up ${setup.connection.token}` });
+    setup.listen();
+    await setup.pidIn("pid-77");
+    const [running] = (await json("status")).connections[0].listener.running;
+    deepStrictEqual([running.job_id, running.kind], ["77", "dispatched"]);
+    match(running.title, /^Tidy up /);
+    ok(!running.title.includes(setup.connection.token));
+    strictEqual((await json("jobs")).outcome, "running");
+
+    const following = machine.start(["logs", "-f", "77"]);
+    await following.shows(/early/);
+    machine.write(setup.inWork("go"), "");
+    strictEqual((await following.finished).stdout, "early\nlate\n");
+    await resultOf(job);
+    const { outcome, exit_code, directory } = await json("jobs");
+    deepStrictEqual([outcome, exit_code, directory], ["failed", 3, machine.work]);
+    strictEqual((await machine.run(["logs"])).stdout, "early\nlate\n");
+    match((await machine.run(["status"])).stdout, /Running: nothing/);
+  });
+}
+
 Deno.test("old job logs are pruned", async () => {
   await using setup = dispatching("true");
   const logs = join(setup.machine.home, "job-logs");
@@ -237,6 +263,8 @@ for (const [signal, reason] of ENDINGS) {
     await setup.once();
     deepStrictEqual(job.results.map(({ exit_code }) => exit_code), [-1]);
     match(job.results[0].error, reason);
+    await setup.listen().shows(/listening/);
+    match((await setup.machine.run(["jobs"])).stdout, /^a .* interrupted /m);
   });
 }
 
@@ -255,7 +283,9 @@ Deno.test("the first Ctrl-C lets a job finish, and claims no more", async () => 
 Deno.test("a command that cannot start spares the rest of the queue", async () => {
   await using setup = dispatching(`rm "$0"`);
   const jobs = [setup.queue(), setup.queue(), setup.queue()];
-  match((await setup.once()).stderr, /taking no dispatched job for/);
+  const { code, stderr } = await setup.once();
+  match(stderr, /taking no dispatched job for[^]*Stopped with 1 dispatched job waiting/);
+  strictEqual(code, 1);
   deepStrictEqual(jobs.map(({ results }) => results[0]?.exit_code), [0, -1, undefined]);
   strictEqual((await setup.once()).code, 1);
   strictEqual(jobs[2].status, "queued");

@@ -121,7 +121,6 @@ export class Listener {
   /** Gives back the leases that an earlier listener died with. */
   async #recover(): Promise<void> {
     const { abandonedJobEnds, ledger, releaser, say } = this.#parts;
-    ledger.history.endAbandoned();
     const owed = ledger.leases.all();
     if (owed.length) say("info", `giving back ${counted(owed.length, "lease")} from the last run`);
     await Promise.all(owed.map(async (lease) => {

@@ -5,6 +5,7 @@
  */
 
 import { RUNNERS } from "../hosts/runners.ts";
+import { jobIdOf } from "../jobs/job.ts";
 import { filesIn, ifExists } from "../lib/files.ts";
 import { isLocked } from "../lib/lock.ts";
 import type { Facts } from "./ledger/database.ts";
@@ -39,8 +40,12 @@ export function listenerReport(home: string, connectionId: string): ListenerRepo
   using ledger = new Ledger(path);
   const alive = isLocked(listenerLockPath(path));
   const running = ledger.history.recent().filter((run) => alive && run.outcome === null).reverse();
-  const isRunning = (id: number): boolean => running.some(({ eventId }) => eventId === id);
+  const isRunning = (id: number): boolean => running.some(({ jobId }) => jobId === jobIdOf(id));
   return ledger.transaction(() => {
+    const runningEvents = new Set(
+      ledger.leases.all().map(({ eventId }) => eventId)
+        .filter((id) => isRunning(id) && ledger.queue.entry(id)),
+    );
     const waiting = ledger.queue.list(WAITING_SHOWN + running.length)
       .filter(({ id }) => !isRunning(id)).slice(0, WAITING_SHOWN);
     return {
@@ -49,8 +54,7 @@ export function listenerReport(home: string, connectionId: string): ListenerRepo
       lastPullAt: ledger.fact("lastPullAt"),
       pullProblem: alive ? ledger.fact("pullProblem") : undefined,
       pause: alive ? ledger.fact("pause") : undefined,
-      waitingCount: ledger.queue.size() -
-        running.filter(({ eventId }) => ledger.queue.entry(eventId)).length,
+      waitingCount: ledger.queue.size() - runningEvents.size,
       waiting: waiting.map((entry) => {
         const event = ledger.queue.event(entry.id);
         return { ...entry, kind: event.kind, title: titleOf(event) };

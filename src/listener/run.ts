@@ -4,7 +4,7 @@
  * @module
  */
 
-import type { JobResult } from "../jobs/job.ts";
+import { jobIdOf, type JobResult } from "../jobs/job.ts";
 import { steady } from "../lib/clock.ts";
 import type { LeaseKey } from "../papaya/agent_api.ts";
 import type { PapayaEvent } from "../papaya/events.ts";
@@ -38,7 +38,9 @@ export async function runJob(
   const { ledger, say, startJob, worker } = parts;
   const stopwatch = steady(parts.clock);
   const startedAt = stopwatch.now();
-  const run = ledger.history.start(event, worker, startedAt);
+  const title = titleOf(event) ?? null;
+  const work = { jobId: jobIdOf(event.id), subject: lease.subject, kind: event.kind, title };
+  const run = ledger.history.start(work, worker, startedAt);
   const job = startJob({
     ...{ event, guidance, graceMs },
     sessionId: lease.sessionId,
@@ -53,7 +55,6 @@ export async function runJob(
       }
     },
   });
-  const title = titleOf(event);
   say("info", `${about(event, "started")}${title ? ` "${title}"` : ""}`);
 
   const watching = new AbortController();

@@ -9,12 +9,10 @@ import { apiOf, type Connection } from "../agent/connection.ts";
 import { advanceCursor } from "../home/cursor.ts";
 import { EventJob, scratchNameOf } from "../jobs/event_job.ts";
 import type { JobSetting } from "../jobs/execution.ts";
-import { jobIdOf } from "../jobs/job.ts";
 import { pruneJobLogs } from "../jobs/job_log.ts";
 import { whenAborted } from "../lib/clock.ts";
-import { isUserError, messageOf, UserError } from "../lib/errors.ts";
+import { messageOf } from "../lib/errors.ts";
 import { remove } from "../lib/files.ts";
-import { lock } from "../lib/lock.ts";
 import { groupsEnd } from "../lib/process_tree.ts";
 import { counted } from "../lib/text.ts";
 import type { AgentApi } from "../papaya/agent_api.ts";
@@ -23,11 +21,12 @@ import { Doorbell } from "../papaya/doorbell.ts";
 import { socketBaseUrl } from "../papaya/endpoints.ts";
 import type { PapayaEvent } from "../papaya/events.ts";
 import { JobDesk } from "./dispatched/desk.ts";
-import { type Ledger, ledgerPath, listenerLockPath, openLedger } from "./ledger/ledger.ts";
+import type { Ledger } from "./ledger/ledger.ts";
 import { Listener } from "./listener.ts";
 import type { Parts } from "./parts.ts";
+import { takePost, tokenRejected } from "./post.ts";
 import { runtimeOf, workerName } from "./settings.ts";
-import { jobSettingOf, resumeLedger, type Setup } from "./setup.ts";
+import { resumeLedger, type Setup } from "./setup.ts";
 import { shutdownOnSignals } from "./signals.ts";
 
 /** The guardian of a killed listener needs about 4 s at the worst. */
@@ -44,14 +43,8 @@ export type SessionProbe = (
 export async function serve(setup: Setup, sessionClaimOn: SessionProbe): Promise<void> {
   const { connection, flags, screen: { say }, world: { clock, env } } = setup;
   const socketBase = socketBaseUrl(env, connection.apiUrl);
-  const path = ledgerPath(connection.home, connection.id);
-  using _lock = await soleListener(path, connection);
-  const setting = await jobSettingOf(setup);
-  await using worktrees = setting.worktrees;
-  using ledger = openLedger(
-    path,
-    (aside) => say("warning", `set a damaged ledger aside: ${aside}`),
-  );
+  await using held = new AsyncDisposableStack();
+  const { setting, ledger } = await takePost(setup, held);
   resumeLedger(ledger, setup);
 
   const { processId, declaration } = runtimeOf(flags, setting.worker);
@@ -62,7 +55,7 @@ export async function serve(setup: Setup, sessionClaimOn: SessionProbe): Promise
     answeredBySession: (event) => sessionClaimOn(connection, event, clock.now()) === "answered",
     onWake: () => doorbell.reopen(),
   });
-  const desk = new JobDesk(setup, setting);
+  const desk = new JobDesk(setup, { setting, ledger });
   const doorbell = new Doorbell({
     ...{ socketBase, clock },
     apiUrl: connection.apiUrl,
@@ -78,10 +71,8 @@ export async function serve(setup: Setup, sessionClaimOn: SessionProbe): Promise
   whenAborted(shutdown.draining, () => listener.drain());
   whenAborted(shutdown.stopping, () => listener.stop());
 
-  const { directory } = setting;
-  const worker = workerName(setting.worker);
-  ledger.setFact("listener", { pid: Deno.pid, startedAt: clock.now(), directory, worker });
-  const program = "command" in setting.worker ? setting.worker.command[0] : worker;
+  const { directory, worker, worktrees } = setting;
+  const program = "command" in worker ? worker.command[0] : workerName(worker);
   say("info", `listening as @${connection.agent.ref}, running ${program} in ${directory}`);
   if (worktrees?.folder) say("info", `each subject gets a git worktree in ${worktrees.folder}`);
   if (!flags.once) {
@@ -116,6 +107,7 @@ export async function serve(setup: Setup, sessionClaimOn: SessionProbe): Promise
       (error) => say("warning", `could not hand work items back: ${messageOf(error)}`),
     );
   }
+  if (flags.once) desk.requireNoneLeft();
   const left = ledger.queue.size();
   say("info", left ? `stopped; ${counted(left, "event")} will wait for the next start` : "stopped");
 }
@@ -132,9 +124,9 @@ function partsOf(setup: Setup, setting: JobSetting, ledger: Ledger, api: AgentAp
     startJob(job) {
       const started = new EventJob(job, setting);
       if (jobs++ % JOBS_BETWEEN_PRUNES === 0) {
-        const running = ledger.leases.all().map(({ eventId }) => jobIdOf(eventId));
         // A log that cannot be deleted now is tried again at the next round.
-        started.result.then(() => pruneJobLogs(connection.home, running)).catch(() => {});
+        started.result.then(() => pruneJobLogs(connection.home, ledger.history.runningJobIds()))
+          .catch(() => {});
       }
       return started;
     },
@@ -144,23 +136,4 @@ function partsOf(setup: Setup, setting: JobSetting, ledger: Ledger, api: AgentAp
       return ended;
     },
   };
-}
-
-export async function soleListener(ledger: string, { agent }: Connection): Promise<Disposable> {
-  try {
-    // `status` holds the lock for a moment when it looks.
-    return await lock(listenerLockPath(ledger), { timeoutMs: 500 });
-  } catch (error) {
-    if (!isUserError(error, "locked")) throw error;
-    throw new UserError(`A listener is already running for @${agent.ref} on this machine.`, {
-      hint: "See papaya-agent status, and raise --max-concurrent to work on more at once.",
-    });
-  }
-}
-
-export function tokenRejected({ agent }: Connection, hint = "Run papaya-agent connect"): UserError {
-  return new UserError(`Papaya rejected the token for @${agent.ref}.`, {
-    hint,
-    code: "token_rejected",
-  });
 }

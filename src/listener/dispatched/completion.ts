@@ -10,6 +10,8 @@ export interface Ending {
   sessionId?: string;
   /** Any job would fail now, as at a usage limit. */
   unavailable?: boolean;
+  costUsd?: number;
+  directory?: string;
 }
 
 /** The server's limit on the error and on each piece of metadata. */

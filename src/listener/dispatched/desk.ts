@@ -7,20 +7,22 @@
 
 import { join } from "pathe";
 import { apiOf } from "../../agent/connection.ts";
-import type { JobSetting } from "../../jobs/execution.ts";
 import { pruneJobLogs } from "../../jobs/job_log.ts";
 import { backoffMs } from "../../lib/backoff.ts";
-import { Alarm, type Clock, sleep } from "../../lib/clock.ts";
-import { isUserError, messageOf } from "../../lib/errors.ts";
+import { Alarm, type Clock, sleep, steady } from "../../lib/clock.ts";
+import { isUserError, messageOf, UserError } from "../../lib/errors.ts";
 import { expandPath } from "../../lib/platform.ts";
 import { counted, duration, fileSafe, oneLine } from "../../lib/text.ts";
 import { isApiError } from "../../papaya/api_error.ts";
 import { type DispatchedJob, JobsApi } from "../../papaya/jobs_api.ts";
+import { type History, titleFrom } from "../ledger/history.ts";
 import type { Limits } from "../parts.ts";
+import type { Post } from "../post.ts";
+import { workerName } from "../settings.ts";
 import type { Setup } from "../setup.ts";
 import type { Shutdown } from "../signals.ts";
 import { completionOf, type Ending } from "./completion.ts";
-import { JobRun, type Workplace } from "./job_run.ts";
+import { JobRun, subjectOf, type Workplace } from "./job_run.ts";
 import { Outbox } from "./outbox.ts";
 
 const HEARTBEAT_MS = 30_000;
@@ -33,6 +35,9 @@ const USABLE_ID = /^\w[\w-]{0,199}$/;
 export class JobDesk {
   readonly #place: Workplace;
   readonly #api: JobsApi;
+  readonly #history: History;
+  readonly #wallClock: Clock;
+  /** For waits, which a wall clock that is set back must not stretch. */
   readonly #clock: Clock;
   readonly #limits: Limits;
   readonly #alarm: Alarm;
@@ -43,7 +48,10 @@ export class JobDesk {
   #pausedUntil = 0;
   #unavailable = 0;
 
-  constructor({ connection, flags, world, screen, context, limits }: Setup, setting: JobSetting) {
+  constructor(
+    { connection, flags, world, screen, context, limits }: Setup,
+    { setting, ledger }: Post,
+  ) {
     const stored = flags.workingDirectory
       ? undefined
       : connection.agent.entry.allowed_working_directories;
@@ -54,7 +62,9 @@ export class JobDesk {
       refreshContext: context.playbook,
     };
     this.#api = new JobsApi(apiOf(connection).http);
-    this.#clock = world.clock;
+    this.#history = ledger.history;
+    this.#wallClock = world.clock;
+    this.#clock = steady(world.clock);
     this.#limits = limits;
     this.#alarm = new Alarm(world.clock);
   }
@@ -70,10 +80,16 @@ export class JobDesk {
     this.#alarm.ring();
   }
 
-  /**
-   * Serves until told to stop, or with `once` until the queue is empty. Rejects on a 401. The
-   * caller must hold the connection's listener lock.
-   */
+  /** After a run with `once`, throws if a pause left jobs in the queue. */
+  requireNoneLeft(): void {
+    if (!this.#unavailable || !this.#waiting.size) return;
+    const waiting = counted(this.#waiting.size, "dispatched job");
+    throw new UserError(`Stopped with ${waiting} waiting, since any job would fail now.`, {
+      hint: "papaya-agent jobs shows why. Put that right, then run it again.",
+    });
+  }
+
+  /** Serves until told to stop, or with `once` until the queue is empty. Rejects on a 401. */
   async run(shutdown: Pick<Shutdown, "draining" | "stopping">, once: boolean): Promise<void> {
     const { connection: { home, id }, say } = this.#place;
     const folder = join(home, "job-results", fileSafe(id));
@@ -110,9 +126,10 @@ export class JobDesk {
           if (job) this.#running.set(id, this.#work(job, outbox, stopping));
         }
         failures = 0;
-        const blocked = this.#waiting.size === 0 || clock.now() < this.#pausedUntil;
-        if (once && blocked && this.#running.size === 0) return;
-        await this.#alarm.wait(this.#listAt - clock.now(), draining);
+        const paused = clock.now() < this.#pausedUntil;
+        if (once && (paused || this.#waiting.size === 0) && this.#running.size === 0) return;
+        const wakeAt = Math.min(this.#listAt, paused ? this.#pausedUntil : Infinity);
+        await this.#alarm.wait(wakeAt - clock.now(), draining);
       } catch (error) {
         if (draining.aborted) return;
         if (!isApiError(error) || error.status === 401 || (once && failures >= 2)) throw error;
@@ -152,20 +169,22 @@ export class JobDesk {
     void this.#keepAlive(job.id, over.signal);
 
     const startedAt = clock.now();
-    const ending = await this.#attempt(job, outbox, stop.signal);
+    const { run, ...ending } = await this.#attempt(job, outbox, stop.signal);
     cancelTimeout?.();
     over.abort();
     const elapsedMs = clock.now() - startedAt;
     const completion = completionOf(job, ending, elapsedMs);
-    if (completion.error === null) say("good", `job=${job.id} finished in ${duration(elapsedMs)}`);
-    else {say(
-        "warning",
-        `job=${job.id} failed (${ending.exitCode}): ${oneLine(completion.error, 200)}`,
-      );}
+    const { error } = completion;
+    if (error === null) say("good", `job=${job.id} finished in ${duration(elapsedMs)}`);
+    else say("warning", `job=${job.id} failed (${ending.exitCode}): ${oneLine(error, 200)}`);
     this.#pauseAfter(ending);
     try {
       outbox.send(job.id, completion);
-      pruneJobLogs(connection.home, [...this.#running.keys()]);
+      const cutOff = stopping.aborted && ending.exitCode === -1;
+      const outcome = error === null ? "succeeded" : cutOff ? "interrupted" : "failed";
+      const result = { ...ending, conversation: ending.sessionId };
+      if (run) this.#history.end(run, outcome, error ?? "", result, elapsedMs);
+      pruneJobLogs(connection.home, this.#history.runningJobIds());
     } catch (error) {
       say("warning", `job=${job.id} could not be put on disk: ${messageOf(error)}`);
     }
@@ -173,16 +192,25 @@ export class JobDesk {
     this.#alarm.ring();
   }
 
-  async #attempt(job: DispatchedJob, outbox: Outbox, signal: AbortSignal): Promise<Ending> {
+  /** `run` is its number in the history, if it got that far. */
+  async #attempt(
+    job: DispatchedJob,
+    outbox: Outbox,
+    signal: AbortSignal,
+  ): Promise<Ending & { run?: number }> {
+    let run: number | undefined;
     const failed = (problem: string): Ending => ({ exitCode: -1, output: "", problem });
     try {
       outbox.hold(job.id, completionOf(job, failed("The listener died during this job."), 0));
-      return await new JobRun(job, this.#place, signal).run();
+      const title = titleFrom(job.prompt ?? "") || null;
+      const work = { jobId: job.id, subject: subjectOf(job), kind: "dispatched", title };
+      run = this.#history.start(work, workerName(this.#place.worker), this.#wallClock.now());
+      return { ...await new JobRun(job, this.#place, signal).run(), run };
     } catch (error) {
       // A bad directory is this job's own trouble. A missing program or a full disk is not.
       const ownFault = signal.aborted ||
         ["working_directory_refused", "worktree_unusable"].some((code) => isUserError(error, code));
-      return { ...failed(messageOf(error)), unavailable: !ownFault };
+      return { ...failed(messageOf(error)), unavailable: !ownFault, run };
     }
   }
 

@@ -28,6 +28,11 @@ export interface Workplace extends JobSetting {
   refreshContext(): Promise<unknown>;
 }
 
+/** The jobs of one work item share a subject, and so a worktree. */
+export function subjectOf(job: DispatchedJob): string {
+  return `job:${job.source_work_item_id || job.id}`;
+}
+
 export class JobRun {
   readonly #job: DispatchedJob;
   readonly #place: Workplace;
@@ -64,12 +69,13 @@ export class JobRun {
       sessionFile: this.#sessionFile,
     };
     using execution = new Execution(facts, place, { signal: this.#signal });
-    const directory = await execution.enter(`job:${job.source_work_item_id || job.id}`, wanted);
+    const directory = await execution.enter(subjectOf(job), wanted);
     const env = jobEnvironment(place.env, place.connection, { ...facts, directory });
     const task = { prompt: job.prompt ?? "", directory, env };
-    const ending = "command" in place.worker
-      ? await this.#runCommand(execution, place.worker.command, task)
-      : await this.#runModel(execution, place.worker, task);
+    const running = "command" in place.worker
+      ? this.#runCommand(execution, place.worker.command, task)
+      : this.#runModel(execution, place.worker, task);
+    const ending = { ...await running, directory };
     if (!execution.stopped) return ending;
     return { ...ending, exitCode: -1, problem: String(this.#signal.reason), unavailable: false };
   }
@@ -89,8 +95,8 @@ export class JobRun {
     files.create(this.#job, place.contextBlock());
     let sessionId: string | undefined;
     const report = await execution.runBundled(worker, task, files, (id) => sessionId = id);
-    const { exitCode, summary: output = "", unavailable } = report;
-    return { exitCode, output, sessionId, unavailable: unavailable !== undefined };
+    const { exitCode, summary: output = "", costUsd, unavailable } = report;
+    return { exitCode, output, sessionId, costUsd, unavailable: unavailable !== undefined };
   }
 
   /** Saves and shows what is needed to see why a job ran as it did. */

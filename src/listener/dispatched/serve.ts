@@ -15,10 +15,8 @@ import { Doorbell } from "../../papaya/doorbell.ts";
 import { socketBaseUrl } from "../../papaya/endpoints.ts";
 import type { ListenerConsole } from "../console.ts";
 import type { ListenFlags } from "../flags.ts";
-import { ledgerPath, openLedger } from "../ledger/ledger.ts";
-import { soleListener, tokenRejected } from "../serve.ts";
-import { workerName } from "../settings.ts";
-import { jobSettingOf, type Setup, setUp } from "../setup.ts";
+import { takePost, tokenRejected } from "../post.ts";
+import { type Setup, setUp } from "../setup.ts";
 import { type Shutdown, shutdownOnSignals } from "../signals.ts";
 import { JobDesk } from "./desk.ts";
 
@@ -27,7 +25,12 @@ export function agentsWithoutEvents(flags: ListenFlags, world: World): string[] 
   const { config, agents } = readAgents(homeOf(world));
   const aboutEvents = flagsGiven(flags, ["agent", "dryRun", "replay"]).length > 0;
   if (aboutEvents || agents.some(({ id }) => id === config.connect?.agent_id)) return [];
-  return agents.filter(({ entry }) => entry.client_token).map(({ id }) => id);
+  const ids = agents.filter(({ entry }) => entry.client_token).map(({ id }) => id);
+  if (!ids.length || !flags.allowFrom.length) return ids;
+  throw usageError(
+    "--allow-from cannot be applied to dispatched jobs, which name no sender.",
+    "Run papaya-agent connect to work on events instead.",
+  );
 }
 
 /** An agent whose token is rejected drops out. The listener fails only when none is left. */
@@ -37,16 +40,13 @@ export async function serveDispatchedJobs(
   world: World,
   screen: ListenerConsole,
 ): Promise<void> {
-  if (flags.allowFrom.length) {
-    throw usageError(
-      "--allow-from cannot be applied to dispatched jobs, which name no sender.",
-      "Run papaya-agent connect to work on events instead.",
-    );
-  }
   await using held = new AsyncDisposableStack();
   const posts = await Promise.all(agents.map(async (agent) => {
     const setup = setUp({ ...flags, agent }, world, screen, undefined);
-    return { setup, desk: await openDesk(setup, held) };
+    return {
+      setup,
+      desk: new JobDesk(setup, await takePost(setup, held, "dispatched jobs only, ")),
+    };
   }));
   const runningJobs = (): number => posts.reduce((sum, { desk }) => sum + desk.runningJobs, 0);
   const shutdown = shutdownOnSignals(screen.say, runningJobs);
@@ -69,24 +69,8 @@ export async function serveDispatchedJobs(
     ),
   );
   if (fault) throw fault;
+  if (flags.once) { for (const { desk } of posts) desk.requireNoneLeft(); }
   screen.say("info", "stopped");
-}
-
-/** Takes the connection's listener lock, and leaves the record by which `status` knows us. */
-async function openDesk(setup: Setup, held: AsyncDisposableStack): Promise<JobDesk> {
-  const { connection, screen, world } = setup;
-  const path = ledgerPath(connection.home, connection.id);
-  held.use(await soleListener(path, connection));
-  const setting = await jobSettingOf(setup);
-  held.use(setting.worktrees);
-  using ledger = openLedger(path, (aside) => screen.say("warning", `set a ledger aside: ${aside}`));
-  ledger.setFact("listener", {
-    pid: Deno.pid,
-    startedAt: world.clock.now(),
-    directory: setting.directory,
-    worker: `dispatched jobs only, ${workerName(setting.worker)}`,
-  });
-  return new JobDesk(setup, setting);
 }
 
 async function serveAgent(setup: Setup, desk: JobDesk, shutdown: Shutdown): Promise<void> {

@@ -45,7 +45,7 @@ const SCHEMA = `
 
   CREATE TABLE runs (
     id INTEGER PRIMARY KEY,
-    event_id INTEGER NOT NULL,
+    job_id TEXT NOT NULL,
     subject TEXT NOT NULL,
     kind TEXT NOT NULL,
     title TEXT,
@@ -117,6 +117,7 @@ export class Database implements Disposable {
       if (format() > FORMAT) {
         throw new UserError(`${path} was written by a newer papaya-agent.`, {
           hint: "Run papaya-agent update",
+          code: "ledger_too_new",
         });
       }
     } catch (error) {

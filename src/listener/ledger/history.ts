@@ -13,11 +13,15 @@ import type { Database } from "./database.ts";
 
 export type Outcome = "succeeded" | "failed" | "declined" | "stalled" | "cancelled" | "interrupted";
 
-export interface Run {
-  readonly eventId: number;
+/** What a run works on: an event, or a dispatched job. */
+export interface Work {
+  readonly jobId: string;
   readonly subject: string;
   readonly kind: string;
   readonly title: string | null;
+}
+
+export interface Run extends Work {
   /** A bundled runner's name, or `command`. */
   readonly worker: string;
   readonly startedAt: number;
@@ -31,13 +35,19 @@ export interface Run {
   readonly conversation: string | null;
 }
 
+type RunResult = Pick<JobResult, "exitCode" | "costUsd" | "directory"> & { conversation?: string };
+
 const CONVERSATIONS_KEPT = 2000;
 
 /** A few words that tell a person which event this is. */
 export function titleOf(event: PapayaEvent): string | undefined {
   const title = textAt(event.payload, "work_item", "title") ?? textAt(event.payload, "title") ??
     triggerTextOf(event);
-  return title && oneLine(redact(title.slice(0, 1000)), 60);
+  return title && titleFrom(title);
+}
+
+export function titleFrom(text: string): string {
+  return oneLine(redact(text.slice(0, 1000)), 60);
 }
 
 export class History {
@@ -48,21 +58,27 @@ export class History {
   }
 
   /** Returns the run's number. */
-  start(event: PapayaEvent, worker: string, now: number): number {
+  start({ jobId, subject, kind, title }: Work, worker: string, now: number): number {
     const { id } = this.#db.get<{ id: number }>(
-      `INSERT INTO runs (event_id, subject, kind, title, worker, started_at)
+      `INSERT INTO runs (job_id, subject, kind, title, worker, started_at)
        VALUES (?, ?, ?, ?, ?, ?) RETURNING id`,
-      ...[event.id, event.subject, event.kind, titleOf(event), worker, now],
+      ...[jobId, subject, kind, title, worker, now],
     )!;
     return id;
   }
 
-  end(run: number, outcome: Outcome, detail: string, result: JobResult, tookMs: number): void {
+  end(
+    run: number,
+    outcome: Outcome,
+    detail: string,
+    result: RunResult,
+    tookMs: number,
+  ): void {
     this.#db.run(
       `UPDATE runs SET ended_at = started_at + ?, outcome = ?, detail = ?, exit_code = ?,
-       cost_usd = ?, directory = ? WHERE id = ?`,
+       cost_usd = ?, directory = ?, conversation = coalesce(?, conversation) WHERE id = ?`,
       ...[tookMs, outcome, oneLine(redact(detail), 500), result.exitCode, result.costUsd],
-      ...[result.directory, run],
+      ...[result.directory, result.conversation, run],
     );
     this.#db.run(
       "DELETE FROM runs WHERE id <= (SELECT max(id) FROM runs) - ? AND outcome IS NOT NULL",
@@ -75,6 +91,11 @@ export class History {
     this.#db.run(
       "UPDATE runs SET outcome = 'interrupted', detail = 'the listener died' WHERE outcome IS NULL",
     );
+  }
+
+  runningJobIds(): string[] {
+    const sql = "SELECT job_id AS jobId FROM runs WHERE outcome IS NULL";
+    return this.#db.all<{ jobId: string }>(sql).map(({ jobId }) => jobId);
   }
 
   /** When the subject's `nth` latest run started, if it has had that many. */
@@ -90,7 +111,7 @@ export class History {
   /** Newest first. */
   recent(): Run[] {
     return this.#db.all(
-      `SELECT event_id AS eventId, subject, kind, title, worker, started_at AS startedAt,
+      `SELECT job_id AS jobId, subject, kind, title, worker, started_at AS startedAt,
        ended_at AS endedAt, outcome, detail, exit_code AS exitCode, cost_usd AS costUsd, directory,
        conversation FROM runs ORDER BY id DESC`,
     );

@@ -1,6 +1,5 @@
 import { join, quote } from "shlex";
 import { homeOf } from "../../../home/home.ts";
-import { jobIdOf } from "../../../jobs/job.ts";
 import { table } from "../../../lib/table.ts";
 import { duration, oneLine } from "../../../lib/text.ts";
 import type { JobReport } from "../../../listener/reports.entry.ts";
@@ -26,7 +25,7 @@ export const jobs = defineCommand({
     if (json) {
       return stdout.lines(runs.map((run) =>
         JSON.stringify({
-          job_id: jobIdOf(run.eventId),
+          job_id: run.jobId,
           ...{ subject: run.subject, kind: run.kind, title: run.title },
           outcome: run.outcome ?? "running",
           detail: run.detail,
@@ -44,7 +43,7 @@ export const jobs = defineCommand({
     const [header, ...rows] = table([
       ["JOB", "STARTED", "OUTCOME", "TOOK", "COST", "SUBJECT"],
       ...runs.map((run) => [
-        jobIdOf(run.eventId),
+        run.jobId,
         `${duration(clock.now() - run.startedAt)} ago`,
         run.outcome ?? "running",
         lasted(run) === undefined ? "" : duration(lasted(run)!),

@@ -4,7 +4,7 @@ import { jobFolder } from "../../../jobs/job_log.ts";
 import { LogReader } from "../../../jobs/log_reader.ts";
 import { sleep } from "../../../lib/clock.ts";
 import { UserError } from "../../../lib/errors.ts";
-import { ifExists } from "../../../lib/files.ts";
+import { exists } from "../../../lib/files.ts";
 import { defineCommand } from "../../command.ts";
 
 const FOLLOW_MS = 200;
@@ -22,12 +22,15 @@ export const logs = defineCommand({
   async run({ follow, json }, world, [named]) {
     const { jobReports } = await import("../../../listener/reports.entry.ts");
     const home = homeOf(world);
-    const runs = (): { id: string; running: boolean }[] =>
-      jobReports(home).map((run) => ({ id: jobIdOf(run.eventId), running: run.outcome === null }));
-    const id = /^\d+$/.test(named ?? "") ? jobIdOf(Number(named)) : named ?? runs()[0]?.id;
-    const known = id &&
-      (runs().some((run) => run.id === id) || ifExists(() => Deno.statSync(jobFolder(home, id))));
-    if (!known) {
+    const runs = jobReports(home);
+    const isKnown = (id: string): boolean =>
+      runs.some(({ jobId }) => jobId === id) || exists(jobFolder(home, id));
+    // The console shows an event by its number alone.
+    const meant = !named
+      ? [runs[0]?.jobId]
+      : [named, /^\d+$/.test(named) && jobIdOf(Number(named))];
+    const id = meant.find((each) => each && isKnown(each));
+    if (!id) {
       throw new UserError(named ? `There is no job "${named}".` : "No job has run here yet.", {
         hint: "See papaya-agent jobs",
       });
@@ -36,7 +39,7 @@ export const logs = defineCommand({
     using reader = new LogReader(home, id);
     for (let more = true; more && !world.signal.aborted;) {
       // Asked before reading, so that a run's last lines are never missed.
-      more = follow && runs().some((run) => run.id === id && run.running);
+      more = follow && jobReports(home).some(({ jobId, outcome }) => jobId === id && !outcome);
       const lines = reader.newLines();
       world.stdout.lines(json ? lines.map((line) => JSON.stringify({ job_id: id, line })) : lines);
       if (more) await sleep(world.clock, FOLLOW_MS, world.signal);

@@ -67,8 +67,8 @@ function listenerJson(report: ListenerReport, now: number): Record<string, unkno
     paused: pause && pause.until > now
       ? { until: isoTime(pause.until), reason: pause.reason }
       : null,
-    running: report.running.map(({ eventId, subject, kind, title, startedAt }) => ({
-      ...{ job_id: jobIdOf(eventId), subject, kind, title },
+    running: report.running.map(({ jobId, subject, kind, title, startedAt }) => ({
+      ...{ job_id: jobId, subject, kind, title },
       started_at: isoTime(startedAt),
       running_seconds: (now - startedAt) / 1000,
     })),
@@ -91,7 +91,7 @@ function listenerLines(report: ListenerReport | undefined, now: number): string[
     })[state];
   const rows = table([
     ...running.map((run) => [
-      ...[jobIdOf(run.eventId), run.kind],
+      ...[run.jobId, run.kind],
       ...[`for ${duration(now - run.startedAt)}`, run.title ?? run.subject],
     ]),
     ...waiting.map((e) => [jobIdOf(e.id), e.kind, whyWaiting(e), e.title ?? e.subject]),
