@@ -12,6 +12,7 @@ import { idAtEitherEnd, MESSAGE_LIMIT } from "./message.ts";
 
 const CONGESTED_AT = 1 << 20;
 const READ_BYTES = 1 << 16;
+const WRITE_BYTES = 1 << 18;
 /** Enough of either end of a line to hold its id. */
 const END_LENGTH = 1000;
 
@@ -20,8 +21,10 @@ export class HostOutput {
   readonly broken: Promise<void>;
   readonly #break: () => void;
   readonly #encoder = new TextEncoder();
+  /** Used over and over: fresh memory for a large line costs more than encoding it. */
+  readonly #buffer = new Uint8Array(WRITE_BYTES);
   #failed = false;
-  #queued = "";
+  #queued: string[] = [];
   #unwritten = 0;
   #writing: Promise<void> | undefined;
 
@@ -35,7 +38,7 @@ export class HostOutput {
   }
 
   send(text: string): void {
-    this.#queued += `${text}\n`;
+    this.#queued.push(text, "\n");
     this.#unwritten += text.length + 1;
     this.#writing ??= this.#writeQueued().catch(this.#break);
   }
@@ -52,16 +55,34 @@ export class HostOutput {
   }
 
   async #writeQueued(): Promise<void> {
-    while (this.#queued) {
-      const { length } = this.#queued;
-      const bytes = this.#encoder.encode(this.#queued);
-      this.#queued = "";
-      for (let sent = 0; sent < bytes.length;) {
-        sent += await Deno.stdout.write(bytes.subarray(sent));
+    // Lets answers that arrived together share a write, since each write has to wake a thread.
+    await undefined;
+    while (this.#queued.length) {
+      const texts = this.#queued;
+      this.#queued = [];
+      let filled = 0;
+      for (const text of texts) {
+        for (let start = 0; start < text.length;) {
+          // Longer than the buffer, so that the encoder, which keeps a character whole, makes the cut.
+          const part = text.slice(start, start + WRITE_BYTES + 1);
+          const { read, written } = this.#encoder.encodeInto(part, this.#buffer.subarray(filled));
+          filled += written;
+          start += read;
+          if (start === text.length) break;
+          await this.#write(filled);
+          filled = 0;
+        }
+        this.#unwritten -= text.length;
       }
-      this.#unwritten -= length;
+      await this.#write(filled);
     }
     this.#writing = undefined;
+  }
+
+  async #write(count: number): Promise<void> {
+    for (let sent = 0; sent < count;) {
+      sent += await Deno.stdout.write(this.#buffer.subarray(sent, count));
+    }
   }
 }
 
