@@ -27,6 +27,17 @@ Deno.test("messages pass byte for byte, with unknown fields and numbers of any s
   strictEqual(server.calls()[0].headers.get("mcp-protocol-version"), "2025-11-25");
 });
 
+Deno.test("a long answer arrives whole, wherever its wide characters fall", async () => {
+  const textAfter = (lead) => "x".repeat(lead) + "😀é€".repeat(100_000) + "😀".repeat(300_000);
+  await using server = rawMcpServer(
+    onCall(({ id, params }) => json(said(id, textAfter(params.arguments.lead)))),
+  );
+  const host = await McpHost.open(server.machine);
+  const leads = Array.from({ length: 9 }, (_, lead) => lead);
+  const texts = await Promise.all(leads.map((lead) => host.call("t", { lead })));
+  deepStrictEqual(leads.filter((lead) => texts[lead] !== textAfter(lead)), []);
+});
+
 Deno.test("a tool list gains our tools on its last page, and keeps its numbers", async () => {
   await using server = rawMcpServer(({ message: { id, method, params } }) => {
     if (method !== "tools/list") return;
@@ -217,4 +228,13 @@ Deno.test("a host that stops reading holds the server back, and then gets every 
     for (const line of parts) if (++lines && JSON.parse(line).id === 2) await input.close();
   }
   deepStrictEqual([lines, (await child.status).code], [total + 2, 0]);
+});
+
+Deno.test("the notification stream is opened again after a 401", async () => {
+  const refusals = [new Response("", { status: 401 })];
+  await using server = rawMcpServer(({ method }) => {
+    if (method === "GET") return refusals.pop() ?? events(`data: {"method":"heard"}\n\n`);
+  });
+  const host = await McpHost.open(server.machine);
+  await host.receives(({ method }) => method === "heard");
 });

@@ -1,4 +1,4 @@
-import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
+import { deepStrictEqual, match, ok, rejects, strictEqual } from "node:assert";
 import { globSync } from "node:fs";
 import { join } from "pathe";
 import { resolveConnection } from "../src/agent/connection.ts";
@@ -316,3 +316,59 @@ for (
     ], [[], []]);
   });
 }
+
+for (const status of [422, 500]) {
+  Deno.test(`a subject whose reservation fails with ${status} keeps no other reply back`, async () => {
+    await using setup = connectedMachine();
+    const { machine, papaya } = setup;
+    const host = await McpHost.open(machine);
+    const subjects = [await post(host), await post(host)];
+    papaya.faults.add({ route: "/subjects/reserve", bodyIncludes: subjects[0], status });
+    const [, { id }] = subjects.map((subject) => papaya.events.mention({ subject }));
+    await pendingIn(host, 2);
+    deepStrictEqual(eventIdsIn(await host.call("papaya_inbox")), [id]);
+  });
+
+  Deno.test(`a release that fails with ${status} keeps no other reply back`, async () => {
+    await using setup = connectedMachine();
+    const { machine, papaya } = setup;
+    const host = await McpHost.open(machine);
+    const [first, second] = [await post(host), await post(host)];
+    papaya.events.mention({ subject: first });
+    await host.call("papaya_wait");
+    const fault = papaya.faults.add({ route: "/subjects/release", status });
+    await post(host, first);
+    await until(() => fault.hits);
+    const { id } = papaya.events.mention({ subject: second });
+    await pendingIn(host, 1);
+    deepStrictEqual(eventIdsIn(await host.call("papaya_inbox")), [id]);
+  });
+}
+
+Deno.test("the inbox looks past events that someone else holds, and says when it cannot ask", async () => {
+  await using setup = connectedMachine();
+  const { machine, papaya } = setup;
+  const host = await McpHost.open(machine);
+  const subjects = [await post(host), await post(host)];
+  const [, { id }] = subjects.map((subject) => papaya.events.mention({ subject }));
+  await pendingIn(host, 2);
+  const outage = papaya.faults.add({ route: "/subjects/reserve", status: 503 });
+  match(await host.call("papaya_inbox"), /Papaya answered 503/);
+  outage.remove();
+  await host.call("reserve_subject", { subject: subjects[0], session_id: "someone-else" });
+  deepStrictEqual(eventIdsIn(await host.call("papaya_inbox", { limit: 1 })), [id]);
+});
+
+Deno.test("work stays reserved when the model's release fails, and its next release succeeds", async () => {
+  await using setup = connectedMachine();
+  const { machine, papaya } = setup;
+  const host = await McpHost.open(machine);
+  await host.call("papaya_on_call");
+  const { id, subject } = papaya.events.assign();
+  await host.call("papaya_wait");
+  papaya.faults.add({ bodyIncludes: "release_subject", status: 500, times: 1 });
+  await rejects(host.call("release_subject", { subject }), /500/);
+  deepStrictEqual((await described(host)).reservations, [subject]);
+  await host.call("release_subject", { subject });
+  deepStrictEqual(released(papaya), [`holder ${id}`]);
+});

@@ -2,6 +2,7 @@ import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { until } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
 import { McpHost } from "./support/mcp_host.ts";
+import { post } from "./support/sessions.ts";
 
 const subject = "work_item:1";
 const changes = (papaya, how) => papaya.leases.history.filter(({ change }) => change === how);
@@ -105,4 +106,19 @@ Deno.test("restarting the server of a hooked session keeps its leases", async ()
   await first.close();
   strictEqual(await (await McpHost.open(machine)).hook("Stop", "s"), undefined);
   deepStrictEqual(papaya.leases.history.map(({ change }) => change), ["acquired", "renewed"]);
+});
+
+Deno.test("a release that keeps failing does not stop other leases being renewed", async () => {
+  await using setup = connectedMachine({ leaseTtlSeconds: 3 });
+  const { machine, papaya } = setup;
+  const host = await McpHost.open(machine);
+  await host.hook("UserPromptSubmit", "s");
+  const thread = await post(host);
+  papaya.events.mention({ subject: thread });
+  await host.call("papaya_wait");
+  const fault = papaya.faults.add({ route: "/subjects/release", status: 500 });
+  await post(host, thread);
+  await until(() => fault.hits);
+  await host.call("reserve_subject", { subject });
+  await until(() => changes(papaya, "renewed").filter((each) => each.subject === subject)[1]);
 });

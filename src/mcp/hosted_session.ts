@@ -99,7 +99,7 @@ export class HostedSession {
         await readBody(response, { place, onChunk: room, onText: (text) => this.#take(text) });
       } catch (error) {
         if (isUserError(error, "session_gone")) return offered;
-        if (isApiError(error, 401, 404, 405)) return false;
+        if (isApiError(error, 404, 405)) return false;
         if (isUserError(error, "too_large") || isApiError(error, 400)) delete place.lastEventId;
       }
       failures = clock.now() - startedAt > 10_000 ? 1 : failures + 1;

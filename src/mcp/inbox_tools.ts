@@ -4,66 +4,18 @@
  * @module
  */
 
-import * as z from "zod/mini";
 import { HARNESS_LABELS } from "../agent/harness.ts";
 import { combined, lostLeases } from "../hooks/turn.ts";
-import { UserError } from "../lib/errors.ts";
-import { firstProblem } from "../lib/schema.ts";
 import { counted } from "../lib/text.ts";
 import type { Delivery } from "../sessions/mailbox.entry.ts";
 import type { Presence } from "../sessions/presence.ts";
-import type { Fields } from "./message.ts";
+import { checkedTool } from "./checked_tool.ts";
 import type { LocalTool, Reply } from "./sidecar.ts";
 
 export const INBOX_INSTRUCTIONS = "Replies to what you post come back to this session: " +
   "papaya_inbox shows them, and whatever an earlier session left here. papaya_wait waits for one.";
 
 const NOTE_LIMIT = 2000;
-
-const TYPES = { string: z.string(), number: z.number(), integer: z.int(), boolean: z.boolean() };
-
-type Property = { type: keyof typeof TYPES; description: string; maxLength?: number };
-type ValueOf<Of extends Property> = z.infer<typeof TYPES[Of["type"]]>;
-type Input<Properties extends Record<string, Property>, Required> = {
-  [Name in keyof Properties]:
-    | ValueOf<Properties[Name]>
-    | (Name extends Required ? never : undefined);
-};
-
-/** A tool whose input is checked against the very schema that the model is shown. */
-function tool<
-  const Properties extends Record<string, Property>,
-  const Required extends keyof Properties & string = never,
->(
-  definition: Omit<LocalTool, "run" | "properties" | "required"> & {
-    properties: Properties;
-    required?: Required[];
-  },
-  run: (input: Input<Properties, Required>, signal: AbortSignal) => Promise<Reply> | Reply,
-): LocalTool {
-  const { name, properties, required = [] as string[] } = definition;
-  const refuse = (problem: string): never => {
-    throw new UserError(`Bad input for ${name} (${problem}).`, { hint: "Nothing was changed." });
-  };
-  const check = (input: Fields, key: string, { type, maxLength = Infinity }: Property): unknown => {
-    const value = input[key] ?? undefined;
-    if (value === undefined) return required.includes(key) ? refuse(`${key} is missing`) : value;
-    const { error } = TYPES[type].safeParse(value);
-    if (error) refuse(`${key}: ${firstProblem(error)}`);
-    return String(value).length > maxLength
-      ? refuse(`${key} is over ${maxLength} characters`)
-      : value;
-  };
-  return {
-    ...definition,
-    run({ input }, signal) {
-      const checked = Object.entries(properties).map((
-        [key, each],
-      ) => [key, check(input, key, each)]);
-      return run(Object.fromEntries(checked), signal);
-    },
-  };
-}
 
 function clamp(value: number, lowest: number, highest: number): number {
   return Math.min(highest, Math.max(lowest, value));
@@ -80,7 +32,7 @@ export function inboxTools(presence: Presence): LocalTool[] {
   };
 
   return [
-    tool({
+    checkedTool({
       name: "papaya_inbox",
       description: "Show this session's pending Papaya events: replies to what it wrote, work it " +
         "was offered, and what an earlier session in this repository left unanswered.",
@@ -95,7 +47,7 @@ export function inboxTools(presence: Presence): LocalTool[] {
       return shown(delivery, "Nothing is waiting for this session.");
     }),
 
-    tool({
+    checkedTool({
       name: "papaya_wait",
       description: "Wait for the next Papaya event for this session, and return it.",
       properties: { timeout_seconds: { type: "number", description: "1 to 3300, default 300." } },
@@ -108,7 +60,7 @@ export function inboxTools(presence: Presence): LocalTool[] {
       return shown(delivery, `Nothing came in ${seconds} s.`);
     }),
 
-    tool({
+    checkedTool({
       name: "papaya_mark_processed",
       description: "Close a pending event that needs no answer, or that you dealt with elsewhere.",
       properties: {
@@ -124,7 +76,7 @@ export function inboxTools(presence: Presence): LocalTool[] {
       return `Event ${event_id} is processed. Pending: ${counted(mailbox.count(), "event")}.`;
     }),
 
-    tool({
+    checkedTool({
       name: "papaya_on_call",
       description: "Let this session receive the agent's new work too, or stop that. Use it only " +
         "when the person asks.",
@@ -137,7 +89,7 @@ export function inboxTools(presence: Presence): LocalTool[] {
         : "Off call: only replies come to this session.";
     }),
 
-    tool({
+    checkedTool({
       name: "papaya_session",
       description: "Describe this session: who it acts as, what it holds, and what is pending.",
       properties: {},
@@ -161,7 +113,7 @@ export function inboxTools(presence: Presence): LocalTool[] {
       });
     }),
 
-    tool({
+    checkedTool({
       name: "papaya_save_checkpoint",
       description: "Save where the work stands, for the next session in this repository. Save " +
         "again under the same id to replace it, with completed: true when the work is done.",
@@ -185,7 +137,7 @@ export function inboxTools(presence: Presence): LocalTool[] {
       return `Saved checkpoint ${JSON.stringify(saved.id)} (${saved.status}).`;
     }),
 
-    tool({
+    checkedTool({
       name: "papaya_get_checkpoints",
       description: "List the checkpoints that sessions saved in this repository, newest first.",
       properties: {

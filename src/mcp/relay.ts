@@ -128,11 +128,13 @@ export class Relay {
       request = await this.#withLeaseId(request, call);
       call = toolCallIn(request);
     }
-    const response = await this.#upstream.request(request, exchange);
-    if (response.result) {
-      sidecar.observe?.(call, response.result, askedAt).catch((error) => this.#log(error));
+    let response: Message | undefined;
+    try {
+      response = await this.#upstream.request(request, exchange);
+      return response.text;
+    } finally {
+      sidecar.observe?.(call, response?.result, askedAt).catch((error) => this.#log(error));
     }
-    return response.text;
   }
 
   async #withLeaseId(request: Request, call: ToolCall): Promise<Request> {

@@ -100,7 +100,7 @@ export class SessionSidecar implements Sidecar {
   async leaseId({ name, input }: ToolCall): Promise<string | undefined> {
     const leases = this.#current();
     const subject = textAt(input, "subject") ?? "";
-    const state = leases.conversation.read() ?? await leases.conversation.update(() => {});
+    const state = await leases.conversation.state();
     const given = textAt(input, "session_id");
     const held = state.leases[subject];
     if (given && ![state.reservationId, this.#ownId, held?.sessionId].includes(given)) return given;
@@ -111,19 +111,21 @@ export class SessionSidecar implements Sidecar {
     return held?.sessionId ?? state.reservationId;
   }
 
-  async observe(call: ToolCall, result: Fields, askedAt: number): Promise<void> {
+  async observe(call: ToolCall, result: Fields | undefined, askedAt: number): Promise<void> {
     const { name, input } = call;
-    const data = (isWrite(name) || takesLeaseId(name)) && dataOf(result);
-    if (!data) return;
+    if (!isWrite(name) && !takesLeaseId(name)) return;
+    const data = result && dataOf(result);
     const subject = textAt(input, "subject");
-    if (name === "reserve_subject" && subject) {
-      return await this.#reserved(subject, input, data, askedAt);
+    if (subject && name === "reserve_subject") {
+      return data && await this.#reserved(subject, input, data, askedAt);
     }
-    const held = subject && this.#leaving.get(subject);
-    if (held && takesLeaseId(name)) {
+    const held = subject && takesLeaseId(name) && this.#leaving.get(subject);
+    if (held) {
       this.#leaving.delete(subject);
-      return await this.#current().released(subject, held);
+      const leases = this.#current();
+      return await (data ? leases.released(subject, held) : leases.keep(subject, held));
     }
+    if (!data) return;
     const keys = writeKeys(name, input, data);
     if (!keys.length) return;
     this.#current();
@@ -222,7 +224,9 @@ export class SessionSidecar implements Sidecar {
           ? state.inTurn && clock.now() - state.activeAt < LONGEST_QUIET_TURN_MS
           : held.some(({ renewedAt }) => this.#lastCallAt > renewedAt);
         const needed = (working && held.length) || state.returning.length;
-        if (needed && leases.isCheckDue(state)) await leases.check();
+        if (!needed || !leases.isCheckDue(state)) continue;
+        // It has its own pace for trying again, which suits the length of the leases.
+        await leases.check().catch((error) => this.#log(error));
       } catch (error) {
         this.#log(error);
         await sleep(clock, 10 * TICK_MS, signal);

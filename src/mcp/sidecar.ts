@@ -35,8 +35,8 @@ export interface Sidecar {
   notice?(call: ToolCall): void;
   /** The `session_id` that a lease tool is to be called with. */
   leaseId(call: ToolCall): Promise<string | undefined> | string | undefined;
-  /** Told of each forwarded call's result, which does not wait for it to finish. */
-  observe?(call: ToolCall, result: Fields, askedAt: number): Promise<void>;
+  /** Told how each forwarded call ended: with a result or without. The host does not wait for it. */
+  observe?(call: ToolCall, result: Fields | undefined, askedAt: number): Promise<void>;
   /** The host is going, and leaves us a few hundred milliseconds. */
   close?(): Promise<void>;
 }

@@ -10,7 +10,7 @@ import type { Inbox } from "../inbox/inbox.ts";
 import type { Clock } from "../lib/clock.ts";
 import type { AgentApi } from "../papaya/agent_api.ts";
 import type { Conversation } from "./conversation.ts";
-import { newHeld } from "./leases.ts";
+import { isRefusal, LEASE_CALL, newHeld } from "./leases.ts";
 import { eventIn, type Letter, type LetterBody } from "./letters.ts";
 import { isLongWork } from "./wording.ts";
 
@@ -23,21 +23,28 @@ export interface Bidder {
 
 /** News of a release ends this wait early. It is for when that news is missed. */
 const REBID_MS = 60_000;
-const CALL = { timeoutMs: 8000 };
 
-/** Reserves one subject for its `letters`, oldest first, and says whether it was granted. */
+/**
+ * Reserves one subject for its `letters`, oldest first, and says whether it was granted. If Papaya
+ * refuses even to consider it, the letters are put off before that is thrown.
+ */
 export async function bid(bidder: Bidder, letters: readonly Letter[]): Promise<boolean> {
   const { inbox, api, conversation, clock } = bidder;
   const events = letters.map(eventIn);
   const subject = events[0]!.subject!;
-  const { leases, reservationId } = conversation.read() ?? await conversation.update(() => {});
+  const { leases, reservationId } = await conversation.state();
   let sessionId = leases[subject]?.sessionId ?? taggedWith(reservationId, events[0]!.id);
   const askedAt = clock.now();
-  let answer = await api.reserve({ subject, sessionId }, CALL);
+  const reserve = (): ReturnType<AgentApi["reserve"]> =>
+    api.reserve({ subject, sessionId }, LEASE_CALL).catch((error) => {
+      if (isRefusal(error)) putOff(inbox, letters, askedAt);
+      throw error;
+    });
+  let answer = await reserve();
   // We may hold it unawares: from the model's shell, or by a bid whose answer never came.
   if (!answer.granted && isSameSession(answer.conflict.holderSession, reservationId)) {
     sessionId = answer.conflict.holderSession;
-    answer = await api.reserve({ subject, sessionId }, CALL);
+    answer = await reserve();
   }
 
   if (answer.granted) {
@@ -50,17 +57,22 @@ export async function bid(bidder: Bidder, letters: readonly Letter[]): Promise<b
     });
     return true;
   }
-  const race = refusalOf(answer.conflict) === "race";
+  if (refusalOf(answer.conflict) === "race") putOff(inbox, letters, askedAt);
+  else {
+    inbox.transaction(() => {
+      for (const { id } of letters) inbox.markProcessed(id, "handled elsewhere");
+    });
+  }
+  return false;
+}
+
+function putOff(inbox: Bidder["inbox"], letters: readonly Letter[], askedAt: number): void {
   inbox.transaction(() => {
     // As they are now: the stream may have told of them while we were asking.
     for (const { id, body } of letters.flatMap(({ id }) => inbox.get(id) ?? [])) {
-      if (!race) inbox.markProcessed(id, "handled elsewhere");
-      else {
-        const releasedMeanwhile = (body.releasedAt ?? 0) >= askedAt;
-        const notBefore = releasedMeanwhile ? undefined : askedAt + REBID_MS;
-        inbox.update(id, { body: { ...body, notBefore } });
-      }
+      const releasedMeanwhile = (body.releasedAt ?? 0) >= askedAt;
+      const notBefore = releasedMeanwhile ? undefined : askedAt + REBID_MS;
+      inbox.update(id, { body: { ...body, notBefore } });
     }
   });
-  return false;
 }

@@ -100,6 +100,11 @@ export class Conversation {
     return stateIn(this.#path);
   }
 
+  /** Like `read`, but it begins a conversation that is new. */
+  async state(): Promise<ConversationState> {
+    return this.read() ?? await this.update(() => {});
+  }
+
   /** Applies `change` to the state as it is on disk now, and returns the result. */
   async update(change: (state: ConversationState) => unknown): Promise<ConversationState> {
     using _lock = tryLock(this.#lock) ?? await lock(this.#lock, { timeoutMs: 2000 });

@@ -11,14 +11,20 @@ import { eventIdIn, isSameSession, taggedWith } from "../agent/session_id.ts";
 import type { Clock } from "../lib/clock.ts";
 import { oneLine } from "../lib/text.ts";
 import type { AgentApi } from "../papaya/agent_api.ts";
+import { isApiError } from "../papaya/api_error.ts";
 import type { CallOptions } from "../papaya/http.ts";
 import type { Conversation, ConversationState, Held } from "./conversation.ts";
 
 /** How often to ask about leases that were taken behind our back, as from the model's shell. */
 const CHECK_EVERY_MS = 180_000;
 const RETURN_RETRY_MS = 10_000;
-const CALL: CallOptions = { timeoutMs: 8000 };
+export const LEASE_CALL: CallOptions = { timeoutMs: 8000 };
 const ENDED = "a person released it, or it expired";
+
+/** Whether Papaya will not do this for this subject, however often it is asked. */
+export function isRefusal(error: unknown): boolean {
+  return isApiError(error, 400, 403, 404, 409, 410, 422);
+}
 
 export function newHeld(sessionId: string, ttlSeconds: number | undefined, at: number): Held {
   return { sessionId, ttlSeconds, renewedAt: at, kept: false, open: [], finished: [] };
@@ -58,10 +64,13 @@ export class SessionLeases {
   }
 
   async #check(): Promise<void> {
+    const before = await this.conversation.state();
+    this.conversation.markChecked();
+    await allDone([this.returnAll(), this.#renewAll(before)]);
+  }
+
+  async #renewAll(before: ConversationState): Promise<void> {
     const { conversation } = this;
-    const before = conversation.read() ?? await conversation.update(() => {});
-    conversation.markChecked();
-    await this.returnAll();
     const listed = await this.#listed(before.reservationId);
     if (!listed.size && !Object.keys(before.leases).length) return;
 
@@ -76,7 +85,7 @@ export class SessionLeases {
         if (unknown) state.leases[subject] ??= { ...held, kept: true };
       }
     });
-    await Promise.all(Array.from(listed, ([subject, { ttlSeconds }]) => {
+    await allDone(Array.from(listed, ([subject, { ttlSeconds }]) => {
       const held = leases[subject];
       return held && this.#renew(subject, held, ttlSeconds);
     }));
@@ -85,7 +94,7 @@ export class SessionLeases {
   async #renew(subject: string, held: Held, ttlSeconds: number | undefined): Promise<void> {
     const lease = { subject, sessionId: held.sessionId };
     const askedAt = this.#clock.now();
-    const renewal = await renew(this.#api, { ...lease, ttlSeconds }, CALL);
+    const renewal = await renew(this.#api, { ...lease, ttlSeconds }, LEASE_CALL);
     await this.conversation.update((state) => {
       const current = state.leases[subject];
       if (renewal.lease === "taken") {
@@ -96,7 +105,7 @@ export class SessionLeases {
         Object.assign(current, { renewedAt: askedAt, ttlSeconds: renewal.ttlSeconds });
       }
     });
-    if (renewal.lease === "reacquired") await this.#api.release(lease, CALL);
+    if (renewal.lease === "reacquired") await this.#api.release(lease, LEASE_CALL);
   }
 
   /**
@@ -120,6 +129,11 @@ export class SessionLeases {
     await this.conversation.update(({ leases }) => delete leases[subject]);
   }
 
+  /** The model's release failed, so `held` is the conversation's again. */
+  async keep(subject: string, held: Held): Promise<void> {
+    await this.conversation.update(({ leases }) => leases[subject] ??= held);
+  }
+
   /** The model has released `held`, but peers may still have to hear what was answered under it. */
   async released(subject: string, held: Held): Promise<void> {
     if (!untold(held).length) return;
@@ -127,15 +141,20 @@ export class SessionLeases {
     await this.returnAll();
   }
 
-  /** Gives back what is marked for return. Whatever fails, or a crash cuts short, stays marked. */
+  /**
+   * Gives back what is marked for return. What fails for now, or a crash cuts short, stays marked.
+   * What Papaya refuses is left to expire.
+   */
   async returnAll(): Promise<void> {
     const { conversation } = this;
     if (!conversation.read()?.returning.length) return;
     using _turn = await conversation.turnToReturn();
     const bySubject = Map.groupBy(conversation.read()?.returning ?? [], ({ subject }) => subject);
-    await Promise.all(Array.from(bySubject, async ([subject, entries]) => {
+    await allDone(Array.from(bySubject, async ([subject, entries]) => {
       for (const { held } of entries) {
-        await this.#giveBack(subject, held);
+        await this.#giveBack(subject, held).catch((error) => {
+          if (!isRefusal(error)) throw error;
+        });
         await conversation.update(({ returning }) => {
           const at = returning.findIndex((entry) => entry.subject === subject);
           if (at >= 0) returning.splice(at, 1);
@@ -149,12 +168,14 @@ export class SessionLeases {
     const unanswered = held.open.includes(eventIdIn(sessionId) ?? NaN);
     const decline = unanswered ? "The session ended without answering." : undefined;
     const takenAgain = this.conversation.read()?.leases[subject]?.sessionId === sessionId;
-    if (!takenAgain) await this.#api.release({ subject, sessionId }, { ...CALL, decline });
+    if (!takenAgain) await this.#api.release({ subject, sessionId }, { ...LEASE_CALL, decline });
     // A release tells peers of only the event that its id names. Each other event that was answered
     // under the lease is announced by taking and releasing the subject in its name.
     for (const id of untold(held)) {
       const lease = { subject, sessionId: taggedWith(sessionId, id) };
-      if ((await this.#api.reserve(lease, CALL)).granted) await this.#api.release(lease, CALL);
+      if ((await this.#api.reserve(lease, LEASE_CALL)).granted) {
+        await this.#api.release(lease, LEASE_CALL);
+      }
     }
   }
 
@@ -169,7 +190,7 @@ export class SessionLeases {
       });
       await this.returnAll();
     };
-    const { reservationId } = this.conversation.read() ?? await this.conversation.update(() => {});
+    const { reservationId } = await this.conversation.state();
     const [, listed] = await Promise.all([
       mark(({ leases }) => Object.entries(leases)),
       this.#listed(reservationId),
@@ -181,7 +202,9 @@ export class SessionLeases {
   /** The server lists every session of the connection, a listener's included. */
   async #listed(reservationId: string): Promise<Map<string, Held>> {
     const listed = new Map<string, Held>();
-    for (const { subject, holder, granted_ttl_seconds } of await this.#api.reservations(CALL)) {
+    for (
+      const { subject, holder, granted_ttl_seconds } of await this.#api.reservations(LEASE_CALL)
+    ) {
       const id = holder?.session_id;
       if (!subject || !isSameSession(id, reservationId)) continue;
       const event = eventIdIn(id);
@@ -190,6 +213,12 @@ export class SessionLeases {
     }
     return listed;
   }
+}
+
+/** Like `Promise.all`, but a failure is thrown only once the rest have finished. */
+async function allDone(work: readonly unknown[]): Promise<void> {
+  await Promise.allSettled(work);
+  await Promise.all(work);
 }
 
 /** The answered events that releasing `held` does not name. */

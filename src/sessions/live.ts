@@ -86,10 +86,14 @@ export class Session {
   }
 
   static prune(home: string, now: number): void {
-    Session.all(home).filter((session) => !session.isLive()).forEach((session, newer) => {
-      const stale = newer >= MOST_ENDED || now - session.usedAt() > LEFTOVERS_KEPT_MS;
-      if (stale) remove(session.folder);
-    });
+    const ended = Session.all(home).filter((session) => !session.isLive());
+    // Counted by who would inherit, or a busy repository would cost a quiet one its replies.
+    const lines = Map.groupBy(ended, ({ entry }) => `${entry.agentId} ${entry.repository}`);
+    for (const line of lines.values()) {
+      const recent = line.filter((session) => now - session.usedAt() <= LEFTOVERS_KEPT_MS);
+      const kept = recent.slice(0, MOST_ENDED);
+      for (const session of line) if (!kept.includes(session)) remove(session.folder);
+    }
   }
 
   get id(): string {

@@ -12,7 +12,7 @@ import { logHook } from "../home/hook_log.ts";
 import type { Checkpoint, NewCheckpoint } from "../inbox/checkpoints.ts";
 import type { Inbox } from "../inbox/inbox.ts";
 import { sleep, within } from "../lib/clock.ts";
-import { messageOf } from "../lib/errors.ts";
+import { messageOf, UserError } from "../lib/errors.ts";
 import { exists } from "../lib/files.ts";
 import { lock, tryLock } from "../lib/lock.ts";
 import { counted } from "../lib/text.ts";
@@ -20,7 +20,7 @@ import { bid } from "./bidding.ts";
 import type { Conversation } from "./conversation.ts";
 import { eventKey, noteInterest } from "./interests.ts";
 import { subjectKeys } from "./keys.ts";
-import { SessionLeases } from "./leases.ts";
+import { isRefusal, SessionLeases } from "./leases.ts";
 import { adoptLetters, type Heir, leftCheckpoints, untoldCheckpoints } from "./leftovers.ts";
 import { type Letter, type LetterBody, openInbox, Sorter } from "./letters.ts";
 import { LEFTOVERS_KEPT_MS, type Session } from "./live.ts";
@@ -55,7 +55,7 @@ export interface MailboxOptions extends StreamOptions {
 const MOST_CHECKPOINTS_TOLD = 3;
 const RETRY_MS = 1000;
 
-export class Mailbox {
+export class Mailbox implements Disposable {
   readonly stream: SessionStream;
   readonly #options: MailboxOptions;
   readonly #inbox: Inbox<LetterBody>;
@@ -70,6 +70,10 @@ export class Mailbox {
     this.#inbox.expire(clock.now() - LEFTOVERS_KEPT_MS);
     this.#heir = { ...options, home: connection.home, inbox: this.#inbox };
     this.stream = new SessionStream(new Sorter(this.#inbox, connection, clock), options);
+  }
+
+  [Symbol.dispose](): void {
+    this.#inbox[Symbol.dispose]();
   }
 
   pending(limit?: number): Letter[] {
@@ -107,10 +111,11 @@ export class Mailbox {
   #inheritOnce(): Promise<void> {
     const marker = this.#options.session.file("inherited");
     return this.#inheriting ??= exists(marker) ? Promise.resolve() : this.inherit({ unasked: true })
-      .then(() => Deno.writeTextFileSync(marker, "", { mode: 0o600 }));
+      .then(() => Deno.writeTextFileSync(marker, "", { mode: 0o600 }))
+      .catch((error) => this.#inheriting = this.#log(error));
   }
 
-  /** What there is to show now, if anything. Rejects if Papaya cannot be asked for the leases. */
+  /** What there is to show now, if anything. Rejects if that is nothing because a bid failed. */
   async take({ limit = 20, room = 9000, again }: TakeOptions = {}): Promise<Delivery | undefined> {
     if (!this.#ready(again, 1).length && !this.#checkpointsToTell.length) return undefined;
     using held = new DisposableStack();
@@ -118,10 +123,17 @@ export class Mailbox {
 
     const checkpoints = fitting(this.#checkpointsToTell, checkpointText, room / 2);
     const left = room - LETTERS_FOOTER.length - checkpoints.map(checkpointText).join("").length;
-    const letters = await this.#won(fitting(this.#ready(again, limit), letterText, left - 200));
+    const tried = new Set<string>();
+    let letters: Letter[] = [];
+    while (!letters.length) {
+      const batch = fitting(this.#ready(again, limit, tried), letterText, left - 200);
+      if (!batch.length) break;
+      for (const { id } of batch) tried.add(id);
+      letters = await this.#won(batch);
+    }
     if (!letters.length && !checkpoints.length) return undefined;
 
-    const more = this.#ready(false, 1000).filter(({ id }) => !letters.some((l) => l.id === id));
+    const more = this.#ready(false, 1000, tried);
     const parts = [
       ...checkpoints.length ? ["An earlier session here left unfinished work."] : [],
       ...checkpoints.map(checkpointText),
@@ -221,14 +233,18 @@ export class Mailbox {
   }
 
   /** Those that may be bid for, new ones first. */
-  #ready(again: boolean | undefined, limit: number): Letter[] {
+  #ready(again: boolean | undefined, limit: number, except?: ReadonlySet<string>): Letter[] {
     const { session, clock } = this.#options;
     const ready: Letter[] = [];
     for (const shown of again ? [false, true] : [false]) {
       for (let after = 0; ready.length < limit;) {
         const page = this.#inbox.pending({ recipient: session.id, shown, after, limit: 50 });
         if (!page.length) break;
-        ready.push(...page.filter(({ body }) => (body.notBefore ?? 0) <= clock.now()));
+        ready.push(
+          ...page.filter(({ id, body }) =>
+            !except?.has(id) && (body.notBefore ?? 0) <= clock.now()
+          ),
+        );
         after = page.at(-1)!.sequence;
       }
     }
@@ -240,22 +256,23 @@ export class Mailbox {
     const { connection, session, clock } = this.#options;
     const conversation = this.#options.conversation();
     const bidder = { inbox: this.#inbox, api: apiOf(connection), conversation, clock };
-    // Our own release, still on its way, would end the lease that we are about to take.
-    await this.#leases().returnAll();
-    const outcomes = await Promise.all(
-      Array.from(
-        bySubject(letters).values(),
-        async (group) => await bid(bidder, group) ? group : [],
-      ),
+    await this.#leases().returnAll().catch((error) => this.#log(error));
+    // Our own release, if it is still to be made, would end the lease that we are about to take.
+    const returning = conversation.read()?.returning.map(({ subject }) => subject) ?? [];
+    const outcomes = await Promise.allSettled(
+      Array.from(bySubject(letters), async ([subject, group]) => {
+        if (returning.includes(subject)) throw stillReturning(subject);
+        return await bid(bidder, group) ? group : [];
+      }),
     );
-    const granted = outcomes.flat();
+    const granted = outcomes.flatMap((each) => each.status === "fulfilled" ? each.value : []);
     // Someone may have answered and let go just before our bid, which only the stream can tell.
     if (granted.length) await this.stream.catchUp();
     const gone = granted.filter(({ id }) => {
       const letter = this.#inbox.get(id);
       return !letter || letter.processedAt !== undefined;
     });
-    await this.#release(gone);
+    await this.#release(gone).catch((error) => this.#log(error));
     const ours = granted.filter((letter) => !gone.includes(letter));
     const offered = ours.filter(({ body }) => body.route === "pool");
     noteInterest(
@@ -264,18 +281,20 @@ export class Mailbox {
       offered.flatMap(({ topic }) => subjectKeys(topic)),
       clock.now(),
     );
-    return letters.filter((letter) => !letter.body.actionable || ours.includes(letter));
+    const won = letters.filter((letter) => !letter.body.actionable || ours.includes(letter));
+    // Trouble with one subject keeps no other back.
+    for (const outcome of outcomes.filter((each) => each.status === "rejected")) {
+      if (!won.length && !isRefusal(outcome.reason)) throw outcome.reason;
+      this.#log(outcome.reason);
+    }
+    return won;
   }
 
   async #release(letters: readonly Letter[]): Promise<void> {
+    if (!letters.length) return;
     const leases = this.#leases();
-    await Promise.all(
-      Array.from(bySubject(letters), ([subject, group]) =>
-        leases.finish(
-          subject,
-          group.map(({ id }) => Number(id)),
-        )),
-    );
+    const events = letters.map(({ id }) => Number(id));
+    await Promise.all(Array.from(bySubject(letters).keys(), (each) => leases.finish(each, events)));
     await leases.returnAll();
   }
 
@@ -287,6 +306,12 @@ export class Mailbox {
   #log(error: unknown): undefined {
     logHook(this.#options.connection.home, "inbox", messageOf(error));
   }
+}
+
+function stillReturning(subject: string): UserError {
+  return new UserError(`Papaya has not yet taken back this session's last lease on ${subject}.`, {
+    hint: "Try again in a moment.",
+  });
 }
 
 /** As many from the start as fit in `room`, but at least one. */

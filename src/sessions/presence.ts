@@ -64,14 +64,14 @@ export class Presence {
     const { connection: { home }, clock, hub } = this.options;
     const { session } = this;
     session.describe({ conversation });
-    if (!hub) return;
     const now = clock.now();
+    Session.prune(home, now);
+    if (!hub) return;
     const earlier = session.predecessors(home).filter((s) => session.continues(s)).reverse();
     const interests = earlier.flatMap((each) => [...interestsOf(each, now)]);
     if (interests.length) {
       replaceInterests(session, new Map([...interests, ...interestsOf(session, now)]));
     }
-    Session.prune(home, now);
   }
 
   /** The session said something at `keys`, which may be the answer to an event. */

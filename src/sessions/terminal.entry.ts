@@ -180,7 +180,7 @@ export async function monitor(world: World): Promise<void> {
     try {
       const session = isHubOn(env) ? sessionOf(home, callerIn(env)) : undefined;
       if (!session?.isAttentive()) continue;
-      const mailbox = await mailboxOf(world, session);
+      using mailbox = await mailboxOf(world, session);
       const unless = (): boolean => isLocked(session.file("waiting"));
       while (wanted() && session.isLive()) {
         const delivery = await mailbox.wait({

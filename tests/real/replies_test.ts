@@ -1,10 +1,9 @@
 import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
-import { join } from "pathe";
 import { signalTree } from "../../src/lib/platform.ts";
 import { until } from "../../tools/machine.ts";
-import { systemProgram } from "../../tools/peers/mod.ts";
 import { connectedHosts, HOOK_TROUBLE } from "../support/connected_hosts.ts";
 import { streamRead } from "../support/sessions.ts";
+import { openTerminal } from "../support/terminal.ts";
 
 const POST = { papaya: "post_message", input: { content: "Which database?" } };
 
@@ -73,36 +72,19 @@ Deno.test("an idle Claude Code session is woken; killed, it leaves the reply and
     say: "Waiting for them.",
   });
 
-  const socket = join(machine.root, "terminal");
-  const program = await systemProgram("tmux");
-  const tmux = async (...args) =>
-    (await machine.run(["-S", socket, ...args], { program, env: { TERM: "xterm" } })).stdout;
-  await using _terminal = { [Symbol.asyncDispose]: () => tmux("kill-server") };
-  await tmux(
-    "new-session",
-    "-d",
-    "-x",
-    "160",
-    "-y",
-    "60",
-    "claude",
-    "Ask the team",
-    "--allowedTools=mcp__plugin_papaya_papaya",
-  );
-  let screen;
-  const shows = (pattern) =>
-    until(async () => pattern.test(screen = await tmux("capture-pane", "-p")), () => screen);
-  await shows(/Waiting for them/);
+  const argv = ["claude", "Ask the team", "--allowedTools=mcp__plugin_papaya_papaya"];
+  await using terminal = await openTerminal(machine, argv);
+  await terminal.shows(/Waiting for them/);
   strictEqual(model.requests.length, 3);
 
   model.script({ say: "I saw their reply." });
   const event = reply(papaya, `Use Postgres.\n${"It is already set up. ".repeat(60)}The end.`);
-  await shows(/I saw their reply/);
+  const screen = await terminal.shows(/I saw their reply/);
   strictEqual(model.last.text.split(`Papaya event ${event.id} `).length, 2);
   match(model.last.text, /Use Postgres.*The end\./s);
   ok(!HOOK_TROUBLE.test(screen), screen);
 
-  signalTree(Number(await tmux("display-message", "-p", "#{pane_pid}")), "SIGKILL");
+  signalTree(Number(await terminal.tmux("display-message", "-p", "#{pane_pid}")), "SIGKILL");
   await until(async () => (await machine.run(["sessions", "--json"])).stdout === "[]\n");
   ok(papaya.leases.on(event.subject));
 
