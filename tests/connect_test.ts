@@ -2,6 +2,7 @@ import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:asse
 import { join } from "pathe";
 import { readText } from "../src/lib/files.ts";
 import { until } from "../tools/machine.ts";
+import { listening } from "./support/listening.ts";
 import { approve, filesIn, newMachine } from "./support/signing_in.ts";
 
 const BROWSER = ["connect", "--no-browser", "--no-install"];
@@ -126,6 +127,27 @@ Deno.test("connect rotates only the connection of its own harness", async () => 
   strictEqual(setup.papaya.directory.connections[1].declarations[0].runtime_kind, "codex");
   strictEqual(setup.papaya.requestsTo("/auth/login").length, 1);
 });
+
+for (const listenedBefore of [true, false]) {
+  const how = listenedBefore ? "from its cursor" : "though it never listened";
+  Deno.test(`a new connection takes over the old one's waiting work, ${how}`, async () => {
+    await using it = listening();
+    const { papaya, machine } = it;
+    it.harness("exit 75");
+    const declined = listenedBefore ? [papaya.events.assign().id] : [];
+    if (listenedBefore) await it.once();
+    const occurred_at = new Date(Date.now() - 600_000).toISOString();
+    const waiting = papaya.events.assign({ envelope: { occurred_at } });
+    papaya.directory.revoke(it.connection);
+
+    const connecting = machine.start([...BROWSER, "--device"]);
+    await approve(connecting);
+    strictEqual((await connecting.finished).code, 0);
+    it.harness();
+    await it.once();
+    deepStrictEqual(it.runs(), [...declined, waiting.id]);
+  });
+}
 
 Deno.test("connects that run together leave a token that works", async () => {
   await using setup = newMachine({ latencyMs: 10 });

@@ -14,6 +14,7 @@ import { readConfig, updateConfig } from "../home/config.ts";
 import type { Config } from "../home/config_schema.ts";
 import { connectTokenPath, writeConnectToken } from "../home/connect_token.ts";
 import { forgetContext } from "../home/context_cache.ts";
+import { advanceCursor, readCursor } from "../home/cursor.ts";
 import { remove } from "../lib/files.ts";
 import { lock } from "../lib/lock.ts";
 import { randomHex } from "../lib/text.ts";
@@ -24,6 +25,7 @@ import {
   type Issued,
   latestConnectToken,
   type Placement,
+  predecessorOf,
   recordConnection,
 } from "./records.ts";
 
@@ -80,6 +82,10 @@ export async function removeAgents(
 }
 
 async function save(home: string, issued: Issued, placement: Placement): Promise<SavedConnection> {
+  const earlier = predecessorOf(readConfig(home), issued, placement.harness);
+  const cursor = earlier && readCursor(home, earlier.id);
+  // It lies below every waiting event, so a connection with a new id reads those again.
+  if (typeof cursor === "number") await advanceCursor(home, issued.id, cursor);
   const ref = await change(
     home,
     (config) => recordConnection(config, issued, placement, Date.now()),

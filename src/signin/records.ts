@@ -10,7 +10,7 @@
 import { configuredAgents, newestToken, tokenFor } from "../agent/agents.ts";
 import { type Harness, harnessNamed } from "../agent/harness.ts";
 import type { AgentEntry, Config, ConnectRecord } from "../home/config_schema.ts";
-import { recordIssuer } from "../home/token_origins.ts";
+import { issuerOf, recordIssuer } from "../home/token_origins.ts";
 import { parseTimestamp, timestamp } from "../lib/clock.ts";
 import { slug } from "../lib/text.ts";
 import type { RemoteAgent } from "../papaya/user_api.ts";
@@ -48,6 +48,19 @@ export function connectionToRotate(
   const latest = config.connect?.agent_id === agentId ? config.connect : undefined;
   if (soleHarness(config, agentId) !== harness) return undefined;
   return entry?.connection_id ?? latest?.connection_id ?? undefined;
+}
+
+/** The stored connection whose waiting work a new token takes over. It may have the same id. */
+export function predecessorOf(
+  config: Config,
+  { agent, apiUrl }: Issued,
+  harness: Harness | undefined,
+): { id: string; updatedAt: number | undefined } | undefined {
+  const id = connectionToRotate(config, agent.id, harness);
+  const stored = id === undefined ? undefined : newestToken(config.agents?.[agent.id] ?? {}, id);
+  // Another server numbers its events differently.
+  if (!stored || issuerOf(config, stored.token) !== apiUrl) return undefined;
+  return { id: stored.connectionId, updatedAt: stored.updatedAt };
 }
 
 /** Whose connection it is in a home from Python 0.9.0, which kept one for each agent. */
@@ -88,9 +101,12 @@ export function recordConnection(
   }
   const agent_ref = refFor(config, agent);
   const entry = (config.agents ??= {})[agent.id] ??= {};
-  // A rotation is not a new connection: work that was waiting for it is still its work.
-  const createdAt = newestToken(entry, id)?.updatedAt ?? issued.serverTime ?? now;
-  (config.connection_created_at ??= {})[id] ??= timestamp(createdAt);
+  // Signing in again is no fresh start: work that was waiting is still this machine's work.
+  const earlier = predecessorOf(config, issued, harness);
+  const createdAt = config.connection_created_at ??= {};
+  createdAt[id] ??= (earlier && createdAt[earlier.id]) || timestamp(
+    newestToken(entry, id)?.updatedAt ?? earlier?.updatedAt ?? issued.serverTime ?? now,
+  );
 
   const updated_at = timestamp(now);
   const credential = { connection_id: id, client_token: token, display_name: issued.name };
