@@ -9,6 +9,7 @@ import { filesIn } from "./support/signing_in.ts";
 
 /** As after `login`: agents, and no `connect`. */
 const NO_CONNECT = { connect: undefined, connect_by_harness: undefined };
+const KINDS_OF_MACHINE = [["with no connect", NO_CONNECT], ["beside events", {}]];
 
 /** A machine whose agent runs `script` for each job. */
 function dispatching(script: string, entry = {}, config: object = NO_CONNECT) {
@@ -59,6 +60,16 @@ Deno.test("a connected listener serves dispatched jobs too, unless it limits who
   await until(() => setup.papaya.doorbell.ears.size === 1);
   strictEqual((await resultOf(setup.queue())).exit_code, 0);
 });
+
+for (const [kind, config] of KINDS_OF_MACHINE) {
+  Deno.test(`--dry-run lists queued jobs and claims none, ${kind}`, async () => {
+    await using setup = dispatching("echo done", {}, config);
+    const job = setup.queue({ id: "a" });
+    const { code, stdout } = await setup.machine.run(["listen", "--dry-run"]);
+    match(stdout, /^job=a would run for @scout\n/);
+    deepStrictEqual([code, job.status], [0, "queued"]);
+  });
+}
 
 Deno.test("a job gets its placeholders once over, and no shell sees its prompt", async () => {
   const command = ["job", "{prompt}", "{job_id}/{work_item_id}/{runner_session_key}"];
@@ -151,7 +162,7 @@ Deno.test("a job's logs are private, and neither they nor its result hold a toke
   ]);
 });
 
-for (const [kind, config] of [["with no connect", NO_CONNECT], ["beside events", {}]]) {
+for (const [kind, config] of KINDS_OF_MACHINE) {
   Deno.test(`status, jobs and logs show dispatched jobs ${kind}`, async () => {
     await using setup = dispatching(`echo early; ${WAITS_FOR_GO}; echo late; exit 3`, {}, config);
     const { machine } = setup;
@@ -173,7 +184,10 @@ for (const [kind, config] of [["with no connect", NO_CONNECT], ["beside events",
     const { outcome, exit_code, directory } = await json("jobs");
     deepStrictEqual([outcome, exit_code, directory], ["failed", 3, machine.work]);
     strictEqual((await machine.run(["logs"])).stdout, "early\nlate\n");
-    match((await machine.run(["status"])).stdout, /Running: nothing/);
+    match(
+      (await machine.run(["status"])).stdout,
+      /Listener: up .*\n( +Last pull: .* ago\n)? +Running: nothing/,
+    );
   });
 }
 

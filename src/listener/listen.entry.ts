@@ -10,8 +10,8 @@ import { agentsWithoutEvents, serveDispatchedJobs } from "./dispatched/serve.ts"
 import type { ListenFlags } from "./flags.ts";
 import { serve, type SessionProbe } from "./serve.ts";
 import { checkFlags, directoryOf, filterOf } from "./settings.ts";
-import { jobSettingOf, setUp } from "./setup.ts";
-import { dryRun, explainMatch, replay } from "./trials.ts";
+import { jobSettingOf, type Setup, setUp } from "./setup.ts";
+import { dryRun, dryRunDispatched, explainMatch, replay } from "./trials.ts";
 
 export async function listen(
   flags: ListenFlags,
@@ -24,8 +24,12 @@ export async function listen(
   await using screen = new ListenerConsole(world.env);
   const filter = await filterOf(flags);
   const agents = agentsWithoutEvents(flags, world);
-  if (agents.length) return await serveDispatchedJobs(agents, flags, world, screen);
-  const setup = setUp(flags, world, screen, filter);
+  const setUpFor = (agent?: string): Setup => setUp({ ...flags, agent }, world, screen, filter);
+  if (agents.length) {
+    const setups = agents.map(setUpFor);
+    return await (flags.dryRun ? dryRunDispatched(setups) : serveDispatchedJobs(setups));
+  }
+  const setup = setUpFor(flags.agent);
   if (flags.dryRun) return await dryRun(setup);
   if (flags.replay !== undefined) return await replay(flags.replay, setup);
   await serve(setup, sessionClaimOn);

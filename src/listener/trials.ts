@@ -14,10 +14,11 @@ import { ifExists, readText, remove } from "../lib/files.ts";
 import { isRecord, parseExact } from "../lib/json.ts";
 import { expandPath } from "../lib/platform.ts";
 import { STOP_GRACE_MS } from "../lib/process_tree.ts";
-import { counted, duration, printable } from "../lib/text.ts";
+import { counted, duration, oneLine, printable } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
 import { EventStream } from "../papaya/event_stream.ts";
 import { eventOf, type PapayaEvent } from "../papaya/events.ts";
+import { JobsApi } from "../papaya/jobs_api.ts";
 import type { ListenFlags } from "./flags.ts";
 import { Intake } from "./intake.ts";
 import { titleOf } from "./ledger/history.ts";
@@ -92,7 +93,25 @@ export async function dryRun(setup: Setup): Promise<void> {
       stdout.line(printable(`${line} ${JSON.stringify(titleOf(event) ?? "")}`));
     }
   }
-  stdout.line(`${counted(runs, "event")} would run. Nothing was reserved, acked or declared.`);
+  const jobs = setup.flags.allowFrom.length ? 0 : await listDispatched(setup);
+  const work = counted(runs, "event") + (jobs ? ` and ${counted(jobs, "dispatched job")}` : "");
+  stdout.line(`${work} would run. Nothing was reserved, acked or declared.`);
+}
+
+/** The same, for a machine that follows no events. */
+export async function dryRunDispatched(setups: readonly Setup[]): Promise<void> {
+  let jobs = 0;
+  for (const setup of setups) jobs += await listDispatched(setup);
+  setups[0]!.world.stdout.line(
+    `${counted(jobs, "dispatched job")} would run. Nothing was claimed.`,
+  );
+}
+
+/** Returns how many are queued. Their prompts come only with a claim. */
+async function listDispatched({ connection, world: { signal, stdout } }: Setup): Promise<number> {
+  const ids = await new JobsApi(apiOf(connection).http).queued(signal);
+  stdout.lines(ids.map((id) => `job=${oneLine(id, 200)} would run for @${connection.agent.ref}`));
+  return ids.length;
 }
 
 function copyOfLedger(path: string): Disposable & { ledger: Ledger } {

@@ -13,17 +13,16 @@ import type { World } from "../../lib/world.ts";
 import { isApiError } from "../../papaya/api_error.ts";
 import { Doorbell } from "../../papaya/doorbell.ts";
 import { socketBaseUrl } from "../../papaya/endpoints.ts";
-import type { ListenerConsole } from "../console.ts";
 import type { ListenFlags } from "../flags.ts";
 import { takePost, tokenRejected } from "../post.ts";
-import { type Setup, setUp } from "../setup.ts";
+import type { Setup } from "../setup.ts";
 import { type Shutdown, shutdownOnSignals } from "../signals.ts";
 import { JobDesk } from "./desk.ts";
 
 /** The agents to serve in this way. Empty if there is a connection whose events to follow. */
 export function agentsWithoutEvents(flags: ListenFlags, world: World): string[] {
   const { config, agents } = readAgents(homeOf(world));
-  const aboutEvents = flagsGiven(flags, ["agent", "dryRun", "replay"]).length > 0;
+  const aboutEvents = flagsGiven(flags, ["agent", "replay"]).length > 0;
   if (aboutEvents || agents.some(({ id }) => id === config.connect?.agent_id)) return [];
   const ids = agents.filter(({ entry }) => entry.client_token).map(({ id }) => id);
   if (!ids.length || !flags.allowFrom.length) return ids;
@@ -34,15 +33,10 @@ export function agentsWithoutEvents(flags: ListenFlags, world: World): string[] 
 }
 
 /** An agent whose token is rejected drops out. The listener fails only when none is left. */
-export async function serveDispatchedJobs(
-  agents: readonly string[],
-  flags: ListenFlags,
-  world: World,
-  screen: ListenerConsole,
-): Promise<void> {
+export async function serveDispatchedJobs(setups: readonly Setup[]): Promise<void> {
+  const { flags, screen } = setups[0]!;
   await using held = new AsyncDisposableStack();
-  const posts = await Promise.all(agents.map(async (agent) => {
-    const setup = setUp({ ...flags, agent }, world, screen, undefined);
+  const posts = await Promise.all(setups.map(async (setup) => {
     return {
       setup,
       desk: new JobDesk(setup, await takePost(setup, held, "dispatched jobs only, ")),

@@ -96,13 +96,15 @@ function listenerLines(report: ListenerReport | undefined, now: number): string[
     ]),
     ...waiting.map((e) => [jobIdOf(e.id), e.kind, whyWaiting(e), e.title ?? e.subject]),
   ]).map((row) => `  ${row}`);
+  const lastPull = lastPullAt ? `${duration(now - lastPullAt)} ago` : "never";
+  const failing = pullProblem ? `; failing now: ${oneLine(pullProblem)}` : "";
   return [
     alive && process
       ? `Listener: up ${duration(now - process.startedAt)}, pid ${process.pid}, ` +
         `${process.worker} in ${process.directory}`
       : `Listener: ${alive ? "starting" : "not running"}`,
-    `Last pull: ${lastPullAt ? `${duration(now - lastPullAt)} ago` : "never"}` +
-    (pullProblem ? `; failing now: ${oneLine(pullProblem)}` : ""),
+    // A listener for dispatched jobs alone never pulls.
+    ...lastPullAt || pullProblem ? [`Last pull: ${lastPull}${failing}`] : [],
     ...pause && pause.until > now
       ? [`Paused: for ${duration(pause.until - now)} more: ${pause.reason}`]
       : [],
