@@ -1,5 +1,7 @@
 import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
+import { connectionsLockPath } from "../src/home/config.ts";
+import { tryLock } from "../src/lib/lock.ts";
 import { writeConnectedHome } from "../tools/connected.ts";
 import { EXECUTABLE, until } from "../tools/machine.ts";
 import { isAlive, listening } from "./support/listening.ts";
@@ -22,10 +24,12 @@ Deno.test("a token that connect rotated is picked up, and never another harness'
   const { papaya, machine, connection } = it;
   const codex = papaya.connect();
   await it.listen();
+  const connecting = tryLock(connectionsLockPath(machine.home));
   papaya.directory.rotate(connection);
   await until(() => papaya.doorbell.ears.size === 0);
   writeConnectedHome(machine.home, papaya, connection, { at: new Date() });
   writeConnectedHome(machine.home, papaya, codex, { harness: "codex", at: new Date() });
+  connecting[Symbol.dispose]();
   papaya.events.assign();
   strictEqual((await it.ended(1))[0].connection, connection);
   strictEqual(

@@ -4,14 +4,15 @@
  * @module
  */
 
-import { readConfig } from "../home/config.ts";
+import { connectionsLockPath, readConfig } from "../home/config.ts";
 import type { Config } from "../home/config_schema.ts";
 import { readConnectToken } from "../home/connect_token.ts";
 import { homeOf } from "../home/home.ts";
 import { issuerOf } from "../home/token_origins.ts";
-import { parseTimestamp } from "../lib/clock.ts";
+import { parseTimestamp, sleep, systemClock } from "../lib/clock.ts";
 import type { Env } from "../lib/env.ts";
 import { isUserError, UserError } from "../lib/errors.ts";
+import { isLocked } from "../lib/lock.ts";
 import { AgentApi } from "../papaya/agent_api.ts";
 import { apiUrlForToken } from "../papaya/endpoints.ts";
 import { type Credentials, Http } from "../papaya/http.ts";
@@ -45,6 +46,8 @@ export interface ConnectionChoice {
   harness?: Harness;
 }
 
+const ROTATION_MS = 10_000;
+
 /** Throws `not_connected` or `agent_not_found` when there is none. */
 export function resolveConnection(
   world: { env: Env; cwd: string },
@@ -65,7 +68,12 @@ export function resolveConnection(
   const id = stored.connectionId;
 
   let token = stored.token;
-  const replace = (rejected: string): string | undefined => {
+  const replace = async (rejected: string): Promise<string | undefined> => {
+    // `connect` may have had the token rotated, and not yet saved the new one.
+    for (let waitedMs = 0; waitedMs < ROTATION_MS; waitedMs += 20) {
+      if (token !== rejected || !isLocked(connectionsLockPath(home))) break;
+      await sleep(systemClock, 20);
+    }
     if (token === rejected) token = rotatedToken(home, agent.id, id, issuer) ?? token;
     return token === rejected ? undefined : token;
   };

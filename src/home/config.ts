@@ -23,6 +23,11 @@ export function configPath(home: string): string {
   return join(home, "config.json");
 }
 
+/** Held from before Papaya rotates a token until the new one is saved. */
+export function connectionsLockPath(home: string): string {
+  return join(home, ".connections.lock");
+}
+
 /** A missing file is an empty config. A damaged one throws, with the code `config_damaged`. */
 export function readConfig(home: string): Config {
   const text = readText(configPath(home));

@@ -12,7 +12,6 @@ import type { JobSetting, Worker } from "../jobs/execution.ts";
 import { commandWords } from "../jobs/command_template.ts";
 import { WorktreePolicy } from "../jobs/worktree_policy.ts";
 import { canHaveWorktrees, Worktrees } from "../jobs/worktrees.ts";
-import { sleep } from "../lib/clock.ts";
 import { variable } from "../lib/env.ts";
 import { messageOf, UserError } from "../lib/errors.ts";
 import { remove } from "../lib/files.ts";
@@ -24,8 +23,6 @@ import type { Ledger } from "./ledger/ledger.ts";
 import { LiveContext } from "./live_context.ts";
 import type { Limits, Policy } from "./parts.ts";
 import { directoryOf, limitsOf, provenWorker, workerOf } from "./settings.ts";
-
-const ROTATION_MS = 1500;
 
 export interface Setup {
   readonly flags: ListenFlags;
@@ -45,7 +42,7 @@ export function setUp(
   filter: Policy["filter"],
 ): Setup {
   const harness = harnessNamed(flags.harness) ?? "claude";
-  const connection = patient(resolveConnection(world, { agent: flags.agent, harness }), world);
+  const connection = resolveConnection(world, { agent: flags.agent, harness });
   const { agent, workspaceId } = connection;
   const limits = limitsOf(flags, world.env, agent.entry.timeout_seconds);
   const context = new LiveContext(connection, world.clock, screen.say, limits.pollMs);
@@ -58,19 +55,6 @@ export function setUp(
   };
   const worker = workerOf(flags, connection, world);
   return { flags, world, screen, connection, context, limits, policy, worker };
-}
-
-/** `connect` saves a rotated token just after Papaya has ended the old one, so look for a while. */
-function patient(connection: Connection, { clock }: World): Connection {
-  const { token, replace } = connection.credentials;
-  const replacePatiently = async (rejected: string): Promise<string | undefined> => {
-    for (let waitedMs = 0;; waitedMs += 50) {
-      const replacement = await replace?.(rejected);
-      if (replacement || waitedMs >= ROTATION_MS) return replacement;
-      await sleep(clock, 50);
-    }
-  };
-  return { ...connection, credentials: { token, replace: replacePatiently } };
 }
 
 /** Throws for whatever would fail every job. */

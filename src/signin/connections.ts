@@ -7,10 +7,9 @@
  * @module
  */
 
-import { join } from "pathe";
 import type { ConfiguredAgent } from "../agent/agents.ts";
 import { connectionsOf } from "../agent/stored_connections.ts";
-import { readConfig, updateConfig } from "../home/config.ts";
+import { connectionsLockPath, readConfig, updateConfig } from "../home/config.ts";
 import type { Config } from "../home/config_schema.ts";
 import { connectTokenPath, writeConnectToken } from "../home/connect_token.ts";
 import { forgetContext } from "../home/context_cache.ts";
@@ -103,5 +102,5 @@ async function change<T>(home: string, edit: (config: Config) => T): Promise<T> 
 }
 
 function lockConnections(home: string): Promise<Disposable> {
-  return lock(join(home, ".connections.lock"));
+  return lock(connectionsLockPath(home));
 }

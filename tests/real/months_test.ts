@@ -13,6 +13,8 @@ Deno.test({
     it.harness(`echo "Working on $PAPAYA_SUBJECT"; echo "runner_session_id=$PAPAYA_JOB_ID"`);
     const listener = await it.listen(["--max-concurrent", "2"]);
 
+    const kilobytes = (files) =>
+      files.reduce((sum, name) => sum + Deno.statSync(`${machine.home}/${name}`).size, 0) >> 10;
     const samples = [];
     for (let jobs = 500; jobs <= 5000; jobs += 500) {
       papaya.events.assignMany(500);
@@ -22,8 +24,9 @@ Deno.test({
       samples.push({
         jobs,
         files: files.length,
-        homeKb: files.reduce((sum, name) =>
-          sum + Deno.statSync(`${machine.home}/${name}`).size, 0) >> 10,
+        homeKb: kilobytes(files.filter((name) => !name.endsWith("-wal"))),
+        // SQLite's log fills to 4 MB and starts again, so a sample may find it at any size.
+        logKb: kilobytes(files.filter((name) => name.endsWith("-wal"))),
         memoryMb: Math.round(residentMb(listener.pid)),
         openFiles: [...Deno.readDirSync(`/proc/${listener.pid}/fd`)].length,
       });
@@ -34,6 +37,7 @@ Deno.test({
     const [middle, last] = [samples[4], samples[9]];
     strictEqual(new Set(it.runs()).size, 5000);
     ok(last.files <= middle.files + 110 && last.homeKb <= middle.homeKb * 1.15);
+    ok(samples.every(({ logKb }) => logKb < 5000));
     ok(last.memoryMb <= middle.memoryMb * 1.25);
     ok(last.openFiles <= middle.openFiles + 4);
     deepStrictEqual([...Deno.readDirSync(machine.env.TMPDIR)], []);
