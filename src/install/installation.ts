@@ -9,9 +9,9 @@
  * @module
  */
 
-import { dirname, join, resolve } from "pathe";
+import { basename, dirname, join, resolve } from "pathe";
 import { type Env, variable } from "../lib/env.ts";
-import { ifExists, writeAtomic } from "../lib/files.ts";
+import { exists, filesIn, ifExists, readText, writeAtomic } from "../lib/files.ts";
 import * as platform from "../lib/platform.ts";
 import { realPath } from "../lib/paths.ts";
 import * as self from "../lib/self.ts";
@@ -53,22 +53,35 @@ function installFrom(env: Env, source: string, target: string): void {
 /** Installs the bundles in `folder` with a copy of the running Deno, and returns the launcher. */
 export function installBundles(env: Env, folder: string): string {
   const builds = join(self.installFolder(env), "builds");
-  const id = `${Date.now()}-${randomHex(8)}`;
-  const build = join(builds, id);
-  Deno.mkdirSync(build, { recursive: true });
-  for (const { name } of Deno.readDirSync(folder)) {
-    if (name.endsWith(".js")) Deno.copyFileSync(join(folder, name), join(build, name));
-  }
-  const deno = addRuntime(build, self.PROGRAM, "main.js");
+  const bundles = filesIn(folder).filter((path) => path.endsWith(".js"));
+  // Each `connect` installs, and three in a row must not push a listener's build out.
+  const newest = filesIn(builds).sort().at(-1);
+  const id = basename(newest && holds(newest, bundles) ? newest : addBuild(builds, bundles));
   const target = self.installedExecutable(env, "launcher");
   using draft = new Draft(target);
-  const from = `../builds/${id}`;
+  const [from, deno] = [`../builds/${id}`, platform.binaryName("deno")];
   Deno.writeTextFileSync(draft.path, platform.launcherScript(`${from}/${deno}`, `${from}/main.js`));
   draft.install();
   const others = Array.from(Deno.readDirSync(builds), ({ name }) => name)
     .filter((name) => name !== id).sort().reverse();
   for (const name of others.slice(BUILDS_KEPT - 1)) platform.removeProgram(join(builds, name));
   return target;
+}
+
+function addBuild(builds: string, bundles: readonly string[]): string {
+  const build = join(builds, `${Date.now()}-${randomHex(8)}`);
+  Deno.mkdirSync(build, { recursive: true });
+  for (const path of bundles) Deno.copyFileSync(path, join(build, basename(path)));
+  addRuntime(build, self.PROGRAM, "main.js");
+  return build;
+}
+
+/** Whether `build` is whole, with these bundles and this Deno. Its launcher is written last. */
+function holds(build: string, bundles: readonly string[]): boolean {
+  const sizeOf = (path: string): number | undefined => ifExists(() => Deno.statSync(path).size);
+  return exists(join(build, platform.launcherName(self.PROGRAM))) &&
+    sizeOf(join(build, platform.binaryName("deno"))) === sizeOf(Deno.execPath()) &&
+    bundles.every((path) => readText(path) === readText(join(build, basename(path))));
 }
 
 /** Makes a folder of bundles run wherever it is moved, and returns the name of its Deno. */
