@@ -1,6 +1,8 @@
 import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import * as z from "zod";
+import { connectionsLockPath } from "../src/home/config.ts";
+import { lock } from "../src/lib/lock.ts";
 import { writeConnectedHome } from "../tools/connected.ts";
 import { Machine, until } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
@@ -151,6 +153,29 @@ Deno.test("a rotated token is picked up for the same connection, not for another
   writeConnectedHome(machine.home, papaya, connection);
   writeConnectedHome(machine.home, papaya, papaya.connect(), { harness: "codex" });
   strictEqual((await actingAs(host)).connection.id, connection.id);
+});
+
+Deno.test("a call and a start both wait for a token that connect has rotated but not yet saved", async () => {
+  await using setup = connectedMachine();
+  const { machine, papaya, connection } = setup;
+  const running = await McpHost.open(machine);
+  await running.call("reserve_subject", { subject: "work_item:1" });
+  const rejected = (method) =>
+    papaya.requests.some(({ status, body }) => status === 401 && body?.method === method);
+
+  using connecting = new DisposableStack();
+  connecting.use(await lock(connectionsLockPath(machine.home)));
+  papaya.directory.rotate(connection);
+  const posting = running.call("post_message", { content: "Once" });
+  const starting = McpHost.open(machine);
+  await until(() => rejected("tools/call") && rejected("initialize"));
+  writeConnectedHome(machine.home, papaya, connection);
+  connecting.dispose();
+
+  strictEqual(JSON.parse(await posting).id, papaya.content.messages[0].id);
+  strictEqual((await actingAs(await starting)).connection.id, connection.id);
+  strictEqual(papaya.content.messages.length, 1);
+  ok(papaya.leases.on("work_item:1"));
 });
 
 Deno.test("with no connection, a rejected token or no server, it exits 1 before serving", async () => {
