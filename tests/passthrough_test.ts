@@ -248,6 +248,7 @@ Deno.test("the plugin's server stays up while signed out, and serves once connec
   strictEqual(await host.hook("Stop", "s"), undefined);
   const again = papaya.connect();
   writeConnectedHome(machine.home, papaya, again);
+  match(await host.call("papaya_status"), /^Connected to Papaya as @/);
   strictEqual((await actingAs(host)).connection.id, again.id);
 });
 

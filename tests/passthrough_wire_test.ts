@@ -238,3 +238,13 @@ Deno.test("the notification stream is opened again after a 401", async () => {
   const host = await McpHost.open(server.machine);
   await host.receives(({ method }) => method === "heard");
 });
+
+Deno.test("with hundreds of calls unanswered, it still hears the host and the end of its input", async () => {
+  await using server = rawMcpServer(onCall(() => events(new ReadableStream())));
+  const host = await McpHost.open(server.machine);
+  const calls = Array.from({ length: 500 }, (_, n) => ({ id: `c${n}`, method: "tools/call" }));
+  await host.process.write(calls.map((call) => `${JSON.stringify(call)}\n`).join(""));
+  await until(() => server.calls().length === calls.length);
+  deepStrictEqual((await host.request("ping")).result, {});
+  strictEqual((await host.close()).code, 0);
+});

@@ -114,3 +114,36 @@ Deno.test("inbox hook delivers at a prompt, and waits at a stop while the sessio
   const work = papaya.events.assign();
   deepStrictEqual(eventIdsIn((await parked).reason), [work.id]);
 });
+
+Deno.test("inbox --json ends though a checkpoint was left, and leaves that to the model", async () => {
+  await using setup = connectedMachine();
+  const { machine } = setup;
+  const earlier = await McpHost.open(machine);
+  await earlier.call("papaya_save_checkpoint", { summary: "Schema drafted" });
+  await earlier.close();
+  const host = await McpHost.open(machine);
+  let finished;
+  machine.run(["inbox", "--json", "--wait", "1"]).then((result) => finished = result);
+  const { code, stdout } = await until(() => finished);
+  deepStrictEqual([code, stdout], [0, ""]);
+  const told = await host.hook("UserPromptSubmit", "s");
+  match(told.hookSpecificOutput.additionalContext, /> Schema drafted/);
+  strictEqual(await host.hook("Stop", "s"), undefined);
+});
+
+Deno.test("checkpoints too long for one hook are each told once", async () => {
+  await using setup = connectedMachine();
+  const { machine } = setup;
+  const earlier = await McpHost.open(machine);
+  const [summary, next_action] = ["s".repeat(2000), "n".repeat(2000)];
+  for (const id of ["a", "b"]) {
+    await earlier.call("papaya_save_checkpoint", { id, summary, next_action });
+  }
+  await earlier.close();
+  const host = await McpHost.open(machine);
+  let told = "";
+  for (let prompt = 0; prompt < 3; prompt++) {
+    told += (await host.hook("UserPromptSubmit", "s"))?.hookSpecificOutput.additionalContext;
+  }
+  deepStrictEqual(told.match(/(?<=Checkpoint ")./g).sort(), ["a", "b"]);
+});

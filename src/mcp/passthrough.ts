@@ -20,7 +20,7 @@ import * as rpc from "./message.ts";
 import { ERROR_CODES, errorText, type Message, type Request } from "./message.ts";
 import { Relay } from "./relay.ts";
 import type { Reply, Sidecar } from "./sidecar.ts";
-import { signedOutAnswer } from "./signed_out.ts";
+import { asksForStatus, signedInAnswer, signedOutAnswer } from "./signed_out.ts";
 import { HostOutput, readHost } from "./stdio.ts";
 
 export interface PassthroughOptions {
@@ -39,8 +39,12 @@ interface Link {
   relay?: Relay;
 }
 
-/** With this many requests unanswered, we read no more until some are. */
+/**
+ * With this many requests unanswered, reading slows down. It cannot stop: what they are waiting for,
+ * their cancellation or the end of our input may be next in line.
+ */
 const MOST_PENDING = 500;
+const CROWDED_PAUSE_MS = 500;
 /** For answers still due when our input closes, as it does at once in a shell pipeline. */
 const LINGER_MS = 1000;
 /** A host that has signalled us waits about half a second. */
@@ -85,14 +89,20 @@ export class Passthrough {
       onLine: (line) => this.#receive(line),
       onOversize: (id) => this.#refuse(id, ERROR_CODES.invalid, `The message is ${rpc.TOO_LARGE}.`),
       room: () =>
-        this.#pending.size < MOST_PENDING ? this.#output.room() : this.#fewer(MOST_PENDING),
+        this.#pending.size < MOST_PENDING
+          ? this.#output.room()
+          : this.#fewer(MOST_PENDING, CROWDED_PAUSE_MS).then(() => this.#output.room()),
     });
-    const due = Promise.all([this.#fewer(1), this.#hello ?? this.#tokenChecked]);
+    const due = Promise.all([this.#fewer(1, LINGER_MS), this.#hello ?? this.#tokenChecked]);
     await within(this.#world.clock, LINGER_MS, due.then(() => this.#output.flushed()));
   }
 
-  async #fewer(than: number): Promise<void> {
-    while (this.#pending.size >= than) await this.#answered.wait(Infinity, this.#world.signal);
+  /** Waits, for `ms` at most, until fewer requests are unanswered. */
+  async #fewer(than: number, ms: number): Promise<void> {
+    const { clock, signal } = this.#world;
+    for (const end = clock.uptime() + ms; this.#pending.size >= than && clock.uptime() < end;) {
+      await this.#answered.wait(end - clock.uptime(), signal);
+    }
   }
 
   #receive(line: string): void {
@@ -151,6 +161,7 @@ export class Passthrough {
 
     const link = this.#link ?? this.#connect({ mayFail: false });
     if (!link) return signedOutAnswer(request, this.#problem);
+    if (this.#problem && asksForStatus(request)) return signedInAnswer(request, link.connection);
     const { clock } = this.#world;
     const neverFails = this.#options.staysUp;
     link.relay ??= new Relay(hello, { ...link, output: this.#output, clock, neverFails });

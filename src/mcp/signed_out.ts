@@ -7,6 +7,7 @@
  * @module
  */
 
+import type { Connection } from "../agent/connection.ts";
 import { ERROR_CODES, errorText, type Request, resultText, toolResult } from "./message.ts";
 import { LISTS, ownGreeting } from "./opening.ts";
 import { HOOK_TOOL } from "./sidecar.ts";
@@ -30,5 +31,14 @@ export function signedOutAnswer(request: Request, problem: string): string {
   if (list) return resultText(id, { [list.key]: [] });
   if (method !== "tools/call") return errorText(id, ERROR_CODES.failed, advice);
   if (params.name === HOOK_TOOL) return resultText(id, toolResult(""));
-  return resultText(id, toolResult(advice, { isError: params.name !== STATUS_TOOL }));
+  return resultText(id, toolResult(advice, { isError: !asksForStatus(request) }));
+}
+
+export function asksForStatus({ method, params }: Request): boolean {
+  return method === "tools/call" && params.name === STATUS_TOOL;
+}
+
+/** For a model that asks once `connect` has run, when this is still the only tool that it knows. */
+export function signedInAnswer({ id }: Request, { agent }: Connection): string {
+  return resultText(id, toolResult(`Connected to Papaya as @${agent.ref}. Its tools are ready.`));
 }

@@ -44,6 +44,8 @@ export interface TakeOptions {
   room?: number;
   /** Include what was shown before and is still pending. */
   again?: boolean;
+  /** Leave inherited checkpoints for a reader that can show them. */
+  eventsOnly?: boolean;
 }
 
 export interface MailboxOptions extends StreamOptions {
@@ -60,7 +62,7 @@ export class Mailbox implements Disposable {
   readonly #options: MailboxOptions;
   readonly #inbox: Inbox<LetterBody>;
   readonly #heir: Heir;
-  #checkpointsToTell: Checkpoint[] = [];
+  #inherited: Checkpoint[] = [];
   #inheriting: Promise<void> | undefined;
 
   constructor(options: MailboxOptions) {
@@ -100,7 +102,7 @@ export class Mailbox implements Disposable {
     const ended = unasked && own.length ? own : all;
     if (!ended.length) return;
     const others = ended.filter((other) => !own.includes(other));
-    this.#checkpointsToTell = leftCheckpoints(this.#heir, others).slice(0, MOST_CHECKPOINTS_TOLD);
+    this.#inherited = leftCheckpoints(this.#heir, others).slice(0, MOST_CHECKPOINTS_TOLD);
     await this.stream.catchUp().catch((error) => this.#log(error));
     for (const other of ended) {
       await adoptLetters(this.#heir, other).catch((error) => this.#log(error));
@@ -109,19 +111,38 @@ export class Mailbox implements Disposable {
 
   /** Unasked, only a new session inherits: a neighbour that ends later is not its business. */
   #inheritOnce(): Promise<void> {
-    const marker = this.#options.session.file("inherited");
-    return this.#inheriting ??= exists(marker) ? Promise.resolve() : this.inherit({ unasked: true })
-      .then(() => Deno.writeTextFileSync(marker, "", { mode: 0o600 }))
+    if (exists(this.#options.session.file("inherited"))) this.#inheriting ??= Promise.resolve();
+    return this.#inheriting ??= this.inherit({ unasked: true })
+      .then(() => this.#closeInheritance())
       .catch((error) => this.#inheriting = this.#log(error));
   }
 
+  /** Until every checkpoint has been told, the session's other processes inherit too. */
+  #closeInheritance(): void {
+    if (this.#untold().length) return;
+    Deno.writeTextFileSync(this.#options.session.file("inherited"), "", { mode: 0o600 });
+  }
+
+  /** The inherited checkpoints that no process has told yet, and that the session has not replaced. */
+  #untold(): Checkpoint[] {
+    const own = this.#options.session.id;
+    return this.#inherited.filter(({ id }) =>
+      (untoldCheckpoints(this.#inbox).get(id) ?? own) !== own
+    );
+  }
+
+  #hasNews({ again, eventsOnly }: TakeOptions): boolean {
+    return this.#ready(again, 1).length > 0 || (!eventsOnly && this.#untold().length > 0);
+  }
+
   /** What there is to show now, if anything. Rejects if that is nothing because a bid failed. */
-  async take({ limit = 20, room = 9000, again }: TakeOptions = {}): Promise<Delivery | undefined> {
-    if (!this.#ready(again, 1).length && !this.#checkpointsToTell.length) return undefined;
+  async take(options: TakeOptions = {}): Promise<Delivery | undefined> {
+    const { limit = 20, room = 9000, again, eventsOnly } = options;
+    if (!this.#hasNews(options)) return undefined;
     using held = new DisposableStack();
     held.use(await lock(this.#options.session.file("showing"), { timeoutMs: 10_000 }));
 
-    const checkpoints = fitting(this.#checkpointsToTell, checkpointText, room / 2);
+    const checkpoints = fitting(eventsOnly ? [] : this.#untold(), checkpointText, room / 2);
     const left = room - LETTERS_FOOTER.length - checkpoints.map(checkpointText).join("").length;
     const tried = new Set<string>();
     let letters: Letter[] = [];
@@ -146,12 +167,12 @@ export class Mailbox implements Disposable {
     const settle = (sent: boolean): void => {
       using _turn = turn;
       if (!sent) return;
-      this.#checkpointsToTell = [];
       noteInterest(this.#options.session, "shown", letters.map(({ id }) => eventKey(id)), shownAt);
       this.#inbox.transaction(() => {
         for (const { id } of letters) this.#inbox.markShown(id, shownAt);
         for (const { id } of checkpoints) untoldCheckpoints(this.#inbox).delete(id);
       });
+      if (checkpoints.length) this.#closeInheritance();
     };
     return { text: parts.join("\n\n"), letters, settle };
   }
@@ -177,8 +198,7 @@ export class Mailbox implements Disposable {
     const { clock } = this.#options;
     const deadline = clock.now() + timeoutMs;
     await within(clock, timeoutMs, this.#inheritOnce());
-    const probe = (): true | undefined =>
-      (this.#checkpointsToTell.length || this.#ready(false, 1).length) && !unless?.() || undefined;
+    const probe = (): true | undefined => this.#hasNews(options) && !unless?.() || undefined;
     while (await this.#inbox.until(probe, { timeoutMs: deadline - clock.now(), signal })) {
       const delivery = await this.take(options).catch(async (error) => {
         this.#log(error);

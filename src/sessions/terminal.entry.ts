@@ -154,14 +154,13 @@ export async function showInbox(
     while (!signal.aborted) {
       const timeoutMs = shown && !flags.follow ? 0 : Math.min(deadline - clock.now(), GLANCE_MS);
       const delivery = timeoutMs > 0
-        ? await mailbox.wait({ timeoutMs, signal })
-        : await mailbox.take();
+        ? await mailbox.wait({ timeoutMs, signal, eventsOnly: flags.json })
+        : await mailbox.take({ eventsOnly: flags.json });
       if (!delivery && (timeoutMs <= 0 || !session.isLive())) break;
       if (!delivery) continue;
       shown = true;
       const text = flags.json ? delivery.letters.map(jsonLine).join("\n") : `${delivery.text}\n`;
-      if (!text) delivery.settle(false);
-      else if (!print(delivery, text)) break;
+      if (!print(delivery, text)) break;
     }
   }
   if (!shown && !flags.json) stderr.line("Nothing new is waiting for this session.");
