@@ -109,7 +109,7 @@ Deno.test("--replay runs a saved envelope with no lease", async () => {
   const replay = (env) =>
     it.machine.run(["listen", "--run", "harness", "--replay", it.path("saved")], { env });
   deepStrictEqual([(await replay()).code, (await replay({ STATUS: "4" })).code], [0, 1]);
-  deepStrictEqual(it.runs(), [1, 1, 1]);
+  deepStrictEqual(it.lines("runs"), ["event-1", "replay-1", "replay-1"]);
   ok(it.papaya.requests.every(({ route }) => route.endsWith("/context")));
 });
 

@@ -41,7 +41,7 @@ export function reference(): string {
   const contents = commandTable.flatMap(({ commands }) => commands)
     .map(({ name, summary }) => [`[\`${name}\`](#${name.replaceAll(" ", "-")})`, prose(summary)]);
   return [
-    "<!-- deno-fmt-ignore-file -->\n<!-- Written by `deno task reference`. Edit the commands in src/cli instead. -->",
+    "<!-- Written by `deno task reference`. Edit the commands in src/cli instead. -->",
     "# Commands",
     "Every command takes `--help`. A flag's default is in brackets.",
     markdownTable(["Command", "What it does"], contents).join("\n"),

@@ -10,7 +10,7 @@ import { oneLine } from "../lib/text.ts";
 import { type PapayaEvent, textAt, workItemIdOf } from "../papaya/events.ts";
 import { jobEnvironment, type JobFacts } from "./environment.ts";
 import { Execution, type JobSetting, type Task } from "./execution.ts";
-import { type Job, jobIdOf, type JobResult, type RunningJob } from "./job.ts";
+import { type Job, type JobResult, type RunningJob } from "./job.ts";
 import { JobFiles } from "./job_files.ts";
 import { jobPrompt } from "./prompt.ts";
 import { directoryWithin } from "./working_directory.ts";
@@ -35,7 +35,7 @@ export class EventJob implements RunningJob {
     this.#setting = setting;
     this.#files = new JobFiles(setting.temporary, scratchNameOf(job.sessionId));
     this.#facts = {
-      jobId: jobIdOf(job.event.id),
+      jobId: job.id,
       workItemId: workItemIdOf(job.event),
       sessionKey: job.event.subject,
       conversation: job.conversation,

@@ -7,6 +7,8 @@
 import type { PapayaEvent } from "../papaya/events.ts";
 
 export interface Job {
+  /** Names its log. */
+  readonly id: string;
   readonly event: PapayaEvent;
   readonly guidance: string;
   /** The id that its lease is held under. */

@@ -42,6 +42,7 @@ export async function runJob(
   const work = { jobId: jobIdOf(event.id), subject: lease.subject, kind: event.kind, title };
   const run = ledger.history.start(work, worker, startedAt);
   const job = startJob({
+    id: work.jobId,
     ...{ event, guidance, graceMs },
     sessionId: lease.sessionId,
     conversation: ledger.history.conversation(lease.subject, worker),

@@ -141,6 +141,7 @@ export async function replay(file: string, setup: Setup): Promise<number> {
   say("info", about(event, "replaying with no lease"));
   const startedAt = world.clock.now();
   const { result } = new EventJob({
+    id: `replay-${event.id}`,
     ...{ event, guidance },
     sessionId: newSessionId("l"),
     conversation: undefined,
