@@ -372,3 +372,16 @@ Deno.test("work stays reserved when the model's release fails, and its next rele
   await host.call("release_subject", { subject });
   deepStrictEqual(released(papaya), [`holder ${id}`]);
 });
+
+Deno.test("a checkpoint does not replace one of the same id in another repository", async () => {
+  await using setup = connectedMachine();
+  const { machine } = setup;
+  const here = await McpHost.open(machine);
+  const there = await McpHost.open(machine, [], { cwd: machine.bin });
+  for (const [host, summary] of [[here, "Old"], [here, "Here"], [there, "There"]]) {
+    const said = await host.call("papaya_save_checkpoint", { id: "main", summary });
+    strictEqual(said, 'Saved checkpoint "main" (active).');
+  }
+  match(await here.call("papaya_get_checkpoints"), /^Checkpoint "main" .*\nSummary:\n> Here$/);
+  match(await there.call("papaya_get_checkpoints"), /^Checkpoint "main" .*\nSummary:\n> There$/);
+});

@@ -126,15 +126,17 @@ export function inboxTools(presence: Presence): LocalTool[] {
       },
       required: ["summary"],
     }, async ({ summary, next_action = "", id, subject, completed }) => {
-      const saved = (await presence.mailbox()).saveCheckpoint({
-        id: id || session.id,
+      const status = completed ? "completed" : "active";
+      id ||= session.id;
+      (await presence.mailbox()).saveCheckpoint({
+        id,
         summary,
         nextAction: next_action,
         topic: subject,
         label: connection.harness && HARNESS_LABELS[connection.harness],
-        status: completed ? "completed" : "active",
+        status,
       });
-      return `Saved checkpoint ${JSON.stringify(saved.id)} (${saved.status}).`;
+      return `Saved checkpoint ${JSON.stringify(id)} (${status}).`;
     }),
 
     checkedTool({

@@ -18,6 +18,7 @@ import { lock, tryLock } from "../lib/lock.ts";
 import { counted } from "../lib/text.ts";
 import { bid } from "./bidding.ts";
 import type { Conversation } from "./conversation.ts";
+import { scopedId } from "./checkpoint_id.ts";
 import { eventKey, noteInterest } from "./interests.ts";
 import { subjectKeys } from "./keys.ts";
 import { isRefusal, SessionLeases } from "./leases.ts";
@@ -236,14 +237,16 @@ export class Mailbox implements Disposable {
     await releasing.catch((error) => this.#log(error));
   }
 
-  saveCheckpoint(given: Omit<NewCheckpoint, "scope">): Checkpoint {
+  saveCheckpoint(given: Omit<NewCheckpoint, "scope">): void {
     const { session } = this.#options;
+    const scope = session.entry.repository;
+    const id = scopedId(scope, given.id);
     session.markUsed();
-    return this.#inbox.transaction(() => {
+    this.#inbox.transaction(() => {
       const untold = untoldCheckpoints(this.#inbox);
-      untold.set(given.id, session.id);
+      untold.set(id, session.id);
       untold.keepNewest(1000);
-      return this.#inbox.checkpoints.save({ ...given, scope: session.entry.repository });
+      this.#inbox.checkpoints.save({ ...given, id, scope });
     });
   }
 

@@ -8,6 +8,7 @@ import type { Checkpoint } from "../inbox/checkpoints.ts";
 import { timestamp } from "../lib/clock.ts";
 import { clip, oneLine, quoted } from "../lib/text.ts";
 import { type PapayaEvent, textAt, triggerTextOf } from "../papaya/events.ts";
+import { chosenId } from "./checkpoint_id.ts";
 import { eventIn, type Letter } from "./letters.ts";
 
 const TEXT_LIMIT = 1500;
@@ -74,7 +75,9 @@ export function checkpointText(checkpoint: Checkpoint): string {
   const { id, status, label, topic, updatedAt, summary, nextAction } = checkpoint;
   const about = [status, topic && `on ${oneLine(topic, 120)}`, label && `from ${label}`];
   return [
-    `Checkpoint ${value(id, 200)} (${about.filter(Boolean).join(", ")}, ${timestamp(updatedAt)})`,
+    `Checkpoint ${value(chosenId(id), 200)} (${about.filter(Boolean).join(", ")}, ${
+      timestamp(updatedAt)
+    })`,
     `Summary:\n${quoted(summary)}`,
     nextAction && `Next action:\n${quoted(nextAction)}`,
   ].filter(Boolean).join("\n");
