@@ -6,6 +6,7 @@
  */
 
 import { join } from "pathe";
+import { launcherScript } from "../../../src/lib/platform.ts";
 import { writeConnectedHome } from "../../connected.ts";
 import { type SpawnedPapaya, spawnPapaya } from "../../local-papaya/mod.ts";
 import { EXECUTABLE, Machine, type Started, until } from "../../machine.ts";
@@ -72,15 +73,39 @@ function settled({ papaya }: Rig): Promise<unknown> {
 }
 
 /** Time for each event of a backlog that arrives at once. */
-function drain(program: string, count: number): Contender {
+function drain(program: string, count: number, latencyMs = 0): Contender {
   return async () => {
-    await using rig = await startRig(program, "echo");
+    await using rig = await startRig(program, "echo", latencyMs);
     const ms = await timed(async () => {
       await rig.papaya.control("assignMany", { count });
       await rig.finished(count);
     });
     return { ms: ms / count, mb: residentMb(rig.listener.pid, "peak") };
   };
+}
+
+/** Uses each part of the runtime that a listener needs, once, and nothing of ours. */
+const LEAST_LISTENER = `
+  import { DatabaseSync } from "node:sqlite";
+  const url = Deno.env.get("PAPAYA_API_URL");
+  new DatabaseSync("ledger").exec("PRAGMA journal_mode = WAL; CREATE TABLE IF NOT EXISTS t (id)");
+  await (await fetch(url)).text();
+  await new Promise((resolve) => new WebSocket(url + "/agent-client/ws").onclose = resolve);
+  const child = new Deno.Command("echo", { stdout: "piped" }).spawn();
+  await Promise.all([child.stdout.getReader().read(), child.status]);
+  setTimeout(() => {}, 60_000);
+  console.log("idle");`;
+
+async function leastListenerMb(kind: "now" | "private"): Promise<number> {
+  await using papaya = await spawnPapaya();
+  await using machine = new Machine({ PAPAYA_API_URL: papaya.url });
+  const script = machine.write(join(machine.root, "least.js"), LEAST_LISTENER);
+  const launcher = launcherScript(Deno.execPath(), script);
+  const program = machine.write(join(machine.root, "least"), launcher, 0o755);
+  await machine.start([], { program }).shows(/idle/);
+  const warmed = machine.start([], { program });
+  await warmed.shows(/idle/);
+  return residentMb(warmed.pid, kind);
 }
 
 const suite: Suite = {
@@ -93,7 +118,7 @@ const suite: Suite = {
     });
 
     for (const latencyMs of [0, 50]) {
-      const name = `doorbell to harness start, ${latencyMs} ms of latency`;
+      const name = `Doorbell to harness start, ${latencyMs} ms of latency`;
       if (!bench.wants(name)) continue;
       await using ours = await startRig(EXECUTABLE, "date +%s%N", latencyMs);
       await using theirs = await startRig(python, "date +%s%N", latencyMs);
@@ -106,21 +131,26 @@ const suite: Suite = {
 
     for (const kind of ["now", "private"] as const) {
       await bench.compare({
-        name: `${kind === "now" ? "resident" : kind} memory when idle after one job`,
+        name: `${kind === "now" ? "Resident" : "Private"} memory when idle after one job`,
         rounds: 3,
-        contenders: both((program) => async () => {
-          await using rig = await startRig(program, "echo");
-          await rig.papaya.control("assign");
-          await rig.finished(1);
-          await settled(rig);
-          return { mb: residentMb(rig.listener.pid, kind) };
-        }),
+        contenders: {
+          ...both((program) => async () => {
+            await using rig = await startRig(program, "echo");
+            await rig.papaya.control("assign");
+            await rig.finished(1);
+            await settled(rig);
+            return { mb: residentMb(rig.listener.pid, kind) };
+          }),
+          "Deno with a socket, SQLite and a child": async () => ({
+            mb: await leastListenerMb(kind),
+          }),
+        },
         targets: [{ metric: "mb", atMostShare: 0.6, of: [PYTHON] }],
       });
     }
 
     await bench.compare({
-      name: "each event of a backlog of 100",
+      name: "Each event of a backlog of 100",
       rounds: 3,
       warmUp: false,
       contenders: both((program) => drain(program, 100)),
@@ -128,7 +158,14 @@ const suite: Suite = {
     });
 
     await bench.compare({
-      name: "each event of a backlog of 10,000",
+      name: "Each event of a backlog of 30, 50 ms of latency",
+      rounds: 3,
+      warmUp: false,
+      contenders: both((program) => drain(program, 30, 50)),
+    });
+
+    await bench.compare({
+      name: "Each event of a backlog of 10,000",
       rounds: 1,
       warmUp: false,
       contenders: { [OURS]: drain(EXECUTABLE, 10_000), "ours, of 100": drain(EXECUTABLE, 100) },

@@ -59,7 +59,6 @@ async function starting(bench: Bench, tools: number, latencyMs: number): Promise
   const starters = await relays(stack, { ...papaya, connection: await papaya.control("connect") });
   await bench.compare({
     name,
-    rounds: 7,
     contenders: each(starters, (start) => async () => {
       const began = performance.now();
       await using peer = await start();
@@ -121,7 +120,7 @@ async function calling(bench: Bench, rules: number): Promise<void> {
       name: `Time added to a call, ${size} result, ${rules.toLocaleString("en")} ${
         rules > 1 ? "rules" : "rule"
       }`,
-      rounds: 7,
+      rounds: 21,
       contenders: each(peers, ({ fetcher }, name) => async () => ({
         ms: await median(fetcher, bytes, share(name, calls)) - await median(direct, bytes, calls),
       })),
