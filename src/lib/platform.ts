@@ -123,8 +123,11 @@ export function launcherName(name: string): string {
   return isWindows ? `${name}.cmd` : name;
 }
 
-/** By default V8 lets a busy process keep 100 MB of garbage, and is no faster for it here. */
-export const ENGINE_FLAG = "--v8-flags=--optimize-for-size";
+/**
+ * By default V8 lets a busy process keep 100 MB of garbage. A smaller nursery than this one would
+ * need a collection during start-up, and cost the pass-through a quarter of its rate.
+ */
+export const ENGINE_FLAG = "--v8-flags=--max-semi-space-size=4,--heap-growing-percent=30";
 
 /**
  * How Deno runs a bundle: with no regard to the folder that it is started in, and without reading
