@@ -17,8 +17,8 @@ import { randomHex } from "../lib/text.ts";
 import { FORMAT, SCHEMA } from "./schema.ts";
 import { Seal } from "./seal.ts";
 
-export const DATABASE_FILE = "inbox.sqlite";
-export const KEY_FILE = "inbox.key";
+const DATABASE_FILE = "inbox.sqlite";
+const KEY_FILE = "inbox.key";
 
 /** How long a write waits for another process's. */
 const BUSY_MS = 10_000;

@@ -21,7 +21,7 @@ const CHARACTERS_PER_SECOND = 512 * 1024;
 const KEPT_END = 32 * 1024;
 const LINE_LIMIT = 16 * 1024;
 
-export function jobLogsFolder(home: string): string {
+function jobLogsFolder(home: string): string {
   return join(home, "job-logs");
 }
 

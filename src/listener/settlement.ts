@@ -32,7 +32,7 @@ export interface Settlement {
 }
 
 /** A failure this quick did no real work. Many in a row mean a usage limit or a broken setup. */
-export const INSTANT_MS = 10_000;
+const INSTANT_MS = 10_000;
 /** After this many strikes an event is given up. */
 export const MAX_STRIKES = 7;
 /** What the waits between those come to. News on a subject cuts a wait short, but not this. */

@@ -30,7 +30,7 @@ export function newHeld(sessionId: string, ttlSeconds: number | undefined, at: n
   return { sessionId, ttlSeconds, renewedAt: at, kept: false, open: [], finished: [] };
 }
 
-export function isRenewalDue({ renewedAt, ttlSeconds }: Held, now: number): boolean {
+function isRenewalDue({ renewedAt, ttlSeconds }: Held, now: number): boolean {
   return now - renewedAt >= (ttlSeconds ? ttlSeconds * 1000 / 3 : 0);
 }
 

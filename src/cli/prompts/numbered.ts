@@ -79,7 +79,7 @@ export class NumberedPrompter implements Prompter {
 }
 
 /** Reads `all`, or numbers from 1 with commas or spaces between them. */
-export function pickedBy<T>(answer: string, values: readonly T[]): T[] {
+function pickedBy<T>(answer: string, values: readonly T[]): T[] {
   if (answer.toLowerCase() === "all") return [...values];
   const picked = answer.split(/[\s,]+/).filter(Boolean).map((word) => {
     const value = /^\d+$/.test(word) ? values[Number(word) - 1] : undefined;

@@ -22,7 +22,7 @@ export interface OneTimeKey {
   public_key: string;
 }
 
-export const ONE_TIME_KEYS = 50;
+const ONE_TIME_KEYS = 50;
 export const SIGNAL_DEVICE = 1;
 const IDENTITY: Name = ["identity"];
 
