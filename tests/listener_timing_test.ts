@@ -129,7 +129,7 @@ Deno.test("a mention's age counts from the release that freed its subject", asyn
 });
 
 Deno.test("an event is left to a live session for two minutes at most", async () => {
-  using it = oneMachine(undefined, { leftToSession: ({ id }) => id === 1 });
+  using it = oneMachine(undefined, { sessionClaim: ({ id }) => id === 1 ? "expected" : undefined });
   it.papaya.events.comment();
   it.papaya.events.comment();
   await it.pass(200);

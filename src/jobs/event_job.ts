@@ -18,10 +18,6 @@ import { directoryWithin } from "./working_directory.ts";
 /** The exit status with which a command says that the work is not this machine's. */
 const DECLINED = 75;
 
-export function scratchNameOf(sessionId: string): string {
-  return `papaya-job-${sessionId}`;
-}
-
 export class EventJob implements RunningJob {
   readonly result: Promise<JobResult>;
   readonly #job: Job;
@@ -33,7 +29,7 @@ export class EventJob implements RunningJob {
   constructor(job: Job, setting: JobSetting) {
     this.#job = job;
     this.#setting = setting;
-    this.#files = new JobFiles(setting.temporary, scratchNameOf(job.sessionId));
+    this.#files = new JobFiles(setting.temporary, job.sessionId);
     this.#facts = {
       jobId: job.id,
       workItemId: workItemIdOf(job.event),

@@ -22,6 +22,10 @@ export function readNote(path: string): { text: string; at: number } | undefined
   }
 }
 
+export function scratchFolder(parent: string, name: string): string {
+  return join(parent, `papaya-job-${name}`);
+}
+
 /** The files that a job and the listener pass to each other, in a private folder of their own. */
 export class JobFiles implements Disposable {
   readonly folder: string;
@@ -33,7 +37,7 @@ export class JobFiles implements Disposable {
 
   /** `name` must be one that no other user can guess, since `parent` is shared. */
   constructor(parent: string, name: string) {
-    this.folder = join(parent, name);
+    this.folder = scratchFolder(parent, name);
     this.event = join(this.folder, "event.json");
     this.context = join(this.folder, "context.md");
     this.decline = join(this.folder, "decline");

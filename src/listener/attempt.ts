@@ -108,7 +108,7 @@ export class Attempt {
     if (!entry) return undefined;
     // A lost event's age will count from the release that frees its subject.
     const age = entry.lostTo === null ? intake.ageOf(entry.datedAt) : undefined;
-    const verdict = this.#parts.answeredBySession?.(this.#event)
+    const verdict = this.#parts.sessionClaim?.(this.#event) === "answered"
       ? { run: false, reason: "answered in a live session" } as const
       : await triage(this.#event, age, policy);
     if (verdict.run) return ledger.queue.entry(entry.id) && verdict.guidance;

@@ -40,6 +40,12 @@ export interface Policy {
   filter?(event: PapayaEvent): Promise<string | undefined>;
 }
 
+/**
+ * Whether a live session on this machine is expected to answer an event, or has answered it under
+ * a lease that was taken for another.
+ */
+export type SessionClaim = "expected" | "answered" | undefined;
+
 export interface Parts {
   readonly api: AgentApi;
   readonly clock: Clock;
@@ -53,10 +59,7 @@ export interface Parts {
   /** Waits a while for the processes of a dead listener's job, and says whether they are gone. */
   abandonedJobEnds(lease: { sessionId: string; pid: number }): Promise<boolean>;
   saveCursor(cursor: number): Promise<void>;
-  /** Whether a live session on this machine is expected to answer the event. */
-  leftToSession?(event: PapayaEvent): boolean;
-  /** Whether one has, under a lease that was taken for another event. */
-  answeredBySession?(event: PapayaEvent): boolean;
+  sessionClaim?(event: PapayaEvent): SessionClaim;
   /** Told when the machine has woken from sleep. */
   onWake?(): void;
 }

@@ -4,11 +4,11 @@
  * @module
  */
 
-import { join } from "pathe";
 import { apiOf, type Connection } from "../agent/connection.ts";
 import { advanceCursor } from "../home/cursor.ts";
-import { EventJob, scratchNameOf } from "../jobs/event_job.ts";
+import { EventJob } from "../jobs/event_job.ts";
 import type { JobSetting } from "../jobs/execution.ts";
+import { scratchFolder } from "../jobs/job_files.ts";
 import { pruneJobLogs } from "../jobs/job_log.ts";
 import { whenAborted } from "../lib/clock.ts";
 import { messageOf } from "../lib/errors.ts";
@@ -23,7 +23,7 @@ import type { PapayaEvent } from "../papaya/events.ts";
 import { JobDesk } from "./dispatched/desk.ts";
 import type { Ledger } from "./ledger/ledger.ts";
 import { Listener } from "./listener.ts";
-import type { Parts } from "./parts.ts";
+import type { Parts, SessionClaim } from "./parts.ts";
 import { takePost, tokenRejected } from "./post.ts";
 import { runtimeOf, workerName } from "./settings.ts";
 import { resumeLedger, type Setup } from "./setup.ts";
@@ -38,7 +38,7 @@ export type SessionProbe = (
   connection: Connection,
   event: PapayaEvent,
   now: number,
-) => "answered" | "expected" | undefined;
+) => SessionClaim;
 
 export async function serve(setup: Setup, sessionClaimOn: SessionProbe): Promise<void> {
   const { connection, flags, screen: { say }, world: { clock, env } } = setup;
@@ -51,8 +51,7 @@ export async function serve(setup: Setup, sessionClaimOn: SessionProbe): Promise
   const api = apiOf(connection, processId);
   const listener: Listener = new Listener({
     ...partsOf(setup, setting, ledger, api),
-    leftToSession: (event) => sessionClaimOn(connection, event, clock.now()) === "expected",
-    answeredBySession: (event) => sessionClaimOn(connection, event, clock.now()) === "answered",
+    sessionClaim: (event) => sessionClaimOn(connection, event, clock.now()),
     onWake: () => doorbell.reopen(),
   });
   const desk = new JobDesk(setup, { setting, ledger });
@@ -132,7 +131,7 @@ function partsOf(setup: Setup, setting: JobSetting, ledger: Ledger, api: AgentAp
     },
     async abandonedJobEnds({ sessionId, pid }) {
       const ended = await groupsEnd([pid], ABANDONED_JOB_WAIT_MS);
-      if (ended) remove(join(setting.temporary, scratchNameOf(sessionId)));
+      if (ended) remove(scratchFolder(setting.temporary, sessionId));
       return ended;
     },
   };

@@ -19,7 +19,7 @@ const SESSION_RECHECK_MS = 2000;
 export function whyWait(
   event: PapayaEvent,
   entry: Entry,
-  { clock, ledger, leftToSession }: Pick<Parts, "clock" | "ledger" | "leftToSession">,
+  { clock, ledger, sessionClaim }: Pick<Parts, "clock" | "ledger" | "sessionClaim">,
 ): { until: number; reason?: string } | undefined {
   const now = clock.now();
   const until = (ledger.history.nthLatestStart(entry.subject, RUNS_PER_HOUR) ?? -Infinity) +
@@ -28,7 +28,7 @@ export function whyWait(
     const why = `its subject ran ${RUNS_PER_HOUR} times in an hour`;
     return { until, reason: `waits ${duration(until - now)} (${why})` };
   }
-  if (now < entry.receivedAt + SESSION_PATIENCE_MS && leftToSession?.(event)) {
+  if (now < entry.receivedAt + SESSION_PATIENCE_MS && sessionClaim?.(event) === "expected") {
     const firstTime = entry.dueAt <= entry.receivedAt + event.holdOffMs;
     const reason = firstTime ? "left to a live session for now" : undefined;
     return { until: now + SESSION_RECHECK_MS, reason };

@@ -91,7 +91,7 @@ export class JobRun {
   async #runModel(execution: Execution, worker: BundledWorker, task: Task): Promise<Ending> {
     const place = this.#place;
     await place.refreshContext();
-    using files = new JobFiles(place.temporary, `papaya-job-${randomHex(32)}`);
+    using files = new JobFiles(place.temporary, randomHex(32));
     files.create(this.#job, place.contextBlock());
     let sessionId: string | undefined;
     const report = await execution.runBundled(worker, task, files, (id) => sessionId = id);
