@@ -95,19 +95,27 @@ export class Started {
 }
 
 export class Machine implements AsyncDisposable {
-  readonly root: string = Deno.realPathSync(Deno.makeTempDirSync({ prefix: "papaya-" }));
+  readonly root: string;
   /** The user's home. The space keeps quoting honest. */
-  readonly userHome: string = join(this.root, "home dir");
+  readonly userHome: string;
   /** The client's home. */
-  readonly home: string = join(this.userHome, ".papaya-agent");
-  readonly work: string = join(this.userHome, "work");
+  readonly home: string;
+  readonly work: string;
   /** First on `PATH`. */
-  readonly bin: string = join(this.root, "bin");
+  readonly bin: string;
   readonly env: Record<string, string | undefined>;
   readonly #running = new Set<Started>();
 
   /** Give `PAPAYA_API_URL` in `env` to reach a server. */
-  constructor(env: Record<string, string | undefined> = {}) {
+  constructor(
+    env: Record<string, string | undefined> = {},
+    root: string = Deno.realPathSync(Deno.makeTempDirSync({ prefix: "papaya-" })),
+  ) {
+    this.root = root;
+    this.userHome = join(root, "home dir");
+    this.home = join(this.userHome, ".papaya-agent");
+    this.work = join(this.userHome, "work");
+    this.bin = join(root, "bin");
     const temporary = join(this.root, "tmp");
     for (const folder of [this.work, this.bin, temporary]) {
       Deno.mkdirSync(folder, { recursive: true });

@@ -44,6 +44,9 @@ export interface ConnectOptions {
   agent?: Agent;
   name?: string;
   machineId?: string;
+  /** Given together, to serve a home that was stored earlier. */
+  id?: string;
+  token?: string;
 }
 
 export class Directory {
@@ -87,10 +90,11 @@ export class Directory {
     return agent;
   }
 
-  connect({ agent, name = "Claude Code on test", machineId }: ConnectOptions = {}): Connection {
+  connect(options: ConnectOptions = {}): Connection {
+    const { agent, name = "Claude Code on test", machineId } = options;
     const connection: Connection = {
-      id: crypto.randomUUID(),
-      token: secret("pagc_"),
+      id: options.id ?? crypto.randomUUID(),
+      token: options.token ?? secret("pagc_"),
       name,
       agent: agent ?? this.agents[0]!,
       machineId,

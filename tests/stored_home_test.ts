@@ -1,0 +1,78 @@
+import { deepStrictEqual, match, strictEqual } from "node:assert";
+import { join } from "pathe";
+import { readText } from "../src/lib/files.ts";
+import { Assistant } from "../tools/local-pacerelle/assistant.ts";
+import { McpHost } from "./support/mcp_host.ts";
+import { storedHome } from "./support/stored_home.ts";
+
+// Elsewhere /tmp is another path, which the stored records do not name.
+const test = (name, fn) => Deno.test({ name, fn, ignore: Deno.build.os !== "linux" });
+const FINISHED = "work_item:11111111-0000-4000-8000-000000000000";
+
+test("a ledger of format 1 keeps its history, and runs what was running or waiting", async () => {
+  await using home = await storedHome();
+  const { machine } = home;
+  const jobs = (await machine.run(["jobs", "--json"])).stdout;
+  deepStrictEqual(jobs.trim().split("\n").map(JSON.parse).map((job) => [job.title, job.outcome]), [
+    ["Running item", "interrupted"],
+    ["A dispatched job", "succeeded"],
+    ["Finished item", "succeeded"],
+  ]);
+  match((await machine.run(["logs", "event-1"])).stdout, /finished it/);
+
+  machine.script("job", 'echo "$PAPAYA_JOB_ID" >> ~/ran');
+  const { code, stderr } = await machine.run(["listen", "--once", "--run", "job"]);
+  strictEqual(code, 0, stderr);
+  deepStrictEqual(
+    readText(join(machine.userHome, "ran")).trim().split("\n").sort(),
+    ["event-4", "event-6", "event-7", "event-8"],
+  );
+});
+
+test("a result that format 1 could not post is posted, once", async () => {
+  await using home = await storedHome();
+  for (const _start of [1, 2]) await home.machine.run(["listen", "--once", "--run", "true"]);
+  deepStrictEqual(home.unposted.results.map(({ output }) => output), ["the answer"]);
+});
+
+test("a follow-up finds the conversation, commit and uncommitted files of format 1", async () => {
+  await using home = await storedHome();
+  const { machine, papaya } = home;
+  const { id } = papaya.events.comment({ subject: FINISHED });
+  machine.script(
+    "job",
+    `{ echo "$PAPAYA_RUNNER_SESSION_ID"; git log -1 --format=%s; git status --porcelain
+       cat a.txt uncommitted.txt; } > ~/"$PAPAYA_JOB_ID"`,
+  );
+  await machine.run(["listen", "--once", "--run", "job", "--worktrees"]);
+  strictEqual(
+    readText(join(machine.userHome, `event-${id}`)),
+    "conversation-1\nCommitted by a job\n M a.txt\n?? uncommitted.txt\na\nedited\nhalf\n",
+  );
+});
+
+test("a new session gets the reply and the checkpoints in an inbox of format 1", async () => {
+  await using home = await storedHome();
+  const host = await McpHost.open(home.machine);
+  match(await host.call("papaya_inbox"), /> A reply for the session/);
+  match(await host.call("papaya_get_checkpoints"), /"parser".*> Parser done.*> Add tests/s);
+  match(await host.call("papaya_get_checkpoints", { include_completed: true }), /> Lexer done/);
+});
+
+test("a Pacerelle store of format 1 keeps its identity, messages, sessions and keys", async () => {
+  await using home = await storedHome();
+  const { verificationCode, undelivered } = home.stored.pacerelle;
+  await using assistant = await Assistant.connected(home.machine);
+  for (const frame of undelivered) home.gateway.deliver(frame);
+  const status = await assistant.statusWhere(({ pending_count }) => pending_count === 4);
+  deepStrictEqual([status.verification_code, status.identity_changes], [verificationCode, []]);
+  const { messages } = await assistant.call("wait_for_messages");
+  deepStrictEqual(messages.map(({ text }) => text), [
+    "A pending request",
+    "A request in the group",
+    "Sent on the stored session",
+    "Sent with the stored group key",
+  ]);
+  match(JSON.stringify(await assistant.call("get_history")), /An answered request.*Its reply/);
+  match(JSON.stringify(await assistant.call("get_checkpoints")), /Half done.*Finish/);
+});
