@@ -5,7 +5,7 @@ import { DIST, ROOT } from "../tools/build.ts";
 
 /** A folder may import only those after it. */
 const LAYERS = (
-  "cli doctor service mcp hooks sessions listener jobs hosts signin agent papaya " +
+  "cli doctor service mcp hooks listener sessions jobs hosts signin agent papaya " +
   "home install inbox lib"
 ).split(" ");
 /** These may import only what is listed, whatever comes after them. */

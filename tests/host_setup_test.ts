@@ -2,8 +2,8 @@ import { deepStrictEqual, match, notStrictEqual, ok, strictEqual } from "node:as
 import { globSync } from "node:fs";
 import { parse } from "jsonc-parser";
 import { join } from "pathe";
-import { inspectHost, removeFromHosts } from "../src/hosts/hosts.entry.ts";
-import { PLUGIN_FILES } from "../src/hosts/plugin.ts";
+import { inspectHost, removeFromHosts } from "../src/hosts/setup/hosts.entry.ts";
+import { PLUGIN_FILES } from "../src/hosts/setup/plugin.ts";
 import { VERSION } from "../src/lib/self.ts";
 import { startPapaya } from "../tools/local-papaya/mod.ts";
 import { Machine } from "../tools/machine.ts";

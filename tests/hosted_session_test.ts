@@ -1,6 +1,6 @@
 import { deepStrictEqual, rejects, strictEqual } from "node:assert";
-import { HostedSession } from "../src/mcp/hosted_session.ts";
-import { parseMessage } from "../src/mcp/message.ts";
+import { HostedSession } from "../src/mcp/upstream/hosted_session.ts";
+import { parseMessage } from "../src/mcp/relay/message.ts";
 import { until } from "../tools/machine.ts";
 import { Time } from "./simulation/time.ts";
 import { events, rawMcpServer } from "./support/raw_mcp_server.ts";

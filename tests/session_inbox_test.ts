@@ -3,7 +3,7 @@ import { globSync } from "node:fs";
 import { join } from "pathe";
 import { resolveConnection } from "../src/agent/connection.ts";
 import { eventOf } from "../src/papaya/events.ts";
-import { sessionClaimOn } from "../src/sessions/routing.ts";
+import { sessionClaimOn } from "../src/sessions/routing/routing.ts";
 import { writeConnectedHome } from "../tools/connected.ts";
 import { until } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";

@@ -1,7 +1,7 @@
 import { deepStrictEqual, match, notStrictEqual, ok, strictEqual } from "node:assert";
 import { globSync } from "node:fs";
 import { join } from "pathe";
-import { KEPT_COUNT } from "../src/jobs/worktree_prune.ts";
+import { KEPT_COUNT } from "../src/jobs/worktrees/prune.ts";
 import { exists, readText, remove } from "../src/lib/files.ts";
 import { until } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";

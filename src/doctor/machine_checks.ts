@@ -11,8 +11,8 @@ import { type Harness, HARNESS_LABELS } from "../agent/harness.ts";
 import { configPath, damagedConfigs } from "../home/config.ts";
 import { homeOf } from "../home/home.ts";
 import { RUNNERS } from "../hosts/runners.ts";
-import { namesBundledRunner } from "../jobs/bundled_command.ts";
-import { commandWords } from "../jobs/command_template.ts";
+import { namesBundledRunner } from "../jobs/command/bundled_name.ts";
+import { commandWords } from "../jobs/command/template.ts";
 import { isUserError } from "../lib/errors.ts";
 import { exists, ifExists } from "../lib/files.ts";
 import { realPath } from "../lib/paths.ts";
@@ -53,7 +53,7 @@ export async function hostChecks(
   agentRef: string | undefined,
   world: World,
 ): Promise<Check[]> {
-  const { HOSTS, inspectHost } = await import("../hosts/hosts.entry.ts");
+  const { HOSTS, inspectHost } = await import("../hosts/setup/hosts.entry.ts");
   const setup = { env: world.env, cwd: world.cwd, executable: lastingExecutable(world) };
   const findings = inspectHost(harness, setup, agentRef);
   let isAbsent = false;

@@ -16,14 +16,14 @@ import { variable } from "../lib/env.ts";
 import { messageOf } from "../lib/errors.ts";
 import type { World } from "../lib/world.ts";
 import { textAt } from "../papaya/events.ts";
-import { Conversation } from "../sessions/conversation.ts";
-import { SessionLeases } from "../sessions/leases.ts";
-import { hostKey, isHubOn, type Session, sessionOf } from "../sessions/live.ts";
-import type { Mailbox } from "../sessions/mailbox.entry.ts";
+import { Conversation } from "../sessions/conversation/store.ts";
+import { SessionLeases } from "../sessions/conversation/leases.ts";
+import { hostKey, isHubOn, type Session, sessionOf } from "../sessions/registry.ts";
+import type { Mailbox } from "../sessions/mailbox/mailbox.entry.ts";
 import type { Payload } from "./payload.ts";
-import type { Scene } from "./scene.ts";
+import type { HookDependencies } from "./dependencies.ts";
 
-export interface CommandScene extends Scene {
+export interface CommandDependencies extends HookDependencies {
   /** For the person, about who we act as. */
   readonly remark?: string;
   readonly session: Session | undefined;
@@ -57,7 +57,11 @@ export function callerOf(world: World, flags: ConnectionChoice, payload: Payload
   return { ...caller, ...actingAs(place, { agent, harness: its }) };
 }
 
-export function sceneOf(world: World, flags: ConnectionChoice, payload: Payload): CommandScene {
+export function dependenciesOf(
+  world: World,
+  flags: ConnectionChoice,
+  payload: Payload,
+): CommandDependencies {
   const { env, clock } = world;
   const { conversationId, ...caller } = callerOf(world, flags, payload);
   const { connection, session } = caller;
@@ -66,7 +70,7 @@ export function sceneOf(world: World, flags: ConnectionChoice, payload: Payload)
   const mailbox = async (): Promise<Mailbox | undefined> => {
     if (!isHubOn(env) || !session?.entry.hub) return undefined;
     if (!session.usedAt() && !session.predecessors(connection.home).length) return undefined;
-    const { Mailbox } = await import("../sessions/mailbox.entry.ts");
+    const { Mailbox } = await import("../sessions/mailbox/mailbox.entry.ts");
     return new Mailbox({
       connection,
       context,

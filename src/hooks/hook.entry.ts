@@ -21,9 +21,9 @@ import { ownExecutable } from "../lib/self.ts";
 import { printable } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
 import { textAt } from "../papaya/events.ts";
-import { callerOf, type CommandScene, sceneOf } from "./caller.ts";
+import { callerOf, type CommandDependencies, dependenciesOf } from "./caller.ts";
 import type { Payload } from "./payload.ts";
-import type { Remark } from "./scene.ts";
+import type { Remark } from "./dependencies.ts";
 import { atStart } from "./start.ts";
 import { combined, inTurn } from "./turn.ts";
 
@@ -47,11 +47,11 @@ export function runHook(world: World, call: HookCall): Promise<void> {
     if (!moment) throw new Error(`Nothing is done for the event ${payload.hook_event_name}.`);
     // A host that was started from a session's shell inherits that session's id.
     const env = moment === "start" ? { ...world.env, PAPAYA_SESSION_ID: undefined } : world.env;
-    const scene = sceneOf({ ...world, env }, call, payload);
-    if (isInJob(world.env)) return await inJob(world, scene, moment);
-    if (moment === "end") return await atEnd(scene, payload);
+    const deps = dependenciesOf({ ...world, env }, call, payload);
+    if (isInJob(world.env)) return await inJob(world, deps, moment);
+    if (moment === "end") return await atEnd(deps, payload);
     if (moment === "start") {
-      return await say(scene, moment, [await atStart(scene, { moment, refresh })]);
+      return await say(deps, moment, [await atStart(deps, { moment, refresh })]);
     }
     const event = {
       moment,
@@ -59,9 +59,9 @@ export function runHook(world: World, call: HookCall): Promise<void> {
       continued: payload.stop_hook_active === true || Number(payload.loop_count) > 0,
       inSubagent: textAt(payload, "agent_id") !== undefined,
     };
-    const remarks = await inTurn(scene, event);
+    const remarks = await inTurn(deps, event);
     world.stderr.lines(remarks.filter(({ urgent }) => urgent).map(({ text }) => text));
-    await say(scene, moment, remarks);
+    await say(deps, moment, remarks);
   });
 }
 
@@ -71,20 +71,22 @@ export function runInboxHook(
   { moment, parkMs, ...call }: HookCall & { moment: "prompt" | "stop"; parkMs: number },
 ): Promise<void> {
   return failingOpen(world, "inbox", async () => {
-    const scene = sceneOf(world, call, call.payload);
-    if (moment === "prompt" && !scene.dialect.speaksAtPrompt) return;
-    const parks = moment === "stop" && parkMs > 0 && scene.session?.onCallSince();
+    const deps = dependenciesOf(world, call, call.payload);
+    if (moment === "prompt" && !deps.dialect.speaksAtPrompt) return;
+    const parks = moment === "stop" && parkMs > 0 && deps.session?.onCallSince();
     const mail = parks
-      ? await (await scene.mailbox())?.wait({ timeoutMs: parkMs, signal: world.signal })
-      : await scene.mail(3000, {});
-    await say(scene, moment, mail ? [mail] : []);
+      ? await (await deps.mailbox())?.wait({ timeoutMs: parkMs, signal: world.signal })
+      : await deps.mail(3000, {});
+    await say(deps, moment, mail ? [mail] : []);
   });
 }
 
 /** Compaction cannot be spoken to. This only freshens what the start after it will say. */
 export function beforeCompaction(world: World, call: HookCall): Promise<void> {
   return failingOpen(world, "PreCompact", async () => {
-    await sceneOf(world, call, call.payload).context.current("PreCompact", { refresh: true });
+    await dependenciesOf(world, call, call.payload).context.current("PreCompact", {
+      refresh: true,
+    });
   });
 }
 
@@ -113,12 +115,12 @@ async function failingOpen<T>(
   }
 }
 
-async function say(scene: CommandScene, moment: Moment, remarks: Remark[]): Promise<void> {
+async function say(deps: CommandDependencies, moment: Moment, remarks: Remark[]): Promise<void> {
   if (!remarks.length) return;
   const { text, urgent, settle } = combined(remarks);
-  const systemMessage = moment === "start" && scene.remark ? printable(scene.remark) : undefined;
+  const systemMessage = moment === "start" && deps.remark ? printable(deps.remark) : undefined;
   const output = {
-    ...scene.dialect.output(moment, text, urgent || moment === "stop"),
+    ...deps.dialect.output(moment, text, urgent || moment === "stop"),
     systemMessage,
   };
   // Not through `world.stdout`, which hides that the host has gone and heard nothing.
@@ -127,16 +129,16 @@ async function say(scene: CommandScene, moment: Moment, remarks: Remark[]): Prom
 }
 
 /** The listener has the lease and has made the declaration. */
-async function inJob(world: World, scene: CommandScene, moment: Moment): Promise<void> {
+async function inJob(world: World, deps: CommandDependencies, moment: Moment): Promise<void> {
   const activityFile = variable(world.env, "PAPAYA_JOB_ACTIVITY_FILE");
   if (activityFile) ifExists(() => Deno.utimeSync(activityFile, new Date(), new Date()));
-  const context = moment === "start" && await scene.context.current(scene.dialect.events.start);
-  if (context) await say(scene, moment, [{ text: contextBlock(context) }]);
+  const context = moment === "start" && await deps.context.current(deps.dialect.events.start);
+  if (context) await say(deps, moment, [{ text: contextBlock(context) }]);
 }
 
 /** Releases go out at once. If Papaya is slow, a process of their own sees them through. */
-async function atEnd(scene: CommandScene, payload: Payload): Promise<void> {
-  const { leases, connection, clock } = scene;
+async function atEnd(deps: CommandDependencies, payload: Payload): Promise<void> {
+  const { leases, connection, clock } = deps;
   const ending = leases.end().then(() => true);
   if (payload.detached === true) return void await ending;
   if (await within(clock, END_PATIENCE_MS, ending)) return;

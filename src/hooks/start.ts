@@ -15,20 +15,20 @@ import { variable } from "../lib/env.ts";
 import { messageOf } from "../lib/errors.ts";
 import { readText } from "../lib/files.ts";
 import { PRODUCTION_URL } from "../papaya/endpoints.ts";
-import { Conversation } from "../sessions/conversation.ts";
-import type { HookEvent, Remark, Scene } from "./scene.ts";
+import { Conversation } from "../sessions/conversation/store.ts";
+import type { HookDependencies, HookEvent, Remark } from "./dependencies.ts";
 
 const DECLARATION_LASTS_MS = 24 * 3_600_000;
 const DECLARATION_PATIENCE_MS = 1000;
 const REMEMBERED_SESSIONS = 20;
 
-export async function atStart(scene: Scene, { refresh }: HookEvent): Promise<Remark> {
-  const { connection, leases: { conversation }, clock, dialect, host } = scene;
+export async function atStart(deps: HookDependencies, { refresh }: HookEvent): Promise<Remark> {
+  const { connection, leases: { conversation }, clock, dialect, host } = deps;
   const event = dialect.events.start;
   const log = (error: unknown): void => logHook(connection.home, event, messageOf(error));
   const [context] = await Promise.all([
-    scene.context.current(event, { refresh }),
-    within(clock, DECLARATION_PATIENCE_MS, declareDaily(scene)).catch(log),
+    deps.context.current(event, { refresh }),
+    within(clock, DECLARATION_PATIENCE_MS, declareDaily(deps)).catch(log),
   ]);
 
   const now = clock.now();
@@ -37,8 +37,8 @@ export async function atStart(scene: Scene, { refresh }: HookEvent): Promise<Rem
     Object.assign(state, { host, hooked: true, activeAt: now, seen: { hash, at: now } });
   });
   const chores = [
-    () => exportVariables(scene, reservationId),
-    () => recordForOtherClients(scene, reservationId, hash),
+    () => exportVariables(deps, reservationId),
+    () => recordForOtherClients(deps, reservationId, hash),
     () => Conversation.prune(connection, now),
   ];
   for (const chore of chores) await Promise.try(chore).catch(log);
@@ -49,7 +49,7 @@ export async function atStart(scene: Scene, { refresh }: HookEvent): Promise<Rem
   return { text: `Call get_my_agent_context before you act in Papaya.\n\n${closing}` };
 }
 
-async function declareDaily({ connection, clock }: Scene): Promise<void> {
+async function declareDaily({ connection, clock }: HookDependencies): Promise<void> {
   const { home, id, harness = "claude" } = connection;
   const declaredAt = parseTimestamp(readContextCache(home, id).declared_at) ?? 0;
   if (Math.abs(clock.now() - declaredAt) < DECLARATION_LASTS_MS) return;
@@ -58,7 +58,7 @@ async function declareDaily({ connection, clock }: Scene): Promise<void> {
 }
 
 /** Claude Code reads this file before each shell command of the session. */
-function exportVariables({ connection, env }: Scene, reservationId: string): void {
+function exportVariables({ connection, env }: HookDependencies, reservationId: string): void {
   const path = variable(env, "CLAUDE_ENV_FILE");
   if (!path) return;
   const variables = {
@@ -78,8 +78,12 @@ function exportVariables({ connection, env }: Scene, reservationId: string): voi
 }
 
 /** The Python client finds a session's reservation id in the context cache. */
-function recordForOtherClients(scene: Scene, session_id: string, hash: string): Promise<void> {
-  const { connection, leases: { conversation: { id } }, clock } = scene;
+function recordForOtherClients(
+  deps: HookDependencies,
+  session_id: string,
+  hash: string,
+): Promise<void> {
+  const { connection, leases: { conversation: { id } }, clock } = deps;
   const now = timestamp(clock.now());
   return updateContextCache(connection.home, connection.id, (cache) => {
     const others = Object.entries(cache.sessions ?? {}).filter(([other]) => other !== id)

@@ -11,9 +11,9 @@ import { contextBlock, fitted } from "../agent/context_block.ts";
 import { logHook } from "../home/hook_log.ts";
 import { timestamp, within } from "../lib/clock.ts";
 import { messageOf } from "../lib/errors.ts";
-import type { Conversation, ConversationState } from "../sessions/conversation.ts";
-import { lossNotice } from "../sessions/leases.ts";
-import type { HookEvent, Remark, Scene } from "./scene.ts";
+import type { Conversation, ConversationState } from "../sessions/conversation/store.ts";
+import { lossNotice } from "../sessions/conversation/leases.ts";
+import type { HookDependencies, HookEvent, Remark } from "./dependencies.ts";
 
 /** A command must see its requests through, where the pass-through can finish them later. */
 const PATIENCE_MS = { command: 3000, passthrough: 1500 };
@@ -21,33 +21,36 @@ const PATIENCE_MS = { command: 3000, passthrough: 1500 };
 const ACTIVITY_STEP_MS = 5000;
 const OUTPUT_LIMIT = 9500;
 
-export async function inTurn(scene: Scene, event: HookEvent): Promise<Remark[]> {
+export async function inTurn(deps: HookDependencies, event: HookEvent): Promise<Remark[]> {
   const { moment, continued } = event;
-  const { speaksAtPrompt } = scene.dialect;
-  const state = await noteActivity(scene, event);
+  const { speaksAtPrompt } = deps.dialect;
+  const state = await noteActivity(deps, event);
   const heard = moment !== "prompt" || speaksAtPrompt;
   const tellsContext = moment === (speaksAtPrompt ? "prompt" : "tool") && !event.inSubagent;
 
   const [changed, checked] = await Promise.all([
-    tellsContext ? changedContext(scene, event, state) : undefined,
-    checkLeases(scene, event, state),
+    tellsContext ? changedContext(deps, event, state) : undefined,
+    checkLeases(deps, event, state),
   ]);
   if (!heard) return [];
-  const lost = lostLeases(scene.leases.conversation, checked, event.inSubagent);
-  if (lost && continued) logHook(scene.connection.home, scene.dialect.events[moment], lost.text);
+  const lost = lostLeases(deps.leases.conversation, checked, event.inSubagent);
+  if (lost && continued) logHook(deps.connection.home, deps.dialect.events[moment], lost.text);
   const remarks = [continued ? undefined : lost, changed].filter((remark) => remark !== undefined);
 
   const room = remarks.reduce((left, { text }) => left - text.length, OUTPUT_LIMIT);
-  const mail = moment !== "tool" && await scene.mail(patienceOf(scene), { room });
+  const mail = moment !== "tool" && await deps.mail(patienceOf(deps), { room });
   return mail ? [...remarks, mail] : remarks;
 }
 
-function patienceOf({ lingers }: Scene): number {
+function patienceOf({ lingers }: HookDependencies): number {
   return PATIENCE_MS[lingers ? "passthrough" : "command"];
 }
 
-async function noteActivity(scene: Scene, { moment }: HookEvent): Promise<ConversationState> {
-  const { leases: { conversation }, clock, host } = scene;
+async function noteActivity(
+  deps: HookDependencies,
+  { moment }: HookEvent,
+): Promise<ConversationState> {
+  const { leases: { conversation }, clock, host } = deps;
   const now = clock.now();
   const inTurn = moment !== "stop";
   const state = conversation.read();
@@ -58,7 +61,7 @@ async function noteActivity(scene: Scene, { moment }: HookEvent): Promise<Conver
 }
 
 async function changedContext(
-  { context: source, dialect, leases: { conversation }, clock, lingers }: Scene,
+  { context: source, dialect, leases: { conversation }, clock, lingers }: HookDependencies,
   { moment, refresh }: HookEvent,
   { seen }: ConversationState,
 ): Promise<Remark | undefined> {
@@ -76,11 +79,11 @@ async function changedContext(
 }
 
 async function checkLeases(
-  scene: Scene,
+  deps: HookDependencies,
   { moment, refresh }: HookEvent,
   state: ConversationState,
 ): Promise<ConversationState> {
-  const { leases, lingers, clock, connection, dialect } = scene;
+  const { leases, lingers, clock, connection, dialect } = deps;
   const holding = Object.keys(state.leases).length > 0;
   const due = moment === "stop"
     ? holding || !lingers || leases.isCheckDue(state)
@@ -91,7 +94,7 @@ async function checkLeases(
   const checking = leases.check()
     .catch((error) => logHook(connection.home, dialect.events[moment], messageOf(error)));
   if (lingers && !holding) return state;
-  await within(clock, patienceOf(scene), checking);
+  await within(clock, patienceOf(deps), checking);
   return leases.conversation.read() ?? state;
 }
 

@@ -2,7 +2,7 @@ import type { Connection } from "../agent/connection.ts";
 import type { Env } from "../lib/env.ts";
 import { ownExecutable } from "../lib/self.ts";
 import type { Job } from "./job.ts";
-import type { JobFiles } from "./job_files.ts";
+import type { JobFiles } from "./files.ts";
 import { identityVariables } from "./pinned_relay.ts";
 
 /** What every job is told, however it came here. */

@@ -11,7 +11,7 @@ import { type PapayaEvent, textAt, workItemIdOf } from "../papaya/events.ts";
 import { jobEnvironment, type JobFacts } from "./environment.ts";
 import { Execution, type JobSetting, type Task } from "./execution.ts";
 import { type Job, type JobResult, type RunningJob } from "./job.ts";
-import { JobFiles } from "./job_files.ts";
+import { JobFiles } from "./files.ts";
 import { jobPrompt } from "./prompt.ts";
 import { directoryWithin } from "./working_directory.ts";
 

@@ -6,19 +6,19 @@
  */
 
 import type { Connection } from "../agent/connection.ts";
-import type { Confinement, Runner, RunReport } from "../hosts/runner.ts";
+import type { Confinement, Runner, RunReport } from "../hosts/runner/runner.ts";
 import type { Env } from "../lib/env.ts";
 import type { Guardian } from "../lib/guardian.ts";
 import { LineSplitter } from "../lib/lines.ts";
 import { isInside } from "../lib/paths.ts";
 import { type ProcessOptions, runProcess } from "../lib/process.ts";
-import { fillTemplate } from "./command_template.ts";
-import { Continuity } from "./continuity.ts";
+import { fillTemplate } from "./command/template.ts";
+import { Continuity } from "./command/continuity.ts";
 import type { JobFacts } from "./environment.ts";
-import type { JobFiles } from "./job_files.ts";
-import { JobLog } from "./job_log.ts";
+import type { JobFiles } from "./files.ts";
+import { JobLog } from "./logs/log.ts";
 import { pinnedRelay } from "./pinned_relay.ts";
-import type { WorktreePolicy } from "./worktree_policy.ts";
+import type { WorktreePolicy } from "./worktrees/policy.ts";
 
 export type BundledWorker = { runner: Runner; confinement: Confinement };
 export type Worker = { command: readonly string[] } | BundledWorker;

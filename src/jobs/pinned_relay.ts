@@ -1,5 +1,5 @@
 import type { Connection } from "../agent/connection.ts";
-import type { McpServerEntry } from "../hosts/runner.ts";
+import type { McpServerEntry } from "../hosts/runner/runner.ts";
 import type { Env } from "../lib/env.ts";
 import { ownExecutable } from "../lib/self.ts";
 

@@ -2,7 +2,7 @@ import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import * as fc from "fast-check";
 import { length } from "../lib/text.ts";
 import { eventOf } from "../papaya/events.ts";
-import { fillTemplate } from "./command_template.ts";
+import { fillTemplate } from "./command/template.ts";
 import { jobPrompt } from "./prompt.ts";
 
 const CLOSING = [

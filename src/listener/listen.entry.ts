@@ -5,13 +5,13 @@
  */
 
 import type { World } from "../lib/world.ts";
-import { ListenerConsole } from "./console.ts";
-import { agentsWithoutEvents, serveDispatchedJobs } from "./dispatched/serve.ts";
+import { ListenerConsole } from "./report/console.ts";
+import { agentsWithoutEvents, serveDispatchedJobs } from "./sources/dispatched/serve.ts";
 import type { ListenFlags } from "./flags.ts";
 import { serve, type SessionProbe } from "./serve.ts";
-import { checkFlags, directoryOf, filterOf } from "./settings.ts";
+import { checkFlags, directoryOf, filterOf } from "./config.ts";
 import { jobSettingOf, type Setup, setUp } from "./setup.ts";
-import { dryRun, dryRunDispatched, explainMatch, replay } from "./trials.ts";
+import { dryRun, dryRunDispatched, explainMatch, replay } from "./modes/dry_run.ts";
 
 export async function listen(
   flags: ListenFlags,

@@ -8,7 +8,7 @@ import {
 import { contextBlock } from "../agent/context_block.ts";
 import type { Clock } from "../lib/clock.ts";
 import { messageOf } from "../lib/errors.ts";
-import type { Say } from "./parts.ts";
+import type { Say } from "./dependencies.ts";
 
 /** The agent's persona and playbook, fetched again when they are needed and no longer fresh. */
 export class LiveContext {

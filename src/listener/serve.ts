@@ -8,8 +8,8 @@ import { apiOf, type Connection } from "../agent/connection.ts";
 import { advanceCursor } from "../home/cursor.ts";
 import { EventJob } from "../jobs/event_job.ts";
 import type { JobSetting } from "../jobs/execution.ts";
-import { scratchFolder } from "../jobs/job_files.ts";
-import { pruneJobLogs } from "../jobs/job_log.ts";
+import { scratchFolder } from "../jobs/files.ts";
+import { pruneJobLogs } from "../jobs/logs/log.ts";
 import { whenAborted } from "../lib/clock.ts";
 import { messageOf } from "../lib/errors.ts";
 import { remove } from "../lib/files.ts";
@@ -20,12 +20,12 @@ import { isApiError } from "../papaya/api_error.ts";
 import { Doorbell } from "../papaya/doorbell.ts";
 import { socketBaseUrl } from "../papaya/endpoints.ts";
 import type { PapayaEvent } from "../papaya/events.ts";
-import { JobDesk } from "./dispatched/desk.ts";
+import { DispatchedSource } from "./sources/dispatched/source.ts";
 import type { Ledger } from "./ledger/ledger.ts";
-import { Listener } from "./listener.ts";
-import type { Parts, SessionClaim } from "./parts.ts";
-import { takePost, tokenRejected } from "./post.ts";
-import { runtimeOf, workerName } from "./settings.ts";
+import { Listener } from "./scheduler.ts";
+import type { Dependencies, SessionClaim } from "./dependencies.ts";
+import { lockConnection, tokenRejected } from "./lock.ts";
+import { runtimeOf, workerName } from "./config.ts";
 import { resumeLedger, type Setup } from "./setup.ts";
 import { shutdownOnSignals } from "./signals.ts";
 
@@ -44,29 +44,29 @@ export async function serve(setup: Setup, sessionClaimOn: SessionProbe): Promise
   const { connection, flags, screen: { say }, world: { clock, env } } = setup;
   const socketBase = socketBaseUrl(env, connection.apiUrl);
   await using held = new AsyncDisposableStack();
-  const { setting, ledger } = await takePost(setup, held);
+  const { setting, ledger } = await lockConnection(setup, held);
   resumeLedger(ledger, setup);
 
   const { processId, declaration } = runtimeOf(flags, setting.worker);
   const api = apiOf(connection, processId);
   const listener: Listener = new Listener({
-    ...partsOf(setup, setting, ledger, api),
+    ...dependenciesOf(setup, setting, ledger, api),
     sessionClaim: (event) => sessionClaimOn(connection, event, clock.now()),
     onWake: () => doorbell.reopen(),
   });
-  const desk = new JobDesk(setup, { setting, ledger });
+  const dispatched = new DispatchedSource(setup, { setting, ledger });
   const doorbell = new Doorbell({
     ...{ socketBase, clock },
     apiUrl: connection.apiUrl,
     credentials: connection.credentials,
     onOpen() {
       listener.ring();
-      desk.ring();
+      dispatched.ring();
     },
-    onJob: (id) => desk.ring(id),
+    onJob: (id) => dispatched.ring(id),
     onEvents: () => listener.ring(),
   });
-  const shutdown = shutdownOnSignals(say, () => listener.runningJobs + desk.runningJobs);
+  const shutdown = shutdownOnSignals(say, () => listener.runningJobs + dispatched.runningJobs);
   whenAborted(shutdown.draining, () => listener.drain());
   whenAborted(shutdown.stopping, () => listener.stop());
 
@@ -81,7 +81,7 @@ export async function serve(setup: Setup, sessionClaimOn: SessionProbe): Promise
     );
   }
   // A dispatched job names no sender, so --allow-from could not be applied to it.
-  const dispatching = flags.allowFrom.length ? undefined : desk.run(shutdown, flags.once)
+  const dispatching = flags.allowFrom.length ? undefined : dispatched.run(shutdown, flags.once)
     .catch((error) => isApiError(error) && error.status !== 401 ? undefined : listener.fail(error));
   try {
     await Promise.all([
@@ -106,12 +106,17 @@ export async function serve(setup: Setup, sessionClaimOn: SessionProbe): Promise
       (error) => say("warning", `could not hand work items back: ${messageOf(error)}`),
     );
   }
-  if (flags.once) desk.requireNoneLeft();
+  if (flags.once) dispatched.requireNoneLeft();
   const left = ledger.queue.size();
   say("info", left ? `stopped; ${counted(left, "event")} will wait for the next start` : "stopped");
 }
 
-function partsOf(setup: Setup, setting: JobSetting, ledger: Ledger, api: AgentApi): Parts {
+function dependenciesOf(
+  setup: Setup,
+  setting: JobSetting,
+  ledger: Ledger,
+  api: AgentApi,
+): Dependencies {
   const { connection, limits, policy, screen, world } = setup;
   let jobs = 0;
   return {

@@ -1,5 +1,5 @@
 /**
- * Turns the settings into the real parts that every mode of `listen` works with.
+ * Turns the settings into the real dependencies that every mode of `listen` works with.
  *
  * @module
  */
@@ -9,20 +9,20 @@ import { type Connection, resolveConnection } from "../agent/connection.ts";
 import { harnessNamed } from "../agent/harness.ts";
 import { readCursor } from "../home/cursor.ts";
 import type { JobSetting, Worker } from "../jobs/execution.ts";
-import { commandWords } from "../jobs/command_template.ts";
-import { WorktreePolicy } from "../jobs/worktree_policy.ts";
-import { canHaveWorktrees, Worktrees } from "../jobs/worktrees.ts";
+import { commandWords } from "../jobs/command/template.ts";
+import { WorktreePolicy } from "../jobs/worktrees/policy.ts";
+import { canHaveWorktrees, Worktrees } from "../jobs/worktrees/worktrees.ts";
 import { variable } from "../lib/env.ts";
 import { messageOf, UserError } from "../lib/errors.ts";
 import { remove } from "../lib/files.ts";
 import { Guardian } from "../lib/guardian.ts";
 import type { World } from "../lib/world.ts";
-import type { ListenerConsole } from "./console.ts";
+import type { ListenerConsole } from "./report/console.ts";
 import type { ListenFlags } from "./flags.ts";
 import type { Ledger } from "./ledger/ledger.ts";
 import { LiveContext } from "./live_context.ts";
-import type { Limits, Policy } from "./parts.ts";
-import { directoryOf, limitsOf, provenWorker, workerOf } from "./settings.ts";
+import type { Limits, Policy } from "./dependencies.ts";
+import { directoryOf, limitsOf, provenWorker, workerOf } from "./config.ts";
 
 export interface Setup {
   readonly flags: ListenFlags;

@@ -1,5 +1,5 @@
 import { HAS_PROCESS_GROUPS, TERMINATION_SIGNALS } from "../lib/platform.ts";
-import type { Say } from "./parts.ts";
+import type { Say } from "./dependencies.ts";
 
 export interface Shutdown {
   /** Take no more work. */

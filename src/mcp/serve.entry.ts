@@ -7,10 +7,10 @@
 import { actingAs, isInJob, projectPlace } from "../agent/acting.ts";
 import type { ConnectionChoice } from "../agent/connection.ts";
 import type { World } from "../lib/world.ts";
-import { isHubOn } from "../sessions/live.ts";
-import { jobSidecar } from "./job_sidecar.ts";
-import { Passthrough } from "./passthrough.ts";
-import { SessionSidecar } from "./session_sidecar.ts";
+import { isHubOn } from "../sessions/registry.ts";
+import { jobSidecar } from "./relay/job_sidecar.ts";
+import { Passthrough } from "./relay/passthrough.ts";
+import { SessionSidecar } from "./relay/session_sidecar.ts";
 
 export interface ServeOptions extends ConnectionChoice {
   noHub: boolean;

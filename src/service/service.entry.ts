@@ -16,7 +16,7 @@ import { lastingExecutable } from "../lib/self.ts";
 import { oneLine } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
 import type { ListenFlags } from "../listener/flags.ts";
-import { sessionClaimOn } from "../sessions/routing.ts";
+import { sessionClaimOn } from "../sessions/routing/routing.ts";
 import { flagWords, serviceVariables } from "./definition.ts";
 import { serviceFiles, serviceManager, serviceReport, variablesFile } from "./services.ts";
 

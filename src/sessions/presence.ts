@@ -12,9 +12,9 @@ import { sleep } from "../lib/clock.ts";
 import { toggle } from "../lib/env.ts";
 import { messageOf } from "../lib/errors.ts";
 import { remove } from "../lib/files.ts";
-import { interestsOf, noteInterest, replaceInterests, type Touch } from "./interests.ts";
-import { Session } from "./live.ts";
-import type { Delivery, Mailbox, MailboxOptions, TakeOptions } from "./mailbox.entry.ts";
+import { interestsOf, noteInterest, replaceInterests, type Touch } from "./routing/interests.ts";
+import { Session } from "./registry.ts";
+import type { Delivery, Mailbox, MailboxOptions, TakeOptions } from "./mailbox/mailbox.entry.ts";
 
 export interface PresenceOptions extends Omit<MailboxOptions, "session"> {
   id: string;
@@ -51,7 +51,7 @@ export class Presence {
   }
 
   mailbox(): Promise<Mailbox> {
-    return this.#mailbox ??= import("./mailbox.entry.ts")
+    return this.#mailbox ??= import("./mailbox/mailbox.entry.ts")
       .then(({ Mailbox }) => new Mailbox({ ...this.options, session: this.session }))
       .catch((error) => {
         this.#mailbox = undefined;

@@ -17,10 +17,10 @@ import { isLocked } from "../lib/lock.ts";
 import { processExists } from "../lib/platform.ts";
 import { oneLine } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
-import { Conversation } from "./conversation.ts";
-import type { Letter } from "./letters.ts";
-import { callerIn, isHubOn, Session, sessionOf } from "./live.ts";
-import type { Delivery, Mailbox } from "./mailbox.entry.ts";
+import { Conversation } from "./conversation/store.ts";
+import type { InboxEvent } from "./mailbox/items.ts";
+import { callerIn, isHubOn, Session, sessionOf } from "./registry.ts";
+import type { Delivery, Mailbox } from "./mailbox/mailbox.entry.ts";
 
 export interface SessionRow {
   session_id: string;
@@ -46,7 +46,7 @@ function liveSessions(world: World): Session[] {
 export async function listSessions(world: World): Promise<SessionRow[]> {
   const pending = async (session: Session): Promise<number> => {
     if (!session.usedAt()) return 0;
-    const { openInbox } = await import("./mailbox.entry.ts");
+    const { openInbox } = await import("./mailbox/mailbox.entry.ts");
     using inbox = openInbox(homeOf(world), session.entry.agentId, world.clock);
     return inbox.count({ recipient: session.id });
   };
@@ -105,7 +105,7 @@ async function mailboxOf({ env, cwd, clock }: World, session: Session): Promise<
     const id = Session.all(connection.home).find(({ id }) => id === session.id)?.entry.conversation;
     return new Conversation(connection, id ?? session.id, id ? undefined : session.id);
   };
-  const { Mailbox } = await import("./mailbox.entry.ts");
+  const { Mailbox } = await import("./mailbox/mailbox.entry.ts");
   const context = new ContextSource(connection, clock);
   return new Mailbox({ connection, context, clock, env, session, conversation });
 }
@@ -124,7 +124,7 @@ function print(delivery: Delivery, text: string): boolean {
   return sent;
 }
 
-function jsonLine({ body, recipient, addedAt }: Letter): string {
+function jsonLine({ body, recipient, addedAt }: InboxEvent): string {
   const { envelope: event, route, guidance } = body;
   return JSON.stringify({
     event,
@@ -143,12 +143,12 @@ export async function showInbox(
   const mailbox = await mailboxOf(world, session);
   let shown = false;
   if (flags.peek) {
-    const { letterText } = await import("./mailbox.entry.ts");
-    const letters = mailbox.pending();
+    const { eventText } = await import("./mailbox/mailbox.entry.ts");
+    const items = mailbox.pending();
     stdout.lines(
-      letters.map((letter) => flags.json ? jsonLine(letter) : `${letterText(letter)}\n`),
+      items.map((item) => flags.json ? jsonLine(item) : `${eventText(item)}\n`),
     );
-    shown = letters.length > 0;
+    shown = items.length > 0;
   } else {
     const deadline = flags.follow ? Infinity : clock.now() + (flags.wait ?? 0) * 1000;
     while (!signal.aborted) {
@@ -159,7 +159,7 @@ export async function showInbox(
       if (!delivery && (timeoutMs <= 0 || !session.isLive())) break;
       if (!delivery) continue;
       shown = true;
-      const text = flags.json ? delivery.letters.map(jsonLine).join("\n") : `${delivery.text}\n`;
+      const text = flags.json ? delivery.items.map(jsonLine).join("\n") : `${delivery.text}\n`;
       if (!print(delivery, text)) break;
     }
   }

@@ -5,7 +5,7 @@
  */
 
 import { type Harness, HARNESS_LABELS } from "../agent/harness.ts";
-import { shortHostname } from "../agent/session_id.ts";
+import { shortHostname } from "../agent/leases/ids.ts";
 import { readConfig } from "../home/config.ts";
 import { whoami } from "../papaya/agent_api.ts";
 import type { Identity } from "../papaya/answers.ts";

@@ -1,7 +1,7 @@
 /** A simulated machine that runs the real listener. Its ledger outlives its processes. */
 
 import { Ledger } from "../../src/listener/ledger/ledger.ts";
-import { Listener } from "../../src/listener/listener.ts";
+import { Listener } from "../../src/listener/scheduler.ts";
 import { AgentApi } from "../../src/papaya/agent_api.ts";
 import { Http } from "../../src/papaya/http.ts";
 
@@ -61,7 +61,7 @@ export class SimulatedMachine {
       clock,
       fetch: (url, init) => this.fetch(url, init, process),
     });
-    const parts = {
+    const deps = {
       clock,
       api: new AgentApi(http, papaya.workspace.id),
       ledger: this.ledger,
@@ -87,9 +87,9 @@ export class SimulatedMachine {
         new Promise((resolve) => this.after(4500, () => resolve(true), process)),
       saveCursor: (cursor) => Promise.resolve(this.cursorFile = cursor),
     };
-    sabotage?.(parts);
+    sabotage?.(deps);
     this.ledger.resume(this.cursorFile, undefined);
-    const listener = process.listener = new Listener(parts);
+    const listener = process.listener = new Listener(deps);
     process.ear = {
       connection: this.connection,
       hear: () => {

@@ -25,7 +25,7 @@ const TROUBLES = {
   },
 };
 
-/** `sabotage` may tamper with a listener's parts. Returns all that happened, as lines. */
+/** `sabotage` may tamper with a listener's dependencies. Returns all that happened, as lines. */
 export async function simulate(seed, sabotage) {
   const random = seededRandom(seed);
   const time = new Time();

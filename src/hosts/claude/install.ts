@@ -2,10 +2,10 @@ import { join } from "pathe";
 import { type Env, variable } from "../../lib/env.ts";
 import { userHome } from "../../lib/platform.ts";
 import { textAt } from "../../papaya/events.ts";
-import { JsonFile, keysOf, papayaServerIn } from "../config_files.ts";
+import { JsonFile, keysOf, papayaServerIn } from "../setup/config_files.ts";
 import type { Host, Installation, Setup } from "../host.ts";
-import { envFlags, hostWithCli } from "../host_cli.ts";
-import { MARKETPLACE, PLUGIN_ID } from "../plugin.ts";
+import { envFlags, hostWithCli } from "../setup/host_cli.ts";
+import { MARKETPLACE, PLUGIN_ID } from "../setup/plugin.ts";
 
 export function configFolder(env: Env): string {
   return variable(env, "CLAUDE_CONFIG_DIR") ?? join(userHome(env), ".claude");

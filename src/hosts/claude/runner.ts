@@ -12,16 +12,16 @@ import { type Env, variable } from "../../lib/env.ts";
 import { usageError } from "../../lib/errors.ts";
 import { writeAtomic } from "../../lib/files.ts";
 import { findProgram, isWindows } from "../../lib/platform.ts";
-import type { Runner, RunRequest } from "../runner.ts";
-import { briefing, instructionFiles } from "../runner_instructions.ts";
+import type { Runner, RunRequest } from "../runner/runner.ts";
+import { briefing, instructionFiles } from "../runner/instructions.ts";
 import {
   type Access,
   accessFor,
   requireHost,
   sandboxUnavailable,
   trySandbox,
-} from "../runner_sandbox.ts";
-import { runSession } from "../runner_session.ts";
+} from "../runner/sandbox.ts";
+import { runSession } from "../runner/session.ts";
 import { configFolder } from "./install.ts";
 import { readClaudeMessage } from "./runner_output.ts";
 import { ignorePlaceholders, literalPattern } from "./runner_placeholders.ts";

@@ -6,8 +6,8 @@
 
 import * as z from "zod/mini";
 import { lenient, maybeText } from "../../lib/schema.ts";
-import { calling, running, saying, touching } from "../runner_progress.ts";
-import type { HostNews } from "../runner_session.ts";
+import { calling, running, saying, touching } from "../runner/progress.ts";
+import type { HostNews } from "../runner/session.ts";
 
 const Block = z.object({
   text: maybeText,

@@ -11,7 +11,7 @@ import { exists, readText, writeAtomic } from "../../lib/files.ts";
 import { findCheckout } from "../../lib/git.ts";
 import { findProgram, userHome } from "../../lib/platform.ts";
 import { capture } from "../../lib/process.ts";
-import type { RunRequest } from "../runner.ts";
+import type { RunRequest } from "../runner/runner.ts";
 
 const PLACEHOLDERS = [
   ...[".bash_profile", ".bashrc", ".profile", ".zprofile", ".zshrc", ".ripgreprc"],

@@ -3,10 +3,10 @@ import { parse, TomlError } from "smol-toml";
 import { readText } from "../../lib/files.ts";
 import { valueAt } from "../../lib/json.ts";
 import { textAt } from "../../papaya/events.ts";
-import { damagedConfig, JsonFile, keysOf, papayaServerIn } from "../config_files.ts";
+import { damagedConfig, JsonFile, keysOf, papayaServerIn } from "../setup/config_files.ts";
 import type { Host, Installation, Setup } from "../host.ts";
-import { envFlags, hostWithCli } from "../host_cli.ts";
-import { MARKETPLACE, PLUGIN_ID } from "../plugin.ts";
+import { envFlags, hostWithCli } from "../setup/host_cli.ts";
+import { MARKETPLACE, PLUGIN_ID } from "../setup/plugin.ts";
 import { codexHome } from "./runner_config.ts";
 
 function serverFile({ env }: Setup): string {

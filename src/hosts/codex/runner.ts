@@ -10,10 +10,10 @@
 
 import { join } from "pathe";
 import { foldersDownTo } from "../../lib/git.ts";
-import type { Runner, RunRequest } from "../runner.ts";
-import { briefing, instructionFiles } from "../runner_instructions.ts";
-import { accessFor, requireHost, sweepAfter, trySandbox } from "../runner_sandbox.ts";
-import { runSession } from "../runner_session.ts";
+import type { Runner, RunRequest } from "../runner/runner.ts";
+import { briefing, instructionFiles } from "../runner/instructions.ts";
+import { accessFor, requireHost, sweepAfter, trySandbox } from "../runner/sandbox.ts";
+import { runSession } from "../runner/session.ts";
 import { codexHome, inlineToml, JOB_SERVER, jobServer, serversIn } from "./runner_config.ts";
 import { readCodexEvent } from "./runner_output.ts";
 

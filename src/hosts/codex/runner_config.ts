@@ -12,7 +12,7 @@ import { messageOf, UserError } from "../../lib/errors.ts";
 import { readText } from "../../lib/files.ts";
 import { isRecord } from "../../lib/json.ts";
 import { userHome } from "../../lib/platform.ts";
-import type { McpServerEntry } from "../runner.ts";
+import type { McpServerEntry } from "../runner/runner.ts";
 
 export const JOB_SERVER = "papaya-job";
 

@@ -7,9 +7,9 @@
 import { join } from "pathe";
 import { userHome } from "../../lib/platform.ts";
 import { textAt } from "../../papaya/events.ts";
-import { isOurs, JsonFile, keysOf, papayaServerIn } from "../config_files.ts";
+import { isOurs, JsonFile, keysOf, papayaServerIn } from "../setup/config_files.ts";
 import type { Host, ServerEntry, Setup } from "../host.ts";
-import { pluginFile, pluginFolder, serverEntry, writePlugin } from "../plugin.ts";
+import { pluginFile, pluginFolder, serverEntry, writePlugin } from "../setup/plugin.ts";
 
 /** Ours, and those that the Python client added. */
 const OUR_HOOK = /(hooks run|inbox hook) --harness cursor\b/;

@@ -5,7 +5,7 @@
  */
 
 import type { JobResult } from "../../jobs/job.ts";
-import { JOBS_KEPT } from "../../jobs/job_log.ts";
+import { JOBS_KEPT } from "../../jobs/logs/log.ts";
 import { redact } from "../../lib/redact.ts";
 import { oneLine } from "../../lib/text.ts";
 import { type PapayaEvent, textAt, triggerTextOf } from "../../papaya/events.ts";

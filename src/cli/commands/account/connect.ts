@@ -1,6 +1,6 @@
 import { declarationFor } from "../../../agent/declaration.ts";
 import { HARNESSES } from "../../../agent/harness.ts";
-import { shortHostname } from "../../../agent/session_id.ts";
+import { shortHostname } from "../../../agent/leases/ids.ts";
 import { checkWorkingDirectory } from "../../../jobs/working_directory.ts";
 import { usageError, UserError } from "../../../lib/errors.ts";
 import { type FlagValues, refuseTogether } from "../../../lib/flags.ts";

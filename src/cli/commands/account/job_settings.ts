@@ -8,8 +8,8 @@
 
 import { join as joinWords } from "shlex";
 import type { AgentEntry } from "../../../home/config_schema.ts";
-import { BUNDLED_RUNNER } from "../../../jobs/bundled_command.ts";
-import { commandWords } from "../../../jobs/command_template.ts";
+import { BUNDLED_RUNNER } from "../../../jobs/command/bundled_name.ts";
+import { commandWords } from "../../../jobs/command/template.ts";
 import { checkWorkingDirectory, directoryWithin } from "../../../jobs/working_directory.ts";
 import { usageError } from "../../../lib/errors.ts";
 import { flagsGiven, type FlagValues, parseNumber } from "../../../lib/flags.ts";

@@ -14,7 +14,7 @@ export async function setUpHost(
   { world, say }: SignInContext,
 ): Promise<void> {
   const { harness, viaProxy, readOnly } = flags;
-  const { HOSTS, serverConfig } = await import("../../../hosts/hosts.entry.ts");
+  const { HOSTS, serverConfig } = await import("../../../hosts/setup/hosts.entry.ts");
   const setup = {
     env: world.env,
     cwd: world.cwd,

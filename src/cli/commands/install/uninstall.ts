@@ -23,12 +23,12 @@ export const uninstall = defineCommand({
     const home = homeOf(world);
     const { removeServices } = await import("../../../service/service.entry.ts");
     stdout.lines((await removeServices(world)).map((path) => `Removed ${path}`));
-    const { anyListenerAlive } = await import("../../../listener/reports.entry.ts");
+    const { anyListenerAlive } = await import("../../../listener/report/reports.entry.ts");
     if (anyListenerAlive(home)) {
       throw new UserError("A listener is running.", { hint: "Stop it, then run this again." });
     }
 
-    const { removeFromHosts } = await import("../../../hosts/hosts.entry.ts");
+    const { removeFromHosts } = await import("../../../hosts/setup/hosts.entry.ts");
     const executable = self.lastingExecutable(world);
     if (report(await removeFromHosts({ ...world, executable }), world)) {
       throw new UserError("The program was kept, since a host may still start it.", {

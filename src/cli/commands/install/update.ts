@@ -70,7 +70,7 @@ function installed(env: Env): { target: string; current?: string } {
 }
 
 async function refreshPlugin(world: World): Promise<number> {
-  const { refreshHosts } = await import("../../../hosts/hosts.entry.ts");
+  const { refreshHosts } = await import("../../../hosts/setup/hosts.entry.ts");
   const executable = self.lastingExecutable(world);
   return report(await refreshHosts({ ...world, executable }), world);
 }

@@ -2,7 +2,7 @@ import { join, quote } from "shlex";
 import { homeOf } from "../../../home/home.ts";
 import { table } from "../../../lib/table.ts";
 import { duration, oneLine } from "../../../lib/text.ts";
-import type { JobReport } from "../../../listener/reports.entry.ts";
+import type { JobReport } from "../../../listener/report/reports.entry.ts";
 import { defineCommand } from "../../command.ts";
 import { isoTime } from "./format.ts";
 
@@ -16,7 +16,7 @@ export const jobs = defineCommand({
   },
 
   async run({ limit = 20, json }, world) {
-    const { jobReports } = await import("../../../listener/reports.entry.ts");
+    const { jobReports } = await import("../../../listener/report/reports.entry.ts");
     const { clock, stdout, stderr } = world;
     const runs = jobReports(homeOf(world)).slice(0, limit);
     const lasted = ({ outcome, startedAt, endedAt }: JobReport): number | undefined =>

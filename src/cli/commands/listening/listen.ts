@@ -1,5 +1,5 @@
 import { listenFlags } from "../../../listener/flags.ts";
-import { sessionClaimOn } from "../../../sessions/routing.ts";
+import { sessionClaimOn } from "../../../sessions/routing/routing.ts";
 import { defineCommand } from "../../command.ts";
 import { offerSetUp } from "../account/add_agents.ts";
 

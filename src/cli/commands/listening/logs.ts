@@ -1,7 +1,7 @@
 import { homeOf } from "../../../home/home.ts";
 import { jobIdOf } from "../../../jobs/job.ts";
-import { jobFolder } from "../../../jobs/job_log.ts";
-import { LogReader } from "../../../jobs/log_reader.ts";
+import { jobFolder } from "../../../jobs/logs/log.ts";
+import { LogReader } from "../../../jobs/logs/reader.ts";
 import { sleep } from "../../../lib/clock.ts";
 import { UserError } from "../../../lib/errors.ts";
 import { exists } from "../../../lib/files.ts";
@@ -20,7 +20,7 @@ export const logs = defineCommand({
   },
 
   async run({ follow, json }, world, [named]) {
-    const { jobReports } = await import("../../../listener/reports.entry.ts");
+    const { jobReports } = await import("../../../listener/report/reports.entry.ts");
     const home = homeOf(world);
     const runs = jobReports(home);
     const isKnown = (id: string): boolean =>

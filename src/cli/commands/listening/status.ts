@@ -4,7 +4,7 @@ import { homeOf } from "../../../home/home.ts";
 import { jobIdOf } from "../../../jobs/job.ts";
 import { table } from "../../../lib/table.ts";
 import { counted, duration, oneLine } from "../../../lib/text.ts";
-import type { ListenerReport } from "../../../listener/reports.entry.ts";
+import type { ListenerReport } from "../../../listener/report/reports.entry.ts";
 import { defineCommand } from "../../command.ts";
 import { isoTime } from "./format.ts";
 
@@ -16,7 +16,7 @@ export const status = defineCommand({
   flags: { json: { help: "Print one JSON object" } },
 
   async run({ json }, world) {
-    const { listenerReport } = await import("../../../listener/reports.entry.ts");
+    const { listenerReport } = await import("../../../listener/report/reports.entry.ts");
     const home = homeOf(world);
     const now = world.clock.now();
     const { config, agents } = readAgents(home);

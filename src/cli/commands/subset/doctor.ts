@@ -4,7 +4,7 @@ import { probe } from "../../../doctor/connection_checks.ts";
 import { homeOf } from "../../../home/home.ts";
 import { isUserError } from "../../../lib/errors.ts";
 import type { World } from "../../../lib/world.ts";
-import { byRef, withRole } from "../../../mcp/subset/actor.ts";
+import { byRef, withRole } from "../../../mcp/tools/actor.ts";
 import { defineCommand } from "../../command.ts";
 
 export const mcpDoctor = defineCommand({

@@ -1,7 +1,7 @@
 import { readAgents } from "../../../agent/connection.ts";
 import { homeOf } from "../../../home/home.ts";
 import { oneLine } from "../../../lib/text.ts";
-import { byRef } from "../../../mcp/subset/actor.ts";
+import { byRef } from "../../../mcp/tools/actor.ts";
 import { defineCommand } from "../../command.ts";
 
 export const listAgents = defineCommand({

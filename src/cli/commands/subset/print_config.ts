@@ -6,7 +6,7 @@ import { findProgram } from "../../../lib/platform.ts";
 import { realPath } from "../../../lib/paths.ts";
 import { PROGRAM } from "../../../lib/self.ts";
 import type { World } from "../../../lib/world.ts";
-import { byRef } from "../../../mcp/subset/actor.ts";
+import { byRef } from "../../../mcp/tools/actor.ts";
 import { defineCommand } from "../../command.ts";
 import { agentsHere } from "../account/agents_here.ts";
 import { modeFlags, requireOneMode, serverArgs } from "./mode.ts";

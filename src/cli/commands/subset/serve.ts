@@ -1,9 +1,9 @@
 import { resolveConnection } from "../../../agent/connection.ts";
 import { homeOf } from "../../../home/home.ts";
 import type { World } from "../../../lib/world.ts";
-import { Actors, workspaceApiOf } from "../../../mcp/subset/actor.ts";
-import { type Gate, serviceTools } from "../../../mcp/subset/service_tools.ts";
-import type { SubsetTool } from "../../../mcp/subset/tool.ts";
+import { Actors, workspaceApiOf } from "../../../mcp/tools/actor.ts";
+import { type Gate, serviceTools } from "../../../mcp/tools/service_tools.ts";
+import type { SubsetTool } from "../../../mcp/tools/tool.ts";
 import { WorkspaceApi } from "../../../papaya/workspace_api.ts";
 import { choose, workspacesIn } from "../../../signin/choose.ts";
 import { userApi } from "../../../signin/user_session.ts";
@@ -25,7 +25,7 @@ export const serve = defineCommand({
     requireOneMode(flags, ["agent", "multiAgent", "user"]);
     const home = homeOf(world);
     const actors = new Actors(world);
-    const loadServer = () => import("../../../mcp/subset/subset.entry.ts");
+    const loadServer = () => import("../../../mcp/subset.entry.ts");
 
     if (flags.multiAgent) {
       agentsHere(home);

@@ -1,0 +1,76 @@
+/**
+ * Setting up the three hosts, for `connect`, `update`, `uninstall` and `doctor`.
+ *
+ * @module
+ */
+
+import { type Harness, HARNESS_LABELS, HARNESSES } from "../../agent/harness.ts";
+import { isUserError } from "../../lib/errors.ts";
+import { exists, remove } from "../../lib/files.ts";
+import { claudeHost } from "../claude/install.ts";
+import { codexHost } from "../codex/install.ts";
+import { isOurs } from "./config_files.ts";
+import { cursorHost } from "../cursor/install.ts";
+import { findings } from "./findings.ts";
+import type { Finding, Host, Setup } from "../host.ts";
+import { pluginFolder, serverEntry, writePlugin } from "./plugin.ts";
+
+export const HOSTS: Readonly<Record<Harness, Host>> = {
+  claude: claudeHost,
+  codex: codexHost,
+  cursor: cursorHost,
+};
+
+/** The `mcpServers` JSON with which any MCP host can run us. */
+export function serverConfig(harness: Harness, setup: Setup): unknown {
+  // A server that is not told its host acts as the latest connection, which may be another host's.
+  const entry = serverEntry(
+    setup,
+    setup.serverArgs ?? ["mcp", "passthrough", "--harness", harness],
+  );
+  return { mcpServers: { papaya: harness === "claude" ? { type: "stdio", ...entry } : entry } };
+}
+
+export function inspectHost(harness: Harness, setup: Setup, agentRef?: string): Finding[] {
+  return findings(harness, HOSTS[harness], setup, agentRef);
+}
+
+/** Brings the plugin up to date wherever it is already installed. */
+export function refreshHosts(setup: Setup): Promise<Finding[]> {
+  if (exists(pluginFolder(setup))) writePlugin(setup);
+  return inEachHost(async (host, label) => {
+    if (!host.installation(setup).plugin) return;
+    await host.install(setup);
+    return `Updated the plugin in ${label}.`;
+  });
+}
+
+/** The plugin's folder stays for as long as a host may still load it. */
+export async function removeFromHosts(setup: Setup): Promise<Finding[]> {
+  const outcomes = await inEachHost(async (host, label) => {
+    const { plugin, pluginFolder, servers } = host.installation(setup);
+    const ours = servers.some(({ entry }) => isOurs(entry, setup.executable));
+    if (!plugin && !pluginFolder && !ours) return;
+    await host.uninstall(setup);
+    return `Removed Papaya from ${label}.`;
+  });
+  if (!outcomes.some(({ fix }) => fix)) remove(pluginFolder(setup));
+  return outcomes;
+}
+
+/** One host's failure does not keep the others from being seen to. */
+async function inEachHost(
+  action: (host: Host, label: string) => Promise<string | undefined>,
+): Promise<Finding[]> {
+  const outcomes: Finding[] = [];
+  for (const harness of HARNESSES) {
+    try {
+      const message = await action(HOSTS[harness], HARNESS_LABELS[harness]);
+      if (message) outcomes.push({ message });
+    } catch (error) {
+      if (!isUserError(error)) throw error;
+      outcomes.push({ message: error.message, fix: error.hint });
+    }
+  }
+  return outcomes;
+}

@@ -1,0 +1,127 @@
+/**
+ * What `listen` was asked to do, from its flags, the environment and the agent's stored settings.
+ * A flag wins over a variable, and a variable over the default.
+ *
+ * @module
+ */
+
+import type { Connection } from "../agent/connection.ts";
+import { DEFAULT_MAX_AGE_SECONDS } from "../agent/playbook.ts";
+import { confinementOf } from "../hosts/runner/confinement.ts";
+import { RUNNERS } from "../hosts/runners.ts";
+import { namesBundledRunner } from "../jobs/command/bundled_name.ts";
+import { commandWords } from "../jobs/command/template.ts";
+import type { Worker } from "../jobs/execution.ts";
+import { checkWorkingDirectory, directoryWithin } from "../jobs/working_directory.ts";
+import { type Env, variable } from "../lib/env.ts";
+import { usageError } from "../lib/errors.ts";
+import { flagsGiven, longName, parseNumber, refuseTogether } from "../lib/flags.ts";
+import { expandPath } from "../lib/platform.ts";
+import { requireProgram } from "../lib/process.ts";
+import type { World } from "../lib/world.ts";
+import type { Declaration } from "../papaya/agent_api.ts";
+import type { ListenFlags } from "./flags.ts";
+import type { Limits, Policy } from "./dependencies.ts";
+
+const MODES = ["once", "dryRun", "replay", "explainMatch"] as const;
+
+export function checkFlags(flags: ListenFlags): void {
+  MODES.forEach((mode, at) => refuseTogether(flags, mode, MODES.slice(at + 1)));
+  refuseTogether(flags, "noWorktrees", ["worktrees", "worktreeSetup"]);
+}
+
+export function limitsOf(flags: ListenFlags, env: Env, timeoutSeconds?: number | null): Limits {
+  const ms = (flag: number | undefined, name: string, fallback: number): number => {
+    const text = variable(env, name);
+    return 1000 * (flag ?? (text ? parseNumber(name, text, "seconds") : fallback));
+  };
+  const pollMs = ms(flags.pollInterval, "PAPAYA_POLL_INTERVAL", 20);
+  if (pollMs === 0) throw usageError("The poll interval cannot be 0.", "Give some seconds.");
+  return {
+    slots: { work: flags.maxConcurrent ?? 1, instruction: flags.maxInstructions ?? 2 },
+    pollMs,
+    maxAgeMs: ms(flags.maxEventAge, "PAPAYA_MAX_EVENT_AGE", DEFAULT_MAX_AGE_SECONDS),
+    stallAfterMs: ms(undefined, "PAPAYA_STALL_AFTER", 1800),
+    stallGraceMs: ms(undefined, "PAPAYA_STALL_GRACE", 600),
+    runMs: Math.max(0, timeoutSeconds ?? 0) * 1000,
+  };
+}
+
+export async function filterOf(flags: ListenFlags): Promise<Policy["filter"]> {
+  if (flags.match.length + flags.exclude.length === 0) return undefined;
+  return (await import("./filter/filter.entry.ts")).eventFilter(flags);
+}
+
+export function directoryOf(flags: ListenFlags, world: World, { agent }: Connection): string {
+  if (flags.workingDirectory !== undefined) {
+    return checkWorkingDirectory(flags.workingDirectory, world.env);
+  }
+  const { working_directory: stored, allowed_working_directories: allowed } = agent.entry;
+  const directory = checkWorkingDirectory(expandPath(stored || ".", world), world.env);
+  const roots = (allowed ?? []).map((root) => expandPath(root, world));
+  if (directoryWithin(directory, directory, roots)) return directory;
+  throw usageError(
+    `${directory} is not among the allowed directories of @${agent.ref}.`,
+    "Name the folder with --working-directory, or run papaya-agent agents edit",
+    "working_directory_refused",
+  );
+}
+
+/** `--run`, else the bundled runner that `--harness` names, else the stored command, else Claude. */
+export function workerOf(flags: ListenFlags, { agent }: Connection, world: World): Worker {
+  const command = flags.run ?? (flags.harness ? undefined : agent.entry.command);
+  const words = flags.run !== undefined || command?.length ? commandWords(command!) : undefined;
+  const directory = expandPath(
+    flags.workingDirectory ?? (agent.entry.working_directory || "."),
+    world,
+  );
+  if (words && !namesBundledRunner(words, world.env, directory)) {
+    const [allowance] = flagsGiven(flags, ["allowHost", "allowWrite"]).map(longName);
+    if (allowance) {
+      throw usageError(
+        `${allowance} applies to the bundled runners, and a command of your own has no sandbox.`,
+        "Leave it out, or choose a runner with --harness in place of the command.",
+      );
+    }
+    return { command: words };
+  }
+  return {
+    runner: RUNNERS.find(({ name }) => name === (flags.harness ?? "claude-code"))!,
+    confinement: confinementOf(flags, world),
+  };
+}
+
+/** Throws for whatever would fail every job. A relative program is pinned to `directory`. */
+export async function provenWorker(worker: Worker, env: Env, directory: string): Promise<Worker> {
+  if ("runner" in worker) {
+    await worker.runner.check({ env, directory, confinement: worker.confinement });
+    return worker;
+  }
+  const [program = "", ...args] = worker.command;
+  return { command: [requireProgram(program, env, directory), ...args] };
+}
+
+export function workerName(worker: Worker): string {
+  return "runner" in worker ? worker.runner.name : "command";
+}
+
+/** How the server knows this listener: its process id, and what it declares. */
+export function runtimeOf(
+  flags: ListenFlags,
+  worker: Worker,
+): { processId: string; declaration: Declaration } {
+  const harness = "runner" in worker ? worker.runner.name : flags.harness;
+  return {
+    processId: `listener-${harness ?? "default"}`,
+    declaration: {
+      runtime_kind: flags.runtimeKind ?? harness ?? "custom",
+      capabilities: {
+        delivery: "push",
+        heartbeat: true,
+        resume: flags.resume,
+        interception: "none",
+        max_concurrent_subjects: flags.maxConcurrent ?? 1,
+      },
+    },
+  };
+}

@@ -1,0 +1,61 @@
+/**
+ * What a listener holds for one connection, whether it follows events or only dispatched jobs.
+ *
+ * @module
+ */
+
+import type { Connection } from "../agent/connection.ts";
+import type { JobSetting } from "../jobs/execution.ts";
+import { isUserError, UserError } from "../lib/errors.ts";
+import { lock } from "../lib/lock.ts";
+import { type Ledger, ledgerPath, listenerLockPath, openLedger } from "./ledger/ledger.ts";
+import { workerName } from "./config.ts";
+import { jobSettingOf, type Setup } from "./setup.ts";
+
+export interface Post {
+  readonly setting: JobSetting;
+  readonly ledger: Ledger;
+}
+
+/** Becomes the connection's only listener until `held` is disposed of, and tells `status` so. */
+export async function lockConnection(
+  setup: Setup,
+  held: AsyncDisposableStack,
+  role = "",
+): Promise<Post> {
+  const { connection, screen: { say }, world: { clock } } = setup;
+  const path = ledgerPath(connection.home, connection.id);
+  held.use(await soleListener(path, connection));
+  const setting = await jobSettingOf(setup);
+  held.use(setting.worktrees);
+  const onSetAside = (aside: string): void =>
+    say("warning", `set a damaged ledger aside: ${aside}`);
+  const ledger = held.use(openLedger(path, onSetAside));
+  ledger.history.endAbandoned();
+  ledger.setFact("listener", {
+    pid: Deno.pid,
+    startedAt: clock.now(),
+    directory: setting.directory,
+    worker: role + workerName(setting.worker),
+  });
+  return { setting, ledger };
+}
+
+async function soleListener(ledger: string, { agent }: Connection): Promise<Disposable> {
+  try {
+    // `status` holds the lock for a moment when it looks.
+    return await lock(listenerLockPath(ledger), { timeoutMs: 500 });
+  } catch (error) {
+    if (!isUserError(error, "locked")) throw error;
+    throw new UserError(`A listener is already running for @${agent.ref} on this machine.`, {
+      hint: "See papaya-agent status, and raise --max-concurrent to work on more at once.",
+    });
+  }
+}
+
+export function tokenRejected({ agent }: Connection, hint = "Run papaya-agent connect"): UserError {
+  return new UserError(`Papaya rejected the token for @${agent.ref}.`, {
+    hint,
+    code: "token_rejected",
+  });
+}

@@ -1,0 +1,93 @@
+/**
+ * What a person sees of a listener: its decisions on stderr, and its jobs' output on stdout.
+ *
+ * Writing never blocks. A terminal that is paused, or a pipe that nobody reads, would otherwise
+ * stop the renewals while jobs work on.
+ *
+ * @module
+ */
+
+import { sleep, systemClock } from "../../lib/clock.ts";
+import type { Env } from "../../lib/env.ts";
+import { redact } from "../../lib/redact.ts";
+import { oneLine } from "../../lib/text.ts";
+import type { Say, Tone } from "../dependencies.ts";
+
+interface Stream {
+  write(bytes: Uint8Array): Promise<number>;
+  isTerminal(): boolean;
+}
+
+const STYLES: Readonly<Record<Tone, string>> = { note: "2", info: "0", good: "32", warning: "33" };
+/** Characters that may wait for a slow reader. More is dropped; the job's log has it. */
+const BACKLOG_LIMIT = 4 * 1024 * 1024;
+
+class Outlet {
+  readonly isTerminal: boolean;
+  readonly #stream: Stream;
+  readonly #colour: boolean;
+  #backlog = "";
+  #dropped = false;
+  #writing: Promise<void> | undefined;
+
+  constructor(stream: Stream, env: Env) {
+    this.#stream = stream;
+    this.isTerminal = stream.isTerminal();
+    this.#colour = this.isTerminal && !env.NO_COLOR && env.TERM !== "dumb";
+  }
+
+  styled(tone: Tone, text: string): string {
+    return this.#colour ? `\x1b[${STYLES[tone]}m${text}\x1b[0m` : text;
+  }
+
+  write(text: string): void {
+    if (this.#backlog.length > BACKLOG_LIMIT) this.#dropped = true;
+    else this.#backlog += text;
+    // With the reader gone there is nobody to tell, and no reason to stop working.
+    this.#writing ??= this.#drain().catch(() => {}).finally(() => this.#writing = undefined);
+  }
+
+  async flushed(): Promise<void> {
+    await this.#writing;
+  }
+
+  async #drain(): Promise<void> {
+    while (this.#backlog) {
+      const gap = this.#dropped ? "[some output was not shown]\n" : "";
+      const bytes = new TextEncoder().encode(this.#backlog + gap);
+      [this.#backlog, this.#dropped] = ["", false];
+      for (let sent = 0; sent < bytes.length;) {
+        sent += await this.#stream.write(bytes.subarray(sent));
+      }
+    }
+  }
+}
+
+export class ListenerConsole implements AsyncDisposable {
+  readonly #decisions: Outlet;
+  readonly #output: Outlet;
+
+  constructor(env: Env) {
+    this.#decisions = new Outlet(Deno.stderr, env);
+    this.#output = new Outlet(Deno.stdout, env);
+  }
+
+  readonly say: Say = (tone, message) => {
+    const outlet = this.#decisions;
+    // A service manager adds times of its own.
+    const time = outlet.isTerminal ? `${new Date().toTimeString().slice(0, 8)} ` : "";
+    const text = outlet.styled(tone, oneLine(redact(message), 1000));
+    outlet.write(`${outlet.styled("note", `${time}[listen]`)} ${text}\n`);
+  };
+
+  /** `lines` come from a job's log, which has made them harmless. */
+  readonly echo = (jobId: string, lines: string[]): void => {
+    const prefix = this.#output.styled("note", `[${jobId}]`);
+    this.#output.write(lines.map((line) => `${prefix} ${line}\n`).join(""));
+  };
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    const flushed = Promise.all([this.#decisions.flushed(), this.#output.flushed()]);
+    await Promise.race([flushed, sleep(systemClock, 2000)]);
+  }
+}

@@ -1,0 +1,87 @@
+/**
+ * Reads the ledgers for `status`, `jobs` and `logs`, beside a running listener or without one.
+ *
+ * @module
+ */
+
+import { RUNNERS } from "../../hosts/runners.ts";
+import { jobIdOf } from "../../jobs/job.ts";
+import { filesIn, ifExists } from "../../lib/files.ts";
+import { isLocked } from "../../lib/lock.ts";
+import type { Facts } from "../ledger/database.ts";
+import { type Run, titleOf } from "../ledger/history.ts";
+import { Ledger, ledgerFolder, ledgerPath, listenerLockPath } from "../ledger/ledger.ts";
+import type { Entry } from "../ledger/queue.ts";
+
+export interface ListenerReport {
+  readonly alive: boolean;
+  /** The listener that runs now, or that ran last. */
+  readonly process: Facts["listener"] | undefined;
+  readonly lastPullAt: number | undefined;
+  readonly pullProblem: string | undefined;
+  readonly pause: Facts["pause"] | undefined;
+  readonly running: readonly Run[];
+  readonly waitingCount: number;
+  /** The oldest few. */
+  readonly waiting: readonly (Entry & { kind: string; title: string | undefined })[];
+}
+
+export interface JobReport extends Run {
+  /** The command that reopens its conversation, to be run in its directory. */
+  readonly reopen: string[] | undefined;
+}
+
+const WAITING_SHOWN = 10;
+
+/** `undefined` if no listener has ever run on the connection. */
+export function listenerReport(home: string, connectionId: string): ListenerReport | undefined {
+  const path = ledgerPath(home, connectionId);
+  if (!ifExists(() => Deno.statSync(path))) return undefined;
+  using ledger = new Ledger(path);
+  const alive = isLocked(listenerLockPath(path));
+  const running = ledger.history.recent().filter((run) => alive && run.outcome === null).reverse();
+  const isRunning = (id: number): boolean => running.some(({ jobId }) => jobId === jobIdOf(id));
+  return ledger.transaction(() => {
+    const runningEvents = new Set(
+      ledger.leases.all().map(({ eventId }) => eventId)
+        .filter((id) => isRunning(id) && ledger.queue.entry(id)),
+    );
+    const waiting = ledger.queue.list(WAITING_SHOWN + running.length)
+      .filter(({ id }) => !isRunning(id)).slice(0, WAITING_SHOWN);
+    return {
+      ...{ alive, running },
+      process: ledger.fact("listener"),
+      lastPullAt: ledger.fact("lastPullAt"),
+      pullProblem: alive ? ledger.fact("pullProblem") : undefined,
+      pause: alive ? ledger.fact("pause") : undefined,
+      waitingCount: ledger.queue.size() - runningEvents.size,
+      waiting: waiting.map((entry) => {
+        const event = ledger.queue.event(entry.id);
+        return { ...entry, kind: event.kind, title: titleOf(event) };
+      }),
+    };
+  });
+}
+
+function ledgerPaths(home: string): string[] {
+  return filesIn(ledgerFolder(home)).filter((path) => path.endsWith(".sqlite"));
+}
+
+export function anyListenerAlive(home: string): boolean {
+  return ledgerPaths(home).map(listenerLockPath).some(isLocked);
+}
+
+/** The runs of every connection, newest first. */
+export function jobReports(home: string): JobReport[] {
+  return ledgerPaths(home).flatMap((path) => {
+    using ledger = new Ledger(path);
+    const alive = isLocked(listenerLockPath(path));
+    return ledger.history.recent().map((run): JobReport => ({
+      ...run,
+      outcome: run.outcome ?? (alive ? null : "interrupted"),
+      reopen: run.conversation
+        ? RUNNERS.find(({ name }) => name === run.worker)?.reopenCommand(run.conversation)
+        : undefined,
+    }));
+  }).sort((a, b) => b.startedAt - a.startedAt);
+}

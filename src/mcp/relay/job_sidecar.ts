@@ -1,0 +1,49 @@
+/**
+ * The pass-through inside a listener's job. The listener keeps the lease and follows the stream,
+ * so all that we add is a way for the model to decline.
+ *
+ * @module
+ */
+
+import type { Connection } from "../../agent/connection.ts";
+import { type Env, variable } from "../../lib/env.ts";
+import { UserError } from "../../lib/errors.ts";
+import { oneLine } from "../../lib/text.ts";
+import { textAt } from "../../papaya/events.ts";
+import type { LocalTool, Sidecar } from "./sidecar.ts";
+
+/** Throws if `connection` is not the one that the job was started for. */
+export function jobSidecar(connection: Connection, env: Env): Sidecar {
+  const ours = {
+    PAPAYA_AGENT_ID: connection.agent.id,
+    PAPAYA_WORKSPACE_ID: connection.workspaceId,
+    PAPAYA_CONNECTION_ID: connection.id,
+  };
+  for (const [name, value] of Object.entries(ours)) {
+    if ((variable(env, name) ?? value) === value) continue;
+    throw new UserError(`This job belongs to another connection: ${name} is not ${value}.`, {
+      hint: "Restart papaya-agent listen, so that it uses what is connected now.",
+      code: "identity_mismatch",
+    });
+  }
+  const declineFile = variable(env, "PAPAYA_DECLINE_FILE");
+  return {
+    tools: declineFile ? [declineTool(declineFile)] : [],
+    leaseId: ({ input }) => textAt(input, "session_id") ?? variable(env, "PAPAYA_SESSION_ID"),
+  };
+}
+
+function declineTool(path: string): LocalTool {
+  return {
+    name: "papaya_decline",
+    description: "Give this event back because it is not yours to act on (wrong repository, " +
+      "wrong machine, out of scope), so that another machine can take it. Do nothing else after.",
+    properties: { reason: { type: "string", description: "Why, in one line." } },
+    required: ["reason"],
+    run({ input }) {
+      const reason = oneLine(textAt(input, "reason") ?? "", 500) || "No reason was given.";
+      Deno.writeTextFileSync(path, `${reason}\n`, { mode: 0o600 });
+      return "Declined. Stop now, and change or post nothing more.";
+    },
+  };
+}

@@ -1,0 +1,44 @@
+/**
+ * What the pass-through answers while it has no connection to act as.
+ *
+ * A plugin's server that exits makes the host complain at every hook, so it stays up instead and
+ * says what to do.
+ *
+ * @module
+ */
+
+import type { Connection } from "../../agent/connection.ts";
+import { ERROR_CODES, errorText, type Request, resultText, toolResult } from "./message.ts";
+import { LISTS, ownGreeting } from "./opening.ts";
+import { HOOK_TOOL } from "./sidecar.ts";
+
+/** Not every host shows the model our instructions, but each shows it a tool. */
+const STATUS_TOOL = "papaya_status";
+
+/** `problem` says why there is no connection, and how to get one. */
+export function signedOutAnswer(request: Request, problem: string): string {
+  const { id, method, params } = request;
+  const advice = `Papaya's tools are unavailable. ${problem} (the person does this in a ` +
+    "terminal; the tools then appear in this session).";
+  const list = LISTS.get(method);
+  if (method === "initialize") {
+    return resultText(id, { ...ownGreeting(request), instructions: advice });
+  }
+  if (method === "tools/list") {
+    const tool = { name: STATUS_TOOL, description: advice, inputSchema: { type: "object" } };
+    return resultText(id, { tools: [{ ...tool, annotations: { readOnlyHint: true } }] });
+  }
+  if (list) return resultText(id, { [list.key]: [] });
+  if (method !== "tools/call") return errorText(id, ERROR_CODES.failed, advice);
+  if (params.name === HOOK_TOOL) return resultText(id, toolResult(""));
+  return resultText(id, toolResult(advice, { isError: !asksForStatus(request) }));
+}
+
+export function asksForStatus({ method, params }: Request): boolean {
+  return method === "tools/call" && params.name === STATUS_TOOL;
+}
+
+/** For a model that asks once `connect` has run, when this is still the only tool that it knows. */
+export function signedInAnswer({ id }: Request, { agent }: Connection): string {
+  return resultText(id, toolResult(`Connected to Papaya as @${agent.ref}. Its tools are ready.`));
+}

@@ -1,0 +1,66 @@
+/**
+ * Serves a list of our own tools over stdio, on the MCP SDK.
+ *
+ * @module
+ */
+
+import { stdin } from "node:process";
+// @ts-types="@modelcontextprotocol/sdk/server"
+import { Server } from "@modelcontextprotocol/sdk/server/index.js";
+// @ts-types="@modelcontextprotocol/sdk/server/stdio"
+import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
+// @ts-types="@modelcontextprotocol/sdk/types"
+import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
+import { isUserError, UserError } from "../lib/errors.ts";
+import { VERSION } from "../lib/self.ts";
+import { resultOf, type SubsetTool } from "./tools/tool.ts";
+
+export { channelTools, listAgentsTool } from "./tools/channel_tools.ts";
+
+/**
+ * Resolves when the host closes our input. The handshake does not wait for `tools`, and of two
+ * tools with one name the later is served.
+ */
+export async function serveTools(tools: Promise<SubsetTool[]>, readOnly: boolean): Promise<void> {
+  const offered = tools.then((all) =>
+    new Map(
+      all.filter(({ definition }) => !readOnly || definition.annotations?.readOnlyHint)
+        .map((tool) => [tool.definition.name, tool]),
+    )
+  );
+  const server = new Server({ name: "papaya-agent", version: VERSION }, {
+    capabilities: { tools: {} },
+    // Only a server that asks the host questions validates answers, and the default is slow to build.
+    jsonSchemaValidator: {
+      getValidator: () => {
+        throw new Error("This server asks nothing.");
+      },
+    },
+  });
+  server.setRequestHandler(ListToolsRequestSchema, async () => ({
+    tools: Array.from((await offered).values(), ({ definition }) => definition),
+  }));
+  server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal }) => {
+    try {
+      const tool = (await offered).get(params.name);
+      if (tool) return await tool.call(params.arguments ?? {}, signal);
+      const hint = readOnly ? "This server is read-only." : "List the tools again.";
+      throw new UserError(`There is no tool "${params.name}".`, { hint });
+    } catch (error) {
+      if (!isUserError(error)) throw error;
+      return { ...resultOf(`${error.message} ${error.hint}`), isError: true };
+    }
+  });
+
+  const ended = Promise.withResolvers<void>();
+  stdin.once("end", ended.resolve);
+  let fault: Error | undefined;
+  server.onerror = (error) => fault = error;
+  // The transport closes itself only over a message that it cannot hold.
+  server.onclose = () => {
+    const hint = "Use mcp passthrough, which takes larger messages.";
+    ended.reject(new UserError(`The host's message was refused: ${fault?.message}.`, { hint }));
+  };
+  await server.connect(new StdioServerTransport());
+  await ended.promise;
+}

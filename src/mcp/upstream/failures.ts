@@ -1,0 +1,42 @@
+/**
+ * How an exchange with the hosted server can fail, and when it is safe to try again.
+ *
+ * @module
+ */
+
+import { isUserError, messageOf, UserError } from "../../lib/errors.ts";
+import { redact } from "../../lib/redact.ts";
+import { isApiError } from "../../papaya/api_error.ts";
+
+export function sessionGone(): UserError {
+  return new UserError("Papaya does not recognise this MCP session.", {
+    hint: "Try again in a moment.",
+    code: "session_gone",
+  });
+}
+
+export function answerLost(): UserError {
+  return new UserError("The connection to Papaya ended before its answer.", {
+    hint: "Try again in a moment.",
+    code: "answer_lost",
+  });
+}
+
+/** Whether the server certainly did nothing about the request that failed so. */
+export function neverRan(error: unknown): boolean {
+  if (!isApiError(error)) return isUserError(error, "session_gone");
+  if (error.status !== undefined) return error.status < 500;
+  const fetchFailure = error.cause instanceof Error ? error.cause : undefined;
+  return /client error \(Connect\)/.test(messageOf(fetchFailure?.cause ?? fetchFailure));
+}
+
+/** Whether the same request could fare better in a moment. */
+export function isPassing(error: unknown): boolean {
+  if (!isApiError(error)) return isUserError(error, "answer_lost");
+  return error.status === undefined || [429, 502, 503, 504].includes(error.status);
+}
+
+/** What happened and what to do, for the model or the person to read. */
+export function explained(error: unknown): string {
+  return redact(isUserError(error) ? `${error.message} ${error.hint}` : messageOf(error));
+}
