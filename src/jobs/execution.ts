@@ -18,6 +18,7 @@ import type { JobFacts } from "./environment.ts";
 import type { JobFiles } from "./files.ts";
 import { JobLog } from "./logs/log.ts";
 import { pinnedRelay } from "./pinned_relay.ts";
+import { jobDirectory } from "./worktrees/job_directory.ts";
 import type { WorktreePolicy } from "./worktrees/policy.ts";
 
 export type BundledWorker = { runner: Runner; confinement: Confinement };
@@ -130,9 +131,10 @@ export class Execution implements Disposable {
     task: Task,
     files: JobFiles,
     onConversation: (id: string) => void,
-  ): Promise<RunReport> {
+  ): Promise<RunReport & { unavailable?: string }> {
     const { connection } = this.#setting;
-    return runner.run({
+    return runner.start({
+      directoryAccess: jobDirectory(task.directory).access,
       ...task,
       ...{ confinement, onConversation },
       contextFile: files.context,
@@ -162,6 +164,12 @@ export class Execution implements Disposable {
         lines.end();
         return { exitCode, stderrTail };
       },
+    }).result.then((report) => {
+      const { cause, summary = "" } = report;
+      return {
+        ...report,
+        unavailable: cause.kind === "passing_fault" ? summary.slice(0, 300) : undefined,
+      };
     });
   }
 

@@ -8,45 +8,17 @@
  * @module
  */
 
-import { join } from "pathe";
 import { foldersDownTo } from "../../lib/git.ts";
 import type { Runner, RunRequest } from "../runner/runner.ts";
 import { briefing, instructionFiles } from "../runner/instructions.ts";
-import { accessFor, requireHost, sweepAfter, trySandbox } from "../runner/sandbox.ts";
-import { runSession } from "../runner/session.ts";
-import { codexHome, inlineToml, JOB_SERVER, jobServer, serversIn } from "./runner_config.ts";
+import { requireHost, sweepAfter, trySandbox } from "../runner/sandbox.ts";
+import { oneWay, runSession } from "../runner/session.ts";
+import { codexHome, each, inlineToml, JOB_SERVER, jobServer, serversIn } from "./runner_config.ts";
 import { readCodexEvent } from "./runner_output.ts";
-
-const PROFILE = "papaya-job";
-
-function each<T>(keys: readonly string[], value: T): Record<string, T> {
-  return Object.fromEntries(keys.map((key) => [key, value]));
-}
+import { sandboxSettings } from "./sandbox.ts";
 
 function overrides(settings: Record<string, unknown>): string[] {
   return Object.entries(settings).flatMap(([key, value]) => ["-c", `${key}=${inlineToml(value)}`]);
-}
-
-/** The stock `workspace-write` profile cannot commit, and can read our tokens. */
-function sandboxSettings(request: RunRequest): Record<string, unknown> {
-  const { allowedHosts } = request.confinement;
-  const access = accessFor(request, [join(codexHome(request.env), "auth.json")]);
-  const { writable, readOnly, hidden, temporary } = access;
-  const online = allowedHosts.length > 0;
-  return {
-    default_permissions: PROFILE,
-    [`permissions.${PROFILE}`]: {
-      filesystem: {
-        ":root": "read",
-        ...each(writable, "write"),
-        ...each(readOnly, "read"),
-        ...each(hidden, "deny"),
-      },
-      network: { enabled: online, domains: each(allowedHosts, "allow") },
-    },
-    "features.network_proxy": online,
-    "shell_environment_policy.set": { ...access.env, TMPDIR: temporary },
-  };
 }
 
 function message({ contextFile, directory, prompt }: RunRequest): string {
@@ -71,7 +43,7 @@ export const codexRunner: Runner = {
     }
   },
 
-  async run(request) {
+  start: oneWay(async (request) => {
     const { env, directory, relay, confinement } = request;
     const others = serversIn(codexHome(env)).map(([name]) => name);
     const settings = {
@@ -97,7 +69,7 @@ export const codexRunner: Runner = {
       }),
       read: readCodexEvent,
     });
-  },
+  }),
 
   reopenCommand: (conversation) => ["codex", "resume", conversation],
 };

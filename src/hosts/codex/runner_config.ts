@@ -63,3 +63,7 @@ export function inlineToml(value: unknown): string {
   );
   return `{${pairs.join(", ")}}`;
 }
+
+export function each<T>(keys: readonly string[], value: T): Record<string, T> {
+  return Object.fromEntries(keys.map((key) => [key, value]));
+}

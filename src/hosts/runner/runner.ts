@@ -19,6 +19,15 @@ export interface Confinement {
   readonly allowedFolders?: readonly string[];
 }
 
+/** What a sandbox must allow and forbid for a job to work in its directory. All are real paths. */
+export interface DirectoryAccess {
+  readonly writable: readonly string[];
+  /** What it borrows from elsewhere, such as the person's git objects. */
+  readonly readable: readonly string[];
+  /** Exceptions inside `writable`: whatever would later run outside the sandbox. */
+  readonly readOnly: readonly string[];
+}
+
 export interface McpServerEntry {
   readonly command: string;
   readonly args: readonly string[];
@@ -39,6 +48,7 @@ export interface RunRequest {
   /** Holds the agent's context, for the system prompt. */
   readonly contextFile: string;
   readonly directory: string;
+  readonly directoryAccess: DirectoryAccess;
   /** The client's home, which the model must not be able to read. */
   readonly home: string;
   /** A private folder that is deleted after the job. It holds the event and context files. */
@@ -64,14 +74,40 @@ export interface RunRequest {
   onProgress(progress: { text: string; activity?: string }): void;
 }
 
+/** The job alone met these, and may go on in a moment. */
+export type JobFault = "capacity" | "rate_limit" | "broken_stream" | "host_crashed";
+/** Any job would meet these now. */
+export type MachineFault = "usage_limit" | "signed_out" | "cannot_start";
+/** Trying again would end the same way. */
+export type FinalFault = "cost_limit" | "refused" | "failed";
+
+/** Why a host's run ended. */
+export type RunCause =
+  | { kind: "done" }
+  /** `retryAt` is when the host says that the fault will have passed. */
+  | { kind: "passing_fault"; fault: JobFault | MachineFault; retryAt?: number }
+  | { kind: "final_fault"; fault: FinalFault };
+
 export interface RunReport {
+  /** Says nothing if the run was stopped. */
+  cause: RunCause;
   /** Not 0 whenever the host reported an error, whatever its own status was. */
   exitCode: number;
   /** The model's last words, or what went wrong. */
   summary?: string;
   costUsd?: number;
-  /** Set when any job would fail now, as at a usage limit or when signed out of the host. */
-  unavailable?: string;
+  /** Whether the model used a tool, so that the run got somewhere. */
+  progressed: boolean;
+}
+
+export interface HostRun {
+  /** Resolves once the host's processes are gone. */
+  readonly result: Promise<RunReport>;
+  /**
+   * Gives the model a message at its next step. Resolves with true at the host's receipt, and with
+   * false if the run ends without one.
+   */
+  send(text: string): Promise<boolean>;
 }
 
 export interface Runner {
@@ -80,7 +116,7 @@ export interface Runner {
   readonly harness: Harness;
   /** Throws a `UserError` for whatever would fail every job: no program, no sandbox. */
   check(setting: { env: Env; directory: string; confinement: Confinement }): Promise<void>;
-  run(request: RunRequest): Promise<RunReport>;
+  start(request: RunRequest): HostRun;
   /** The command line with which a person reopens a conversation. */
   reopenCommand(conversation: string): string[];
 }

@@ -9,7 +9,7 @@ import { existingPath } from "../../lib/paths.ts";
 import type { Env } from "../../lib/env.ts";
 import { UserError } from "../../lib/errors.ts";
 import { exists, makePrivateDirectory, remove } from "../../lib/files.ts";
-import { type Checkout, findCheckout } from "../../lib/git.ts";
+import { findCheckout } from "../../lib/git.ts";
 import { findProgram, userHome } from "../../lib/platform.ts";
 import { capture } from "../../lib/process.ts";
 import { oneLine } from "../../lib/text.ts";
@@ -28,37 +28,21 @@ export interface Access {
 
 /** `secrets` are the host's own credential files. */
 export function accessFor(request: RunRequest, secrets: string[]): Access {
-  const { directory, home, env, scratch, confinement } = request;
+  const { directoryAccess, home, env, scratch, confinement } = request;
   const temporary = join(scratch, "tmp");
   makePrivateDirectory(temporary);
   const caches = ["npm_config_cache", "YARN_CACHE_FOLDER", "UV_CACHE_DIR", "GOCACHE"]
     .filter((name) => !env[name]).map((name) => [name, join(temporary, name)]);
   const homes = [home, join(userHome(env), ".papaya-agent")];
-  const checkout = findCheckout(directory);
-  const repository = checkout ? [checkout.commonDir, checkout.gitDir] : [];
   return {
     writable: [
-      ...new Set([directory, ...repository, temporary, ...confinement.allowedFolders ?? []]),
+      ...new Set([...directoryAccess.writable, temporary, ...confinement.allowedFolders ?? []]),
     ],
-    readOnly: checkout ? guardedFiles(checkout).filter(exists) : [],
+    readOnly: [...directoryAccess.readOnly],
     hidden: [...new Set([...homes, ...secrets].flatMap((path) => existingPath(path) ?? []))],
     temporary,
     env: Object.fromEntries(caches),
   };
-}
-
-/** What makes git run a program later, outside the sandbox, and the state of the user's checkout. */
-function guardedFiles({ root, gitDir, commonDir }: Checkout): string[] {
-  const inside = (folder: string, ...names: string[]): string[] =>
-    names.map((name) => join(folder, name));
-  const settings = inside(commonDir, "hooks", "config", "config.worktree", "modules");
-  if (gitDir === commonDir) return settings;
-  return [
-    ...settings,
-    ...inside(commonDir, "HEAD", "index"),
-    ...inside(gitDir, "commondir", "gitdir", "config.worktree"),
-    join(root, ".git"),
-  ];
 }
 
 /**

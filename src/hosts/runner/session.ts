@@ -5,8 +5,7 @@
  */
 
 import { isRecord, tryParse } from "../../lib/json.ts";
-import { oneLine } from "../../lib/text.ts";
-import type { Launch, RunReport, RunRequest } from "./runner.ts";
+import type { HostRun, Launch, RunCause, RunReport, RunRequest } from "./runner.ts";
 
 /** What one line of a host's output tells us. */
 export interface HostNews {
@@ -51,16 +50,22 @@ async function attempt(
   const acted = seen.acted ?? false;
   const { error, unavailable, costUsd } = seen.ending ?? {};
   if (exitCode === 0 && seen.ending && error === undefined) {
-    return { began, acted, report: { exitCode, summary: seen.said, costUsd } };
+    return {
+      began,
+      acted,
+      report: { cause: { kind: "done" }, exitCode, summary: seen.said, costUsd, progressed: acted },
+    };
   }
   const summary = error || stderrTail.trim() || `It ended early, with status ${exitCode}.`;
   // A host that fails before it has opened a conversation has not looked at this job at all.
   const failsEveryJob = (unavailable || !began) && !request.signal.aborted;
-  const reason = failsEveryJob ? oneLine(summary, 300) : undefined;
+  const cause: RunCause = failsEveryJob
+    ? { kind: "passing_fault", fault: began ? "usage_limit" : "cannot_start" }
+    : { kind: "final_fault", fault: "failed" };
   return {
     began,
     acted,
-    report: { exitCode: exitCode || 1, summary, costUsd, unavailable: reason },
+    report: { cause, exitCode: exitCode || 1, summary, costUsd, progressed: acted },
   };
 }
 
@@ -68,9 +73,16 @@ export async function runSession(request: RunRequest, session: HostSession): Pro
   if (request.conversation && UUID.test(request.conversation)) {
     const { began, acted, report } = await attempt(request, session, request.conversation);
     // It may be gone, damaged or too long. Nothing has been done yet, so nothing is done twice.
-    const isUnusable = !began || (report.exitCode !== 0 && !report.unavailable && !acted);
+    const isUnusable = !began || (report.cause.kind === "final_fault" && !acted);
     if (!isUnusable || request.signal.aborted) return report;
     request.onProgress({ text: "The earlier conversation cannot go on, so a new one starts." });
   }
   return (await attempt(request, session, undefined)).report;
+}
+
+/** A host that reads its whole prompt at the start takes no message later. */
+export function oneWay(
+  run: (request: RunRequest) => Promise<RunReport>,
+): (request: RunRequest) => HostRun {
+  return (request) => ({ result: run(request), send: () => Promise.resolve(false) });
 }

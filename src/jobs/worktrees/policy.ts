@@ -7,6 +7,7 @@
  * @module
  */
 
+import { type JobDirectory, jobDirectory } from "./job_directory.ts";
 import {
   canHaveWorktrees,
   Worktrees,
@@ -29,13 +30,14 @@ export class WorktreePolicy implements AsyncDisposable {
   }
 
   /** The job's directory, until disposed of. */
-  async enter(visit: WorktreeVisit): Promise<{ directory: string } & Disposable> {
+  async enter(visit: WorktreeVisit): Promise<JobDirectory> {
     if (this.folder || this.#jobsInCheckout > 0) {
       const worktrees = await (this.#worktrees ??= this.#open());
-      if (worktrees) return await worktrees.enter(visit);
+      const held = await worktrees?.enter(visit);
+      if (held) return jobDirectory(held.directory, held[Symbol.dispose]);
     }
     this.#jobsInCheckout++;
-    return { directory: visit.directory, [Symbol.dispose]: () => void this.#jobsInCheckout-- };
+    return jobDirectory(visit.directory, () => void this.#jobsInCheckout--);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
