@@ -1,17 +1,17 @@
 /**
- * The tables of an inbox. A release that changes them raises `FORMAT` and migrates older files.
+ * The tables of an inbox. A change is a new step at the end of `MIGRATIONS`.
  *
  * Every `key`, label and `fingerprint` is blinded, and every `sealed` is encrypted.
  *
  * @module
  */
 
-export const FORMAT = 1;
+import type { Migration } from "../lib/sqlite.ts";
 
 /** What an item can be looked up by. */
 export const LABELS = ["recipient", "topic", "scope", "kind"] as const;
 
-export const SCHEMA = `
+const FIRST_TABLES = `
   CREATE TABLE store (sealed BLOB NOT NULL, pending INTEGER NOT NULL DEFAULT 0);
 
   -- "finished" numbers the items in the order they were processed. An old one loses its content
@@ -60,6 +60,6 @@ export const SCHEMA = `
     sealed BLOB NOT NULL
   );
   CREATE INDEX collections ON records (collection, position);
-
-  PRAGMA user_version = ${FORMAT};
 `;
+
+export const MIGRATIONS: Migration[] = [FIRST_TABLES];

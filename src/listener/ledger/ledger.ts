@@ -8,7 +8,7 @@ import { dirname, join } from "pathe";
 import { isUserError } from "../../lib/errors.ts";
 import { makePrivateDirectory, remove } from "../../lib/files.ts";
 import { fileSafe } from "../../lib/text.ts";
-import { Database, ledgerFailure } from "./database.ts";
+import { Database } from "./database.ts";
 import { History } from "./history.ts";
 import { Leases } from "./leases.ts";
 import { Queue } from "./queue.ts";
@@ -82,11 +82,13 @@ export function openLedger(path: string, onSetAside: (path: string) => void): Le
     // SQLite gives its other files the mode of this one.
     Deno.openSync(path, { write: true, create: true, mode: 0o600 }).close();
     const ledger = new Ledger(path);
-    if (ledger.get<{ quick_check: string }>("PRAGMA quick_check(1)")?.quick_check === "ok") {
+    try {
+      ledger.check();
       return ledger;
+    } catch (error) {
+      ledger[Symbol.dispose]();
+      throw error;
     }
-    ledger[Symbol.dispose]();
-    throw ledgerFailure(path, new Error("it is malformed"));
   };
   try {
     return open();

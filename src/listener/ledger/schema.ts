@@ -1,0 +1,64 @@
+import type { Migration } from "../../lib/sqlite.ts";
+
+const FIRST_TABLES = `
+  CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+
+  CREATE TABLE events (
+    id INTEGER PRIMARY KEY,
+    subject TEXT NOT NULL,
+    lane TEXT NOT NULL,
+    state TEXT NOT NULL,
+    due_at REAL NOT NULL,
+    received_at REAL NOT NULL,
+    dated_at REAL,
+    lost_to TEXT,
+    failures INTEGER NOT NULL DEFAULT 0,
+    strikes INTEGER NOT NULL DEFAULT 0
+  );
+  CREATE TABLE envelopes (id INTEGER PRIMARY KEY, json TEXT NOT NULL);
+  CREATE TRIGGER forget_envelope AFTER DELETE ON events
+    BEGIN DELETE FROM envelopes WHERE id = old.id; END;
+  CREATE INDEX events_of_subject ON events (subject, state = 'behind', id);
+  CREATE INDEX events_ready ON events (lane, failures, id) WHERE state = 'ready';
+  CREATE INDEX events_due ON events (due_at) WHERE state IN ('deferred', 'lost');
+  CREATE INDEX events_unfinished ON events (id) WHERE state <> 'lost';
+
+  CREATE TABLE leases (
+    session_id TEXT PRIMARY KEY,
+    subject TEXT NOT NULL,
+    event_id INTEGER NOT NULL,
+    decline TEXT,
+    pid INTEGER
+  ) WITHOUT ROWID;
+
+  CREATE TABLE runs (
+    id INTEGER PRIMARY KEY,
+    job_id TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    title TEXT,
+    worker TEXT NOT NULL,
+    started_at REAL NOT NULL,
+    ended_at REAL,
+    outcome TEXT,
+    detail TEXT,
+    exit_code INTEGER,
+    cost_usd REAL,
+    directory TEXT,
+    conversation TEXT
+  );
+  CREATE INDEX runs_of_subject ON runs (subject, started_at);
+
+  CREATE TABLE conversations (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    subject TEXT NOT NULL,
+    worker TEXT NOT NULL,
+    conversation TEXT NOT NULL,
+    UNIQUE (subject, worker)
+  );
+`;
+
+/** The ledger's tables, step by step. Add a step at the end; a released one never changes. */
+export const MIGRATIONS: Migration[] = [
+  FIRST_TABLES,
+];
