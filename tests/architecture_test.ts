@@ -26,10 +26,37 @@ Deno.test("imports point down the layers, and never into tools or tests", () => 
     ok(from in RESTRICTED || LAYERS.includes(from), `${from} has no place in the layers`);
     const allowed = [from, ...RESTRICTED[from] ?? LAYERS.slice(LAYERS.indexOf(from))];
     return [...Deno.readTextFileSync(file).matchAll(/(?:from |import\()"(\.[^"]+\.ts)"/g)]
+      .filter(([, target]) => from in RESTRICTED || !target.endsWith("hosts/registry.ts"))
       .filter(([, target]) => !allowed.includes(layerOf(join(dirname(file), target))))
       .map(([, target]) => `${relative(SOURCE, file)} imports ${target}`);
   });
   deepStrictEqual(upward, []);
+});
+
+/** Types count. A dynamic import does not, as it leads to another bundle. */
+function importsOf(file) {
+  return [...Deno.readTextFileSync(file).matchAll(/from "(\.[^"]+\.ts)"/g)]
+    .map(([, target]) => join(dirname(file), target));
+}
+
+Deno.test("no imports form a circle", () => {
+  const seen = new Set();
+  const circlesFrom = (file, path) => {
+    if (path.includes(file)) return [path.slice(path.indexOf(file)).join(" > ")];
+    if (seen.has(file)) return [];
+    seen.add(file);
+    return importsOf(file).flatMap((next) => circlesFrom(next, [...path, file]));
+  };
+  const files = globSync("**/*.ts", { cwd: SOURCE }).map((file) => join(SOURCE, file));
+  deepStrictEqual(files.flatMap((file) => circlesFrom(file, [])), []);
+});
+
+Deno.test("the registry of hosts brings in only their traits", () => {
+  const reached = new Set([join(SOURCE, "hosts/registry.ts")]);
+  for (const file of reached) importsOf(file).forEach((next) => reached.add(next));
+  const others = [...reached].map((file) => relative(SOURCE, file))
+    .filter((file) => !/^hosts\/(\w+\/)?host\.ts$/.test(file));
+  deepStrictEqual(others, ["hosts/registry.ts", "lib/env.ts"]);
 });
 
 Deno.test("the bundles on a hot path load no Node module, and stay small", () => {

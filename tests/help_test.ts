@@ -2,11 +2,9 @@ import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { split } from "shlex";
 import manifest from "../deno.json" with { type: "json" };
 import { findCommand } from "../src/cli/run.ts";
-import { commandTable } from "../src/cli/table.ts";
+import { commands } from "../src/cli/table.ts";
 import { parseFlags } from "../src/lib/flags.ts";
 import { EXECUTABLE, Machine } from "../tools/machine.ts";
-
-const commands = commandTable.flatMap((group) => group.commands);
 
 Deno.test("every command has a help page with an example, and the overview lists it", async () => {
   await using machine = new Machine();
@@ -36,6 +34,15 @@ Deno.test("the executable tells its version from any directory, and through a li
   Deno.symlinkSync(EXECUTABLE, `${machine.bin}/linked`);
   const { stdout } = await machine.run(["--version"], { cwd: "/", program: "linked" });
   strictEqual(stdout, `papaya-agent ${manifest.version}\n`);
+});
+
+Deno.test("every --harness takes Claude Code by either name", () => {
+  const withFlag = commands.filter(({ flags }) => flags.harness);
+  ok(withFlag.some(({ name }) => name === "service install"));
+  for (const { name, flags } of withFlag) {
+    const parsed = (harness) => parseFlags(flags, ["--harness", harness], "").values;
+    deepStrictEqual(parsed("claude"), parsed("claude-code"), name);
+  }
 });
 
 const mistakes = [

@@ -108,21 +108,22 @@ Deno.test("Cursor's files gain our entries in its documented format, and keep al
   deepStrictEqual([read(cursorFile("mcp.json")), read(cursorFile("hooks.json"))], once);
 
   const where = { env: machine.environment(), cwd: machine.work, executable: papaya.command };
-  const problems = (ref) =>
-    inspectHost("cursor", where, ref).filter(({ fix }) => fix).map(({ message }) => message).join();
-  strictEqual(problems("scout"), "");
+  const problems = async (ref) =>
+    (await inspectHost("cursor", where, ref)).filter(({ fix }) => fix).map(({ message }) => message)
+      .join();
+  strictEqual(await problems("scout"), "");
   const stale = { command: papaya.command, args: ["mcp", "--agent", "old"] };
   machine.write(
     join(machine.work, ".cursor/mcp.json"),
     JSON.stringify({ mcpServers: { papaya: stale } }),
   );
-  match(problems("scout"), /acts as @old, not as the connected @scout/);
+  match(await problems("scout"), /acts as @old, not as the connected @scout/);
   machine.script("papaya-agent", "");
   machine.write(
     join(machine.work, ".cursor/mcp.json"),
     '{"mcpServers":{"papaya":{"command":"papaya-agent"}}}',
   );
-  match(problems("scout"), /desktop launcher/);
+  match(await problems("scout"), /desktop launcher/);
 
   await removeFromHosts(where);
   deepStrictEqual(Object.keys(parsed(cursorFile("mcp.json")).mcpServers), ["db"]);

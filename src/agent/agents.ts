@@ -8,7 +8,7 @@ import type { AgentEntry, Config } from "../home/config_schema.ts";
 import { parseTimestamp } from "../lib/clock.ts";
 import { UserError } from "../lib/errors.ts";
 import { slug } from "../lib/text.ts";
-import type { Harness } from "./harness.ts";
+import type { Harness } from "../hosts/registry.ts";
 
 export interface ConfiguredAgent {
   readonly id: string;

@@ -23,7 +23,7 @@ import {
   newestToken,
   tokenFor,
 } from "./agents.ts";
-import { type Harness, HARNESS_LABELS, harnessOf } from "./harness.ts";
+import { type Harness, harnessOf, HOSTS } from "../hosts/registry.ts";
 
 export interface Connection {
   readonly id: string;
@@ -110,7 +110,7 @@ function connectedAgent(
   const record = harness && config.connect_by_harness?.[harness];
   if (harness && record?.as === "person") {
     throw notConnected(
-      `${HARNESS_LABELS[harness]} was connected as a person (connect --me), which this client ` +
+      `${HOSTS[harness].label} was connected as a person (connect --me), which this client ` +
         "does not support: it acts only as an agent.",
       harness,
     );

@@ -1,7 +1,7 @@
 import type { Config } from "../home/config_schema.ts";
 import { issuerOf } from "../home/token_origins.ts";
 import { type ConfiguredAgent, tokenFor } from "./agents.ts";
-import { type Harness, HARNESSES } from "./harness.ts";
+import { type Harness, HARNESSES } from "../hosts/registry.ts";
 
 export interface StoredConnection {
   readonly id: string;

@@ -10,10 +10,9 @@ import { VERSION } from "../lib/self.ts";
 import { processWorld } from "../lib/world.ts";
 import { commandHelp, overview } from "./help.ts";
 import { findCommand, runCommand } from "./run.ts";
-import { commandTable } from "./table.ts";
+import { commands, commandTable } from "./table.ts";
 
 export async function main(given: readonly string[]): Promise<number> {
-  const commands = commandTable.flatMap((group) => group.commands);
   const isHelpFlag = (word: string): boolean => word === "--help" || word === "-h";
   const wantsHelp = given[0] === "help" || given.some(isHelpFlag);
   const argv = given.slice(given[0] === "help" ? 1 : 0).filter((word) => !isHelpFlag(word));

@@ -1,7 +1,8 @@
-import type { CommandGroup } from "./command.ts";
+import type { Command, CommandGroup } from "./command.ts";
 import { accountCommands } from "./commands/account/index.ts";
 import { installCommands } from "./commands/install/index.ts";
 import { listeningCommands } from "./commands/listening/index.ts";
+import { completions } from "./commands/machine/completions.ts";
 import { machineCommands } from "./commands/machine/index.ts";
 import { sessionCommands } from "./commands/sessions/index.ts";
 import { subsetCommands } from "./commands/subset/index.ts";
@@ -12,5 +13,10 @@ export const commandTable: readonly CommandGroup[] = [
   { title: "Working unattended", commands: listeningCommands },
   { title: "Interactive sessions", commands: sessionCommands },
   { title: "Smaller MCP servers", commands: subsetCommands },
-  { title: "This machine", commands: [...machineCommands, ...installCommands] },
+  {
+    title: "This machine",
+    commands: [...machineCommands, completions(() => commands), ...installCommands],
+  },
 ];
+
+export const commands: readonly Command[] = commandTable.flatMap((group) => group.commands);

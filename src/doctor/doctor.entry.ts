@@ -5,7 +5,7 @@
  */
 
 import { type Connection, readAgents, resolveConnection } from "../agent/connection.ts";
-import { HARNESSES, harnessNamed } from "../agent/harness.ts";
+import { HARNESSES, harnessNamed } from "../hosts/registry.ts";
 import { connectionsOf } from "../agent/stored_connections.ts";
 import { homeOf } from "../home/home.ts";
 import type { World } from "../lib/world.ts";

@@ -7,10 +7,9 @@
 import { dirname, join } from "pathe";
 import { join as shellLine } from "shlex";
 import type { Connection } from "../agent/connection.ts";
-import { type Harness, HARNESS_LABELS } from "../agent/harness.ts";
+import { type Harness, HOSTS } from "../hosts/registry.ts";
 import { configPath, damagedConfigs } from "../home/config.ts";
 import { homeOf } from "../home/home.ts";
-import { RUNNERS } from "../hosts/runners.ts";
 import { namesBundledRunner } from "../jobs/command/bundled_name.ts";
 import { commandWords } from "../jobs/command/template.ts";
 import { isUserError } from "../lib/errors.ts";
@@ -53,22 +52,10 @@ export async function hostChecks(
   agentRef: string | undefined,
   world: World,
 ): Promise<Check[]> {
-  const { HOSTS, inspectHost } = await import("../hosts/setup/hosts.entry.ts");
+  const { inspectHost } = await import("../hosts/setup/hosts.entry.ts");
   const setup = { env: world.env, cwd: world.cwd, executable: lastingExecutable(world) };
-  const findings = inspectHost(harness, setup, agentRef);
-  let isAbsent = false;
-  try {
-    const { plugin, servers } = HOSTS[harness].installation(setup);
-    isAbsent = !plugin && !servers.length;
-  } catch (error) {
-    // The findings already name a damaged file.
-    if (!isUserError(error)) throw error;
-  }
-  if (isAbsent && !agentRef) return [];
-  // A machine that only listens needs no plugin.
-  const problem = isAbsent ? warn : fail;
-  return findings.map(({ message, fix }) =>
-    fix ? problem(harness, message, fix) : ok(harness, message)
+  return (await inspectHost(harness, setup, agentRef)).map(({ message, fix, harmless }) =>
+    fix ? (harmless ? warn : fail)(harness, message, fix) : ok(harness, message)
   );
 }
 
@@ -82,9 +69,9 @@ export async function workerChecks({ agent, harness }: Connection, world: World)
     const program = requireProgram(words[0]!, env, directory);
     return [ok("harness", `@${agent.ref} runs ${program}.`)];
   }
-  const runner = RUNNERS.find((each) => each.harness === harness);
+  const runner = harness && (await HOSTS[harness].load()).runner;
   if (!runner) return [];
-  const label = HARNESS_LABELS[runner.harness];
+  const { label } = HOSTS[harness];
   const found = ok("harness", `${label} is on PATH.`);
   try {
     await runner.check({ env, directory: cwd, confinement: { sandbox: true, allowedHosts: [] } });
@@ -92,7 +79,7 @@ export async function workerChecks({ agent, harness }: Connection, world: World)
     if (!isUserError(error, "sandbox_unavailable")) throw error;
     return [found, fail("sandbox", error.message, error.hint)];
   }
-  if (runner.harness === "claude" && env.PAPAYA_CLAUDE_PERMISSION_MODE === "bypassPermissions") {
+  if (harness === "claude" && env.PAPAYA_CLAUDE_PERMISSION_MODE === "bypassPermissions") {
     const fix = "Unset PAPAYA_CLAUDE_PERMISSION_MODE, unless this machine is disposable.";
     return [found, warn("sandbox", `${label} would run jobs with no sandbox.`, fix)];
   }

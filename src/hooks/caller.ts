@@ -7,11 +7,10 @@
 import { type Acting, actingAs, projectPlace, repositoryOf } from "../agent/acting.ts";
 import { apiOf, type Connection, type ConnectionChoice } from "../agent/connection.ts";
 import { ContextSource } from "../agent/context_source.ts";
-import { harnessOf } from "../agent/harness.ts";
 import { readContextCache } from "../home/context_cache.ts";
 import { homeOf } from "../home/home.ts";
 import { logHook } from "../home/hook_log.ts";
-import { dialectOf } from "../hosts/dialects.ts";
+import { dialectOf, harnessOf } from "../hosts/registry.ts";
 import { variable } from "../lib/env.ts";
 import { messageOf } from "../lib/errors.ts";
 import type { World } from "../lib/world.ts";

@@ -1,6 +1,6 @@
 import type { Connection } from "../agent/connection.ts";
 import type { ContextSource } from "../agent/context_source.ts";
-import type { HookDialect, Moment } from "../hosts/dialect.ts";
+import type { HookDialect, Moment } from "../hosts/host.ts";
 import type { Clock } from "../lib/clock.ts";
 import type { Env } from "../lib/env.ts";
 import type { SessionLeases } from "../sessions/conversation/leases.ts";

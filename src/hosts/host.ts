@@ -1,52 +1,30 @@
 /**
- * What setting up a coding agent for interactive use involves.
+ * A coding agent's names and traits. Hooks load this, so what is heavy is behind `load`.
  *
  * @module
  */
 
-import type { Env } from "../lib/env.ts";
+export type Moment = "start" | "prompt" | "tool" | "stop" | "end";
 
-export interface Setup {
-  readonly env: Env;
-  readonly cwd: string;
-  /** The full path that the host is to run. */
-  readonly executable: string;
-  /** Register just one server with these arguments, in place of the plugin. */
-  readonly serverArgs?: readonly string[];
+export interface HookDialect {
+  /** The host's name for each. */
+  readonly events: Readonly<Record<Moment, string>>;
+  /** Whether a hook can add to a prompt. If not, what is due waits for a later moment. */
+  readonly speaksAtPrompt: boolean;
+  /** What the hook prints. `blocking` asks for the host's way of objecting, where it has two ways. */
+  output(moment: Moment, text: string, blocking: boolean): object;
 }
 
-export interface ServerEntry {
-  type?: "stdio";
-  command: string;
-  args: readonly string[];
-  env?: Record<string, string>;
-}
-
-/** One thing that was checked. It has a `fix` exactly when it is wrong. */
-export interface Finding {
-  readonly message: string;
-  readonly fix?: string;
-}
-
-/** What a host's own files say about us. */
-export interface Installation {
-  /** Whether it loads our hooks. */
-  readonly plugin: boolean;
-  /** The folder that it loads them from, where that is a plugin's. */
-  readonly pluginFolder?: string;
-  /** The events that have a hook of ours. */
-  readonly hookEvents: readonly string[];
-  /** Each server named `papaya`, the plugin's included. */
-  readonly servers: readonly { file: string; entry: ServerEntry }[];
-}
-
-/** Failures are `UserError`s, and leave what the person wrote in the host's files as it was. */
 export interface Host {
-  /** Safe to repeat. Returns what to tell the person. */
-  install(setup: Setup): Promise<string[]>;
-  /** How to do the same by hand. */
-  instructions(setup: Setup): string[];
-  /** Takes out all that `install` put in. */
-  uninstall(setup: Setup): Promise<void>;
-  installation(setup: Setup): Installation;
+  readonly label: string;
+  /** What Papaya calls it. Flags and variables take this name too. */
+  readonly runtimeKind: string;
+  /** Any one of these shows that it started this process. */
+  readonly variables: readonly string[];
+  readonly dialect: HookDialect;
+  readonly runsJobs?: true;
+  load(): Promise<{
+    installer: import("./setup/installer.ts").Installer;
+    runner?: import("./runner/runner.ts").Runner;
+  }>;
 }

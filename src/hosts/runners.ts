@@ -1,6 +1,4 @@
-import { claudeRunner } from "./claude/runner.ts";
-import { codexRunner } from "./codex/runner.ts";
-import type { Runner } from "./runner/runner.ts";
+import { HOSTS } from "./registry.ts";
 
-/** The bundled runners. The first is the default. */
-export const RUNNERS: readonly Runner[] = [claudeRunner, codexRunner];
+const loading = Object.values(HOSTS).filter((host) => host.runsJobs).map((host) => host.load());
+export const RUNNERS = (await Promise.all(loading)).flatMap(({ runner }) => runner ?? []);

@@ -6,7 +6,7 @@
 
 import { basename, join } from "pathe";
 import { type Connection, resolveConnection } from "../agent/connection.ts";
-import { harnessNamed, harnessOf } from "../agent/harness.ts";
+import { harnessNamed, harnessOf } from "../hosts/registry.ts";
 import { serverFile } from "../hosts/claude/install.ts";
 import * as codex from "../hosts/codex/runner_config.ts";
 import { JsonFile } from "../hosts/setup/config_files.ts";
@@ -21,7 +21,7 @@ import type { World } from "../lib/world.ts";
 import { pinnedRelay } from "./pinned_relay.ts";
 
 export interface RunnerConfigFlags {
-  harness: "claude-code" | "codex" | undefined;
+  harness: string | undefined;
   agent: string | undefined;
   workingDirectory: string | undefined;
   inheritUserServers: boolean;

@@ -14,6 +14,8 @@ export interface Flag {
   /** What the help calls the value. Without it, or `choices`, the flag is a switch. */
   value?: string;
   choices?: readonly string[];
+  /** Other names for the choices. */
+  aliases?: Readonly<Record<string, string>>;
   /** The value is a number: a whole one from 1, or seconds from 0. */
   number?: "count" | "seconds";
   repeatable?: true;
@@ -93,7 +95,9 @@ export function parseFlags<const F extends Flags>(
 
 function valueOf(name: string, flag: Flag, given: unknown): unknown {
   if (!takesValue(flag)) return given === true;
-  const all = ((given ?? []) as string[]).map((text) => text.replace(ATTACHED, ""));
+  const aliases = new Map(Object.entries(flag.aliases ?? {}));
+  const all = ((given ?? []) as string[]).map((text) => text.replace(ATTACHED, ""))
+    .map((text) => aliases.get(text) ?? text);
   const wrong = all.find((text) => flag.choices && !flag.choices.includes(text));
   if (wrong !== undefined) {
     throw usageError(`${name} cannot be "${wrong}".`, `Choose from ${flag.choices?.join(", ")}.`);

@@ -1,9 +1,10 @@
+import { runnerChoices } from "../hosts/registry.ts";
 import type { FlagValues } from "../lib/flags.ts";
 
 /** The flags of `listen`, which `service install` takes too. */
 export const listenFlags = {
   harness: {
-    choices: ["claude-code", "codex"],
+    ...runnerChoices,
     help: "The coding agent to run, and whose connection to use (claude-code)",
   },
   run: { value: "COMMAND", help: "Run this instead; {prompt} is replaced with the instruction" },

@@ -6,7 +6,7 @@
 
 import { resolve } from "pathe";
 import { type Connection, resolveConnection } from "../agent/connection.ts";
-import { harnessNamed } from "../agent/harness.ts";
+import { harnessNamed } from "../hosts/registry.ts";
 import { readCursor } from "../home/cursor.ts";
 import type { JobSetting, Worker } from "../jobs/execution.ts";
 import { commandWords } from "../jobs/command/template.ts";

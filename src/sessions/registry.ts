@@ -11,7 +11,7 @@
 import { basename, join } from "pathe";
 import * as z from "zod/mini";
 import { isInJob } from "../agent/acting.ts";
-import { HARNESSES } from "../agent/harness.ts";
+import { HARNESSES } from "../hosts/registry.ts";
 import { type Env, toggle, variable } from "../lib/env.ts";
 import { exists, filesIn, ifExists, readText, remove, writeAtomic } from "../lib/files.ts";
 import { tryParse } from "../lib/json.ts";

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { type Harness, HARNESS_LABELS } from "../agent/harness.ts";
+import { type Harness, HOSTS } from "../hosts/registry.ts";
 import { shortHostname } from "../agent/leases/ids.ts";
 import { readConfig } from "../home/config.ts";
 import { whoami } from "../papaya/agent_api.ts";
@@ -83,7 +83,7 @@ export async function connectAsApprovedAgent(
 }
 
 export function defaultConnectionName(harness: Harness): string {
-  return `${HARNESS_LABELS[harness]} on ${shortHostname()}`;
+  return `${HOSTS[harness].label} on ${shortHostname()}`;
 }
 
 /** A client that sends this token and never another. */

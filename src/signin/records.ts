@@ -8,7 +8,7 @@
  */
 
 import { configuredAgents, newestToken, tokenFor } from "../agent/agents.ts";
-import { type Harness, harnessNamed } from "../agent/harness.ts";
+import { type Harness, harnessNamed } from "../hosts/registry.ts";
 import type { AgentEntry, Config, ConnectRecord } from "../home/config_schema.ts";
 import { issuerOf, recordIssuer } from "../home/token_origins.ts";
 import { parseTimestamp, timestamp } from "../lib/clock.ts";

@@ -3,8 +3,8 @@ import { type Env, variable } from "../../lib/env.ts";
 import { userHome } from "../../lib/platform.ts";
 import { textAt } from "../../papaya/events.ts";
 import { JsonFile, keysOf, papayaServerIn } from "../setup/config_files.ts";
-import type { Host, Installation, Setup } from "../host.ts";
-import { envFlags, hostWithCli } from "../setup/host_cli.ts";
+import type { Installation, Installer, Setup } from "../setup/installer.ts";
+import { envFlags, installerWithCli } from "../setup/host_cli.ts";
 import { MARKETPLACE, PLUGIN_ID } from "../setup/plugin.ts";
 
 export function configFolder(env: Env): string {
@@ -38,7 +38,7 @@ function installation(setup: Setup): Installation {
   };
 }
 
-export const claudeHost: Host = hostWithCli({
+export const installer: Installer = installerWithCli({
   program: "claude",
   addPlugin: (
     folder,

@@ -15,6 +15,7 @@ import { requireHost } from "../runner/sandbox.ts";
 import { oneWay, runSession } from "../runner/session.ts";
 import { readClaudeMessage } from "./runner_output.ts";
 import { checkClaudeSandbox, claudeSandbox } from "./sandbox.ts";
+import { claude } from "./host.ts";
 
 /** Of an added directory, Claude Code loads its own files only, and none from above it. */
 function systemPrompt({ directory, contextFile }: RunRequest): string {
@@ -25,8 +26,7 @@ function systemPrompt({ directory, contextFile }: RunRequest): string {
 }
 
 export const claudeRunner: Runner = {
-  name: "claude-code",
-  harness: "claude",
+  name: claude.runtimeKind,
 
   async check(setting) {
     requireHost("claude", setting, "@anthropic-ai/claude-code");

@@ -4,8 +4,8 @@ import { readText } from "../../lib/files.ts";
 import { valueAt } from "../../lib/json.ts";
 import { textAt } from "../../papaya/events.ts";
 import { damagedConfig, JsonFile, keysOf, papayaServerIn } from "../setup/config_files.ts";
-import type { Host, Installation, Setup } from "../host.ts";
-import { envFlags, hostWithCli } from "../setup/host_cli.ts";
+import type { Installation, Installer, Setup } from "../setup/installer.ts";
+import { envFlags, installerWithCli } from "../setup/host_cli.ts";
 import { MARKETPLACE, PLUGIN_ID } from "../setup/plugin.ts";
 import { codexHome } from "./runner_config.ts";
 
@@ -38,7 +38,7 @@ function installation(setup: Setup): Installation {
   };
 }
 
-export const codexHost: Host = hostWithCli({
+export const installer: Installer = installerWithCli({
   program: "codex",
   addPlugin: (folder) => [["plugin", "marketplace", "add", folder], ["plugin", "add", PLUGIN_ID]],
   removePlugin: [["plugin", "remove", PLUGIN_ID], ["plugin", "marketplace", "remove", MARKETPLACE]],

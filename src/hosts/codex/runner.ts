@@ -16,6 +16,7 @@ import { oneWay, runSession } from "../runner/session.ts";
 import { codexHome, each, inlineToml, JOB_SERVER, jobServer, serversIn } from "./runner_config.ts";
 import { readCodexEvent } from "./runner_output.ts";
 import { sandboxSettings } from "./sandbox.ts";
+import { codex } from "./host.ts";
 
 function overrides(settings: Record<string, unknown>): string[] {
   return Object.entries(settings).flatMap(([key, value]) => ["-c", `${key}=${inlineToml(value)}`]);
@@ -32,8 +33,7 @@ function message({ contextFile, directory, prompt }: RunRequest): string {
 }
 
 export const codexRunner: Runner = {
-  name: "codex",
-  harness: "codex",
+  name: codex.runtimeKind,
 
   async check(setting) {
     const codex = requireHost("codex", setting, "@openai/codex");

@@ -6,7 +6,6 @@
  * @module
  */
 
-import type { Harness } from "../../agent/harness.ts";
 import type { Env } from "../../lib/env.ts";
 
 /** What a job's shell may do. */
@@ -111,9 +110,8 @@ export interface HostRun {
 }
 
 export interface Runner {
-  /** As `listen --harness` takes it, and as the runtime kind that is declared. */
-  readonly name: "claude-code" | "codex";
-  readonly harness: Harness;
+  /** Its host's runtime kind. */
+  readonly name: string;
   /** Throws a `UserError` for whatever would fail every job: no program, no sandbox. */
   check(setting: { env: Env; directory: string; confinement: Confinement }): Promise<void>;
   start(request: RunRequest): HostRun;

@@ -13,7 +13,7 @@ import { UserError } from "../../lib/errors.ts";
 import { ifExists, remove, writeAtomic } from "../../lib/files.ts";
 import { isRecord, valueAt } from "../../lib/json.ts";
 import { lenient } from "../../lib/schema.ts";
-import type { Installation, ServerEntry } from "../host.ts";
+import type { Installation, ServerEntry } from "./installer.ts";
 
 const BOM = "\ufeff";
 

@@ -5,31 +5,37 @@
  */
 
 import { isAbsolute } from "pathe";
-import { type Harness, HARNESS_LABELS } from "../../agent/harness.ts";
+import { DEFAULT_HARNESS, type Harness, HOSTS } from "../registry.ts";
 import { variable } from "../../lib/env.ts";
 import { isUserError } from "../../lib/errors.ts";
 import { findProgram } from "../../lib/platform.ts";
 import { slug } from "../../lib/text.ts";
-import type { Finding, Host, Installation, Setup } from "../host.ts";
+import type { Finding, Installation, Setup } from "./installer.ts";
 import { outdatedPluginFiles, pluginFolder } from "./plugin.ts";
 
 /** What a program started from a desktop launcher can count on. */
 const BARE_PATH = "/usr/bin:/bin:/usr/sbin:/sbin";
 
-/** `agentRef` is the agent that `connect` chose for this harness. */
-export function findings(harness: Harness, host: Host, setup: Setup, agentRef?: string): Finding[] {
-  const label = HARNESS_LABELS[harness];
-  const flags = harness === "claude" ? "" : ` --harness ${harness} --install`;
+/** `agentRef` is the agent that `connect` chose for it. Without one, a host need not be set up. */
+export async function inspectHost(
+  harness: Harness,
+  setup: Setup,
+  agentRef?: string,
+): Promise<Finding[]> {
+  const { label, load } = HOSTS[harness];
+  const flags = harness === DEFAULT_HARNESS ? "" : ` --harness ${harness} --install`;
   const fix = `Run papaya-agent connect${flags}`;
   let found: Installation;
   try {
-    found = host.installation(setup);
+    found = (await load()).installer.installation(setup);
   } catch (error) {
     if (!isUserError(error, "host_config_damaged")) throw error;
     return [{ message: error.message, fix: error.hint }];
   }
   if (!found.plugin && !found.servers.length) {
-    return [{ message: `${label} has neither the plugin nor a papaya server.`, fix }];
+    const message = `${label} has neither the plugin nor a papaya server.`;
+    // A machine that only listens needs no plugin.
+    return agentRef ? [{ message, fix, harmless: true }] : [];
   }
   return [
     ...found.plugin ? [pluginFinding(found, setup, label, fix)] : [],

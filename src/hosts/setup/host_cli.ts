@@ -10,7 +10,7 @@ import { findProgram } from "../../lib/platform.ts";
 import { capture } from "../../lib/process.ts";
 import { oneLine } from "../../lib/text.ts";
 import { isOurs } from "./config_files.ts";
-import type { Host, Installation, ServerEntry, Setup } from "../host.ts";
+import type { Installation, Installer, ServerEntry, Setup } from "./installer.ts";
 import { pluginFolder, serverEntry, writePlugin } from "./plugin.ts";
 
 type Arguments = readonly string[];
@@ -28,7 +28,7 @@ export interface HostCli {
   installation(setup: Setup): Installation;
 }
 
-export function hostWithCli(cli: HostCli): Host {
+export function installerWithCli(cli: HostCli): Installer {
   const additions = (setup: Setup): Arguments[] =>
     setup.serverArgs
       ? [cli.addServer(serverEntry(setup, setup.serverArgs))]

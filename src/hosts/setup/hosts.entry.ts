@@ -1,25 +1,17 @@
 /**
- * Setting up the three hosts, for `connect`, `update`, `uninstall` and `doctor`.
+ * Setting up the hosts, for `connect`, `update`, `uninstall` and `doctor`.
  *
  * @module
  */
 
-import { type Harness, HARNESS_LABELS, HARNESSES } from "../../agent/harness.ts";
+import { type Harness, HARNESSES, HOSTS } from "../registry.ts";
 import { isUserError } from "../../lib/errors.ts";
 import { exists, remove } from "../../lib/files.ts";
-import { claudeHost } from "../claude/install.ts";
-import { codexHost } from "../codex/install.ts";
 import { isOurs } from "./config_files.ts";
-import { cursorHost } from "../cursor/install.ts";
-import { findings } from "./findings.ts";
-import type { Finding, Host, Setup } from "../host.ts";
+import type { Finding, Installer, Setup } from "./installer.ts";
 import { pluginFolder, serverEntry, writePlugin } from "./plugin.ts";
 
-export const HOSTS: Readonly<Record<Harness, Host>> = {
-  claude: claudeHost,
-  codex: codexHost,
-  cursor: cursorHost,
-};
+export { inspectHost } from "./findings.ts";
 
 /** The `mcpServers` JSON with which any MCP host can run us. */
 export function serverConfig(harness: Harness, setup: Setup): unknown {
@@ -29,10 +21,6 @@ export function serverConfig(harness: Harness, setup: Setup): unknown {
     setup.serverArgs ?? ["mcp", "passthrough", "--harness", harness],
   );
   return { mcpServers: { papaya: harness === "claude" ? { type: "stdio", ...entry } : entry } };
-}
-
-export function inspectHost(harness: Harness, setup: Setup, agentRef?: string): Finding[] {
-  return findings(harness, HOSTS[harness], setup, agentRef);
 }
 
 /** Brings the plugin up to date wherever it is already installed. */
@@ -60,12 +48,12 @@ export async function removeFromHosts(setup: Setup): Promise<Finding[]> {
 
 /** One host's failure does not keep the others from being seen to. */
 async function inEachHost(
-  action: (host: Host, label: string) => Promise<string | undefined>,
+  action: (host: Installer, label: string) => Promise<string | undefined>,
 ): Promise<Finding[]> {
   const outcomes: Finding[] = [];
   for (const harness of HARNESSES) {
     try {
-      const message = await action(HOSTS[harness], HARNESS_LABELS[harness]);
+      const message = await action((await HOSTS[harness].load()).installer, HOSTS[harness].label);
       if (message) outcomes.push({ message });
     } catch (error) {
       if (!isUserError(error)) throw error;

@@ -30,7 +30,7 @@ import { variable } from "../../lib/env.ts";
 import { readText, writeAtomic } from "../../lib/files.ts";
 import { isRecord } from "../../lib/json.ts";
 import { isWindows } from "../../lib/platform.ts";
-import type { ServerEntry, Setup } from "../host.ts";
+import type { ServerEntry, Setup } from "./installer.ts";
 
 /** The Python client's names, so that installing ours replaces its plugin. */
 export const MARKETPLACE = "papaya-agent-client";

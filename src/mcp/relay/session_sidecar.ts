@@ -11,7 +11,7 @@ import type { ContextSource } from "../../agent/context_source.ts";
 import { newSessionId } from "../../agent/leases/ids.ts";
 import { logHook } from "../../home/hook_log.ts";
 import { combined, inTurn } from "../../hooks/turn.ts";
-import { dialectOf, momentOf } from "../../hosts/dialects.ts";
+import { dialectOf, momentOf } from "../../hosts/registry.ts";
 import { type Clock, sleep } from "../../lib/clock.ts";
 import { type Env, variable } from "../../lib/env.ts";
 import { numberOf } from "../../lib/json.ts";

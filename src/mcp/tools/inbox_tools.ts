@@ -4,7 +4,7 @@
  * @module
  */
 
-import { HARNESS_LABELS } from "../../agent/harness.ts";
+import { HOSTS } from "../../hosts/registry.ts";
 import { combined, lostLeases } from "../../hooks/turn.ts";
 import { counted } from "../../lib/text.ts";
 import type { Delivery } from "../../sessions/mailbox/mailbox.entry.ts";
@@ -133,7 +133,7 @@ export function inboxTools(presence: Presence): LocalTool[] {
         summary,
         nextAction: next_action,
         topic: subject,
-        label: connection.harness && HARNESS_LABELS[connection.harness],
+        label: connection.harness && HOSTS[connection.harness].label,
         status,
       });
       return `Saved checkpoint ${JSON.stringify(id)} (${status}).`;

@@ -1,5 +1,5 @@
 import { declarationFor } from "../../../agent/declaration.ts";
-import { HARNESSES } from "../../../agent/harness.ts";
+import { DEFAULT_HARNESS, harnessChoices } from "../../../hosts/registry.ts";
 import { shortHostname } from "../../../agent/leases/ids.ts";
 import { checkWorkingDirectory } from "../../../jobs/working_directory.ts";
 import { usageError, UserError } from "../../../lib/errors.ts";
@@ -24,7 +24,7 @@ import { beginSignIn, connectedLine, reportConnected } from "./outcome.ts";
 import { setUpHost } from "./set_up_host.ts";
 
 const connectFlags = {
-  harness: { choices: HARNESSES, help: "The coding agent to connect (claude)" },
+  harness: { ...harnessChoices, help: "The coding agent to connect (claude)" },
   workspace: { value: "NAME", help: "The workspace's id, slug or name" },
   agent: { value: "NAME", help: "The agent's id, handle or name" },
   name: { value: "NAME", help: "What Papaya calls this connection" },
@@ -41,7 +41,7 @@ const connectFlags = {
   json: { help: "With an access token, report the outcome as one line of JSON" },
 } as const;
 
-export type ConnectFlags = FlagValues<typeof connectFlags>;
+type ConnectFlags = FlagValues<typeof connectFlags>;
 
 export const connect = defineCommand({
   name: "connect",
@@ -53,7 +53,7 @@ export const connect = defineCommand({
   failsAsJson: true,
 
   async run(flags, world) {
-    const { harness = "claude", workspace, agent, name } = flags;
+    const { harness = DEFAULT_HARNESS, workspace, agent, name } = flags;
     const options = { harness, workspace, agent, name: name?.trim() };
     if (flags.accessTokenStdin || flags.json || flags.workingDirectory !== undefined) {
       return reportConnected(await borrowing(flags, options, world), flags.json, world);
@@ -68,7 +68,7 @@ export const connect = defineCommand({
     const connected = await verified(await signingIn(flags, options, context), world.signal);
     context.say(connectedLine(connected));
     await declare(connected, options, world);
-    await setUpHost(connected, { ...flags, harness }, context);
+    await setUpHost(connected, flags, harness, context);
   },
 });
 

@@ -1,20 +1,20 @@
-import { type Harness, HARNESS_LABELS } from "../../../agent/harness.ts";
+import { DEFAULT_HARNESS, type Harness, HOSTS } from "../../../hosts/registry.ts";
 import { installLasting } from "../../../install/installation.ts";
 import { isUserError, UserError } from "../../../lib/errors.ts";
 import type { Connected } from "../../../signin/connect.ts";
 import type { SignInContext } from "../../../signin/sign_in_context.ts";
 import { serverArgs } from "../subset/mode.ts";
-import type { ConnectFlags } from "./connect.ts";
 import { connectedLine } from "./outcome.ts";
 
 /** The last step of `connect`: installs into the host, or prints what the person is to add. */
 export async function setUpHost(
   connected: Connected,
-  flags: ConnectFlags & { harness: Harness },
+  flags: Record<"viaProxy" | "readOnly" | "print" | "install" | "noInstall", boolean>,
+  harness: Harness,
   { world, say }: SignInContext,
 ): Promise<void> {
-  const { harness, viaProxy, readOnly } = flags;
-  const { HOSTS, serverConfig } = await import("../../../hosts/setup/hosts.entry.ts");
+  const { viaProxy, readOnly } = flags;
+  const { serverConfig } = await import("../../../hosts/setup/hosts.entry.ts");
   const setup = {
     env: world.env,
     cwd: world.cwd,
@@ -23,17 +23,18 @@ export async function setUpHost(
   };
   if (flags.print) return world.stdout.line(JSON.stringify(serverConfig(harness, setup), null, 2));
 
-  const label = HARNESS_LABELS[harness];
-  const byDefault = harness === "claude" && !viaProxy && !flags.noInstall;
+  const { label, load } = HOSTS[harness];
+  const { installer } = await load();
+  const byDefault = harness === DEFAULT_HARNESS && !viaProxy && !flags.noInstall;
   if (!flags.install && !byDefault) {
     say(`To give ${label} the papaya tools, connect with --install, or do this yourself:`);
-    return HOSTS[harness].instructions(setup).forEach(say);
+    return installer.instructions(setup).forEach(say);
   }
   try {
-    (await HOSTS[harness].install(setup)).forEach(say);
+    (await installer.install(setup)).forEach(say);
   } catch (cause) {
     if (!isUserError(cause)) throw cause;
-    if (cause.code === "host_config_damaged") HOSTS[harness].instructions(setup).forEach(say);
+    if (cause.code === "host_config_damaged") installer.instructions(setup).forEach(say);
     const message = `The connection is saved, but ${label} is not set up: ${cause.message}`;
     throw new UserError(message, { hint: cause.hint, cause });
   }

@@ -1,4 +1,4 @@
-import type { Finding } from "../../../hosts/host.ts";
+import type { Finding } from "../../../hosts/setup/installer.ts";
 import type { World } from "../../../lib/world.ts";
 
 /** Prints what was done and what failed, and returns the exit status. */

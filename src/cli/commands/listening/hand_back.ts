@@ -1,5 +1,5 @@
 import { apiOf, resolveConnection } from "../../../agent/connection.ts";
-import { harnessNamed } from "../../../agent/harness.ts";
+import { harnessNamed } from "../../../hosts/registry.ts";
 import { usageError } from "../../../lib/errors.ts";
 import { counted } from "../../../lib/text.ts";
 import { listenFlags } from "../../../listener/flags.ts";

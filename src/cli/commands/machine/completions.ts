@@ -5,8 +5,7 @@
  */
 
 import { usageError } from "../../../lib/errors.ts";
-import { defineCommand } from "../../command.ts";
-import { commandTable } from "../../table.ts";
+import { type Command, defineCommand } from "../../command.ts";
 import { suggestions } from "./suggestions.ts";
 
 const BASH = `_papaya_agent() {
@@ -59,28 +58,31 @@ complete -c papaya-agent -f -a '(__papaya_agent)'`;
 
 const SCRIPTS = new Map([["bash", BASH], ["zsh", ZSH], ["fish", FISH]]);
 
-export const completions = defineCommand({
-  name: "completions",
-  summary: "Print a shell's completion script",
-  details: "Add the line for your shell to its start-up file:\n\n" +
-    '  bash  eval "$(papaya-agent completions bash)"\n' +
-    '  zsh   eval "$(papaya-agent completions zsh)"    (after compinit)\n' +
-    "  fish  papaya-agent completions fish | source",
-  examples: ["completions fish > ~/.config/fish/completions/papaya-agent.fish"],
-  operands: [...SCRIPTS.keys()].join("|"),
-  flags: { words: { value: "TEXT", help: "For the scripts: complete these tab-separated words" } },
+export const completions = (everyCommand: () => readonly Command[]): Command =>
+  defineCommand({
+    name: "completions",
+    summary: "Print a shell's completion script",
+    details: "Add the line for your shell to its start-up file:\n\n" +
+      '  bash  eval "$(papaya-agent completions bash)"\n' +
+      '  zsh   eval "$(papaya-agent completions zsh)"    (after compinit)\n' +
+      "  fish  papaya-agent completions fish | source",
+    examples: ["completions fish > ~/.config/fish/completions/papaya-agent.fish"],
+    operands: [...SCRIPTS.keys()].join("|"),
+    flags: {
+      words: { value: "TEXT", help: "For the scripts: complete these tab-separated words" },
+    },
 
-  run({ words }, { stdout }, [shell]) {
-    if (words !== undefined) {
-      const found = suggestions(commandTable.flatMap((group) => group.commands), words.split("\t"));
-      if (!Array.isArray(found)) return stdout.line(`:${found}`);
-      return stdout.lines(found.map(({ word, help }) => help ? `${word}\t${help}` : word));
-    }
-    const script = SCRIPTS.get(shell ?? "");
-    if (script) return stdout.line(script);
-    throw usageError(
-      shell ? `There are no completions for "${shell}".` : "Which shell?",
-      `Choose from ${[...SCRIPTS.keys()].join(", ")}.`,
-    );
-  },
-});
+    run({ words }, { stdout }, [shell]) {
+      if (words !== undefined) {
+        const found = suggestions(everyCommand(), words.split("\t"));
+        if (!Array.isArray(found)) return stdout.line(`:${found}`);
+        return stdout.lines(found.map(({ word, help }) => help ? `${word}\t${help}` : word));
+      }
+      const script = SCRIPTS.get(shell ?? "");
+      if (script) return stdout.line(script);
+      throw usageError(
+        shell ? `There are no completions for "${shell}".` : "Which shell?",
+        `Choose from ${[...SCRIPTS.keys()].join(", ")}.`,
+      );
+    },
+  });

@@ -1,5 +1,4 @@
 import type { Command } from "../../command.ts";
-import { completions } from "./completions.ts";
 import { doctor, hooksDoctor } from "./doctor.ts";
 import { runnerConfig } from "./runner_config.ts";
 import { serviceInstall, serviceRun, serviceStatus, serviceUninstall } from "./service.ts";
@@ -12,5 +11,4 @@ export const machineCommands: readonly Command[] = [
   doctor,
   hooksDoctor,
   runnerConfig,
-  completions,
 ];

@@ -1,3 +1,4 @@
+import { runnerChoices } from "../../../hosts/registry.ts";
 import { defineCommand } from "../../command.ts";
 
 export const runnerConfig = defineCommand({
@@ -8,7 +9,7 @@ export const runnerConfig = defineCommand({
     "It exits 75, which declines the event, if the job belongs to another agent.",
   examples: ["mcp runner-config --harness claude-code", "mcp runner-config --harness codex"],
   flags: {
-    harness: { choices: ["claude-code", "codex"], help: "The coding agent that will read it" },
+    harness: { ...runnerChoices, help: "The coding agent that will read it" },
     agent: { value: "REF", help: "Act as this agent instead of the connected one" },
     workingDirectory: { value: "DIR", help: "Where the job runs (the current folder)" },
     inheritUserServers: { help: "Keep your own MCP servers, except those for Papaya" },

@@ -1,4 +1,5 @@
 import { readPayload } from "../../../hooks/payload.ts";
+import { DEFAULT_HARNESS } from "../../../hosts/registry.ts";
 import { variable } from "../../../lib/env.ts";
 import { usageError } from "../../../lib/errors.ts";
 import { parseNumber } from "../../../lib/flags.ts";
@@ -23,7 +24,7 @@ export const inboxHook = defineCommand({
   failsOpen: () => true,
   ownsSignals: true,
 
-  async run({ event, park, agent, harness = "claude" }, world) {
+  async run({ event, park, agent, harness = DEFAULT_HARNESS }, world) {
     if (!event) throw usageError("--event is missing.", "Give prompt or stop.");
     const fallback = variable(world.env, "PAPAYA_PARK_SECONDS") ?? "540";
     const parkMs = (park ?? parseNumber("PAPAYA_PARK_SECONDS", fallback, "seconds")) * 1000;

@@ -8,7 +8,7 @@ import { join } from "pathe";
 import { userHome } from "../../lib/platform.ts";
 import { textAt } from "../../papaya/events.ts";
 import { isOurs, JsonFile, keysOf, papayaServerIn } from "../setup/config_files.ts";
-import type { Host, ServerEntry, Setup } from "../host.ts";
+import type { Installer, ServerEntry, Setup } from "../setup/installer.ts";
 import { pluginFile, pluginFolder, serverEntry, writePlugin } from "../setup/plugin.ts";
 
 /** Ours, and those that the Python client added. */
@@ -41,7 +41,7 @@ function setHooks(file: JsonFile, wanted: Record<string, [unknown]>): void {
   }
 }
 
-export const cursorHost: Host = {
+export const installer: Installer = {
   // deno-lint-ignore require-await
   async install(setup) {
     const servers = new JsonFile(pathOf(setup, "mcp.json"));

@@ -1,0 +1,2 @@
+export { installer } from "./install.ts";
+export { claudeRunner as runner } from "./runner.ts";

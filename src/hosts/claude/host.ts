@@ -1,0 +1,25 @@
+import type { Host } from "../host.ts";
+
+export const claude: Host = {
+  label: "Claude Code",
+  runtimeKind: "claude-code",
+  variables: ["CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT"],
+  runsJobs: true,
+  load: () => import("./claude.entry.ts"),
+  dialect: {
+    events: {
+      start: "SessionStart",
+      prompt: "UserPromptSubmit",
+      tool: "PostToolUse",
+      stop: "Stop",
+      end: "SessionEnd",
+    },
+    speaksAtPrompt: true,
+    output(moment, text, blocking) {
+      // At a prompt, blocking would throw away what the person typed.
+      return blocking && (moment === "stop" || moment === "tool")
+        ? { decision: "block", reason: text }
+        : { hookSpecificOutput: { hookEventName: this.events[moment], additionalContext: text } };
+    },
+  },
+};
