@@ -1,3 +1,4 @@
+import { retryAfterMs } from "../lib/backoff.ts";
 import { isUserError, UserError, type UserErrorOptions } from "../lib/errors.ts";
 import { isRecord, tryParse } from "../lib/json.ts";
 import { redact } from "../lib/redact.ts";
@@ -46,7 +47,7 @@ export function refusal(response: Response, body: string, now: number): ApiError
   const detail = isRecord(parsed) ? parsed.detail : undefined;
   const said = isRecord(parsed) ? wordsOf(detail ?? parsed.error) : body;
   const words = oneLine(redact(said), 200).replace(/\.$/, "") || response.statusText;
-  const answer = { status, detail, retryAfterMs: retryAfterMs(response, now) };
+  const answer = { status, detail, retryAfterMs: retryAfterMs(response.headers, now) };
   const message = `Papaya answered ${status}${words ? `: ${words}` : ""}.`;
   if (status === 401 || status === 403) {
     const hint = "Run papaya-agent connect";
@@ -64,14 +65,6 @@ function wordsOf(detail: unknown): string {
     return wordsOf(detail.message ?? detail.msg ?? detail.code ?? detail.reason);
   }
   return typeof detail === "string" ? detail : "";
-}
-
-/** `Retry-After` is a number of seconds or a date. */
-export function retryAfterMs(response: Response, now: number): number | undefined {
-  const header = response.headers.get("retry-after")?.trim();
-  if (!header) return undefined;
-  const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - now;
-  return Number.isNaN(ms) ? undefined : Math.max(0, ms);
 }
 
 /** No answer at all. */

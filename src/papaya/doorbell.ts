@@ -7,8 +7,10 @@
  */
 
 import { backoffMs } from "../lib/backoff.ts";
-import { Alarm, type Clock, sleep } from "../lib/clock.ts";
+import { type Clock, sleep } from "../lib/clock.ts";
 import { tryParse } from "../lib/json.ts";
+import { systemTransport } from "../lib/transport.ts";
+import type { SocketEnd } from "../lib/transport_socket.ts";
 import { textAt } from "./events.ts";
 import type { Credentials } from "./http.ts";
 
@@ -25,7 +27,8 @@ export interface DoorbellOptions {
 
 const SOCKET_PATH = "/agent-client/ws";
 const TOKEN_REJECTED = 4001;
-const OPEN_TIMEOUT_MS = 10_000;
+/** Papaya pings, at an interval that it does not state. */
+const SILENCE_MS = 120_000;
 /** A socket that lasted this long was healthy, so the next failure starts the back-off afresh. */
 const STEADY_MS = 10_000;
 
@@ -44,8 +47,9 @@ export class Doorbell {
     while (!signal.aborted) {
       const token = await credentials.token();
       const startedAt = clock.now();
-      const code = await this.#listen(token, signal);
-      if (code === TOKEN_REJECTED && !await credentials.replace?.(token)) return "rejected";
+      const end = await this.#listen(token, signal);
+      const refused = end.by === "server" && end.code === TOKEN_REJECTED;
+      if (refused && !await credentials.replace?.(token)) return "rejected";
       failures = clock.now() - startedAt > STEADY_MS ? 1 : failures + 1;
       await sleep(clock, backoffMs(failures, { random: clock.random }), signal);
     }
@@ -57,39 +61,25 @@ export class Doorbell {
     this.#drop?.();
   }
 
-  /** Resolves with the close code, if there was one. */
-  async #listen(token: string, signal: AbortSignal): Promise<number | undefined> {
-    const { socketBase, apiUrl, clock, onOpen, onEvents, onJob } = this.#options;
+  async #listen(token: string, signal: AbortSignal): Promise<SocketEnd> {
+    const { socketBase, apiUrl, onOpen, onEvents, onJob } = this.#options;
     const address = socketBase.endsWith(SOCKET_PATH) ? socketBase : socketBase + SOCKET_PATH;
-    const socket = new WebSocket(`${address}?token=${encodeURIComponent(token)}`, {
+    if (signal.aborted) return { by: "us" };
+    const { ended, close } = systemTransport().socket({
+      url: `${address}?token=${encodeURIComponent(token)}`,
       headers: { origin: new URL(apiUrl).origin },
+      silenceMs: SILENCE_MS,
+      onOpen,
+      onText(text) {
+        const frame = tryParse(text);
+        const event = textAt(frame, "event");
+        const jobId = textAt(frame, "data", "job_id");
+        if (event === "papaya.events_available") onEvents?.();
+        if (event === "external_agent.job_queued" && jobId) onJob?.(jobId);
+      },
     });
-    const ended = new Alarm(clock);
-    let code: number | undefined;
-    let over = false;
-    const end = this.#drop = () => {
-      over = true;
-      ended.ring();
-    };
-    socket.onopen = () => onOpen?.();
-    socket.onclose = (event) => {
-      code = event.code;
-      end();
-    };
-    socket.onmessage = ({ data }) => {
-      const frame = tryParse(String(data));
-      const event = textAt(frame, "event");
-      const jobId = textAt(frame, "data", "job_id");
-      if (event === "papaya.events_available") onEvents?.();
-      if (event === "external_agent.job_queued" && jobId) onJob?.(jobId);
-    };
-
-    await ended.wait(OPEN_TIMEOUT_MS, signal);
-    while (!over && !signal.aborted && socket.readyState !== WebSocket.CONNECTING) {
-      await ended.wait(Infinity, signal);
-    }
-    socket.onopen = socket.onmessage = socket.onclose = null;
-    socket.close();
-    return code;
+    this.#drop = close;
+    signal.addEventListener("abort", close);
+    return await ended.finally(() => signal.removeEventListener("abort", close));
   }
 }

@@ -7,10 +7,9 @@
  * @module
  */
 
-import { backoffMs } from "../lib/backoff.ts";
+import { askedWaitMs, backoffMs } from "../lib/backoff.ts";
 import { Alarm, type Clock, sleep } from "../lib/clock.ts";
 import type { AgentApi, EventPage } from "./agent_api.ts";
-import { isApiError } from "./api_error.ts";
 
 export interface EventStreamOptions {
   api: Pick<AgentApi, "pull">;
@@ -66,7 +65,7 @@ export class EventStream {
         await this.#alarm.wait(intervalMs, signal);
       } catch (error) {
         if (signal.aborted) return;
-        const asked = isApiError(error) ? error.retryAfterMs ?? 0 : 0;
+        const asked = askedWaitMs(error);
         const delay = backoffMs(++failures, { random: clock.random });
         onFailure(error, asked + delay);
         // A doorbell may cut our own back-off short, but not the wait that the server asked for.

@@ -1,8 +1,8 @@
 /**
  * The one HTTP client for Papaya's REST routes.
  *
- * Every request has a deadline. Redirects are failures, so a token never follows one. A failure
- * is an `ApiError`, except that an abort by the caller rejects with the signal's reason.
+ * Every request has a deadline. A failure is an `ApiError`, except that an abort by the caller
+ * rejects with the signal's reason.
  *
  * @module
  */
@@ -12,6 +12,8 @@ import { type Clock, systemClock } from "../lib/clock.ts";
 import { tryParse } from "../lib/json.ts";
 import { firstProblem } from "../lib/schema.ts";
 import { VERSION } from "../lib/self.ts";
+import type { Transport } from "../lib/transport.ts";
+import { requestText, type TextAnswer } from "../lib/transport_text.ts";
 import { malformed, refusal, unreachable } from "./api_error.ts";
 
 export interface Credentials {
@@ -26,6 +28,7 @@ export interface HttpOptions {
   /** Tells the server which process of a connection is calling, for declarations and liveness. */
   processId?: string;
   clock?: Clock;
+  /** Stands in for the network. */
   fetch?: (url: string, init: RequestInit) => Promise<Response>;
 }
 
@@ -60,11 +63,13 @@ export class Http {
   serverTime: number | undefined;
   readonly #options: HttpOptions;
   readonly #clock: Clock;
+  readonly #transport: Transport | undefined;
 
   constructor(options: HttpOptions) {
     this.apiUrl = options.apiUrl;
     this.#options = options;
     this.#clock = options.clock ?? systemClock;
+    this.#transport = options.fetch && transportOver(options.fetch);
   }
 
   /** `path` is relative to `/api/v1`. */
@@ -96,9 +101,8 @@ export class Http {
     path: string,
     token: string | undefined,
     { query, body, signal, timeoutMs = 30_000 }: RequestOptions<unknown>,
-  ): Promise<{ response: Response; text: string }> {
-    signal?.throwIfAborted();
-    const { processId, fetch = globalThis.fetch } = this.#options;
+  ): Promise<TextAnswer> {
+    const { processId } = this.#options;
     const headers: Record<string, string> = {
       accept: "application/json",
       "user-agent": `papaya-agent/${VERSION}`,
@@ -109,26 +113,26 @@ export class Http {
     const search = Object.entries(query ?? {}).filter(([, value]) => value !== undefined)
       .map(([name, value]) => `${name}=${encodeURIComponent(value!)}`).join("&");
 
-    const attempt = new AbortController();
-    const abort = (): void => attempt.abort();
-    const cancelDeadline = this.#clock.after(timeoutMs, abort);
-    signal?.addEventListener("abort", abort);
+    const request = {
+      method,
+      url: `${this.apiUrl}/api/v1${path}${search && `?${search}`}`,
+      headers,
+      body: body === undefined ? undefined : JSON.stringify(body),
+      signal,
+      timeoutMs,
+    };
     try {
-      const response = await fetch(`${this.apiUrl}/api/v1${path}${search && `?${search}`}`, {
-        method,
-        headers,
-        body: body === undefined ? undefined : JSON.stringify(body),
-        redirect: "manual",
-        signal: attempt.signal,
-      });
-      return { response, text: await response.text() };
+      return await requestText(request, { transport: this.#transport, clock: this.#clock });
     } catch (error) {
       signal?.throwIfAborted();
-      const late = attempt.signal.aborted && `no answer in ${Math.ceil(timeoutMs / 1000)} s`;
-      throw unreachable(this.apiUrl, late || error);
-    } finally {
-      cancelDeadline();
-      signal?.removeEventListener("abort", abort);
+      throw unreachable(this.apiUrl, error);
     }
   }
+}
+
+function transportOver(fetch: NonNullable<HttpOptions["fetch"]>): Transport {
+  return {
+    send: async (request, read) => await read(await fetch(request.url, request), () => {}),
+    reconnect() {},
+  };
 }

@@ -1,0 +1,160 @@
+/**
+ * The way onto the network for every request and socket that carries a token.
+ *
+ * A write is sent once. A redirect is followed only within its origin. Connections that have died
+ * without a word, as after sleep or a change of VPN, are noticed and replaced. No timer runs while
+ * nothing is awaited.
+ *
+ * @module
+ */
+
+import { type Clock, systemClock } from "./clock.ts";
+import { ConnectionPool, type Outgoing } from "./transport_pool.ts";
+import { openSocket, type Socket, type SocketOptions } from "./transport_socket.ts";
+
+export interface TransportRequest extends Outgoing {
+  /** Aborting it rejects with its reason. */
+  readonly signal?: AbortSignal;
+  /** How long the server may say nothing. @default Infinity */
+  readonly silenceMs?: number;
+  /** A stream on which quiet is normal. It is not watched, and ends when connections are replaced. */
+  readonly standing?: boolean;
+}
+
+/** Reads an answer, calling `heard` for each piece. For a repeatable request it may run twice. */
+export type AnswerReader<T> = (response: Response, heard: () => void) => Promise<T>;
+
+export interface Transport {
+  /** Rejects with the signal's reason, with what `read` threw, or with the network's failure. */
+  send<T>(request: TransportRequest, read: AnswerReader<T>): Promise<T>;
+  /** Puts later requests on new connections, and ends sockets and standing streams. */
+  reconnect(): void;
+}
+
+/** One attempt at a request. */
+interface Exchange {
+  readonly request: TransportRequest;
+  readonly pool: ConnectionPool;
+  readonly controller: AbortController;
+  /** Whether to send it again if it stalls. */
+  readonly resendable: boolean;
+  heardAt: number;
+  stalled?: true;
+}
+
+const SWEEP_MS = 500;
+/** Silence for this long puts a connection in doubt. */
+const STALL_MS = 3000;
+/** The wall clock gaining this much on the uptime means that the machine slept. */
+const SLEPT_MS = 5000;
+
+export class PooledTransport implements Transport {
+  readonly #clock: Clock;
+  readonly #exchanges = new Set<Exchange>();
+  readonly #sockets = new Set<Socket>();
+  #pool: ConnectionPool | undefined;
+  #clockOffsetMs: number;
+  #sweeping = false;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+    this.#clockOffsetMs = clock.now() - clock.uptime();
+  }
+
+  async send<T>(request: TransportRequest, read: AnswerReader<T>): Promise<T> {
+    const { signal, repeatable = false } = request;
+    for (let first = true;; first = false) {
+      signal?.throwIfAborted();
+      const now = this.#checkClocks();
+      const pool = this.#pool ??= new ConnectionPool(this.#clock);
+      const controller = new AbortController();
+      // A new connection that is slow would be no quicker the second time.
+      const resendable = first && repeatable && pool.heardAt !== undefined;
+      const exchange: Exchange = { request, pool, controller, resendable, heardAt: now };
+      const abort = (): void => controller.abort(signal!.reason);
+      const heard = (): void => void (exchange.heardAt = pool.heardAt = this.#clock.uptime());
+      signal?.addEventListener("abort", abort);
+      this.#exchanges.add(exchange);
+      pool.hold();
+      if (!this.#sweeping && !request.standing) this.#sweepLater();
+      try {
+        const response = await pool.fetch(request, controller.signal);
+        heard();
+        return await read(response, heard);
+      } catch (error) {
+        if (!exchange.stalled) throw controller.signal.aborted ? controller.signal.reason : error;
+      } finally {
+        signal?.removeEventListener("abort", abort);
+        this.#exchanges.delete(exchange);
+        pool.release();
+      }
+    }
+  }
+
+  /** A socket that ends by itself when connections are replaced. */
+  socket(options: SocketOptions): Socket {
+    this.#checkClocks();
+    const socket = openSocket(options, this.#clock);
+    this.#sockets.add(socket);
+    socket.ended.then(() => this.#sockets.delete(socket));
+    return socket;
+  }
+
+  reconnect(): void {
+    this.#pool?.release();
+    this.#pool = undefined;
+    for (const socket of this.#sockets) socket.close();
+    for (const { request, controller } of this.#exchanges) {
+      if (request.standing) controller.abort(new Error("the connection was replaced"));
+    }
+  }
+
+  /** Drops what sleep or long silence has put in doubt, and returns the uptime. */
+  #checkClocks(): number {
+    const [now, before] = [this.#clock.uptime(), this.#clockOffsetMs];
+    this.#clockOffsetMs = this.#clock.now() - now;
+    if (this.#clockOffsetMs - before > SLEPT_MS) this.reconnect();
+    for (const socket of this.#sockets) socket.closeIfSilent();
+    return now;
+  }
+
+  /** One timer serves all requests: a timer each would be a tenth of what a relayed call costs. */
+  #sweepLater(): void {
+    this.#sweeping = true;
+    this.#clock.after(SWEEP_MS, () => {
+      const now = this.#checkClocks();
+      const watched = [...this.#exchanges].filter(({ request }) => !request.standing);
+      for (const exchange of watched) this.#watch(exchange, now);
+      this.#sweeping = false;
+      if (watched.length) this.#sweepLater();
+    });
+  }
+
+  #watch(exchange: Exchange, now: number): void {
+    const { pool, controller, request: { url, silenceMs = Infinity } } = exchange;
+    const silentMs = now - exchange.heardAt;
+    if (silentMs > silenceMs || silentMs > STALL_MS && exchange.resendable) {
+      if (silentMs <= silenceMs) exchange.stalled = true;
+      controller.abort(new Error(`no answer in ${Math.floor(silentMs / 1000)} s`));
+      if (pool === this.#pool) this.reconnect();
+    } else if (silentMs > STALL_MS && now - (pool.heardAt ?? -Infinity) > STALL_MS) {
+      // The server may just be busy with it, so it is given up only on proof.
+      pool.probe(url, () => this.#abandon(pool));
+    }
+  }
+
+  #abandon(dead: ConnectionPool): void {
+    if (dead === this.#pool) this.reconnect();
+    for (const { pool, controller } of this.#exchanges) {
+      if (pool === dead) controller.abort(new Error("the connection stopped answering"));
+    }
+  }
+}
+
+const SHARED = Symbol.for("papaya.transport");
+
+/** The process's transport. It is kept on the global object, so that all bundles share it. */
+export function systemTransport(): PooledTransport {
+  const globals = globalThis as { [SHARED]?: PooledTransport };
+  return globals[SHARED] ??= new PooledTransport(systemClock);
+}

@@ -1,0 +1,78 @@
+/**
+ * A request whose answer is read whole, within a deadline and a size.
+ *
+ * @module
+ */
+
+import { type Clock, systemClock } from "./clock.ts";
+import { UserError } from "./errors.ts";
+import { systemTransport, type Transport, type TransportRequest } from "./transport.ts";
+
+export interface TextRequest extends TransportRequest {
+  /** For the whole exchange. */
+  readonly timeoutMs: number;
+  /** A longer answer rejects with the code `too_large`. @default 32 MB */
+  readonly mostBytes?: number;
+}
+
+export interface TextAnswer {
+  /** Its body has been read. */
+  readonly response: Response;
+  readonly text: string;
+}
+
+const MOST_ANSWER_BYTES = 32_000_000;
+/** Up to this size the runtime reads a body for us, which spares a hook the loading of streams. */
+const SMALL_BYTES = 1 << 16;
+
+/** A GET counts as repeatable. Rejects as `Transport.send` does. */
+export async function requestText(
+  request: TextRequest,
+  { transport = systemTransport(), clock = systemClock }: { transport?: Transport; clock?: Clock } =
+    {},
+): Promise<TextAnswer> {
+  const { method, signal, timeoutMs, mostBytes = MOST_ANSWER_BYTES } = request;
+  signal?.throwIfAborted();
+  const attempt = new AbortController();
+  const abort = (): void => attempt.abort(signal!.reason);
+  const cancelDeadline = clock.after(timeoutMs, () => {
+    attempt.abort(new Error(`no answer in ${Math.ceil(timeoutMs / 1000)} s`));
+    transport.reconnect();
+  });
+  signal?.addEventListener("abort", abort);
+  try {
+    return await transport.send(
+      { repeatable: method === "GET", ...request, signal: attempt.signal },
+      async (response, heard) => ({ response, text: await readText(response, mostBytes, heard) }),
+    );
+  } catch (error) {
+    throw attempt.signal.aborted ? attempt.signal.reason : error;
+  } finally {
+    cancelDeadline();
+    signal?.removeEventListener("abort", abort);
+  }
+}
+
+/** Rejects with the code `too_large` as soon as the body is known to pass `mostBytes`. */
+export async function readText(
+  response: Response,
+  mostBytes: number,
+  heard?: () => void,
+): Promise<string> {
+  // The runtime drops the length of a compressed body.
+  const declared = Number(response.headers.get("content-length") ?? NaN);
+  if (declared <= Math.min(SMALL_BYTES, mostBytes)) return await response.text();
+  const decoder = new TextDecoder();
+  let [text, bytes] = ["", 0];
+  for await (const chunk of response.body ?? []) {
+    heard?.();
+    if ((bytes += chunk.length) > mostBytes || declared > mostBytes) {
+      throw new UserError(`The answer is larger than the limit of ${mostBytes / 1e6} MB.`, {
+        hint: "Ask for less at a time.",
+        code: "too_large",
+      });
+    }
+    text += decoder.decode(chunk, { stream: true });
+  }
+  return text + decoder.decode();
+}
