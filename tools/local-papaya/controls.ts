@@ -12,12 +12,12 @@ import type { Happening } from "./state/events.ts";
 import type { Fault } from "./state/faults.ts";
 import type { JobFields } from "./state/jobs.ts";
 
-type Told = Omit<Happening, "agent" | "only">;
+type Told = Omit<Happening, "agent" | "only" | "from">;
 
 export function controlsOf(papaya: Papaya) {
   const { events, leases, content } = papaya;
   return {
-    connect: (options: { name?: string } = {}) => papaya.connect(options),
+    connect: (options: { name?: string; onCall?: boolean } = {}) => papaya.connect(options),
     openSession: () => papaya.signIns.openSession(),
     configure: (settings: Partial<Settings>) => void Object.assign(papaya.settings, settings),
     setContext: (context: Partial<AgentContext>) => Object.assign(papaya.agent.context, context),
@@ -30,6 +30,12 @@ export function controlsOf(papaya: Papaya) {
     instruct: (told?: Told) => events.instruct(told),
     append: (envelope: Record<string, unknown>) => events.append(envelope),
     takeAway: ({ subject }: { subject: string }) => leases.end(subject),
+    runOnThisMac: ({ subject }: { subject: string }) => papaya.routing.runOnThisMac(subject),
+    cancel: ({ subject }: { subject: string }) => papaya.instructions.cancel(subject),
+    followUp: ({ subject, text }: { subject: string; text: string }) =>
+      papaya.instructions.followUp(subject, text),
+    /** As if every machine's listener had just pulled. */
+    putOnCall: () => papaya.directory.connections.forEach((each) => papaya.routing.pulled(each)),
     queueJob: (fields?: Partial<JobFields>) => papaya.jobs.queue(fields).fields,
     addFault: (fault: Fault) => void papaya.faults.add(fault),
     clearFaults: () => papaya.faults.clear(),
@@ -52,6 +58,7 @@ export function controlsOf(papaya: Papaya) {
       acked: Object.fromEntries(papaya.directory.connections.map(({ id, acked }) => [id, acked])),
     }),
     posts: () => [...content.messages, ...content.comments, ...content.directMessages],
+    seen: () => papaya.seen.all.map(({ by, ...sighting }) => ({ ...sighting, by: by?.name })),
     requests: () => papaya.requests,
   };
 }

@@ -21,3 +21,4 @@ export type { Agent, Connection, Workspace } from "./state/directory.ts";
 export type { Envelope } from "./state/events.ts";
 export type { Fault } from "./state/faults.ts";
 export type { Job } from "./state/jobs.ts";
+export type { Sighting } from "./state/seen.ts";

@@ -4,10 +4,13 @@ import { type Json, Refusal } from "./http.ts";
 import { HostedMcp } from "./mcp/hosted.ts";
 import { accountRoutes } from "./routes/account.ts";
 import { contentRoutes } from "./routes/content.ts";
+import { instructionRoutes } from "./routes/instructions.ts";
 import { jobRoutes } from "./routes/jobs.ts";
 import { authenticate, router } from "./routes/route.ts";
 import { signInRoutes } from "./routes/signin.ts";
+import { snapshotRoutes } from "./routes/snapshot.ts";
 import { workRoutes } from "./routes/work.ts";
+import { workItemRoutes } from "./routes/work_items.ts";
 import { defaultSettings, type Settings } from "./settings.ts";
 import { type ActiveFault, faultResponse, Faults } from "./state/faults.ts";
 import { World } from "./state/world.ts";
@@ -38,6 +41,9 @@ const runRoute = router({
   ...signInRoutes,
   ...jobRoutes,
   ...contentRoutes,
+  ...workItemRoutes,
+  ...instructionRoutes,
+  ...snapshotRoutes,
 });
 
 export class Papaya extends World {
@@ -96,7 +102,8 @@ export class Papaya extends World {
         if (!connection) throw new Refusal(403, "This route needs an agent token");
         return await this.mcp.handle(request, body, connection);
       }
-      const answer = await runRoute(route, { world: this, url, token, body });
+      const processId = logged.headers["x-papaya-process-id"];
+      const answer = await runRoute(route, { world: this, url, token, body, processId });
       return answer instanceof Response ? answer : Response.json(answer);
     } catch (error) {
       if (error instanceof Refusal) return error.toResponse();

@@ -23,7 +23,7 @@ export class LocalPapaya extends Papaya implements AsyncDisposable {
   readonly #controls: Record<string, (argument: Json) => unknown> = controlsOf(this);
   readonly #stopping = new AbortController();
   readonly #server: Deno.HttpServer<Deno.NetAddr>;
-  readonly #sweeper = setInterval(() => this.leases.expireDue(), SWEEP_MS);
+  readonly #sweeper = setInterval(() => this.catchUp(), SWEEP_MS);
 
   constructor({ port = 0, tls, ...settings }: ServerOptions) {
     super(settings);

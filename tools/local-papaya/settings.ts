@@ -8,9 +8,19 @@ export interface Settings {
   latencyMs: number;
   /** The longest lease granted, and the one granted when none is asked for. @default 900 */
   leaseTtlSeconds: number;
-  /** Keep a work item for the first machine that took it, until it is handed back. @default false */
-  enforceHolds: boolean;
-  /** Act as a server that predates browser sign-in, refusal reasons and hand-back. @default false */
+  /** Route events as Papaya does. When off, any machine may reserve any free subject. @default false */
+  routing: boolean;
+  /** After a decline or an expiry, other machines get a pickup window first. @default false */
+  peersFirst: boolean;
+  /** A takeover bars machines from the subject for a day. @default true */
+  barAfterTakeover: boolean;
+  /** A plain release of work that looks unfinished opens a new pickup window. @default false */
+  releaseRestartsWindow: boolean;
+  /** An agent's comments and status changes come back to it as events. @default false */
+  echoOwnWrites: boolean;
+  /** How long work waits for its first reserve. @default 720 */
+  pickupWindowSeconds: number;
+  /** Act as a server that predates browser sign-in, refusal reasons, hand-back and tasks. @default false */
   oldServer: boolean;
   /** What the person answers on the browser and device sign-in pages. @default "approve" */
   consent: "approve" | "deny";
@@ -27,7 +37,12 @@ export const defaultSettings: Settings = {
   sleep: (ms) => new Promise((resolve) => setTimeout(resolve, ms)),
   latencyMs: 0,
   leaseTtlSeconds: 900,
-  enforceHolds: false,
+  routing: false,
+  peersFirst: false,
+  barAfterTakeover: true,
+  releaseRestartsWindow: false,
+  echoOwnWrites: false,
+  pickupWindowSeconds: 720,
   oldServer: false,
   consent: "approve",
   mcpReplies: "json",

@@ -47,14 +47,6 @@ function tool(
   };
 }
 
-function writes(
-  list: "messages" | "comments" | "directMessages",
-  defaults = {},
-): HostedTool["run"] {
-  return (args, { world: { content }, connection }) =>
-    content.post(content[list], { ...defaults, ...args, author: connection.agent.handle });
-}
-
 export const builtInTools: HostedTool[] = [
   tool("whoami", "Say who this connection acts as.", [], (_, { connection }) => whoami(connection)),
   tool(
@@ -67,25 +59,34 @@ export const builtInTools: HostedTool[] = [
     "post_message",
     "Post in a channel, or in a thread when parent_id is given.",
     ["content", "channel_id?", "parent_id?"],
-    writes("messages", { channel_id: "general", parent_id: null }),
+    (args, { world, connection }) =>
+      world.content.postInChannel(connection, { channel_id: "general", parent_id: null, ...args }),
   ),
   tool(
     "create_work_item_comment",
     "Comment on a work item.",
     ["work_item_id", "content"],
-    writes("comments"),
+    (args, { world, connection }) => world.items.commentAs(connection, args),
+  ),
+  tool(
+    "patch_work_item",
+    "Change a work item's status.",
+    ["work_item_id", "status"],
+    ({ work_item_id, status }, { world: { items }, connection }) =>
+      items.setStatus(items.visibleTo(connection, work_item_id), status, connection),
   ),
   tool(
     "reply_in_agent_dm",
     "Answer a direct message.",
     ["conversation_id", "content"],
-    writes("directMessages"),
+    (args, { world, connection }) => world.content.replyInDm(connection, args),
   ),
   tool(
     "reply_to_machine_task",
-    "Report on an instruction sent to this machine.",
-    ["task_id", "content"],
-    writes("directMessages"),
+    "Report a milestone where the work was asked for.",
+    ["task_id", "content", "milestone?"],
+    ({ task_id, content, milestone = "done" }, { world, connection }) =>
+      world.tasks.reply(connection, task_id, { text: content, milestone }),
   ),
   tool(
     "reserve_subject",

@@ -60,6 +60,7 @@ export const accountRoutes: Routes = {
 
   "PATCH /workspaces/:workspace/polyweave-agents/me/connection": asAgent((call, connection) => {
     connection.declarations.push(call.body);
+    if (call.processId) connection.declaredProcesses.add(call.processId);
     return {
       id: connection.id,
       has_delivery_secret: call.world.settings.oldServer ? undefined : false,

@@ -1,9 +1,20 @@
-/** Channels and connected services, as the subset MCP servers reach them. @module */
+/** Channels, direct messages and connected services. @module */
 
-import { found, requiredText } from "../http.ts";
-import { asAgent, asAnyone, type Call, type Routes } from "./route.ts";
+import * as z from "zod/mini";
+import { checked, found, textUpTo } from "../http.ts";
+import { asAgent, asAnyone, type Call, ME, recent, type Routes } from "./route.ts";
 
 const MESSAGES = "/workspaces/:workspace/channels/:channel/messages";
+
+const ownerMessage = z.strictObject({
+  body: textUpTo(4000),
+  kind: z.enum(["notice", "question"]),
+  dedupe_key: z.optional(textUpTo(128)),
+});
+
+function replyKind({ world }: Call): z.ZodMiniOptional<z.ZodMiniType<string>> {
+  return z.optional(world.settings.oldServer ? z.never() : z.enum(["progress", "final"]));
+}
 
 function channelId({ world, params }: Call): string {
   return found(world.content.channels.find(({ id }) => id === params.channel), "Channel").id;
@@ -22,14 +33,27 @@ export const contentRoutes: Routes = {
       .slice(-Number(limit));
   }),
 
-  [`POST ${MESSAGES}`]: asAgent((call, { agent }) =>
-    call.world.content.post(call.world.content.messages, {
-      channel_id: channelId(call),
-      content: requiredText(call.body, "content"),
-      parent_id: call.body.parent_id ?? null,
-      author: agent.handle,
-    })
-  ),
+  [`POST ${MESSAGES}`]: asAgent((call, connection) => {
+    const channel_id = channelId(call);
+    const fields = { content: textUpTo(Infinity), parent_id: z.nullish(z.string()) };
+    const message = checked(z.strictObject({ ...fields, kind: replyKind(call) }), call.body);
+    return call.world.content.postInChannel(connection, {
+      channel_id,
+      parent_id: null,
+      ...message,
+    });
+  }),
+
+  [`POST ${ME}/dm-conversations/:id/replies`]: asAgent((call, connection) => {
+    const schema = z.strictObject({ text: textUpTo(Infinity), kind: replyKind(call) });
+    const { text, kind } = checked(schema, call.body);
+    const draft = { conversation_id: call.params.id, content: text, kind };
+    return { turn_id: call.world.content.replyInDm(connection, draft).id };
+  }),
+
+  [`POST ${ME}/owner-dm/messages`]: recent(asAgent(({ world, body }, connection) => ({
+    replayed: !world.content.tellOwner(connection, checked(ownerMessage, body)),
+  }))),
 
   "GET /workspaces/:workspace/mcp/tools": asAnyone(({ world }) =>
     [...Map.groupBy(world.content.serviceTools, ({ provider }) => provider).values()].map((

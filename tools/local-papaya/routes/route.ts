@@ -4,12 +4,15 @@ import { type Json, Refusal } from "../http.ts";
 import type { Connection } from "../state/directory.ts";
 import type { World } from "../state/world.ts";
 
+export const ME = "/workspaces/:workspace/polyweave-agents/me";
+
 export interface Call {
   world: World;
   url: URL;
   params: Record<string, string>;
   body: Json;
   token: string;
+  processId?: string;
 }
 
 /** Returns a `Response`, or a value to send as JSON. */

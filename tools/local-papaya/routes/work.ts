@@ -2,9 +2,8 @@
 
 import { invalidField, requiredText } from "../http.ts";
 import { describeLease } from "../state/leases.ts";
-import { asAgent, recent, type Routes } from "./route.ts";
+import { asAgent, ME, recent, type Routes } from "./route.ts";
 
-const ME = "/workspaces/:workspace/polyweave-agents/me";
 const SUBJECTS = "/workspaces/:workspace/subjects";
 
 function refuseLonger(field: string, value: string | undefined, limit: number): void {
@@ -12,12 +11,14 @@ function refuseLonger(field: string, value: string | undefined, limit: number): 
 }
 
 export const workRoutes: Routes = {
-  [`GET ${ME}/events`]: asAgent(({ world, url }, connection) => {
+  [`GET ${ME}/events`]: asAgent(({ world, url, processId }, connection) => {
     const limit = Number(url.searchParams.get("limit") ?? 50);
     const since = Number(url.searchParams.get("since") ?? connection.acked);
     if (!(limit >= 1 && limit <= 200)) throw invalidField("limit", "Must be from 1 to 200");
     if (!Number.isInteger(since)) throw invalidField("since", "Must be an integer");
-    world.leases.expireDue();
+    world.catchUp();
+    // A named process that never declared itself, such as a session, is nobody's heartbeat.
+    if (!processId || connection.declaredProcesses.has(processId)) world.routing.pulled(connection);
     return new Response(world.events.page(connection, since, limit), {
       headers: { "content-type": "application/json" },
     });
@@ -67,12 +68,4 @@ export const workRoutes: Routes = {
     world.content.activity.push(body);
     return { shown: true };
   })),
-
-  "GET /workspaces/:workspace/work-items": recent(
-    asAgent(({ world }, { agent }) =>
-      world.events.all(agent)
-        .filter(({ kind }) => kind === "work_item.assigned")
-        .map(({ payload }) => payload.work_item)
-    ),
-  ),
 };

@@ -2,6 +2,10 @@
 
 import type { Json } from "../http.ts";
 import { type Settings, timestamp } from "../settings.ts";
+import type { Connection } from "./directory.ts";
+import type { Seen } from "./seen.ts";
+
+const REPLAY_MS = 24 * 3_600_000;
 
 export interface Post {
   id: string;
@@ -13,6 +17,16 @@ export interface Post {
   parent_id?: string | null;
   work_item_id?: string;
   conversation_id?: string;
+  /** `progress` or `final`, on a reply to an instruction. */
+  kind?: string;
+}
+
+export type Draft = Omit<Post, "id" | "created_at" | "author">;
+
+export interface OwnerMessage {
+  body: string;
+  kind: string;
+  dedupe_key?: string;
 }
 
 export interface ServiceTool {
@@ -34,12 +48,39 @@ export class Content {
   /** Progress notes from running jobs. */
   readonly activity: { detail: string; subject?: string }[] = [];
   readonly serviceTools: ServiceTool[] = [];
+  readonly ownerMessages: (OwnerMessage & { connection: Connection; at: number })[] = [];
 
-  constructor(private readonly settings: Settings) {}
+  constructor(private readonly settings: Settings, private readonly seen: Seen) {}
 
-  post(list: Post[], fields: Omit<Post, "id" | "created_at">): Post {
-    const post = { id: crypto.randomUUID(), created_at: timestamp(this.settings), ...fields };
+  post(list: Post[], by: Connection, draft: Draft): Post {
+    const id = crypto.randomUUID();
+    const post = { id, created_at: timestamp(this.settings), ...draft, author: by.agent.handle };
     list.push(post);
     return post;
+  }
+
+  postInChannel(by: Connection, draft: Draft): Post {
+    const post = this.post(this.messages, by, draft);
+    this.seen.add("message", `thread:${post.parent_id ?? post.id}`, post.content, by);
+    return post;
+  }
+
+  replyInDm(by: Connection, draft: Draft): Post {
+    this.seen.add("message", `dm:${draft.conversation_id}`, draft.content, by);
+    return this.post(this.directMessages, by, draft);
+  }
+
+  /** False if the message repeats a key of the last 24 hours, and so was not sent. */
+  tellOwner(connection: Connection, message: OwnerMessage): boolean {
+    const at = this.settings.now();
+    const repeats = message.dedupe_key !== undefined &&
+      this.ownerMessages.some((sent) =>
+        sent.dedupe_key === message.dedupe_key && sent.connection.owner === connection.owner &&
+        at - sent.at < REPLAY_MS
+      );
+    if (repeats) return false;
+    this.ownerMessages.push({ ...message, connection, at });
+    this.seen.add("owner_dm", "owner", message.body, connection);
+    return true;
   }
 }

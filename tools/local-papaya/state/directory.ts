@@ -2,6 +2,11 @@
 
 import { type Json, secret } from "../http.ts";
 
+export interface Person {
+  id: string;
+  name: string;
+}
+
 export interface Workspace {
   id: string;
   slug: string;
@@ -31,18 +36,27 @@ export interface Connection {
   token: string;
   name: string;
   agent: Agent;
+  /** Who connected the machine. */
+  owner: Person;
   machineId?: string;
   revoked: boolean;
+  /** When a listener last pulled events through it. */
+  pulledAt?: number;
+  /** The latest status snapshot. */
+  snapshot?: Json;
   /** The last cursor acknowledged. */
   acked: number;
   /** Every runtime declaration received, oldest first. */
   declarations: Json[];
+  declaredProcesses: Set<string>;
 }
 
 export interface ConnectOptions {
   /** @default the first agent */
   agent?: Agent;
   name?: string;
+  /** @default the seeded person */
+  owner?: Person;
   machineId?: string;
   /** Given together, to serve a home that was stored earlier. */
   id?: string;
@@ -62,6 +76,10 @@ export class Directory {
   readonly #byToken = new Map<string, Connection>();
 
   constructor(private readonly onTokenDeath: (connection: Connection) => void) {}
+
+  addPerson(name: string): Person {
+    return { id: crypto.randomUUID(), name };
+  }
 
   addWorkspace(name: string): Workspace {
     const workspace = { id: crypto.randomUUID(), slug: slug(name), name };
@@ -97,10 +115,12 @@ export class Directory {
       token: options.token ?? secret("pagc_"),
       name,
       agent: agent ?? this.agents[0]!,
+      owner: options.owner ?? this.user,
       machineId,
       revoked: false,
       acked: 0,
       declarations: [],
+      declaredProcesses: new Set(),
     };
     this.connections.push(connection);
     this.#byToken.set(connection.token, connection);

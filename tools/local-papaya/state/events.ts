@@ -6,9 +6,11 @@
  */
 
 import type { Json } from "../http.ts";
-import { type Settings, timestamp } from "../settings.ts";
-import type { Agent, Connection, Directory } from "./directory.ts";
-import type { Doorbell } from "./doorbell.ts";
+import { timestamp } from "../settings.ts";
+import type { Agent, Connection, Person } from "./directory.ts";
+import type { Origin } from "./tasks.ts";
+import { summaryOf, type WorkItem } from "./work_items.ts";
+import type { World } from "./world.ts";
 
 export interface Envelope {
   id: number;
@@ -23,6 +25,8 @@ export interface Audience {
   agent?: Agent;
   /** Show the event to this connection alone. */
   only?: Connection;
+  /** Who caused it. @default the seeded person */
+  from?: Person;
 }
 
 export interface Happening extends Audience {
@@ -30,6 +34,10 @@ export interface Happening extends Audience {
   text?: string;
   /** @default a new subject of the right type */
   subject?: string;
+  /** Where an assignment or an instruction was asked for. @default nowhere; for an instruction, a DM */
+  origin?: Origin;
+  /** Merged over the work item's record, of which an event has only a summary. */
+  record?: Record<string, unknown>;
   /** Merged over the usual payload. */
   payload?: Record<string, unknown>;
   /** Merged over the usual envelope. */
@@ -47,25 +55,28 @@ export class Events {
   head = 0;
   readonly #streams = new Map<Agent, Stored[]>();
 
-  constructor(
-    private readonly settings: Settings,
-    private readonly directory: Directory,
-    private readonly doorbell: Doorbell,
-  ) {}
+  constructor(private readonly world: World) {}
 
   /** Appends any envelope. The id, time, agent, workspace and actor are filled in if left out. */
   append(fields: Record<string, unknown>, audience: Audience = {}): Envelope {
     const agent = this.#agentOf(audience);
-    const { id, name } = this.directory.user;
+    const { id, name } = this.#personOf(audience);
+    // A lease that is due ends first, so that its notice does not take this event's id.
+    if (fields.reservable === true) this.world.catchUp();
     const envelope = {
       id: this.head + 1,
-      occurred_at: timestamp(this.settings),
+      occurred_at: timestamp(this.world.settings),
       agent_id: agent.id,
       workspace_id: agent.workspace.id,
       actor: { type: "user", id, display_name: name },
       ...fields,
     };
     this.appendText(() => JSON.stringify(envelope), audience);
+    if (fields.reservable === true && typeof fields.subject === "string") {
+      // An agent's own write is no work for it.
+      const own = envelope.actor?.id === agent.id;
+      if (!own) this.world.routing.route(fields.subject, agent, this.#personOf(audience));
+    }
     return envelope as unknown as Envelope;
   }
 
@@ -74,31 +85,39 @@ export class Events {
     const agent = this.#agentOf(audience);
     const id = ++this.head;
     this.#streamOf(agent).push({ id, text: write(id), only: audience.only });
-    this.doorbell.ring(agent, "papaya.events_available", { cursor: id });
+    this.world.doorbell.ring(agent, "papaya.events_available", { cursor: id });
     return id;
   }
 
   assign(happening: Happening = {}): Envelope {
-    return this.#happen("work_item.assigned", "work_item", happening, (id, text) => ({
-      note: null,
-      work_item: this.#workItem(id, text),
-    }));
+    return this.#happen("work_item.assigned", "work_item", happening, (id, text) => {
+      const item = this.#workItem(id, text, happening);
+      item.assigner = this.#personOf(happening);
+      return {
+        note: null,
+        work_item: summaryOf(item),
+        machine_task: this.world.tasks.open(`work_item:${id}`, item.agent, happening.origin),
+      };
+    });
   }
 
   /** Assigns `count` new work items, and rings once. */
   assignMany(count: number, happening: Happening = {}): Envelope[] {
-    const wasMuted = this.doorbell.muted;
-    this.doorbell.muted = true;
+    const wasMuted = this.world.doorbell.muted;
+    this.world.doorbell.muted = true;
     const earlier = Array.from({ length: count - 1 }, () => this.assign(happening));
-    this.doorbell.muted = wasMuted;
+    this.world.doorbell.muted = wasMuted;
     return count > 0 ? [...earlier, this.assign(happening)] : [];
   }
 
   comment(happening: Happening = {}): Envelope {
-    return this.#happen("work_item.comment", "work_item", happening, (id, text) => ({
-      text,
-      work_item: this.#workItem(id, "A work item"),
-    }));
+    return this.#happen("work_item.comment", "work_item", happening, (id, text) => {
+      const item = this.#workItem(id, "A work item", happening);
+      const { id: personId, name } = this.#personOf(happening);
+      const actor: Json = happening.envelope?.actor ?? { type: "user", id: personId };
+      this.world.items.addComment(item, { body: text, author: { name, ...actor } });
+      return { text, work_item: summaryOf(item) };
+    });
   }
 
   mention(happening: Happening = {}): Envelope {
@@ -107,7 +126,7 @@ export class Events {
       channel_id: "general",
       channel_name: "general",
       thread_root_id: id,
-      ...(this.settings.oldServer ? {} : { answering: "you" }),
+      ...(this.world.settings.oldServer ? {} : { answering: "you" }),
     }));
   }
 
@@ -124,8 +143,11 @@ export class Events {
       instruction_id: id,
       title: text,
       instruction: text,
-      intent: "work",
-      reply: { tool: "reply_to_machine_task" },
+      ...this.world.instructions.open(id, {
+        agent: this.#agentOf(happening),
+        sender: this.#personOf(happening),
+        origin: happening.origin,
+      }),
     }));
   }
 
@@ -145,7 +167,7 @@ export class Events {
     const sent = visible.slice(0, limit);
     return `{"events":[${sent.map(({ text }) => text).join(",")}],` +
       `"next_cursor":${sent.at(-1)?.id ?? since},"has_more":${visible.length > limit},` +
-      `"server_time":"${timestamp(this.settings)}"}`;
+      `"server_time":"${timestamp(this.world.settings)}"}`;
   }
 
   #happen(
@@ -163,12 +185,20 @@ export class Events {
     );
   }
 
-  #workItem(id: string, title: string): Record<string, unknown> {
-    return { id, short_id: `ACME-${this.head + 1}`, title, kind: "bug", status: "todo" };
+  #workItem(id: string, title: string, happening: Happening): WorkItem {
+    const { items } = this.world;
+    const item = items.find(id) ??
+      items.add(this.#agentOf(happening), { id, short_id: `ACME-${this.head + 1}`, title });
+    Object.assign(item.record, happening.payload?.work_item, happening.record, { id });
+    return item;
+  }
+
+  #personOf({ from }: Audience): Person {
+    return from ?? this.world.user;
   }
 
   #agentOf({ agent, only }: Audience): Agent {
-    return agent ?? only?.agent ?? this.directory.agents[0]!;
+    return agent ?? only?.agent ?? this.world.directory.agents[0]!;
   }
 
   #streamOf(agent: Agent): Stored[] {

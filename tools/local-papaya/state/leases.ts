@@ -6,9 +6,8 @@
  */
 
 import { type Json, Refusal } from "../http.ts";
-import type { Settings } from "../settings.ts";
 import type { Connection } from "./directory.ts";
-import type { Events } from "./events.ts";
+import type { World } from "./world.ts";
 
 export interface Lease {
   subject: string;
@@ -30,7 +29,9 @@ export interface LeaseChange {
   note?: string;
 }
 
-const LISTENER_SESSION = /-l-[0-9a-f]{8}$/;
+export function isListeners({ sessionId }: Lease): boolean {
+  return /-l-[0-9a-f]{8}$/.test(sessionId);
+}
 
 export class Leases {
   readonly history: LeaseChange[] = [];
@@ -40,7 +41,7 @@ export class Leases {
   readonly refusals = new Map<string, string>();
   readonly #active = new Map<string, Lease>();
 
-  constructor(private readonly settings: Settings, private readonly events: Events) {}
+  constructor(private readonly world: World) {}
 
   active(): Lease[] {
     this.expireDue();
@@ -54,21 +55,22 @@ export class Leases {
 
   /** Acquires or extends a lease and returns it in wire form, or throws a 409. */
   reserve(connection: Connection, subject: string, sessionId: string, ttl?: number): Json {
-    const held = this.on(subject);
+    this.world.catchUp();
+    const held = this.#active.get(subject);
     const refusal = this.#refusal(connection, subject, sessionId, held);
     if (refusal) {
-      const reason = this.settings.oldServer ? undefined : refusal;
-      throw new Refusal(409, { subject, ...(held && describeLease(held)), reason });
+      const reason = this.world.settings.oldServer ? undefined : refusal;
+      const holder = refusal.startsWith("hosted_") ? { connection_id: "papaya-hosted" } : undefined;
+      throw new Refusal(409, { subject, holder, ...(held && describeLease(held)), reason });
     }
-    const ttlSeconds = Math.min(ttl ?? Infinity, this.settings.leaseTtlSeconds);
-    const expiresAt = this.settings.now() + ttlSeconds * 1000;
+    const ttlSeconds = Math.min(ttl ?? Infinity, this.world.settings.leaseTtlSeconds);
+    const expiresAt = this.world.settings.now() + ttlSeconds * 1000;
     const lease = { subject, connection, sessionId, ttlSeconds, expiresAt };
     this.#active.set(subject, lease);
     this.#record(lease, held ? "renewed" : "acquired");
     if (!held) this.#announce(lease, "subject.reserved");
-    if (subject.startsWith("work_item:") && LISTENER_SESSION.test(sessionId)) {
-      this.holds.set(subject, connection);
-    }
+    if (subject.startsWith("work_item:") && isListeners(lease)) this.holds.set(subject, connection);
+    if (!held) this.world.routing.pickedUp(lease);
     return { ...describeLease(lease), renewed: held !== undefined };
   }
 
@@ -98,11 +100,12 @@ export class Leases {
     for (const each of subjects) this.holds.delete(each);
     const running = subject !== undefined && this.on(subject)?.connection === connection;
     if (running) this.end(subject, "declined");
+    else if (subject && subjects.length) this.world.routing.handedBack(subject);
     return { handed_back: subjects.length, released_run: running };
   }
 
   expireDue(): void {
-    const now = this.settings.now();
+    const now = this.world.settings.now();
     for (const lease of this.#active.values()) {
       if (lease.expiresAt <= now) this.#end(lease, "expired");
     }
@@ -113,24 +116,31 @@ export class Leases {
     if (held) {
       return held.connection === bidder && held.sessionId === session ? undefined : "leased";
     }
-    const keeper = this.settings.enforceHolds ? this.holds.get(subject) : undefined;
-    return keeper && keeper !== bidder && !keeper.revoked ? "held_by_other_machine" : undefined;
+    return this.world.routing.refusal(subject, bidder);
   }
 
   #end(lease: Lease, ending: Ending, note?: string): void {
     this.#active.delete(lease.subject);
     this.#record(lease, ending, note);
     this.#announce(lease, "subject.released", ending);
+    this.world.routing.ended(lease, ending, note);
   }
 
   #record(lease: Lease, change: LeaseChange["change"], note?: string): void {
     const { subject, connection, sessionId } = lease;
-    this.history.push({ change, subject, connection, sessionId, at: this.settings.now(), note });
+    this.history.push({
+      change,
+      subject,
+      connection,
+      sessionId,
+      at: this.world.settings.now(),
+      note,
+    });
   }
 
   #announce(lease: Lease, kind: string, reason?: Ending): void {
     const { subject, connection: { agent } } = lease;
-    this.events.append({
+    this.world.events.append({
       kind,
       subject,
       reservable: false,
