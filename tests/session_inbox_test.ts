@@ -289,9 +289,9 @@ Deno.test("bad input to a local tool is refused by name", async () => {
   const host = await McpHost.open(setup.machine);
   const cases = [
     ["papaya_wait", { timeout_seconds: "soon" }, /timeout_seconds: expected number/],
-    ["papaya_mark_processed", {}, /event_id is missing/],
+    ["papaya_mark_processed", {}, /event_id: expected number/],
     ["papaya_mark_processed", { event_id: 5 }, /Event 5 is not pending/],
-    ["papaya_save_checkpoint", { summary: "x".repeat(2001) }, /summary is over 2000/],
+    ["papaya_save_checkpoint", { summary: "x".repeat(2001) }, /summary: over the limit of 2000/],
   ];
   for (const [name, input, answer] of cases) match(await host.call(name, input), answer);
 });

@@ -4,12 +4,12 @@
  * @module
  */
 
-import { dirname, join } from "pathe";
+import { dirname } from "pathe";
 import { join as shellLine } from "shlex";
 import type { Connection } from "../agent/connection.ts";
 import { type Harness, HOSTS } from "../hosts/registry.ts";
 import { configPath, damagedConfigs } from "../home/config.ts";
-import { homeOf } from "../home/home.ts";
+import { homeOf, inHome } from "../home/home.ts";
 import { namesBundledRunner } from "../jobs/command/bundled_name.ts";
 import { commandWords } from "../jobs/command/template.ts";
 import { isUserError } from "../lib/errors.ts";
@@ -25,7 +25,7 @@ import { type Check, fail, ok, warn } from "./check.ts";
 export function modeChecks(world: World): Check[] {
   const home = homeOf(world);
   if (!HAS_FILE_MODES || !exists(home)) return [];
-  const secrets = [configPath(home), join(home, "connect-token"), variablesFile(world)];
+  const secrets = [configPath(home), inHome(home, "connect-token"), variablesFile(world)];
   const modeOf = (path: string): number => ifExists(() => Deno.statSync(path).mode) ?? 0;
   const loose = [
     ...modeOf(home) & 0o022 ? [home] : [],

@@ -8,6 +8,7 @@
  */
 
 import { join } from "pathe";
+import { inHome } from "./home.ts";
 import { isUserError, messageOf, UserError } from "../lib/errors.ts";
 import { readText, writeAtomic } from "../lib/files.ts";
 import { lock } from "../lib/lock.ts";
@@ -20,12 +21,12 @@ import { settleIssuers } from "./token_origins.ts";
 const DAMAGED_PREFIX = "config.json.damaged-";
 
 export function configPath(home: string): string {
-  return join(home, "config.json");
+  return inHome(home, "config.json");
 }
 
 /** Held from before Papaya rotates a token until the new one is saved. */
 export function connectionsLockPath(home: string): string {
-  return join(home, ".connections.lock");
+  return inHome(home, ".connections.lock");
 }
 
 /** A missing file is an empty config. A damaged one throws, with the code `config_damaged`. */
@@ -74,7 +75,7 @@ export async function setAsideDamagedConfig(home: string): Promise<string | unde
   } catch (error) {
     if (!isUserError(error, "config_damaged")) throw error;
   }
-  const aside = join(home, DAMAGED_PREFIX + new Date().toISOString().replace(/[-:.]/g, ""));
+  const aside = inHome(home, `${DAMAGED_PREFIX}${new Date().toISOString().replace(/[-:.]/g, "")}`);
   Deno.renameSync(configPath(home), aside);
   Deno.chmodSync(aside, 0o600);
   return aside;
@@ -87,5 +88,5 @@ export function damagedConfigs(home: string): string[] {
 }
 
 function lockConfig(home: string): Promise<Disposable> {
-  return lock(join(home, ".config.lock"));
+  return lock(inHome(home, ".config.lock"));
 }

@@ -4,11 +4,11 @@
  * @module
  */
 
-import { join } from "pathe";
+import { inHome } from "./home.ts";
 import { readText, writeAtomic } from "../lib/files.ts";
 
 export function connectTokenPath(home: string): string {
-  return join(home, "connect-token");
+  return inHome(home, "connect-token");
 }
 
 export function readConnectToken(home: string): string | undefined {

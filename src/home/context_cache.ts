@@ -8,6 +8,7 @@
  */
 
 import { join } from "pathe";
+import { inHome } from "./home.ts";
 import * as z from "zod/mini";
 import { ifExists, readText, remove, writeAtomic } from "../lib/files.ts";
 import { tryParse } from "../lib/json.ts";
@@ -46,7 +47,7 @@ const cacheSchema = z.looseObject({
 export type ContextCache = z.infer<typeof cacheSchema>;
 
 export function contextCacheFolder(home: string): string {
-  return join(home, "context-cache");
+  return inHome(home, "context-cache");
 }
 
 export function contextCachePath(home: string, connectionId: string): string {
@@ -71,7 +72,7 @@ export async function updateContextCache<T>(
   connectionId: string,
   change: (cache: ContextCache) => T,
 ): Promise<T> {
-  using _lock = await lock(join(home, ".context-cache.lock"), { timeoutMs: 2000 });
+  using _lock = await lock(inHome(home, ".context-cache.lock"), { timeoutMs: 2000 });
   const cache = readContextCache(home, connectionId);
   const result = change(cache);
   writeAtomic(contextCachePath(home, connectionId), JSON.stringify(cache), { durable: false });

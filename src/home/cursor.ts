@@ -4,17 +4,17 @@
  * @module
  */
 
-import { join } from "pathe";
+import { inHome } from "./home.ts";
 import { timestamp } from "../lib/clock.ts";
 import { readText, writeAtomic } from "../lib/files.ts";
 import { isRecord, numberOf, tryParse } from "../lib/json.ts";
 import { lock } from "../lib/lock.ts";
 import { fileSafe } from "../lib/text.ts";
 
-const fileName = (connectionId: string): string => `events-cursor-${fileSafe(connectionId)}.json`;
+const fileName = (id: string) => `events-cursor-${fileSafe(id)}.json` as const;
 
 export function cursorPath(home: string, connectionId: string): string {
-  return join(home, fileName(connectionId));
+  return inHome(home, fileName(connectionId));
 }
 
 export function readCursor(home: string, connectionId: string): number | "missing" | "corrupt" {
@@ -31,7 +31,7 @@ export async function advanceCursor(
   connectionId: string,
   cursor: number,
 ): Promise<void> {
-  using _lock = await lock(join(home, `.${fileName(connectionId)}.lock`));
+  using _lock = await lock(inHome(home, `.${fileName(connectionId)}.lock`));
   const stored = readCursor(home, connectionId);
   if (typeof stored === "number" && stored >= cursor) return;
   const content = JSON.stringify({ cursor, updated_at: timestamp(Date.now()) });

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { join } from "pathe";
+import { inHome } from "./home.ts";
 import { timestamp } from "../lib/clock.ts";
 import { makePrivateDirectory, readText, writeAtomic } from "../lib/files.ts";
 import { redact } from "../lib/redact.ts";
@@ -14,7 +14,7 @@ const LARGEST_BYTES = 256_000;
 const KEPT_LINES = 200;
 
 export function hookLogPath(home: string): string {
-  return join(home, "hook.log");
+  return inHome(home, "hook.log");
 }
 
 export function logHook(home: string, event: string, message: string): void {

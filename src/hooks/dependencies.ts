@@ -1,6 +1,6 @@
 import type { Connection } from "../agent/connection.ts";
 import type { ContextSource } from "../agent/context_source.ts";
-import type { HookDialect, Moment } from "../hosts/host.ts";
+import type { HookDialect, HookPoint } from "../hosts/host.ts";
 import type { Clock } from "../lib/clock.ts";
 import type { Env } from "../lib/env.ts";
 import type { SessionLeases } from "../sessions/conversation/leases.ts";
@@ -23,7 +23,7 @@ export interface HookDependencies {
 }
 
 export interface HookEvent {
-  readonly moment: Moment;
+  readonly point: HookPoint;
   /** The turn goes on only because a hook made it, so interrupting again could loop. */
   readonly continued?: boolean;
   /** A subagent is listening, so the main conversation has yet to hear whatever we say. */

@@ -10,8 +10,8 @@ import { contextBlock } from "../agent/context_block.ts";
 import { ContextSource } from "../agent/context_source.ts";
 import { homeOf } from "../home/home.ts";
 import { logHook } from "../home/hook_log.ts";
-import type { Moment } from "../hosts/host.ts";
-import { dialectOf, harnessOf, momentOf } from "../hosts/registry.ts";
+import type { HookPoint } from "../hosts/host.ts";
+import { dialectOf, harnessOf, hookPointOf } from "../hosts/registry.ts";
 import { within } from "../lib/clock.ts";
 import { variable } from "../lib/env.ts";
 import { isUserError, messageOf } from "../lib/errors.ts";
@@ -31,7 +31,7 @@ export { printContext } from "./print_context.ts";
 export interface HookCall extends ConnectionChoice {
   payload: Payload;
   /** Without it, the payload says. */
-  moment?: Moment;
+  point?: HookPoint;
   refresh?: boolean;
 }
 
@@ -41,42 +41,42 @@ const END_PATIENCE_MS = 600;
 export function runHook(world: World, call: HookCall): Promise<void> {
   const { payload, refresh } = call;
   const dialect = dialectOf(call.harness ?? harnessOf(world.env));
-  const moment = call.moment ?? momentOf(dialect, payload.hook_event_name);
-  return failingOpen(world, moment ? dialect.events[moment] : "hook", async () => {
-    if (!moment) throw new Error(`Nothing is done for the event ${payload.hook_event_name}.`);
+  const point = call.point ?? hookPointOf(dialect, payload.hook_event_name);
+  return failingOpen(world, point ? dialect.events[point] : "hook", async () => {
+    if (!point) throw new Error(`Nothing is done for the event ${payload.hook_event_name}.`);
     // A host that was started from a session's shell inherits that session's id.
-    const env = moment === "start" ? { ...world.env, PAPAYA_SESSION_ID: undefined } : world.env;
+    const env = point === "start" ? { ...world.env, PAPAYA_SESSION_ID: undefined } : world.env;
     const deps = dependenciesOf({ ...world, env }, call, payload);
-    if (isInJob(world.env)) return await inJob(world, deps, moment);
-    if (moment === "end") return await atEnd(deps, payload);
-    if (moment === "start") {
-      return await say(deps, moment, [await atStart(deps, { moment, refresh })]);
+    if (isInJob(world.env)) return await inJob(world, deps, point);
+    if (point === "end") return await atEnd(deps, payload);
+    if (point === "start") {
+      return await say(deps, point, [await atStart(deps, { point, refresh })]);
     }
     const event = {
-      moment,
+      point,
       refresh,
       continued: payload.stop_hook_active === true || Number(payload.loop_count) > 0,
       inSubagent: textAt(payload, "agent_id") !== undefined,
     };
     const remarks = await inTurn(deps, event);
     world.stderr.lines(remarks.filter(({ urgent }) => urgent).map(({ text }) => text));
-    await say(deps, moment, remarks);
+    await say(deps, point, remarks);
   });
 }
 
 /** Only the session's events. While it is on call, the end of a turn waits `parkMs` for one. */
 export function runInboxHook(
   world: World,
-  { moment, parkMs, ...call }: HookCall & { moment: "prompt" | "stop"; parkMs: number },
+  { point, parkMs, ...call }: HookCall & { point: "prompt" | "stop"; parkMs: number },
 ): Promise<void> {
   return failingOpen(world, "inbox", async () => {
     const deps = dependenciesOf(world, call, call.payload);
-    if (moment === "prompt" && !deps.dialect.speaksAtPrompt) return;
-    const parks = moment === "stop" && parkMs > 0 && deps.session?.onCallSince();
+    if (point === "prompt" && !deps.dialect.speaksAtPrompt) return;
+    const parks = point === "stop" && parkMs > 0 && deps.session?.onCallSince();
     const mail = parks
       ? await (await deps.mailbox())?.wait({ timeoutMs: parkMs, signal: world.signal })
       : await deps.mail(3000, {});
-    await say(deps, moment, mail ? [mail] : []);
+    await say(deps, point, mail ? [mail] : []);
   });
 }
 
@@ -114,12 +114,12 @@ async function failingOpen<T>(
   }
 }
 
-async function say(deps: CommandDependencies, moment: Moment, remarks: Remark[]): Promise<void> {
+async function say(deps: CommandDependencies, point: HookPoint, remarks: Remark[]): Promise<void> {
   if (!remarks.length) return;
   const { text, urgent, settle } = combined(remarks);
-  const systemMessage = moment === "start" && deps.remark ? printable(deps.remark) : undefined;
+  const systemMessage = point === "start" && deps.remark ? printable(deps.remark) : undefined;
   const output = {
-    ...deps.dialect.output(moment, text, urgent || moment === "stop"),
+    ...deps.dialect.output(point, text, urgent || point === "stop"),
     systemMessage,
   };
   // Not through `world.stdout`, which hides that the host has gone and heard nothing.
@@ -128,11 +128,11 @@ async function say(deps: CommandDependencies, moment: Moment, remarks: Remark[])
 }
 
 /** The listener has the lease and has made the declaration. */
-async function inJob(world: World, deps: CommandDependencies, moment: Moment): Promise<void> {
+async function inJob(world: World, deps: CommandDependencies, point: HookPoint): Promise<void> {
   const activityFile = variable(world.env, "PAPAYA_JOB_ACTIVITY_FILE");
   if (activityFile) ifExists(() => Deno.utimeSync(activityFile, new Date(), new Date()));
-  const context = moment === "start" && await deps.context.current(deps.dialect.events.start);
-  if (context) await say(deps, moment, [{ text: contextBlock(context) }]);
+  const context = point === "start" && await deps.context.current(deps.dialect.events.start);
+  if (context) await say(deps, point, [{ text: contextBlock(context) }]);
 }
 
 /** Releases go out at once. If Papaya is slow, a process of their own sees them through. */

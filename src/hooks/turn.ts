@@ -1,8 +1,8 @@
 /**
- * The moments of a turn: a prompt, each tool call, and the stop.
+ * The points of a turn: a prompt, each tool call, and the stop.
  *
  * Almost always there is nothing to say, and then nothing here touches the network. When Papaya
- * must be asked, it is waited for briefly, and what it says late is told at a later moment.
+ * must be asked, it is waited for briefly, and what it says late is told at a later point.
  *
  * @module
  */
@@ -22,11 +22,11 @@ const ACTIVITY_STEP_MS = 5000;
 const OUTPUT_LIMIT = 9500;
 
 export async function inTurn(deps: HookDependencies, event: HookEvent): Promise<Remark[]> {
-  const { moment, continued } = event;
+  const { point, continued } = event;
   const { speaksAtPrompt } = deps.dialect;
   const state = await noteActivity(deps, event);
-  const heard = moment !== "prompt" || speaksAtPrompt;
-  const tellsContext = moment === (speaksAtPrompt ? "prompt" : "tool") && !event.inSubagent;
+  const heard = point !== "prompt" || speaksAtPrompt;
+  const tellsContext = point === (speaksAtPrompt ? "prompt" : "tool") && !event.inSubagent;
 
   const [changed, checked] = await Promise.all([
     tellsContext ? changedContext(deps, event, state) : undefined,
@@ -34,11 +34,11 @@ export async function inTurn(deps: HookDependencies, event: HookEvent): Promise<
   ]);
   if (!heard) return [];
   const lost = lostLeases(deps.leases.conversation, checked, event.inSubagent);
-  if (lost && continued) logHook(deps.connection.home, deps.dialect.events[moment], lost.text);
+  if (lost && continued) logHook(deps.connection.home, deps.dialect.events[point], lost.text);
   const remarks = [continued ? undefined : lost, changed].filter((remark) => remark !== undefined);
 
   const room = remarks.reduce((left, { text }) => left - text.length, OUTPUT_LIMIT);
-  const mail = moment !== "tool" && await deps.mail(patienceOf(deps), { room });
+  const mail = point !== "tool" && await deps.mail(patienceOf(deps), { room });
   return mail ? [...remarks, mail] : remarks;
 }
 
@@ -48,11 +48,11 @@ function patienceOf({ lingers }: HookDependencies): number {
 
 async function noteActivity(
   deps: HookDependencies,
-  { moment }: HookEvent,
+  { point }: HookEvent,
 ): Promise<ConversationState> {
   const { leases: { conversation }, clock, host } = deps;
   const now = clock.now();
-  const inTurn = moment !== "stop";
+  const inTurn = point !== "stop";
   const state = conversation.read();
   if (state?.inTurn === inTurn && now - state.activeAt < ACTIVITY_STEP_MS) return state;
   return await conversation.update((state) => {
@@ -62,10 +62,10 @@ async function noteActivity(
 
 async function changedContext(
   { context: source, dialect, leases: { conversation }, clock, lingers }: HookDependencies,
-  { moment, refresh }: HookEvent,
+  { point, refresh }: HookEvent,
   { seen }: ConversationState,
 ): Promise<Remark | undefined> {
-  const context = await source.current(dialect.events[moment], { refresh });
+  const context = await source.current(dialect.events[point], { refresh });
   if (!context || context.contentHash === seen?.hash) return undefined;
   const record = (): Promise<unknown> =>
     conversation.update((state) => state.seen = { hash: context.contentHash, at: clock.now() });
@@ -80,19 +80,19 @@ async function changedContext(
 
 async function checkLeases(
   deps: HookDependencies,
-  { moment, refresh }: HookEvent,
+  { point, refresh }: HookEvent,
   state: ConversationState,
 ): Promise<ConversationState> {
   const { leases, lingers, clock, connection, dialect } = deps;
   const holding = Object.keys(state.leases).length > 0;
-  const due = moment === "stop"
+  const due = point === "stop"
     ? holding || !lingers || leases.isCheckDue(state)
-    : moment === "tool"
+    : point === "tool"
     ? refresh || leases.isCheckDue(state)
     : holding && leases.isCheckDue(state);
   if (!due) return state;
   const checking = leases.check()
-    .catch((error) => logHook(connection.home, dialect.events[moment], messageOf(error)));
+    .catch((error) => logHook(connection.home, dialect.events[point], messageOf(error)));
   if (lingers && !holding) return state;
   await within(clock, patienceOf(deps), checking);
   return leases.conversation.read() ?? state;

@@ -4,15 +4,15 @@
  * @module
  */
 
-export type Moment = "start" | "prompt" | "tool" | "stop" | "end";
+export type HookPoint = "start" | "prompt" | "tool" | "stop" | "end";
 
 export interface HookDialect {
   /** The host's name for each. */
-  readonly events: Readonly<Record<Moment, string>>;
-  /** Whether a hook can add to a prompt. If not, what is due waits for a later moment. */
+  readonly events: Readonly<Record<HookPoint, string>>;
+  /** Whether a hook can add to a prompt. If not, what is due waits for a later point. */
   readonly speaksAtPrompt: boolean;
   /** What the hook prints. `blocking` asks for the host's way of objecting, where it has two ways. */
-  output(moment: Moment, text: string, blocking: boolean): object;
+  output(point: HookPoint, text: string, blocking: boolean): object;
 }
 
 export interface Host {

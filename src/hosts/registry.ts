@@ -8,7 +8,7 @@ import { type Env, variable } from "../lib/env.ts";
 import { claude } from "./claude/host.ts";
 import { codex } from "./codex/host.ts";
 import { cursor } from "./cursor/host.ts";
-import type { HookDialect, Moment } from "./host.ts";
+import type { HookDialect, HookPoint } from "./host.ts";
 
 export const HOSTS = { claude, codex, cursor };
 
@@ -39,6 +39,6 @@ export function dialectOf(harness: Harness = DEFAULT_HARNESS): HookDialect {
   return HOSTS[harness].dialect;
 }
 
-export function momentOf({ events }: HookDialect, event: unknown): Moment | undefined {
-  return (Object.keys(events) as Moment[]).find((moment) => events[moment] === event);
+export function hookPointOf({ events }: HookDialect, event: unknown): HookPoint | undefined {
+  return (Object.keys(events) as HookPoint[]).find((point) => events[point] === event);
 }

@@ -14,7 +14,7 @@
 import { join } from "pathe";
 import { type Clock, systemClock } from "../lib/clock.ts";
 import { UserError } from "../lib/errors.ts";
-import { Bell, type WaitOptions } from "./bell.ts";
+import { Changes, type WaitOptions } from "./changes.ts";
 import { Checkpoints } from "./checkpoints.ts";
 import { Records } from "./records.ts";
 import { LABELS } from "./schema.ts";
@@ -77,7 +77,7 @@ const UNPINNED = "key NOT IN (SELECT key FROM checkpoints)";
 export class Inbox<Body> implements Disposable {
   readonly checkpoints: Checkpoints;
   readonly #store: Store;
-  readonly #bell: Bell;
+  readonly #changes: Changes;
   readonly #clock: Clock;
   readonly #options: InboxOptions;
 
@@ -86,7 +86,7 @@ export class Inbox<Body> implements Disposable {
     this.#options = options;
     this.#clock = options.clock ?? systemClock;
     this.#store = new Store(folder, { durable: options.durable ?? true });
-    this.#bell = new Bell(this.#clock, options.shared ? join(folder, "bell") : undefined);
+    this.#changes = new Changes(this.#clock, options.shared ? join(folder, "bell") : undefined);
     this.checkpoints = new Checkpoints(this.#store, () => this.#clock.now());
   }
 
@@ -125,7 +125,7 @@ export class Inbox<Body> implements Disposable {
         this.#store.close("items", key, item),
         ...LABELS.map((label) => this.#blind(item[label])),
       );
-      this.#store.afterCommit(this.#bell.ring);
+      this.#store.afterCommit(this.#changes.notify);
       return true;
     });
   }
@@ -191,7 +191,7 @@ export class Inbox<Body> implements Disposable {
       const changed = { ...item, ...fields };
       if (shown === false || changed.recipient !== item.recipient) changed.shownAt = undefined;
       this.#rewrite(changed);
-      this.#store.afterCommit(this.#bell.ring);
+      this.#store.afterCommit(this.#changes.notify);
       return true;
     });
   }
@@ -232,7 +232,7 @@ export class Inbox<Body> implements Disposable {
     probe: () => Result | undefined,
     options: WaitOptions,
   ): Promise<Result | undefined> {
-    return this.#bell.until(probe, options);
+    return this.#changes.until(probe, options);
   }
 
   /** Reads everything, and throws `inbox_damaged` unless all of it is sound. */

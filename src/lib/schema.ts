@@ -25,6 +25,10 @@ export function onDemand<T>(build: () => T): () => T {
 /** Names the first thing that did not fit, such as `agents.a1.command: expected array`. */
 export function firstProblem(error: z.core.$ZodError): string {
   const issue = error.issues[0];
-  const problem = issue && "expected" in issue ? `expected ${issue.expected}` : "unexpected value";
+  const problem = issue && "expected" in issue
+    ? `expected ${issue.expected}`
+    : issue?.code === "too_big"
+    ? `over the limit of ${issue.maximum}`
+    : "unexpected value";
   return issue?.path.length ? `${issue.path.join(".")}: ${problem}` : problem;
 }

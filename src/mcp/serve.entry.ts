@@ -8,9 +8,9 @@ import { actingAs, isInJob, projectPlace } from "../agent/acting.ts";
 import type { ConnectionChoice } from "../agent/connection.ts";
 import type { World } from "../lib/world.ts";
 import { isHubOn } from "../sessions/registry.ts";
-import { jobSidecar } from "./relay/job_sidecar.ts";
+import { jobExtension } from "./relay/job_extension.ts";
 import { Passthrough } from "./relay/passthrough.ts";
-import { SessionSidecar } from "./relay/session_sidecar.ts";
+import { SessionExtension } from "./relay/session_extension.ts";
 
 export interface ServeOptions extends ConnectionChoice {
   noHub: boolean;
@@ -29,9 +29,9 @@ export function servePassthrough(world: World, options: ServeOptions): Promise<v
       if (remark) world.stderr.line(remark);
       return connection;
     },
-    sidecarFor: (connection, context) =>
+    extensionFor: (connection, context) =>
       isInJob(env)
-        ? jobSidecar(connection, env)
-        : new SessionSidecar({ ...session, connection, context }),
+        ? jobExtension(connection, env)
+        : new SessionExtension({ ...session, connection, context }),
   }).serve();
 }

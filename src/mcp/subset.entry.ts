@@ -13,7 +13,7 @@ import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js"
 import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { isUserError, UserError } from "../lib/errors.ts";
 import { VERSION } from "../lib/self.ts";
-import { resultOf, type SubsetTool } from "./tools/tool.ts";
+import { resultOf, type SubsetTool } from "./tools/result.ts";
 
 export { channelTools, listAgentsTool } from "./tools/channel_tools.ts";
 
@@ -24,8 +24,8 @@ export { channelTools, listAgentsTool } from "./tools/channel_tools.ts";
 export async function serveTools(tools: Promise<SubsetTool[]>, readOnly: boolean): Promise<void> {
   const offered = tools.then((all) =>
     new Map(
-      all.filter(({ definition }) => !readOnly || definition.annotations?.readOnlyHint)
-        .map((tool) => [tool.definition.name, tool]),
+      all.filter((tool) => !readOnly || tool.listing().annotations.readOnlyHint)
+        .map((tool) => [tool.name, tool]),
     )
   );
   const server = new Server({ name: "papaya-agent", version: VERSION }, {
@@ -38,7 +38,7 @@ export async function serveTools(tools: Promise<SubsetTool[]>, readOnly: boolean
     },
   });
   server.setRequestHandler(ListToolsRequestSchema, async () => ({
-    tools: Array.from((await offered).values(), ({ definition }) => definition),
+    tools: Array.from((await offered).values(), ({ name, listing }) => ({ name, ...listing() })),
   }));
   server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal }) => {
     try {

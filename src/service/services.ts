@@ -6,7 +6,7 @@
 
 import { join } from "pathe";
 import { join as shellLine } from "shlex";
-import { homeOf } from "../home/home.ts";
+import { homeOf, inHome } from "../home/home.ts";
 import type { Env } from "../lib/env.ts";
 import { usageError, UserError } from "../lib/errors.ts";
 import { ifExists, readText, remove } from "../lib/files.ts";
@@ -34,7 +34,7 @@ export function serviceName(given = DEFAULT_NAME): string {
 
 /** Variables for every service, which may be secret: jobs cannot read the client's home. */
 export function variablesFile(place: Place): string {
-  return join(homeOf(place), "service.env");
+  return inHome(homeOf(place), "service.env");
 }
 
 export function serviceFiles(
@@ -42,7 +42,7 @@ export function serviceFiles(
   place: Place,
 ): { definition: string; log: string; refusal: string } {
   const manager = serviceManager();
-  const own = join(homeOf(place), "services", name);
+  const own = inHome(homeOf(place), "services", name);
   return {
     definition: join(manager.folder(place.env), manager.fileName(name)),
     log: `${own}.log`,

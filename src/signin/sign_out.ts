@@ -4,7 +4,7 @@
  * @module
  */
 
-import { join } from "pathe";
+import { inHome } from "../home/home.ts";
 import { readAgents } from "../agent/connection.ts";
 import { connectionsOf } from "../agent/stored_connections.ts";
 import { damagedConfigs, setAsideDamagedConfig, updateConfig } from "../home/config.ts";
@@ -26,7 +26,7 @@ export async function signOut(home: string): Promise<string[]> {
     delete config.client_token;
   });
   const damaged = damagedConfigs(home);
-  for (const path of [contextCacheFolder(home), join(home, "sessions"), ...damaged]) remove(path);
+  for (const path of [contextCacheFolder(home), inHome(home, "sessions"), ...damaged]) remove(path);
   return damaged;
 }
 

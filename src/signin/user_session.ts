@@ -7,10 +7,9 @@
  * @module
  */
 
-import { join } from "pathe";
 import { readConfig, updateConfig } from "../home/config.ts";
 import type { Config } from "../home/config_schema.ts";
-import { homeOf } from "../home/home.ts";
+import { homeOf, inHome } from "../home/home.ts";
 import { issuerOf, recordIssuer } from "../home/token_origins.ts";
 import { UserError } from "../lib/errors.ts";
 import { lock } from "../lib/lock.ts";
@@ -62,7 +61,7 @@ function savedSession(home: string, { env }: Pick<World, "env">): Saved {
 }
 
 async function refreshed(home: string, current: () => Saved, rejected?: string): Promise<string> {
-  using _lock = await lock(join(home, ".session.lock"));
+  using _lock = await lock(inHome(home, ".session.lock"));
   while (true) {
     const { apiUrl, refreshToken, accessToken } = current();
     if (accessToken && accessToken !== rejected) return accessToken;

@@ -15,11 +15,11 @@ export const claude: Host = {
       end: "SessionEnd",
     },
     speaksAtPrompt: true,
-    output(moment, text, blocking) {
+    output(point, text, blocking) {
       // At a prompt, blocking would throw away what the person typed.
-      return blocking && (moment === "stop" || moment === "tool")
+      return blocking && (point === "stop" || point === "tool")
         ? { decision: "block", reason: text }
-        : { hookSpecificOutput: { hookEventName: this.events[moment], additionalContext: text } };
+        : { hookSpecificOutput: { hookEventName: this.events[point], additionalContext: text } };
     },
   },
 };

@@ -10,6 +10,6 @@ export const codex: Host = {
   dialect: {
     ...claude.dialect,
     // Only blocking continues a turn here, and after a tool it would replace that tool's result.
-    output: (moment, text) => claude.dialect.output(moment, text, moment === "stop"),
+    output: (point, text) => claude.dialect.output(point, text, point === "stop"),
   },
 };

@@ -14,7 +14,7 @@ export const cursor: Host = {
       end: "sessionEnd",
     },
     speaksAtPrompt: false,
-    output: (moment, text) =>
-      moment === "stop" ? { followup_message: text } : { additional_context: text },
+    output: (point, text) =>
+      point === "stop" ? { followup_message: text } : { additional_context: text },
   },
 };

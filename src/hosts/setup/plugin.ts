@@ -25,7 +25,7 @@ import monitors from "../../../plugin/monitors/monitors.json" with { type: "text
 import instructions from "../../../plugin/PAPAYA.md" with { type: "text" };
 import cursorRule from "../../../plugin/rules/papaya.mdc" with { type: "text" };
 import skill from "../../../plugin/skills/papaya-connect/SKILL.md" with { type: "text" };
-import { homeOf } from "../../home/home.ts";
+import { homeOf, inHome } from "../../home/home.ts";
 import { variable } from "../../lib/env.ts";
 import { readText, writeAtomic } from "../../lib/files.ts";
 import { isRecord } from "../../lib/json.ts";
@@ -56,7 +56,7 @@ export const PLUGIN_FILES = {
 type PluginFile = keyof typeof PLUGIN_FILES;
 
 export function pluginFolder(place: Pick<Setup, "env" | "cwd">): string {
-  return join(homeOf(place), "plugin");
+  return inHome(homeOf(place), "plugin");
 }
 
 /** Returns the folder. */

@@ -8,6 +8,7 @@
  */
 
 import { join } from "pathe";
+import { inHome } from "../../home/home.ts";
 import { filesIn, ifExists, makePrivateDirectory, remove, writeAll } from "../../lib/files.ts";
 import { LineSplitter } from "../../lib/lines.ts";
 import { redact } from "../../lib/redact.ts";
@@ -22,7 +23,7 @@ const KEPT_END = 32 * 1024;
 const LINE_LIMIT = 16 * 1024;
 
 function jobLogsFolder(home: string): string {
-  return join(home, "job-logs");
+  return inHome(home, "job-logs");
 }
 
 export function jobFolder(home: string, jobId: string): string {

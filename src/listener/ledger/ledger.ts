@@ -5,6 +5,7 @@
  */
 
 import { dirname, join } from "pathe";
+import { inHome } from "../../home/home.ts";
 import { isUserError } from "../../lib/errors.ts";
 import { makePrivateDirectory, remove } from "../../lib/files.ts";
 import { fileSafe } from "../../lib/text.ts";
@@ -60,7 +61,7 @@ export class Ledger extends Database {
 }
 
 export function ledgerFolder(home: string): string {
-  return join(home, "listener");
+  return inHome(home, "listener");
 }
 
 export function ledgerPath(home: string, connectionId: string): string {

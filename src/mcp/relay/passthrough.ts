@@ -19,14 +19,14 @@ import { explained } from "../upstream/failures.ts";
 import * as rpc from "./message.ts";
 import { ERROR_CODES, errorText, type Message, type Request } from "./message.ts";
 import { Relay } from "./relay.ts";
-import type { Reply, Sidecar } from "./sidecar.ts";
+import type { Extension, Reply } from "./extension.ts";
 import { asksForStatus, signedInAnswer, signedOutAnswer } from "./signed_out.ts";
 import { HostOutput, readHost } from "./stdio.ts";
 
 export interface PassthroughOptions {
   /** Who to act as, by the files as they are now. */
   resolve(): Connection;
-  sidecarFor(connection: Connection, context: ContextSource): Sidecar;
+  extensionFor(connection: Connection, context: ContextSource): Extension;
   /** Stay up with no connection, a rejected token or no server, instead of failing at start. */
   staysUp: boolean;
 }
@@ -34,7 +34,7 @@ export interface PassthroughOptions {
 interface Link {
   readonly connection: Connection;
   readonly context: ContextSource;
-  readonly sidecar: Sidecar;
+  readonly extension: Extension;
   /** From the host's `initialize` on. */
   relay?: Relay;
 }
@@ -181,7 +181,11 @@ export class Passthrough {
       const connection = this.#options.resolve();
       if (connection.credentials.token() === this.#rejected?.token) throw this.#rejected.error;
       const context = new ContextSource(connection, this.#world.clock);
-      const link = { connection, context, sidecar: this.#options.sidecarFor(connection, context) };
+      const link = {
+        connection,
+        context,
+        extension: this.#options.extensionFor(connection, context),
+      };
       // The rules are needed for the first call anyway, and this tries the token before any host has spoken.
       this.#tokenChecked = context.fetch().then(() => this.#accepted = true, (error) => {
         if (isApiError(error, 401)) this.#dropRejected(link, error);
@@ -218,6 +222,6 @@ export class Passthrough {
     const link = this.#link;
     this.#link = undefined;
     const signal = AbortSignal.timeout(CLOSING_MS);
-    await Promise.allSettled([link?.sidecar.close?.(), link?.relay?.close(signal)]);
+    await Promise.allSettled([link?.extension.close?.(), link?.relay?.close(signal)]);
   }
 }

@@ -24,20 +24,20 @@ import {
 } from "./message.ts";
 import { LISTS, Opening } from "./opening.ts";
 import {
+  type Extension,
   type LocalTool,
   type Reply,
-  type Sidecar,
   takesLeaseId,
   type ToolCall,
   withLocalTools,
-} from "./sidecar.ts";
+} from "./extension.ts";
 import type { HostOutput } from "./stdio.ts";
 import { Upstream } from "../upstream/upstream.ts";
 
 export interface RelayOptions {
   connection: Connection;
   context: ContextSource;
-  sidecar: Sidecar;
+  extension: Extension;
   output: HostOutput;
   clock: Clock;
   /** Answer the handshake even if Papaya has never been reached. */
@@ -82,7 +82,7 @@ export class Relay {
         method === "tools/list" && response.result ? exactly(response, "result") : response.text
       );
     if (typeof list === "string") return list;
-    const { tools } = this.#options.sidecar;
+    const { tools } = this.#options.extension;
     return resultText(id, method === "tools/list" ? withLocalTools(list, tools) : list);
   }
 
@@ -102,22 +102,23 @@ export class Relay {
     const greeting = await this.#opening.greeting(hello);
     const capabilities = isRecord(greeting.capabilities) ? greeting.capabilities : {};
     const tools = { ...capabilities.tools as Fields, listChanged: true };
-    const instructions = [textAt(greeting, "instructions"), this.#options.sidecar.instructions?.()]
-      .filter(Boolean).join("\n\n") || undefined;
+    const instructions =
+      [textAt(greeting, "instructions"), this.#options.extension.instructions?.()]
+        .filter(Boolean).join("\n\n") || undefined;
     return { ...greeting, capabilities: { ...capabilities, tools }, instructions };
   }
 
   async #call(request: Request, exchange: AbortController): Promise<Reply> {
-    const { sidecar, context, clock } = this.#options;
+    const { extension, context, clock } = this.#options;
     const askedAt = clock.now();
     let call = toolCallIn(request);
     try {
-      sidecar.notice?.(call);
+      extension.notice?.(call);
     } catch (error) {
       this.#log(error);
     }
-    const local = sidecar.tools.find(({ name }) => name === call.name);
-    if (!local || local.description) {
+    const local = extension.tools.find(({ name }) => name === call.name);
+    if (!local || local.listing) {
       const input = (): unknown => exactly(request, "params").arguments;
       const denial = await context.denial("tools/call", call.name, input);
       if (denial) return resultText(request.id, toolResult(denial, { isError: true }));
@@ -133,13 +134,13 @@ export class Relay {
       response = await this.#upstream.request(request, exchange);
       return response.text;
     } finally {
-      sidecar.observe?.(call, response?.result, askedAt).catch((error) => this.#log(error));
+      extension.observe?.(call, response?.result, askedAt).catch((error) => this.#log(error));
     }
   }
 
   async #withLeaseId(request: Request, call: ToolCall): Promise<Request> {
     try {
-      const session_id = await this.#options.sidecar.leaseId(call);
+      const session_id = await this.#options.extension.leaseId(call);
       if (session_id === call.input.session_id) return request;
       const params = exactly(request, "params");
       const input = { ...params.arguments as Fields, session_id };
@@ -169,7 +170,7 @@ async function answerLocally(
   signal: AbortSignal,
 ): Promise<Reply> {
   try {
-    const reply = await tool.run(toolCallIn(request), signal);
+    const reply = await tool.call(toolCallIn(request).input, signal);
     if (typeof reply === "string") return resultText(request.id, toolResult(reply));
     return { text: resultText(request.id, toolResult(reply.text)), settle: reply.settle };
   } catch (error) {

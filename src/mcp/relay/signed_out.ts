@@ -10,7 +10,7 @@
 import type { Connection } from "../../agent/connection.ts";
 import { ERROR_CODES, errorText, type Request, resultText, toolResult } from "./message.ts";
 import { LISTS, ownGreeting } from "./opening.ts";
-import { HOOK_TOOL } from "./sidecar.ts";
+import { HOOK_TOOL } from "./extension.ts";
 
 /** Not every host shows the model our instructions, but each shows it a tool. */
 const STATUS_TOOL = "papaya_status";

@@ -6,31 +6,28 @@
 
 import * as z from "zod/mini";
 import { readAgents } from "../../agent/connection.ts";
-import { UserError } from "../../lib/errors.ts";
-import { firstProblem, someText } from "../../lib/schema.ts";
+import { someText } from "../../lib/schema.ts";
+import { defineTool, described, READ_ONLY } from "../../lib/tool.ts";
 import type { WorkspaceApi } from "../../papaya/workspace_api.ts";
 import { actingAs, type Actors, byRef, withRole, workspaceApiOf } from "./actor.ts";
-import { resultOf, type SubsetTool } from "./tool.ts";
+import { resultOf, type SubsetTool } from "./result.ts";
 
 type Shape = z.core.$ZodShape;
 
-interface Outline<S extends Shape> {
+interface ChannelTool<S extends Shape = Shape> {
   name: string;
   description: string;
   input: S;
   writes?: true;
-}
-
-interface ChannelTool<S extends Shape = Shape> extends Outline<S> {
   /** Returns what goes beside `acting_as`. */
   run(api: WorkspaceApi, args: z.output<z.ZodMiniObject<S>>): Promise<Record<string, unknown>>;
 }
 
 const PREFIX = "papaya_";
-const text = (description: string): z.ZodMiniString<string> =>
-  someText.check(z.describe(description));
+const outputSchema = { type: "object", additionalProperties: true } as const;
+const text = (description: string): z.ZodMiniString<string> => described(someText, description);
 const optionalText = (description: string): z.ZodMiniDefault<z.ZodMiniNullable<z.ZodMiniString>> =>
-  z._default(z.nullable(z.string().check(z.describe(description))), null);
+  z._default(z.nullable(described(z.string(), description)), null);
 const define = <S extends Shape>(tool: ChannelTool<S>): ChannelTool => tool as ChannelTool;
 
 const channel_id = text("A channel's id, from papaya_list_channels.");
@@ -86,47 +83,30 @@ export function channelTools(actors: Actors, pinned?: string): SubsetTool[] {
     ? {}
     : { agent_ref: text("Who to act as, from papaya_list_agents.") };
   return CHANNEL_TOOLS.map((tool) =>
-    checked({ ...tool, input: { ...choice, ...tool.input } }, async (args, given, signal) => {
-      const { agent_ref, ...input } = given;
-      // Rules are written for the hosted tools, whose names have no prefix.
-      const names = [tool.name, PREFIX + tool.name];
-      const connection = await actors.permitted(pinned ?? String(agent_ref), names, input);
-      const answer = await tool.run(workspaceApiOf(connection, { signal }), args);
-      return { acting_as: actingAs(connection.agent), ...answer };
+    defineTool({
+      name: PREFIX + tool.name,
+      description: tool.description,
+      input: { ...choice, ...tool.input },
+      outputSchema,
+      annotations: { readOnlyHint: !tool.writes },
+      async run(args, signal, { agent_ref, ...input }) {
+        // Rules are written for the hosted tools, whose names have no prefix.
+        const names = [tool.name, PREFIX + tool.name];
+        const connection = await actors.permitted(pinned ?? String(agent_ref), names, input);
+        const answer = await tool.run(workspaceApiOf(connection, { signal }), args);
+        return resultOf({ acting_as: actingAs(connection.agent), ...answer });
+      },
     })
   );
 }
 
 export function listAgentsTool(home: string): SubsetTool {
-  const description = "List the Papaya agents that you can act as, with each one's agent_ref.";
-  return checked(
-    { name: "list_agents", description, input: {} },
-    () => ({ agents: byRef(readAgents(home).agents).map(withRole) }),
-  );
-}
-
-type Args = Record<string, unknown>;
-
-function checked(
-  { name, description, input, writes }: Outline<Shape>,
-  run: (args: Args, given: Args, signal: AbortSignal) => unknown,
-): SubsetTool {
-  const schema = z.strictObject(input);
-  const { $schema: _dialect, ...inputSchema } = z.toJSONSchema(schema, { io: "input" });
-  return {
-    definition: {
-      name: PREFIX + name,
-      description,
-      inputSchema: inputSchema as { type: "object" },
-      outputSchema: { type: "object", additionalProperties: true },
-      annotations: { readOnlyHint: !writes },
-    },
-    async call(given, signal) {
-      const parsed = schema.safeParse(given);
-      if (parsed.success) return resultOf(await run(parsed.data, given, signal));
-      throw new UserError(`The arguments do not fit (${firstProblem(parsed.error)}).`, {
-        hint: `${PREFIX}${name} takes ${Object.keys(input).join(", ") || "none"}.`,
-      });
-    },
-  };
+  return defineTool({
+    name: `${PREFIX}list_agents`,
+    description: "List the Papaya agents that you can act as, with each one's agent_ref.",
+    input: {},
+    outputSchema,
+    annotations: READ_ONLY,
+    run: () => resultOf({ agents: byRef(readAgents(home).agents).map(withRole) }),
+  });
 }

@@ -4,18 +4,20 @@
  * @module
  */
 
+import * as z from "zod/mini";
 import { HOSTS } from "../../hosts/registry.ts";
 import { combined, lostLeases } from "../../hooks/turn.ts";
 import { counted } from "../../lib/text.ts";
+import { defineTool, described, optional, READ_ONLY } from "../../lib/tool.ts";
 import type { Delivery } from "../../sessions/mailbox/mailbox.entry.ts";
 import type { Presence } from "../../sessions/presence.ts";
-import { checkedTool } from "./checked_tool.ts";
-import type { LocalTool, Reply } from "../relay/sidecar.ts";
+import type { LocalTool, Reply } from "../relay/extension.ts";
 
 export const INBOX_INSTRUCTIONS = "Replies to what you post come back to this session: " +
   "papaya_inbox shows them, and whatever an earlier session left here. papaya_wait waits for one.";
 
-const NOTE_LIMIT = 2000;
+const note = z.string().check(z.maxLength(2000));
+const name = z.string().check(z.maxLength(200));
 
 function clamp(value: number, lowest: number, highest: number): number {
   return Math.min(highest, Math.max(lowest, value));
@@ -32,125 +34,130 @@ export function inboxTools(presence: Presence): LocalTool[] {
   };
 
   return [
-    checkedTool({
+    defineTool({
       name: "papaya_inbox",
       description: "Show this session's pending Papaya events: replies to what it wrote, work it " +
         "was offered, and what an earlier session in this repository left unanswered.",
-      properties: {
-        limit: { type: "integer", description: "At most this many (1 to 100, default 20)." },
+      input: {
+        limit: optional(z.int(), "At most this many (1 to 100, default 20)."),
       },
-      readOnly: true,
-    }, async ({ limit = 20 }) => {
-      const mailbox = await presence.mailbox();
-      await mailbox.inherit();
-      const delivery = await mailbox.take({ limit: clamp(limit, 1, 100), again: true });
-      return shown(delivery, "Nothing is waiting for this session.");
+      annotations: READ_ONLY,
+      async run({ limit = 20 }) {
+        const mailbox = await presence.mailbox();
+        await mailbox.inherit();
+        const delivery = await mailbox.take({ limit: clamp(limit, 1, 100), again: true });
+        return shown(delivery, "Nothing is waiting for this session.");
+      },
     }),
 
-    checkedTool({
+    defineTool({
       name: "papaya_wait",
       description: "Wait for the next Papaya event for this session, and return it.",
-      properties: { timeout_seconds: { type: "number", description: "1 to 3300, default 300." } },
-      readOnly: true,
-    }, async ({ timeout_seconds = 300 }, signal) => {
-      const seconds = clamp(timeout_seconds, 1, 3300);
-      const mailbox = await presence.mailbox();
-      using _waiting = mailbox.announceWaiting();
-      const delivery = await mailbox.wait({ timeoutMs: seconds * 1000, signal });
-      return shown(delivery, `Nothing came in ${seconds} s.`);
+      input: { timeout_seconds: optional(z.number(), "1 to 3300, default 300.") },
+      annotations: READ_ONLY,
+      async run({ timeout_seconds = 300 }, signal) {
+        const seconds = clamp(timeout_seconds, 1, 3300);
+        const mailbox = await presence.mailbox();
+        using _waiting = mailbox.announceWaiting();
+        const delivery = await mailbox.wait({ timeoutMs: seconds * 1000, signal });
+        return shown(delivery, `Nothing came in ${seconds} s.`);
+      },
     }),
 
-    checkedTool({
+    defineTool({
       name: "papaya_mark_processed",
       description: "Close a pending event that needs no answer, or that you dealt with elsewhere.",
-      properties: {
-        event_id: { type: "integer", description: "The number in the event's first line." },
-        note: { type: "string", description: "What was done.", maxLength: NOTE_LIMIT },
+      input: {
+        event_id: described(z.int(), "The number in the event's first line."),
+        note: optional(note, "What was done."),
       },
-      required: ["event_id"],
-    }, async ({ event_id, note }) => {
-      const mailbox = await presence.mailbox();
-      const item = mailbox.item(event_id);
-      if (!item) return `Event ${event_id} is not pending in this session.`;
-      await mailbox.finish([item], note);
-      return `Event ${event_id} is processed. Pending: ${counted(mailbox.count(), "event")}.`;
+      async run({ event_id, note }) {
+        const mailbox = await presence.mailbox();
+        const item = mailbox.item(event_id);
+        if (!item) return `Event ${event_id} is not pending in this session.`;
+        await mailbox.finish([item], note);
+        return `Event ${event_id} is processed. Pending: ${counted(mailbox.count(), "event")}.`;
+      },
     }),
 
-    checkedTool({
+    defineTool({
       name: "papaya_on_call",
       description: "Let this session receive the agent's new work too, or stop that. Use it only " +
         "when the person asks.",
-      properties: { on: { type: "boolean", description: "Default true." } },
-    }, ({ on = true }) => {
-      session.setOnCall(on, clock.now());
-      presence.tend();
-      return on
-        ? "On call: new work comes to this session. papaya_wait waits for it."
-        : "Off call: only replies come to this session.";
+      input: { on: optional(z.boolean(), "Default true.") },
+      run({ on = true }) {
+        session.setOnCall(on, clock.now());
+        presence.tend();
+        return on
+          ? "On call: new work comes to this session. papaya_wait waits for it."
+          : "Off call: only replies come to this session.";
+      },
     }),
 
-    checkedTool({
+    defineTool({
       name: "papaya_session",
       description: "Describe this session: who it acts as, what it holds, and what is pending.",
-      properties: {},
-      readOnly: true,
-    }, async () => {
-      const { reservationId, leases, hooked } = await presence.options.conversation().update(
-        () => {},
-      );
-      return JSON.stringify({
-        session_id: session.id,
-        reservation_session_id: reservationId,
-        agent: connection.agent.ref,
-        agent_id: connection.agent.id,
-        workspace_id: connection.workspaceId,
-        harness: connection.harness ?? null,
-        cwd: session.entry.cwd,
-        on_call: session.onCallSince() !== undefined,
-        delivery: hooked ? ["hooks", "tools"] : ["tools"],
-        pending: session.usedAt() ? (await presence.mailbox()).count() : 0,
-        reservations: Object.keys(leases),
-      });
+      input: {},
+      annotations: READ_ONLY,
+      async run() {
+        const { reservationId, leases, hooked } = await presence.options.conversation().update(
+          () => {},
+        );
+        return JSON.stringify({
+          session_id: session.id,
+          reservation_session_id: reservationId,
+          agent: connection.agent.ref,
+          agent_id: connection.agent.id,
+          workspace_id: connection.workspaceId,
+          harness: connection.harness ?? null,
+          cwd: session.entry.cwd,
+          on_call: session.onCallSince() !== undefined,
+          delivery: hooked ? ["hooks", "tools"] : ["tools"],
+          pending: session.usedAt() ? (await presence.mailbox()).count() : 0,
+          reservations: Object.keys(leases),
+        });
+      },
     }),
 
-    checkedTool({
+    defineTool({
       name: "papaya_save_checkpoint",
       description: "Save where the work stands, for the next session in this repository. Save " +
         "again under the same id to replace it, with completed: true when the work is done.",
-      properties: {
-        summary: { type: "string", description: "What has been done.", maxLength: NOTE_LIMIT },
-        next_action: { type: "string", description: "What to do next.", maxLength: NOTE_LIMIT },
-        id: { type: "string", description: "Default: this session's.", maxLength: 200 },
-        subject: { type: "string", description: "Such as work_item:<id>.", maxLength: 200 },
-        completed: { type: "boolean", description: "Default false." },
+      input: {
+        summary: described(note, "What has been done."),
+        next_action: optional(note, "What to do next."),
+        id: optional(name, "Default: this session's."),
+        subject: optional(name, "Such as work_item:<id>."),
+        completed: optional(z.boolean(), "Default false."),
       },
-      required: ["summary"],
-    }, async ({ summary, next_action = "", id, subject, completed }) => {
-      const status = completed ? "completed" : "active";
-      id ||= session.id;
-      (await presence.mailbox()).saveCheckpoint({
-        id,
-        summary,
-        nextAction: next_action,
-        topic: subject,
-        label: connection.harness && HOSTS[connection.harness].label,
-        status,
-      });
-      return `Saved checkpoint ${JSON.stringify(id)} (${status}).`;
+      async run({ summary, next_action = "", id, subject, completed }) {
+        const status = completed ? "completed" : "active";
+        id ||= session.id;
+        (await presence.mailbox()).saveCheckpoint({
+          id,
+          summary,
+          nextAction: next_action,
+          topic: subject,
+          label: connection.harness && HOSTS[connection.harness].label,
+          status,
+        });
+        return `Saved checkpoint ${JSON.stringify(id)} (${status}).`;
+      },
     }),
 
-    checkedTool({
+    defineTool({
       name: "papaya_get_checkpoints",
       description: "List the checkpoints that sessions saved in this repository, newest first.",
-      properties: {
-        subject: { type: "string", description: "Only those about this subject." },
-        include_completed: { type: "boolean", description: "Default false." },
+      input: {
+        subject: optional(z.string(), "Only those about this subject."),
+        include_completed: optional(z.boolean(), "Default false."),
       },
-      readOnly: true,
-    }, async ({ subject, include_completed = false }) => {
-      const mailbox = await presence.mailbox();
-      return mailbox.checkpointsText({ topic: subject, includeCompleted: include_completed }) ||
-        "There are no checkpoints in this repository.";
+      annotations: READ_ONLY,
+      async run({ subject, include_completed = false }) {
+        const mailbox = await presence.mailbox();
+        return mailbox.checkpointsText({ topic: subject, includeCompleted: include_completed }) ||
+          "There are no checkpoints in this repository.";
+      },
     }),
   ];
 }

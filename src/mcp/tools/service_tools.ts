@@ -8,7 +8,7 @@ import { isUserError } from "../../lib/errors.ts";
 import type { Output } from "../../lib/output.ts";
 import type { WorkspaceApi } from "../../papaya/workspace_api.ts";
 import { onlyReads } from "./read_only.ts";
-import { resultOf, type SubsetTool } from "./tool.ts";
+import { resultOf, type SubsetTool } from "./result.ts";
 
 /** Gives the API to make one call with, or throws if the call may not be made. */
 export type Gate = (
@@ -29,8 +29,8 @@ export async function serviceTools(
     return [];
   });
   return tools.map((tool) => ({
-    definition: {
-      name: tool.prefixedName,
+    name: tool.prefixedName,
+    listing: () => ({
       description: tool.description,
       // A host drops the whole list over one schema that does not describe an object.
       inputSchema: { ...tool.inputSchema, type: "object" },
@@ -38,7 +38,7 @@ export async function serviceTools(
         ? { ...tool.outputSchema, type: "object" }
         : undefined,
       annotations: { readOnlyHint: onlyReads(tool.name) },
-    },
+    }),
     async call(args, signal) {
       const api = await gate(tool.prefixedName, args, signal);
       return resultOf(await api.callService(tool, args), 2);

@@ -7,6 +7,7 @@
  */
 
 import { join } from "pathe";
+import { inHome } from "../../home/home.ts";
 import * as z from "zod/mini";
 import type { Connection } from "../../agent/connection.ts";
 import { newSessionId } from "../../agent/leases/ids.ts";
@@ -53,7 +54,7 @@ export type ConversationState = z.infer<typeof stateSchema>;
 const KEPT_MS = 7 * 24 * 3_600_000;
 
 export function sessionsFolder(home: string): string {
-  return join(home, "sessions");
+  return inHome(home, "sessions");
 }
 
 type Owner = Pick<Connection, "home" | "id">;
@@ -80,7 +81,7 @@ export class Conversation {
     this.id = id;
     this.#lock = join(folderOf(owner), `${name}.lock`);
     this.#path = join(folderOf(owner), `${name}.json`);
-    this.#stamp = join(owner.home, `renew-${name}.stamp`);
+    this.#stamp = inHome(owner.home, `renew-${name}.stamp`);
     this.#reservationId = reservationId;
   }
 

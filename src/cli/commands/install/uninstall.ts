@@ -1,6 +1,5 @@
 import { join } from "pathe";
-import { clearHome } from "../../../home/contents.ts";
-import { homeOf } from "../../../home/home.ts";
+import { clearHome, homeOf } from "../../../home/home.ts";
 import { ownLink } from "../../../install/installation.ts";
 import { UserError } from "../../../lib/errors.ts";
 import { exists, remove } from "../../../lib/files.ts";

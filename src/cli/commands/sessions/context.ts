@@ -22,6 +22,6 @@ export const context = defineCommand({
     if (!hook) return await hooks.printContext(world, flags);
     const call = { ...flags, payload: readPayload() ?? {} };
     if (hook === "PreCompact") return await hooks.beforeCompaction(world, call);
-    await hooks.runHook(world, { ...call, moment: hook === "SessionStart" ? "start" : "prompt" });
+    await hooks.runHook(world, { ...call, point: hook === "SessionStart" ? "start" : "prompt" });
   },
 });

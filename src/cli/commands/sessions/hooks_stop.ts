@@ -2,7 +2,7 @@ import { readPayload } from "../../../hooks/payload.ts";
 import { defineCommand } from "../../command.ts";
 import { identityFlags } from "./identity_flags.ts";
 
-const MOMENTS = { Stop: "stop", PostToolUse: "tool", SessionEnd: "end" } as const;
+const POINTS = { Stop: "stop", PostToolUse: "tool", SessionEnd: "end" } as const;
 
 export const hooksStop = defineCommand({
   name: "hooks stop",
@@ -25,7 +25,7 @@ export const hooksStop = defineCommand({
     await runHook(world, {
       ...flags,
       payload: readPayload() ?? {},
-      moment: MOMENTS[hook],
+      point: POINTS[hook],
       refresh: true,
     });
   },

@@ -33,7 +33,7 @@ export const inboxHook = defineCommand({
       agent,
       harness,
       payload: readPayload() ?? {},
-      moment: event,
+      point: event,
       parkMs,
     });
   },

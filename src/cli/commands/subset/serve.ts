@@ -3,7 +3,7 @@ import { homeOf } from "../../../home/home.ts";
 import type { World } from "../../../lib/world.ts";
 import { Actors, workspaceApiOf } from "../../../mcp/tools/actor.ts";
 import { type Gate, serviceTools } from "../../../mcp/tools/service_tools.ts";
-import type { SubsetTool } from "../../../mcp/tools/tool.ts";
+import type { SubsetTool } from "../../../mcp/tools/result.ts";
 import { WorkspaceApi } from "../../../papaya/workspace_api.ts";
 import { choose, workspacesIn } from "../../../signin/choose.ts";
 import { userApi } from "../../../signin/user_session.ts";

@@ -5,7 +5,7 @@
  * @module
  */
 
-import { join } from "pathe";
+import { inHome } from "../../../home/home.ts";
 import { apiOf } from "../../../agent/connection.ts";
 import { pruneJobLogs } from "../../../jobs/logs/log.ts";
 import { backoffMs } from "../../../lib/backoff.ts";
@@ -92,7 +92,7 @@ export class DispatchedSource {
   /** Serves until told to stop, or with `once` until the queue is empty. Rejects on a 401. */
   async run(shutdown: Pick<Shutdown, "draining" | "stopping">, once: boolean): Promise<void> {
     const { connection: { home, id }, say } = this.#place;
-    const folder = join(home, "job-results", fileSafe(id));
+    const folder = inHome(home, "job-results", fileSafe(id));
     const outbox = new Outbox(folder, { api: this.#api, clock: this.#clock, say });
     const [closing, giveUp] = [new AbortController(), new AbortController()];
     const posting = outbox.run(closing.signal, giveUp.signal);

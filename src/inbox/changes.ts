@@ -13,10 +13,10 @@ export interface WaitOptions {
   signal?: AbortSignal;
 }
 
-/** Covers a writer that died before it rang, and file systems that report no changes. */
+/** Covers a writer that died before it notified, and file systems that report no changes. */
 const RECHECK_MS = 1000;
 
-export class Bell {
+export class Changes {
   readonly #clock: Clock;
   readonly #file: string | undefined;
   readonly #waiters = new Set<Alarm>();
@@ -27,7 +27,7 @@ export class Bell {
     this.#file = file;
   }
 
-  readonly ring = (): void => {
+  readonly notify = (): void => {
     for (const waiter of this.#waiters) waiter.ring();
     this.#touch({ append: false });
   };

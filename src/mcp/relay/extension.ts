@@ -5,18 +5,11 @@
  */
 
 import { isRecord } from "../../lib/json.ts";
+import type { Tool } from "../../lib/tool.ts";
 import type { Fields } from "./message.ts";
 
-export interface LocalTool {
-  readonly name: string;
-  /** Without one the tool is not listed, so the host's hooks can call it but the model cannot. */
-  readonly description?: string;
-  readonly properties?: Readonly<Record<string, Fields>>;
-  readonly required?: readonly string[];
-  readonly readOnly?: true;
-  /** What is thrown becomes a tool error. `signal` aborts if the host cancels the call. */
-  run(call: ToolCall, signal: AbortSignal): Promise<Reply> | Reply;
-}
+/** What is thrown becomes a tool error. */
+export type LocalTool = Tool<Reply>;
 
 /** `settle` is told whether the text was written to the host, which a cancellation prevents. */
 export type Reply = string | { readonly text: string; settle(sent: boolean): unknown };
@@ -27,7 +20,7 @@ export interface ToolCall {
   readonly meta: Fields;
 }
 
-export interface Sidecar {
+export interface Extension {
   readonly tools: readonly LocalTool[];
   /** Added to the server's instructions. */
   instructions?(): string;
@@ -52,16 +45,11 @@ export function takesLeaseId(tool: unknown): boolean {
 
 /** A page of `tools/list` with our tools on the last one, and no session id asked of the model. */
 export function withLocalTools(page: Fields, local: readonly LocalTool[]): Fields {
-  const listed = local.filter((tool) => tool.description);
+  const listed = local.flatMap(({ name, listing }) => listing ? { name, ...listing() } : []);
   const hosted = (Array.isArray(page.tools) ? page.tools : [])
     .filter((tool) => !local.some(({ name }) => name === tool?.name))
     .map((tool) => takesLeaseId(tool?.name) ? withOptionalLeaseId(tool) : tool);
-  return { ...page, tools: page.nextCursor ? hosted : [...hosted, ...listed.map(definition)] };
-}
-
-function definition({ name, description, properties = {}, required, readOnly }: LocalTool): Fields {
-  const annotations = readOnly && { readOnlyHint: true };
-  return { name, description, inputSchema: { type: "object", properties, required }, annotations };
+  return { ...page, tools: page.nextCursor ? hosted : [...hosted, ...listed] };
 }
 
 function withOptionalLeaseId(tool: Fields): Fields {

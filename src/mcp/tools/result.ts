@@ -1,13 +1,10 @@
 // @ts-types="@modelcontextprotocol/sdk/types"
-import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
+import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import { isRecord } from "../../lib/json.ts";
+import type { Tool } from "../../lib/tool.ts";
 
-export interface SubsetTool {
-  /** As it is listed. Only those with `annotations.readOnlyHint` exist under `--read-only`. */
-  readonly definition: Tool;
-  /** Throws a `UserError` for the model to read. */
-  call(args: Record<string, unknown>, signal: AbortSignal): Promise<CallToolResult>;
-}
+/** Only those listed with `readOnlyHint` exist under `--read-only`. */
+export type SubsetTool = Required<Tool<CallToolResult>>;
 
 /** A string is text. Anything else is JSON text, and structured content where MCP allows it. */
 export function resultOf(value: unknown, indent = 0): CallToolResult {

@@ -5,15 +5,17 @@
  * @module
  */
 
+import * as z from "zod/mini";
 import type { Connection } from "../../agent/connection.ts";
 import { type Env, variable } from "../../lib/env.ts";
 import { UserError } from "../../lib/errors.ts";
 import { oneLine } from "../../lib/text.ts";
+import { defineTool, optional } from "../../lib/tool.ts";
 import { textAt } from "../../papaya/events.ts";
-import type { LocalTool, Sidecar } from "./sidecar.ts";
+import type { Extension, LocalTool } from "./extension.ts";
 
 /** Throws if `connection` is not the one that the job was started for. */
-export function jobSidecar(connection: Connection, env: Env): Sidecar {
+export function jobExtension(connection: Connection, env: Env): Extension {
   const ours = {
     PAPAYA_AGENT_ID: connection.agent.id,
     PAPAYA_WORKSPACE_ID: connection.workspaceId,
@@ -34,16 +36,15 @@ export function jobSidecar(connection: Connection, env: Env): Sidecar {
 }
 
 function declineTool(path: string): LocalTool {
-  return {
+  return defineTool({
     name: "papaya_decline",
     description: "Give this event back because it is not yours to act on (wrong repository, " +
       "wrong machine, out of scope), so that another machine can take it. Do nothing else after.",
-    properties: { reason: { type: "string", description: "Why, in one line." } },
-    required: ["reason"],
-    run({ input }) {
-      const reason = oneLine(textAt(input, "reason") ?? "", 500) || "No reason was given.";
+    input: { reason: optional(z.string(), "Why, in one line.") },
+    run(input) {
+      const reason = oneLine(input.reason ?? "", 500) || "No reason was given.";
       Deno.writeTextFileSync(path, `${reason}\n`, { mode: 0o600 });
       return "Declined. Stop now, and change or post nothing more.";
     },
-  };
+  });
 }

@@ -11,7 +11,7 @@ import type { ContextSource } from "../../agent/context_source.ts";
 import { newSessionId } from "../../agent/leases/ids.ts";
 import { logHook } from "../../home/hook_log.ts";
 import { combined, inTurn } from "../../hooks/turn.ts";
-import { dialectOf, momentOf } from "../../hosts/registry.ts";
+import { dialectOf, hookPointOf } from "../../hosts/registry.ts";
 import { type Clock, sleep } from "../../lib/clock.ts";
 import { type Env, variable } from "../../lib/env.ts";
 import { numberOf } from "../../lib/json.ts";
@@ -25,13 +25,13 @@ import { explained } from "../upstream/failures.ts";
 import { INBOX_INSTRUCTIONS, inboxTools } from "../tools/inbox_tools.ts";
 import type { Fields } from "./message.ts";
 import {
+  type Extension,
   HOOK_TOOL,
   type LocalTool,
   type Reply,
-  type Sidecar,
   takesLeaseId,
   type ToolCall,
-} from "./sidecar.ts";
+} from "./extension.ts";
 
 export interface SessionOptions {
   connection: Connection;
@@ -48,7 +48,7 @@ const TICK_MS = 500;
 /** A turn that the person interrupts has no stop, so one this quiet counts as over. */
 const LONGEST_QUIET_TURN_MS = 3_600_000;
 
-export class SessionSidecar implements Sidecar {
+export class SessionExtension implements Extension {
   readonly tools: readonly LocalTool[];
   readonly #options: SessionOptions;
   readonly #ownId = newSessionId("g");
@@ -79,7 +79,7 @@ export class SessionSidecar implements Sidecar {
     } catch (error) {
       this.#log(error);
     }
-    const hook = { name: HOOK_TOOL, run: (call: ToolCall) => this.#hook(call) };
+    const hook = { name: HOOK_TOOL, call: (input: Fields) => this.#hook(input) };
     this.tools = [hook, ...hub && this.#presence ? inboxTools(this.#presence) : []];
     this.#keepLeases();
   }
@@ -157,11 +157,11 @@ export class SessionSidecar implements Sidecar {
     });
   }
 
-  async #hook({ input }: ToolCall): Promise<Reply> {
+  async #hook(input: Fields): Promise<Reply> {
     const dialect = dialectOf(this.#options.connection.harness);
-    const moment = momentOf(dialect, input.event);
+    const point = hookPointOf(dialect, input.event);
     const id = textAt(input, "session");
-    if (!id || !moment || moment === "start" || moment === "end") return "";
+    if (!id || !point || point === "start" || point === "end") return "";
     try {
       this.#toldBy = "hooks";
       const deps = {
@@ -174,7 +174,7 @@ export class SessionSidecar implements Sidecar {
           this.#presence?.mail(ms, options) ?? Promise.resolve(undefined),
       };
       const remarks = await inTurn(deps, {
-        moment,
+        point,
         // Claude Code turns every value into a string.
         continued: String(input.stop_hook_active) === "true",
         inSubagent: textAt(input, "agent_id") !== undefined,
@@ -182,7 +182,7 @@ export class SessionSidecar implements Sidecar {
       if (!remarks.length) return "";
       const { text, settle } = combined(remarks);
       // Claude Code would show the person a block as a problem with the hook.
-      return { text: JSON.stringify(dialect.output(moment, text, false)), settle };
+      return { text: JSON.stringify(dialect.output(point, text, false)), settle };
     } catch (error) {
       this.#log(error);
       return "";
