@@ -8,6 +8,9 @@
  * - `{ papaya: "post_message", input }`, a tool of the `papaya` server
  * - `{ tool: "Read", input }`, any tool by the host's own name for it
  * - `{ status: 429, body, headers }`, a failure of the API
+ * - `{ say, cut: true }`, a reply that breaks off before its end
+ * - `{ fail: error }`, a stream that holds only an error event
+ * - `{ say, stop: "refusal" }`, a reply with that `stop_reason`, for Claude Code
  * - a function from the request to a step, which may be async
  *
  * @module
@@ -24,12 +27,14 @@ function claudeEvents(step, id, prefix) {
     : [{ type: "text", text: "" }, { type: "text_delta", text: step.say }];
   const usage = { input_tokens: 1000, output_tokens: 100 };
   const message = { id: `msg_${id}`, type: "message", role: "assistant", model: "m", content: [] };
+  const stop_reason = step.stop ?? (name ? "tool_use" : "end_turn");
+  if (step.fail) return [{ type: "error", error: step.fail }];
   return [
     { type: "message_start", message: { ...message, usage } },
     { type: "content_block_start", index: 0, content_block: block },
     { type: "content_block_delta", index: 0, delta },
     { type: "content_block_stop", index: 0 },
-    { type: "message_delta", delta: { stop_reason: name ? "tool_use" : "end_turn" }, usage },
+    { type: "message_delta", delta: { stop_reason }, usage },
     { type: "message_stop" },
   ];
 }
@@ -50,6 +55,7 @@ function codexEvents(step, id, { tools }) {
       arguments: JSON.stringify(input),
     }
     : { type: "message", role: "assistant", content: [{ type: "output_text", text: step.say }] };
+  if (step.fail) return [{ type: "response.failed", response: { id: `r_${id}`, error: step.fail } }];
   return [
     { type: "response.created", response: { id: `r_${id}` } },
     { type: "response.output_item.done", item },
@@ -117,6 +123,7 @@ export class ScriptedModel {
     const events = host === "claude"
       ? claudeEvents(step, id, this.claudePrefix)
       : codexEvents(step, id, request);
+    if (step.cut) events.length = host === "claude" ? 3 : 1;
     return new Response(
       events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(""),
       { headers: { "content-type": "text/event-stream" } },
