@@ -148,7 +148,7 @@ export class Execution implements Disposable {
         this.log.line(text);
       },
       launch: async ({ argv, stdin, env, onLine }) => {
-        const lines = new LineSplitter(RUNNER_LINE_LIMIT, (line, cut) => cut || onLine(line));
+        const lines = new LineSplitter(RUNNER_LINE_LIMIT, onLine);
         let stderrTail = "";
         const exitCode = await this.#launch({
           argv,

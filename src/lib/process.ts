@@ -19,8 +19,11 @@ export interface ProcessOptions {
   cwd: string;
   /** The child's whole environment. */
   env: Env;
-  /** Without it, stdin is the null device. */
-  stdin?: string;
+  /**
+   * Without it, stdin is the null device. Whoever gives a stream ends it when `signal` aborts, and
+   * the program then has a moment to leave before it is signalled.
+   */
+  stdin?: string | ReadableStream<string>;
   /** Stops the whole tree: SIGTERM, a grace period, SIGKILL. */
   signal?: AbortSignal;
   /** @default STOP_GRACE_MS */
@@ -77,9 +80,23 @@ function spawn({ argv, cwd, env, stdin }: ProcessOptions, gated: boolean): Deno.
   }
 }
 
+async function feed(
+  pipe: WritableStream<Uint8Array>,
+  input: string | ReadableStream<string>,
+  gated: boolean,
+): Promise<void> {
+  const writer = pipe.getWriter();
+  const encoder = new TextEncoder();
+  if (gated) await writer.write(encoder.encode("\n"));
+  for await (const text of typeof input === "string" ? [input] : input) {
+    await writer.write(encoder.encode(text));
+  }
+  await writer.close();
+}
+
 /** Resolves with the exit status, 128 plus the signal if one ended it. Throws `cannot_start`. */
 export async function runProcess(options: ProcessOptions): Promise<number> {
-  const { signal, onOutput } = options;
+  const { signal, stdin, onOutput } = options;
   const gated = options.guardian !== undefined && HAS_PROCESS_GROUPS;
   const child = spawn(options, gated);
   using watched = options.guardian?.watch(child.pid);
@@ -98,17 +115,17 @@ export async function runProcess(options: ProcessOptions): Promise<number> {
   try {
     options.onStart?.(child.pid);
     await watched?.told;
-    if (gated || options.stdin !== undefined) {
-      const input = child.stdin.getWriter();
-      const bytes = new TextEncoder().encode(`${gated ? "\n" : ""}${options.stdin ?? ""}`);
-      // A program need not read its input.
-      input.write(bytes).then(() => input.close()).catch(() => {});
-    }
+    // A program need not read its input.
+    if (gated || stdin !== undefined) feed(child.stdin, stdin ?? "", gated).catch(() => {});
     await Promise.race([child.status, stopAsked.promise, drained.then(() => child.status)]);
     if (!signal?.aborted) options.onExit?.();
   } finally {
     signal?.removeEventListener("abort", stop);
-    await stopTree(child.pid, options.graceMs);
+    await stopTree(
+      child.pid,
+      options.graceMs,
+      typeof stdin === "object" ? child.status : undefined,
+    );
   }
 
   const waiting = new AbortController();

@@ -4,11 +4,13 @@
  * @module
  */
 
-import { sleep, systemClock } from "./clock.ts";
+import { sleep, systemClock, within } from "./clock.ts";
 import { HAS_PROCESS_GROUPS, signalTree } from "./platform.ts";
 
 /** How long processes get to leave by themselves before they are killed. */
 export const STOP_GRACE_MS = 5000;
+/** The part of that for a program that has been asked to leave in its own protocol. */
+const LEAVE_MS = 1500;
 /** Even a killed process can hang in the kernel, so this wait has an end too. */
 const KILL_WAIT_MS = 2000;
 
@@ -56,12 +58,21 @@ export async function groupsEnd(groups: readonly number[], ms: number): Promise<
   return true;
 }
 
-/** Asks the tree under the group leader `leader` to end, waits, then kills what is left. */
-export async function stopTree(leader: number, graceMs = STOP_GRACE_MS): Promise<void> {
+/**
+ * Asks the tree under the group leader `leader` to end, waits, then kills what is left. `leaving`
+ * is the exit of a leader that has been asked already, and should not be cut short.
+ */
+export async function stopTree(
+  leader: number,
+  graceMs = STOP_GRACE_MS,
+  leaving?: Promise<unknown>,
+): Promise<void> {
   if (!signalTree(leader, 0)) return;
   const groups = await groupsUnder(leader);
+  const leaveMs = leaving ? Math.min(LEAVE_MS, graceMs / 2) : 0;
+  if (leaving) await within(systemClock, leaveMs, leaving);
   for (const group of groups) signalTree(group, "SIGTERM");
-  if (await groupsEnd(groups, graceMs)) return;
+  if (await groupsEnd(groups, graceMs - leaveMs)) return;
   const survivors = [...groups, ...await groupsUnder(leader)];
   for (const group of survivors) signalTree(group, "SIGKILL");
   await groupsEnd(survivors, KILL_WAIT_MS);

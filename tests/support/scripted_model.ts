@@ -55,7 +55,9 @@ function codexEvents(step, id, { tools }) {
       arguments: JSON.stringify(input),
     }
     : { type: "message", role: "assistant", content: [{ type: "output_text", text: step.say }] };
-  if (step.fail) return [{ type: "response.failed", response: { id: `r_${id}`, error: step.fail } }];
+  if (step.fail) {
+    return [{ type: "response.failed", response: { id: `r_${id}`, error: step.fail } }];
+  }
   return [
     { type: "response.created", response: { id: `r_${id}` } },
     { type: "response.output_item.done", item },

@@ -8,61 +8,89 @@
  */
 
 import { join, relative } from "pathe";
+import { systemClock } from "../../lib/clock.ts";
 import { writeAtomic } from "../../lib/files.ts";
 import { briefing, instructionFiles } from "../runner/instructions.ts";
-import type { Runner, RunRequest } from "../runner/runner.ts";
+import type { CommandLine, HostSetting, Runner } from "../runner/runner.ts";
 import { requireHost } from "../runner/sandbox.ts";
-import { oneWay, runSession } from "../runner/session.ts";
-import { readClaudeMessage } from "./runner_output.ts";
-import { checkClaudeSandbox, claudeSandbox } from "./sandbox.ts";
+import { requireConversationId, Session } from "../runner/session.ts";
+import { requireVersion } from "../runner/version.ts";
 import { claude } from "./host.ts";
+import { ClaudeProtocol } from "./runner_protocol.ts";
+import { checkClaudeSandbox, claudeSandbox } from "./sandbox.ts";
+
+const NPM_PACKAGE = "@anthropic-ai/claude-code";
+const OLDEST = "2.1.248";
 
 /** Of an added directory, Claude Code loads its own files only, and none from above it. */
-function systemPrompt({ directory, contextFile }: RunRequest): string {
+function systemPrompt({ directory, contextFile }: HostSetting): string {
   const own = ["CLAUDE.md", ".claude/CLAUDE.md"];
   const files = instructionFiles(directory, [...own, "AGENTS.md"])
     .filter((path) => !own.includes(relative(directory, path)));
   return briefing(contextFile, files);
 }
 
-export const claudeRunner: Runner = {
-  name: claude.runtimeKind,
-
-  async check(setting) {
-    requireHost("claude", setting, "@anthropic-ai/claude-code");
-    await checkClaudeSandbox(setting);
-  },
-
-  start: oneWay(async (request) => {
-    const { scratch, directory } = request;
-    const { mode, settings, env } = await claudeSandbox(request);
-    const file = (name: string, content: string): string => {
-      writeAtomic(join(scratch, name), content, { durable: false });
-      return join(scratch, name);
-    };
-    const servers = JSON.stringify({ mcpServers: { papaya: request.relay } });
-    const argv = [
-      ...["claude", "--print", "--output-format", "stream-json", "--verbose"],
+/** Claude Code with a job's sandbox, server and instructions. */
+async function confined(setting: HostSetting): Promise<CommandLine> {
+  const { scratch, directory } = setting;
+  const { mode, settings, env } = await claudeSandbox(setting);
+  const file = (name: string, content: string): string => {
+    writeAtomic(join(scratch, name), content, { durable: false });
+    return join(scratch, name);
+  };
+  const servers = JSON.stringify({ mcpServers: { papaya: setting.relay } });
+  return {
+    argv: [
+      "claude",
       ...["--permission-mode", mode, "--setting-sources", "user", "--add-dir", directory],
       ...["--settings", file("claude-settings.json", JSON.stringify(settings))],
       ...["--strict-mcp-config", "--mcp-config", file("claude-mcp.json", servers)],
-      ...["--append-system-prompt-file", file("claude-prompt.md", systemPrompt(request))],
+      ...["--append-system-prompt-file", file("claude-prompt.md", systemPrompt(setting))],
       // With the snapshot on, a resumed conversation would keep its old context.
       ...["--system-prompt-snapshot", "off"],
-    ];
-    const variables = {
-      CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD: "1",
-      ...env,
-    };
-    return await runSession(request, {
-      commandLine: (conversation) => ({
-        argv: conversation ? [...argv, "--resume", conversation] : argv,
-        stdin: request.prompt,
-        env: variables,
-      }),
-      read: readClaudeMessage,
-    });
-  }),
+    ],
+    env: { CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD: "1", ...env },
+  };
+}
+
+export const claudeRunner: Runner = {
+  name: claude.runtimeKind,
+  measuresCost: true,
+
+  async check(setting) {
+    const program = requireHost("claude", setting, NPM_PACKAGE);
+    await requireVersion(
+      { program, label: claude.label, npmPackage: NPM_PACKAGE, oldest: OLDEST },
+      setting,
+      checkClaudeSandbox(setting),
+    );
+  },
+
+  start: (request) =>
+    new Session(request, async () => {
+      const { argv, env } = await confined(request);
+      const { prompt, maxCostUsd } = request;
+      return {
+        prompt,
+        commandLine: (conversation) => ({
+          argv: [
+            ...argv,
+            ...["--print", "--verbose", "--permission-prompt-tool", "stdio"],
+            ...["--input-format", "stream-json", "--output-format", "stream-json"],
+            ...maxCostUsd === undefined ? [] : ["--max-budget-usd", String(maxCostUsd)],
+            ...conversation ? ["--resume", conversation] : [],
+          ],
+          // Only these events tell a turn that ends the work from one that another follows.
+          env: { ...env, CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS: "1" },
+        }),
+        connect: (channel) => new ClaudeProtocol(channel, systemClock),
+      };
+    }),
+
+  async openCommand(setting, conversation) {
+    const { argv, env } = await confined(setting);
+    return { argv: [...argv, "--resume", requireConversationId(conversation)], env };
+  },
 
   reopenCommand: (conversation) => ["claude", "--resume", conversation],
 };

@@ -1,69 +1,151 @@
 /**
- * Reads Claude Code's `stream-json` output.
+ * What the lines of Claude Code's `stream-json` output mean.
  *
  * @module
  */
 
 import * as z from "zod/mini";
 import { lenient, maybeText } from "../../lib/schema.ts";
-import { calling, running, saying, touching } from "../runner/progress.ts";
-import type { HostNews } from "../runner/session.ts";
+import { causeOfStatus, final, passing } from "../runner/causes.ts";
+import type { Denial } from "../runner/denial.ts";
+import { calling, ran, running, saying, touching } from "../runner/progress.ts";
+import type { Ending, HostNews } from "../runner/protocol.ts";
+import type { RunCause } from "../runner/runner.ts";
 
-const Block = z.object({
-  text: maybeText,
-  name: maybeText,
-  input: lenient(z.object({ command: maybeText, file_path: maybeText })),
+const Input = z.object({
+  command: maybeText,
+  file_path: maybeText,
+  notebook_path: maybeText,
+  path: maybeText,
+  host: maybeText,
 });
 
-const Message = z.object({
+const Block = z.object({
+  id: maybeText,
+  text: maybeText,
+  name: maybeText,
+  input: lenient(Input),
+  tool_use_id: maybeText,
+  content: maybeText,
+  is_error: lenient(z.boolean()),
+});
+
+export const ClaudeLine = z.object({
   type: maybeText,
   subtype: maybeText,
+  state: maybeText,
   session_id: maybeText,
+  command_uuid: maybeText,
+  mcp_servers: lenient(z.array(z.object({ status: maybeText }))),
+  tools: lenient(z.array(z.string())),
+  tasks: lenient(z.array(z.object({ task_id: z.string(), description: maybeText }))),
+  summary: maybeText,
+
   message: lenient(z.object({ content: z.array(Block) })),
+  parent_tool_use_id: maybeText,
+  tool_use_result: lenient(z.object({ backgroundTaskId: maybeText })),
+  request_id: maybeText,
+  request: lenient(z.object({ subtype: maybeText, tool_name: maybeText, input: lenient(Input) })),
+
+  error: maybeText,
+  api_error: maybeText,
+  api_error_status: lenient(z.number()),
+  rate_limit_info: lenient(z.object({ status: maybeText, resetsAt: lenient(z.number()) })),
   is_error: lenient(z.boolean()),
   result: maybeText,
   errors: lenient(z.array(z.string())),
-  api_error_status: lenient(z.number()),
-  total_cost_usd: lenient(z.number()),
+  stop_reason: maybeText,
+  startup_failure_reason: maybeText,
+  user_message_uuids: lenient(z.array(z.string())),
   model_usage_since_last_result: lenient(z.record(z.string(), z.object({ costUSD: z.number() }))),
-  mcp_servers: lenient(z.array(z.object({ status: maybeText }))),
-  tools: lenient(z.array(z.string())),
 });
+export type ClaudeLine = z.infer<typeof ClaudeLine>;
+export type Block = z.infer<typeof Block>;
 
 const PREFIX = "mcp__papaya__";
-const UNAVAILABLE =
-  /not logged in|\/login|(usage|your) limit|credit balance|^API Error: (Connection|Unable|Request timed)/i;
+const READERS = ["Read", "Glob", "Grep"];
 
-function readBlock({ text, name, input }: z.infer<typeof Block>): HostNews[] {
-  if (!name) return text?.trim() ? [saying(text)] : [];
-  if (name === "Bash" && input?.command) return [running(input.command)];
-  if (input?.file_path) return [touching(name === "Read" ? "Reading" : "Editing", input.file_path)];
-  return [calling(name.replace(PREFIX, ""))];
+function pathOf(input: Block["input"]): string | undefined {
+  return input?.file_path ?? input?.notebook_path ?? input?.path;
 }
 
-export function readClaudeMessage(raw: Record<string, unknown>): HostNews[] {
-  const { type, subtype, ...message } = Message.parse(raw);
-  if (type === "system" && subtype === "init") {
-    // Claude Code would go on without it, and the work would count as done with nobody told.
-    const isStarting = message.mcp_servers?.some(({ status }) => status === "pending");
-    if (!isStarting && !message.tools?.some((name) => name.startsWith(PREFIX))) {
-      throw new Error("Claude Code could not load Papaya's tools. Run papaya-agent doctor");
-    }
-    return [{ conversation: message.session_id }];
-  }
-  if (type === "assistant") return message.message?.content.flatMap(readBlock) ?? [];
-  if (type !== "result") return [];
+/** Claude Code would go on without them, and the work would count as done with nobody told. */
+export function lacksPapayaTools({ mcp_servers, tools }: ClaudeLine): boolean {
+  return !mcp_servers?.some(({ status }) => status === "pending") &&
+    !tools?.some((name) => name.startsWith(PREFIX));
+}
 
-  // The total counts the earlier runs of a resumed conversation too.
-  const recent = message.model_usage_since_last_result;
-  const costUsd = recent
-    ? Object.values(recent).reduce((sum, { costUSD }) => sum + costUSD, 0)
-    : message.total_cost_usd;
+/** One block of the model's reply. */
+export function readStep({ text, name, input }: Block): HostNews {
+  if (!name) return text?.trim() ? saying(text) : {};
+  if (name === "Bash" && input?.command) return running(input.command);
+  if (input?.file_path) return touching(name === "Read" ? "Reading" : "Editing", input.file_path);
+  return calling(name.replace(PREFIX, ""));
+}
+
+/** The result of the tool call `call`. */
+export function readResult(call: Block, { content = "", is_error }: Block): HostNews {
+  const command = call.name === "Bash" ? call.input?.command : undefined;
+  if (command === undefined) {
+    const path = pathOf(call.input);
+    return is_error && path ? { toolOutput: { input: path, output: content } } : {};
+  }
+  if (!is_error) {
+    return ran(command, 0, content === "(Bash completed with no output)" ? "" : content);
+  }
+  const [heading = "", code] = /^Exit code (\d+)\n?/.exec(content) ?? [];
+  return ran(command, code === undefined ? undefined : Number(code), content.slice(heading.length));
+}
+
+export function denialOf(
+  { tool_name = "a tool", input }: NonNullable<ClaudeLine["request"]>,
+): Denial {
+  if (tool_name === "SandboxNetworkAccess" && input?.host) {
+    return { kind: "host", target: input.host };
+  }
+  const path = tool_name.startsWith("mcp__") ? undefined : pathOf(input);
+  if (!path) return { kind: "tool", target: tool_name };
+  return { kind: READERS.includes(tool_name) ? "read" : "write", target: path };
+}
+
+/** What came before a `result` line, and is not repeated in it. */
+export interface Signs {
+  /** The `error` of the model's last reply. */
+  error?: string;
+  /** When the usage limit that is in the way ends, in milliseconds. */
+  resetsAt?: number;
+}
+
+function causeOf(result: ClaudeLine, { error, resetsAt }: Signs): RunCause {
+  const { subtype, stop_reason, api_error, api_error_status, startup_failure_reason } = result;
+  if (subtype === "error_max_budget_usd") return final("cost_limit");
+  if (stop_reason === "refusal") return final("refused");
+  if (startup_failure_reason) return final("failed");
+  if (error === "authentication_failed") return passing("signed_out");
+  if (error === "billing_error") return passing("usage_limit");
+  if (api_error === "usage_limit_reached" || (error === "rate_limit" && resetsAt)) {
+    return passing("usage_limit", resetsAt);
+  }
+  if (api_error === "connection_failed") return passing("offline");
+  if (api_error_status === undefined) {
+    const isBroken = error === "server_error" || error === "unknown";
+    return isBroken ? passing("broken_stream") : final("failed");
+  }
+  // An API key's spending limit is a plain 400, with no code.
+  if (api_error_status === 400 && /usage limit/i.test(result.result ?? "")) {
+    return passing("usage_limit");
+  }
+  return causeOfStatus(api_error_status);
+}
+
+export function readEnding(result: ClaudeLine, signs: Signs): Ending {
   // The subtype says "success" even when the API failed.
-  if (!message.is_error) return [{ ending: { costUsd } }];
-  const error = message.result ?? message.errors?.join("\n") ?? subtype ?? "";
-  const status = message.api_error_status ?? 0;
-  const unavailable = [401, 402, 403, 404, 429].includes(status) || status >= 500 ||
-    UNAVAILABLE.test(error);
-  return [{ ending: { error, unavailable, costUsd } }];
+  if (!result.is_error) return { cause: { kind: "done" } };
+  const error = result.result ?? result.errors?.join("\n") ?? result.subtype;
+  return { cause: causeOf(result, signs), error };
+}
+
+/** `total_cost_usd` would count the earlier runs of a resumed conversation too. */
+export function costOf({ model_usage_since_last_result: usage }: ClaudeLine): number | undefined {
+  return usage && Object.values(usage).reduce((sum, { costUSD }) => sum + costUSD, 0);
 }

@@ -11,7 +11,7 @@ import { exists, readText, writeAtomic } from "../../lib/files.ts";
 import { findCheckout } from "../../lib/git.ts";
 import { findProgram, userHome } from "../../lib/platform.ts";
 import { capture } from "../../lib/process.ts";
-import type { RunRequest } from "../runner/runner.ts";
+import type { HostSetting } from "../runner/runner.ts";
 
 const PLACEHOLDERS = [
   ...[".bash_profile", ".bashrc", ".profile", ".zprofile", ".zshrc", ".ripgreprc"],
@@ -32,7 +32,7 @@ async function usersOwnPatterns(cwd: string, env: Env): Promise<string> {
 }
 
 /** The variables that make it so. */
-export async function ignorePlaceholders({ directory, scratch, env }: RunRequest): Promise<Env> {
+export async function ignorePlaceholders({ directory, scratch, env }: HostSetting): Promise<Env> {
   const root = findCheckout(directory)?.root;
   if (Deno.build.os !== "linux" || !root || !findProgram("git", env, directory)) return {};
   const prefix = root === directory ? "" : `/${literalPattern(relative(root, directory))}`;

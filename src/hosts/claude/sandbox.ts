@@ -8,7 +8,7 @@ import { join } from "pathe";
 import { type Env, variable } from "../../lib/env.ts";
 import { usageError } from "../../lib/errors.ts";
 import { findProgram, isWindows } from "../../lib/platform.ts";
-import type { Runner, RunRequest } from "../runner/runner.ts";
+import type { HostSetting, Runner } from "../runner/runner.ts";
 import { type Access, accessFor, sandboxUnavailable, trySandbox } from "../runner/sandbox.ts";
 import { configFolder } from "./install.ts";
 import { ignorePlaceholders, literalPattern } from "./runner_placeholders.ts";
@@ -32,7 +32,7 @@ function rule(tool: string, path: string): string {
 }
 
 function settingsFor(
-  { scratch, confinement }: RunRequest,
+  { scratch, confinement }: HostSetting,
   { writable, readOnly, hidden }: Access,
   { mode, confined }: { mode: string; confined: boolean },
 ): unknown {
@@ -89,7 +89,7 @@ export const checkClaudeSandbox: Runner["check"] = async (setting) => {
 };
 
 export async function claudeSandbox(
-  request: RunRequest,
+  request: HostSetting,
 ): Promise<{ mode: string; settings: unknown; env: Env }> {
   const { env } = request;
   const mode = permissionMode(env);

@@ -2,23 +2,43 @@
  * Codex, unattended.
  *
  * The repository is marked untrusted for the run, which keeps out its hooks, servers and rules, but
- * its `AGENTS.md` too. That goes on stdin with the agent's context: Codex ignores new developer
- * instructions when it resumes, and takes them only as an argument, which any user can see.
+ * its `AGENTS.md` too. That goes ahead of the prompt with the agent's context, since Codex ignores
+ * new developer instructions when it resumes.
  *
  * @module
  */
 
 import { foldersDownTo } from "../../lib/git.ts";
-import type { Runner, RunRequest } from "../runner/runner.ts";
 import { briefing, instructionFiles } from "../runner/instructions.ts";
+import type { HostSetting, Runner, RunRequest } from "../runner/runner.ts";
 import { requireHost, sweepAfter, trySandbox } from "../runner/sandbox.ts";
-import { oneWay, runSession } from "../runner/session.ts";
-import { codexHome, each, inlineToml, JOB_SERVER, jobServer, serversIn } from "./runner_config.ts";
-import { readCodexEvent } from "./runner_output.ts";
-import { sandboxSettings } from "./sandbox.ts";
+import { requireConversationId, Session } from "../runner/session.ts";
+import { requireVersion } from "../runner/version.ts";
 import { codex } from "./host.ts";
+import { codexHome, each, inlineToml, JOB_SERVER, jobServer, serversIn } from "./runner_config.ts";
+import { CodexProtocol } from "./runner_protocol.ts";
+import { sandboxSettings } from "./sandbox.ts";
 
-function overrides(settings: Record<string, unknown>): string[] {
+const NPM_PACKAGE = "@openai/codex";
+const OLDEST = "0.140.0";
+
+/** The flags that give Codex a job's sandbox and server. */
+function overrides(setting: HostSetting): string[] {
+  const { env, directory, relay, confinement } = setting;
+  const others = serversIn(codexHome(env)).map(([name]) => name);
+  const settings = {
+    // An ask must reach us, to be refused and shown. Codex's own reviewer might allow it.
+    approval_policy: confinement.sandbox ? "on-request" : "never",
+    approvals_reviewer: "user",
+    // Retrying without end would hold the subject for as long as the model cannot be reached.
+    features: each(["hooks", "plugins", "apps", "unbounded_connection_retries"], false),
+    projects: each(foldersDownTo(directory), { trust_level: "untrusted" }),
+    mcp_servers: {
+      ...each(others, { enabled: false }),
+      [JOB_SERVER]: jobServer(relay, env),
+    },
+    ...confinement.sandbox ? sandboxSettings(setting) : { sandbox_mode: "danger-full-access" },
+  };
   return Object.entries(settings).flatMap(([key, value]) => ["-c", `${key}=${inlineToml(value)}`]);
 }
 
@@ -28,48 +48,44 @@ function message({ contextFile, directory, prompt }: RunRequest): string {
     "Your standing instructions follow, and replace any earlier ones.",
     briefing(contextFile, files),
     "# This job",
+    "It runs unattended, and every request for approval is refused. Run commands without one.",
     prompt,
   ].join("\n\n");
 }
 
 export const codexRunner: Runner = {
   name: codex.runtimeKind,
+  measuresCost: false,
 
   async check(setting) {
-    const codex = requireHost("codex", setting, "@openai/codex");
+    const program = requireHost("codex", setting, NPM_PACKAGE);
     serversIn(codexHome(setting.env));
-    if (setting.confinement.sandbox) {
-      await trySandbox([codex, "sandbox", "--", codex, "--version"], setting);
-    }
+    const trial = [program, "sandbox", "--", program, "--version"];
+    await requireVersion(
+      { program, label: codex.label, npmPackage: NPM_PACKAGE, oldest: OLDEST },
+      setting,
+      setting.confinement.sandbox ? trySandbox(trial, setting) : undefined,
+    );
   },
 
-  start: oneWay(async (request) => {
-    const { env, directory, relay, confinement } = request;
-    const others = serversIn(codexHome(env)).map(([name]) => name);
-    const settings = {
-      approval_policy: "never",
-      // Retrying without end would hold the subject for as long as the model cannot be reached.
-      features: each(["hooks", "plugins", "apps", "unbounded_connection_retries"], false),
-      projects: each(foldersDownTo(directory), { trust_level: "untrusted" }),
-      mcp_servers: {
-        ...each(others, { enabled: false }),
-        [JOB_SERVER]: jobServer(relay, env),
-      },
-      ...confinement.sandbox ? sandboxSettings(request) : { sandbox_mode: "danger-full-access" },
-    };
-    const argv = [
-      ...["codex", "exec", "--json", "--skip-git-repo-check", "--ignore-rules"],
-      ...overrides(settings),
-    ];
-    using _sweep = confinement.sandbox ? sweepAfter(request) : undefined;
-    return await runSession(request, {
-      commandLine: (conversation) => ({
-        argv: [...argv, ...conversation ? ["resume", conversation] : [], "-"],
-        stdin: message(request),
-      }),
-      read: readCodexEvent,
-    });
-  }),
+  start: (request) =>
+    new Session(request, (held) => {
+      if (request.confinement.sandbox) held.use(sweepAfter(request));
+      const argv = ["codex", "app-server", ...overrides(request)];
+      return {
+        prompt: message(request),
+        commandLine: () => ({ argv }),
+        connect: (channel, threadId) =>
+          new CodexProtocol(channel, { cwd: request.directory, threadId }),
+      };
+    }),
+
+  // deno-lint-ignore require-await
+  async openCommand(setting, conversation) {
+    // The shared server that is running already would not have these settings.
+    const flags = ["--no-daemon", "--cd", setting.directory, ...overrides(setting)];
+    return { argv: ["codex", "resume", ...flags, requireConversationId(conversation)] };
+  },
 
   reopenCommand: (conversation) => ["codex", "resume", conversation],
 };

@@ -1,54 +1,132 @@
 /**
- * Reads the output of `codex exec --json`.
+ * What the messages of `codex app-server` mean.
  *
  * @module
  */
 
 import * as z from "zod/mini";
+import { isRecord, valueAt } from "../../lib/json.ts";
 import { lenient, maybeText } from "../../lib/schema.ts";
-import { calling, running, saying, touching, warning } from "../runner/progress.ts";
-import type { HostNews } from "../runner/session.ts";
+import { causeOfStatus, final, passing } from "../runner/causes.ts";
+import { calling, ran, running, saying, touching } from "../runner/progress.ts";
+import type { Ending, HostNews } from "../runner/protocol.ts";
+import type { RunCause } from "../runner/runner.ts";
 
-const Event = z.object({
+const Fault = lenient(z.object({ message: maybeText, codexErrorInfo: z.optional(z.unknown()) }));
+const Turn = lenient(z.object({ id: maybeText, status: maybeText, error: Fault }));
+const Window = lenient(z.object({ usedPercent: z.number(), resetsAt: z.number() }));
+
+const Item = z.object({
+  id: maybeText,
   type: maybeText,
-  thread_id: maybeText,
-  error: lenient(z.object({ message: maybeText })),
-  item: lenient(z.object({
-    type: maybeText,
-    text: maybeText,
-    message: maybeText,
-    command: maybeText,
-    tool: maybeText,
-    changes: lenient(z.array(z.object({ path: z.string() }))),
-  })),
+  status: maybeText,
+  clientId: maybeText,
+  text: maybeText,
+  tool: maybeText,
+  command: maybeText,
+  exitCode: lenient(z.number()),
+  aggregatedOutput: maybeText,
+  changes: lenient(z.array(z.object({ path: z.string() }))),
 });
 
-/** Codex reports a failure only in words. */
-const UNAVAILABLE =
-  /usage limit|quota|status:? (40[1-4]|429|5\d\d)|high demand|log ?in|sign in|environment variable|error sending request|connection failed/i;
+export const CodexLine = z.object({
+  id: lenient(z.union([z.number(), z.string()])),
+  method: maybeText,
+  error: Fault,
+  result: lenient(z.object({ thread: lenient(z.object({ id: maybeText })), turn: Turn })),
+  params: lenient(z.object({
+    threadId: maybeText,
+    itemId: maybeText,
+    turn: Turn,
+    item: lenient(Item),
+    error: Fault,
+    willRetry: lenient(z.boolean()),
+    rateLimits: lenient(z.object({ primary: Window, secondary: Window })),
+    networkApprovalContext: lenient(z.object({ host: z.string() })),
+  })),
+});
+export type CodexLine = z.infer<typeof CodexLine>;
+export type Params = NonNullable<CodexLine["params"]>;
+type Item = z.infer<typeof Item>;
 
-export function readCodexEvent(raw: Record<string, unknown>): HostNews[] {
-  const { type, thread_id, error, item } = Event.parse(raw);
-  switch (item ? `${type} ${item.type}` : type) {
-    case "thread.started":
-      return [{ conversation: thread_id }];
-    case "item.started command_execution":
-      return [running((item?.command ?? "").replace(/^\S*sh -l?c (['"]?)(.*)\1$/s, "$2"))];
-    case "item.started mcp_tool_call":
-      return [calling(item?.tool ?? "a tool")];
-    case "item.completed file_change":
-      return item?.changes?.map(({ path }) => touching("Editing", path)) ?? [];
-    case "item.completed agent_message":
-      return [saying(item?.text ?? "")];
-    case "item.completed error":
-      return [warning(item?.message ?? "")];
-    case "turn.completed":
-      return [{ ending: {} }];
-    case "turn.failed": {
-      const message = error?.message ?? "";
-      return [{ ending: { error: message, unavailable: UNAVAILABLE.test(message) } }];
+/** Without the shell that Codex wraps it in. */
+function commandOf({ command = "" }: Item): string {
+  return command.replace(/^\S*sh -l?c (['"]?)(.*)\1$/s, "$2");
+}
+
+export function readStarted(item: Item): HostNews[] {
+  if (item.type === "commandExecution") return [running(commandOf(item))];
+  if (item.type === "mcpToolCall") return [calling(item.tool ?? "a tool")];
+  return item.changes?.map(({ path }) => touching("Editing", path)) ?? [];
+}
+
+export function readCompleted(item: Item): HostNews {
+  switch (item.type) {
+    case "userMessage":
+      return { receipt: item.clientId };
+    case "agentMessage":
+      return item.text?.trim() ? saying(item.text) : {};
+    case "commandExecution": {
+      const exitCode = item.status === "declined" ? undefined : item.exitCode;
+      return ran(commandOf(item), exitCode, item.aggregatedOutput ?? "");
     }
     default:
-      return [];
+      return {};
   }
+}
+
+/** When every limit that is used up will have ended, in milliseconds. */
+export function resetTime({ rateLimits }: Params): number | undefined {
+  const ends = [rateLimits?.primary, rateLimits?.secondary]
+    .flatMap((window) => window && window.usedPercent >= 100 ? [window.resetsAt * 1000] : []);
+  return ends.length ? Math.max(...ends) : undefined;
+}
+
+function causeOf(info: unknown, message: string, resetsAt: number | undefined): RunCause {
+  const [code, details] = isRecord(info) ? Object.entries(info)[0] ?? [] : [info];
+  const status = valueAt(details, "httpStatusCode");
+  if (typeof status === "number" && status >= 400) return causeOfStatus(status);
+  switch (code) {
+    case "usageLimitExceeded":
+      return passing("usage_limit", resetsAt);
+    case "apiKeySpendLimitExceeded":
+    case "projectSpendLimitExceeded":
+    case "organizationSpendLimitExceeded":
+      return passing("usage_limit");
+    case "rateLimitExceeded":
+      return passing("rate_limit");
+    case "serverOverloaded":
+    case "internalServerError":
+    case "flexUnavailable":
+    case "policyCapacityUnavailable":
+      return passing("capacity");
+    case "responseStreamDisconnected":
+    case "responseTooManyFailedAttempts":
+      return passing("broken_stream");
+    case "httpConnectionFailed":
+    case "responseStreamConnectionFailed":
+      return passing("offline");
+    case "unauthorized":
+      return passing("signed_out");
+    case "modelNotFound":
+      return passing("cannot_start");
+    case "sessionBudgetExceeded":
+      return final("cost_limit");
+    case "cyberPolicy":
+    case "bioPolicy":
+    case "misalignmentPolicyViolation":
+    case "inferenceHookDenied":
+      return final("refused");
+  }
+  // These two have only the code "other".
+  if (/^(stream disconnected|request timed out)/i.test(message)) return passing("broken_stream");
+  return /^Missing environment variable/.test(message) ? passing("signed_out") : final("failed");
+}
+
+export function readEnding({ turn }: Params, resetsAt: number | undefined): Ending {
+  if (turn?.status !== "failed" && turn?.status !== "interrupted") {
+    return { cause: { kind: "done" } };
+  }
+  const { message = `Codex's turn was ${turn.status}.`, codexErrorInfo } = turn.error ?? {};
+  return { cause: causeOf(codexErrorInfo, message, resetsAt), error: message };
 }

@@ -5,14 +5,14 @@
  */
 
 import { join } from "pathe";
-import type { RunRequest } from "../runner/runner.ts";
+import type { HostSetting } from "../runner/runner.ts";
 import { accessFor } from "../runner/sandbox.ts";
 import { codexHome, each } from "./runner_config.ts";
 
 const PROFILE = "papaya-job";
 
 /** The stock `workspace-write` profile cannot commit, and can read our tokens. */
-export function sandboxSettings(request: RunRequest): Record<string, unknown> {
+export function sandboxSettings(request: HostSetting): Record<string, unknown> {
   const { allowedHosts } = request.confinement;
   const access = accessFor(request, [join(codexHome(request.env), "auth.json")]);
   const { writable, readOnly, hidden, temporary } = access;

@@ -6,10 +6,14 @@
  */
 
 import { basename } from "pathe";
-import { oneLine } from "../../lib/text.ts";
-import type { HostNews } from "./session.ts";
+import { clip, oneLine, printable } from "../../lib/text.ts";
+import type { HostNews } from "./protocol.ts";
 
 const LINE_LIMIT = 200;
+const OUTPUT_LINES = 10;
+const OUTPUT_LIMIT = 16 * 1024;
+// deno-lint-ignore no-control-regex
+const COLOURS = /\x1b\[[\d;?]*[a-z]/gi;
 
 const KINDS_OF_COMMAND: readonly [RegExp, string][] = [
   [/\bgit\s+push\b/, "Pushing"],
@@ -25,6 +29,20 @@ function step(text: string, activity?: string): HostNews {
 export function running(command: string): HostNews {
   const kind = KINDS_OF_COMMAND.find(([pattern]) => pattern.test(command))?.[1];
   return step(`$ ${command}`, kind ?? "Running a command");
+}
+
+/** `exitCode` is absent if the command was refused or interrupted. */
+export function ran(command: string, exitCode: number | undefined, output: string): HostNews {
+  const status = exitCode === undefined ? "Not finished" : `Exit ${exitCode}`;
+  const end = printable(output.trimEnd().slice(-OUTPUT_LIMIT).replace(COLOURS, ""));
+  const lines = end ? end.split("\n").slice(-OUTPUT_LINES) : [];
+  return {
+    progress: {
+      text: oneLine(`${status}: ${command}`, LINE_LIMIT),
+      output: lines.map((line) => clip(line, LINE_LIMIT)),
+    },
+    toolOutput: { input: command, output },
+  };
 }
 
 export function touching(verb: "Reading" | "Editing", path: string): HostNews {

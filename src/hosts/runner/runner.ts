@@ -1,12 +1,13 @@
 /**
  * What a job needs from a coding agent that runs unattended.
  *
- * A runner knows its host's command line and output. Processes, logs and stopping are the job's.
+ * A runner knows its host's command line and protocol. Processes, logs and stopping are the job's.
  *
  * @module
  */
 
 import type { Env } from "../../lib/env.ts";
+import type { Denial } from "./denial.ts";
 
 /** What a job's shell may do. */
 export interface Confinement {
@@ -33,17 +34,29 @@ export interface McpServerEntry {
   readonly env: Readonly<Record<string, string>>;
 }
 
-export interface Launch {
+export interface CommandLine {
   argv: readonly string[];
-  stdin: string;
   /** Added to the job's variables. `undefined` removes one. */
   env?: Env;
-  /** Gets each line of stdout. Lines too long to hold are left out. A throw ends the launch. */
-  onLine(line: string): void;
 }
 
-export interface RunRequest {
-  readonly prompt: string;
+export interface Launch extends CommandLine {
+  stdin: ReadableStream<string>;
+  /** Gets each line of stdout, or with `cut` the start of one that is too long to hold. */
+  onLine(line: string, cut: boolean): void;
+}
+
+export interface Progress {
+  /** A readable line for the console and the log. */
+  readonly text: string;
+  /** Shown in Papaya: a short phrase with no command text and no full path. */
+  readonly activity?: string;
+  /** The last lines of what a command printed, for the log alone. `text` then has its status. */
+  readonly output?: readonly string[];
+}
+
+/** What a host is given, whether it runs unattended or a person opens it. */
+export interface HostSetting {
   /** Holds the agent's context, for the system prompt. */
   readonly contextFile: string;
   readonly directory: string;
@@ -57,8 +70,15 @@ export interface RunRequest {
   readonly confinement: Confinement;
   /** The only MCP server that the job may load, under the name `papaya`. */
   readonly relay: McpServerEntry;
+}
+
+export interface RunRequest extends HostSetting {
+  /** It must stand alone, since the conversation may be gone. */
+  readonly prompt: string;
   /** The conversation of an earlier run on this subject, which may be gone. */
   readonly conversation: string | undefined;
+  /** What this run may spend, if the runner `measuresCost`. The request that crosses it is paid. */
+  readonly maxCostUsd?: number;
   /** Aborts when the job is being stopped. Nothing more may be launched then. */
   readonly signal: AbortSignal;
 
@@ -66,17 +86,17 @@ export interface RunRequest {
   launch(launch: Launch): Promise<{ exitCode: number; stderrTail: string }>;
   /** Call it as soon as the id is known, so that even an interrupted run can be resumed. */
   onConversation(id: string): void;
-  /**
-   * `text` is a readable line for the console and the log. `activity` is shown in Papaya: a short
-   * phrase with no command text and no full path.
-   */
-  onProgress(progress: { text: string; activity?: string }): void;
+  onProgress(progress: Progress): void;
+  /** The host asked for a permission, and was refused. */
+  onDenial?(denial: Denial): void;
+  /** Every shell command that ends, with its text, and every file tool that fails, with its path. */
+  onToolOutput?(call: { input: string; output: string }): void;
 }
 
 /** The job alone met these, and may go on in a moment. */
 export type JobFault = "capacity" | "rate_limit" | "broken_stream" | "host_crashed";
 /** Any job would meet these now. */
-export type MachineFault = "usage_limit" | "signed_out" | "cannot_start";
+export type MachineFault = "usage_limit" | "signed_out" | "offline" | "cannot_start";
 /** Trying again would end the same way. */
 export type FinalFault = "cost_limit" | "refused" | "failed";
 
@@ -112,9 +132,16 @@ export interface HostRun {
 export interface Runner {
   /** Its host's runtime kind. */
   readonly name: string;
-  /** Throws a `UserError` for whatever would fail every job: no program, no sandbox. */
+  /** Whether the host knows what a run costs, and so obeys `maxCostUsd`. */
+  readonly measuresCost: boolean;
+  /** Throws a `UserError` for whatever would fail every job: no program, an old one, no sandbox. */
   check(setting: { env: Env; directory: string; confinement: Confinement }): Promise<void>;
   start(request: RunRequest): HostRun;
+  /**
+   * Opens a conversation in a terminal, with a job's sandbox and settings. Run it in the job's
+   * directory, and keep `scratch` until it ends.
+   */
+  openCommand(setting: HostSetting, conversation: string): Promise<CommandLine>;
   /** The command line with which a person reopens a conversation. */
   reopenCommand(conversation: string): string[];
 }

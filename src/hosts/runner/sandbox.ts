@@ -13,7 +13,7 @@ import { findCheckout } from "../../lib/git.ts";
 import { findProgram, userHome } from "../../lib/platform.ts";
 import { capture } from "../../lib/process.ts";
 import { oneLine } from "../../lib/text.ts";
-import type { RunRequest } from "./runner.ts";
+import type { HostSetting, RunRequest } from "./runner.ts";
 
 export interface Access {
   writable: string[];
@@ -27,7 +27,7 @@ export interface Access {
 }
 
 /** `secrets` are the host's own credential files. */
-export function accessFor(request: RunRequest, secrets: string[]): Access {
+export function accessFor(request: HostSetting, secrets: string[]): Access {
   const { directoryAccess, home, env, scratch, confinement } = request;
   const temporary = join(scratch, "tmp");
   makePrivateDirectory(temporary);

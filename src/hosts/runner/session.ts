@@ -1,88 +1,173 @@
 /**
- * What running any host comes to: resume the conversation or start one, and read how it went.
+ * What running any host comes to: resume the conversation or start one, pass messages on, and say
+ * how it went.
  *
  * @module
  */
 
+import { parse as parseLeniently } from "jsonc-parser";
+import { whenAborted } from "../../lib/clock.ts";
+import { UserError } from "../../lib/errors.ts";
 import { isRecord, tryParse } from "../../lib/json.ts";
-import type { HostRun, Launch, RunCause, RunReport, RunRequest } from "./runner.ts";
-
-/** What one line of a host's output tells us. */
-export interface HostNews {
-  conversation?: string;
-  progress?: { text: string; activity?: string };
-  /** The model used a tool. */
-  acted?: true;
-  /** The model's latest words. */
-  said?: string;
-  /** How the turn ended. A later ending replaces an earlier one. */
-  ending?: { error?: string; unavailable?: boolean; costUsd?: number };
-}
-
-export interface HostSession {
-  /** Without a conversation, it starts a new one. */
-  commandLine(conversation: string | undefined): Omit<Launch, "onLine">;
-  read(message: Record<string, unknown>): HostNews[];
-}
+import { oneLine } from "../../lib/text.ts";
+import { passing } from "./causes.ts";
+import type { Ending, HostNews, HostProgram, Message, Protocol } from "./protocol.ts";
+import type { HostRun, RunReport, RunRequest } from "./runner.ts";
 
 /** An id may come from the server, and must never be read as a flag or a session's name. */
-const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
+const CONVERSATION_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
+/** The start of a line says what it is, and which request waits for our answer. */
+const HEAD_OF_LONG_LINE = 64 * 1024;
 
-async function attempt(
-  request: RunRequest,
-  session: HostSession,
-  conversation: string | undefined,
-): Promise<{ began: boolean; acted: boolean; report: RunReport }> {
-  const seen: HostNews = {};
-  const { exitCode, stderrTail } = await request.launch({
-    ...session.commandLine(conversation),
-    onLine(line) {
-      const message = tryParse(line);
-      for (const news of isRecord(message) ? session.read(message) : []) {
-        if (news.conversation) request.onConversation(news.conversation);
-        if (news.progress) request.onProgress(news.progress);
-        Object.assign(seen, news);
-      }
-    },
+/** An exit status above this is that of a signal. */
+const SIGNALLED = 128;
+
+/** What one process of the host has told us. */
+interface Seen {
+  began: boolean;
+  acted: boolean;
+  said?: string;
+  ending?: Ending;
+}
+
+export function requireConversationId(id: string): string {
+  if (CONVERSATION_ID.test(id)) return id;
+  throw new UserError(`"${oneLine(id, 80)}" is not the id of a conversation.`, {
+    hint: "Run the job again, which starts a new one.",
   });
+}
 
-  const began = seen.conversation !== undefined;
-  const acted = seen.acted ?? false;
-  const { error, unavailable, costUsd } = seen.ending ?? {};
-  if (exitCode === 0 && seen.ending && error === undefined) {
-    return {
-      began,
-      acted,
-      report: { cause: { kind: "done" }, exitCode, summary: seen.said, costUsd, progressed: acted },
-    };
+function endingOf({ began, ending }: Seen, exitCode: number, stderrTail: string): Ending {
+  const isKilled = exitCode > SIGNALLED;
+  if (!ending) {
+    const error = isKilled
+      ? `The coding agent was ended by signal ${exitCode - SIGNALLED}.`
+      : stderrTail.trim() || `The coding agent ended early, with status ${exitCode}.`;
+    return { cause: passing(began || isKilled ? "host_crashed" : "cannot_start"), error };
   }
-  const summary = error || stderrTail.trim() || `It ended early, with status ${exitCode}.`;
   // A host that fails before it has opened a conversation has not looked at this job at all.
-  const failsEveryJob = (unavailable || !began) && !request.signal.aborted;
-  const cause: RunCause = failsEveryJob
-    ? { kind: "passing_fault", fault: began ? "usage_limit" : "cannot_start" }
-    : { kind: "final_fault", fault: "failed" };
-  return {
-    began,
-    acted,
-    report: { cause, exitCode: exitCode || 1, summary, costUsd, progressed: acted },
-  };
+  return began ? ending : { ...ending, cause: passing("cannot_start") };
 }
 
-export async function runSession(request: RunRequest, session: HostSession): Promise<RunReport> {
-  if (request.conversation && UUID.test(request.conversation)) {
-    const { began, acted, report } = await attempt(request, session, request.conversation);
-    // It may be gone, damaged or too long. Nothing has been done yet, so nothing is done twice.
-    const isUnusable = !began || (report.cause.kind === "final_fault" && !acted);
-    if (!isUnusable || request.signal.aborted) return report;
-    request.onProgress({ text: "The earlier conversation cannot go on, so a new one starts." });
+/** It may be gone, damaged or too long. Nothing has been done yet, so nothing is done twice. */
+function blamesConversation({ began, acted, ending }: Seen, exitCode: number): boolean {
+  if (!ending) return !began && exitCode <= SIGNALLED;
+  return !acted && ending.cause.kind === "final_fault" && ending.cause.fault === "failed";
+}
+
+export class Session implements HostRun {
+  readonly result: Promise<RunReport>;
+  readonly #request: RunRequest;
+  /** All that were sent, since a new conversation needs them again. */
+  readonly #messages: (Message & { settle(taken: boolean): void })[] = [];
+  #protocol: Protocol | undefined;
+  #costUsd: number | undefined;
+  #isOver = false;
+
+  /** `prepare` may `use` what must last as long as the run. */
+  constructor(
+    request: RunRequest,
+    prepare: (held: DisposableStack) => HostProgram | Promise<HostProgram>,
+  ) {
+    this.#request = request;
+    const held = new DisposableStack();
+    this.result = Promise.try(prepare, held).then((host) => this.#run(host)).finally(() => {
+      this.#isOver = true;
+      for (const { settle } of this.#messages) settle(false);
+      held.dispose();
+    });
   }
-  return (await attempt(request, session, undefined)).report;
-}
 
-/** A host that reads its whole prompt at the start takes no message later. */
-export function oneWay(
-  run: (request: RunRequest) => Promise<RunReport>,
-): (request: RunRequest) => HostRun {
-  return (request) => ({ result: run(request), send: () => Promise.resolve(false) });
+  send = (text: string): Promise<boolean> => {
+    if (this.#isOver) return Promise.resolve(false);
+    const { promise, resolve } = Promise.withResolvers<boolean>();
+    const message = { id: crypto.randomUUID(), text, settle: resolve };
+    this.#messages.push(message);
+    this.#protocol?.deliver(message);
+    return promise;
+  };
+
+  async #run(host: HostProgram): Promise<RunReport> {
+    const { conversation, signal, onProgress } = this.#request;
+    if (conversation && CONVERSATION_ID.test(conversation)) {
+      const { report, isUnusable } = await this.#attempt(host, conversation);
+      if (!isUnusable || signal.aborted) return report;
+      onProgress({ text: "The earlier conversation cannot go on, so a new one starts." });
+    }
+    return (await this.#attempt(host, undefined)).report;
+  }
+
+  async #attempt(
+    host: HostProgram,
+    conversation: string | undefined,
+  ): Promise<{ report: RunReport; isUnusable: boolean }> {
+    const seen: Seen = { began: false, acted: false };
+    const stdin = new TransformStream<string, string>();
+    const writer = stdin.writable.getWriter();
+    // A host that has died reads nothing, and its exit says so.
+    const ignore = (): void => {};
+    let isOpen = true;
+    const close = (): void => {
+      if (!isOpen) return;
+      isOpen = false;
+      this.#protocol = undefined;
+      protocol.stop();
+      writer.close().catch(ignore);
+    };
+    const protocol = this.#protocol = host.connect({
+      write: (message) => void writer.write(`${JSON.stringify(message)}\n`).catch(ignore),
+      tell: (news) => {
+        if (news.costUsd !== undefined) this.#costUsd = (this.#costUsd ?? 0) + news.costUsd;
+        if (isOpen) this.#note(news, seen);
+      },
+      close,
+    }, conversation);
+    protocol.deliver({ id: crypto.randomUUID(), text: host.prompt });
+    for (const message of this.#messages) protocol.deliver(message);
+    whenAborted(this.#request.signal, close);
+
+    try {
+      const { exitCode, stderrTail } = await this.#request.launch({
+        ...host.commandLine(conversation),
+        stdin: stdin.readable,
+        onLine(line, cut) {
+          const parsed = cut
+            ? tryParse(line.slice(0, HEAD_OF_LONG_LINE), parseLeniently)
+            : tryParse(line);
+          if (isRecord(parsed)) protocol.receive(parsed);
+        },
+      });
+      // A turn that went well is not the run's end if the host died with more to do.
+      if (isOpen && seen.ending?.cause.kind === "done") seen.ending = undefined;
+      const { cause, error } = endingOf(seen, exitCode, stderrTail);
+      return {
+        report: {
+          cause,
+          exitCode: cause.kind === "done" ? 0 : exitCode || 1,
+          summary: cause.kind === "done" ? seen.said : error,
+          costUsd: this.#costUsd,
+          progressed: seen.acted,
+        },
+        isUnusable: blamesConversation(seen, exitCode),
+      };
+    } finally {
+      close();
+      this.#request.signal.removeEventListener("abort", close);
+    }
+  }
+
+  #note(news: HostNews, seen: Seen): void {
+    const request = this.#request;
+    if (news.conversation && !seen.began) {
+      seen.began = true;
+      request.onConversation(news.conversation);
+    }
+    if (news.progress) request.onProgress(news.progress);
+    if (news.denial) request.onDenial?.(news.denial);
+    if (news.toolOutput) request.onToolOutput?.(news.toolOutput);
+    if (news.receipt) this.#messages.find(({ id }) => id === news.receipt)?.settle(true);
+    seen.acted ||= news.acted ?? false;
+    seen.said = news.said ?? seen.said;
+    seen.ending = news.ending ?? seen.ending;
+  }
 }

@@ -1,0 +1,193 @@
+/**
+ * A run's side of Claude Code's `stream-json` protocol.
+ *
+ * Claude Code calls the model again when a background command ends, so the end of a turn may not be
+ * the end of the work. Only the model knows a build that it waits for from a server that it has
+ * left running, so it is asked.
+ *
+ * @module
+ */
+
+import type { Clock } from "../../lib/clock.ts";
+import { oneLine } from "../../lib/text.ts";
+import { passing } from "../runner/causes.ts";
+import type { Channel, Ending, Message, Protocol } from "../runner/protocol.ts";
+import {
+  type Block,
+  ClaudeLine,
+  costOf,
+  denialOf,
+  lacksPapayaTools,
+  readEnding,
+  readResult,
+  readStep,
+  type Signs,
+} from "./runner_output.ts";
+
+/** A background command that ends this soon spares the model the question. */
+const BACKGROUND_GRACE_MS = 5000;
+const REFUSAL = "This job runs unattended, so nobody can allow this. Do without it, or say why " +
+  "you cannot.";
+const BARE_ANSWER = /^\W*(wait|done)\W*$/i;
+
+function backgroundQuestion(descriptions: string[]): string {
+  return [
+    "These are still running in the background:",
+    ...descriptions.map((description) => `- ${oneLine(description, 200)}`),
+    "If you need one of them to end before you can finish, answer only WAIT. Otherwise answer " +
+    "only DONE, which stops them and ends this job.",
+  ].join("\n");
+}
+
+export class ClaudeProtocol implements Protocol {
+  readonly #channel: Channel;
+  readonly #clock: Clock;
+  /** Messages that the host has not started on. */
+  readonly #queued = new Set<string>();
+  /** Tool calls that have no result yet. */
+  readonly #calls = new Map<string, Block>();
+  #signs: Signs = {};
+  #ending: Ending | undefined;
+  #isBusy = false;
+
+  #tasks: NonNullable<ClaudeLine["tasks"]> = [];
+  #question: { id: string; about: string[] } | undefined;
+  /** What the model answered, if its last turn was the answer. */
+  #answer: { waits: boolean; about: string[] } | undefined;
+  #cancelGrace: (() => void) | undefined;
+
+  constructor(channel: Channel, clock: Clock) {
+    this.#channel = channel;
+    this.#clock = clock;
+  }
+
+  deliver({ id, text }: Message): void {
+    this.#cancelGrace?.();
+    this.#queued.add(id);
+    this.#channel.write({
+      type: "user",
+      uuid: id,
+      // Otherwise an @path in other people's text attaches that file, and a /name runs a command.
+      client_composed: true,
+      parent_tool_use_id: null,
+      message: { role: "user", content: text },
+    });
+  }
+
+  stop(): void {
+    this.#cancelGrace?.();
+    // The end of stdin alone would let the turn and every background command run on.
+    const request = { subtype: "end_session" };
+    this.#channel.write({ type: "control_request", request_id: "end", request });
+  }
+
+  receive(raw: Record<string, unknown>): void {
+    const line = ClaudeLine.parse(raw);
+    switch (line.type === "system" ? line.subtype : line.type) {
+      case "init":
+        return this.#begin(line);
+      case "command_lifecycle":
+        if (line.state === "queued" || !this.#queued.delete(line.command_uuid ?? "")) return;
+        if (line.state !== "started") return this.#closeIfFinished();
+        this.#ending = undefined;
+        return this.#channel.tell({ receipt: line.command_uuid });
+      case "assistant":
+        return this.#readReply(line);
+      case "user":
+        return this.#readResults(line);
+      case "control_request":
+        return this.#refuse(line);
+      case "rate_limit_event": {
+        const { status, resetsAt } = line.rate_limit_info ?? {};
+        this.#signs.resetsAt = status === "rejected" && resetsAt ? resetsAt * 1000 : undefined;
+        return;
+      }
+      case "task_notification":
+        return this.#channel.tell({ progress: { text: oneLine(line.summary ?? "", 200) } });
+      case "background_tasks_changed":
+        this.#tasks = line.tasks ?? [];
+        // A turn about it follows.
+        this.#answer = undefined;
+        return this.#startGrace();
+      case "result":
+        return this.#endTurn(line);
+      case "session_state_changed":
+        this.#isBusy = line.state !== "idle";
+        return this.#closeIfFinished();
+    }
+  }
+
+  #begin(line: ClaudeLine): void {
+    if (!lacksPapayaTools(line)) return this.#channel.tell({ conversation: line.session_id });
+    const error = "Claude Code could not load Papaya's tools. Run papaya-agent doctor";
+    this.#channel.tell({ ending: { cause: passing("cannot_start"), error } });
+    this.#channel.close();
+  }
+
+  #readReply({ message, error, parent_tool_use_id: subagent }: ClaudeLine): void {
+    if (!subagent) this.#signs.error = error;
+    if (error) return;
+    for (const block of message?.content ?? []) {
+      if (block.id) this.#calls.set(block.id, block);
+      const news = readStep(block);
+      const isAside = subagent || (this.#question && BARE_ANSWER.test(news.said ?? ""));
+      this.#channel.tell(isAside ? { ...news, said: undefined } : news);
+    }
+  }
+
+  #readResults({ message, tool_use_result }: ClaudeLine): void {
+    for (const result of message?.content ?? []) {
+      const call = this.#calls.get(result.tool_use_id ?? "");
+      this.#calls.delete(result.tool_use_id ?? "");
+      if (call && !tool_use_result?.backgroundTaskId) this.#channel.tell(readResult(call, result));
+    }
+  }
+
+  #refuse({ request_id, request }: ClaudeLine): void {
+    const isAsk = request?.subtype === "can_use_tool";
+    if (isAsk) this.#channel.tell({ denial: denialOf(request) });
+    const response = isAsk
+      ? { subtype: "success", request_id, response: { behavior: "deny", message: REFUSAL } }
+      : { subtype: "error", request_id, error: REFUSAL };
+    this.#channel.write({ type: "control_response", response });
+  }
+
+  #endTurn(line: ClaudeLine): void {
+    const ending = this.#ending = readEnding(line, this.#signs);
+    this.#channel.tell({ ending, costUsd: costOf(line) });
+    this.#answer = undefined;
+    if (this.#question && line.user_message_uuids?.includes(this.#question.id)) {
+      this.#answer = { waits: /^\W*wait/i.test(line.result ?? ""), about: this.#question.about };
+      this.#question = undefined;
+    }
+    // A queued message would get its receipt, and no answer.
+    const isSpent = ending.cause.kind === "final_fault" && ending.cause.fault === "cost_limit";
+    if (isSpent) this.#channel.close();
+    else this.#closeIfFinished();
+  }
+
+  get #isIdle(): boolean {
+    return !this.#isBusy && !this.#queued.size && this.#ending !== undefined;
+  }
+
+  #closeIfFinished(): void {
+    if (!this.#isIdle) return;
+    const answer = this.#answer;
+    if (this.#ending?.cause.kind !== "done") return this.#channel.close();
+    if (answer?.waits && this.#tasks.length) return;
+    if (this.#tasks.every(({ task_id }) => answer?.about.includes(task_id))) this.#channel.close();
+    else this.#startGrace();
+  }
+
+  #startGrace(): void {
+    this.#cancelGrace?.();
+    if (!this.#isIdle) return;
+    this.#cancelGrace = this.#clock.after(BACKGROUND_GRACE_MS, () => {
+      if (!this.#isIdle) return;
+      if (!this.#tasks.length) return this.#channel.close();
+      const id = crypto.randomUUID();
+      this.#question = { id, about: this.#tasks.map(({ task_id }) => task_id) };
+      this.deliver({ id, text: backgroundQuestion(this.#tasks.map((t) => t.description ?? "")) });
+    });
+  }
+}
