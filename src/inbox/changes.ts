@@ -29,7 +29,11 @@ export class Changes {
 
   readonly notify = (): void => {
     for (const waiter of this.#waiters) waiter.ring();
-    this.#touch({ append: false });
+    try {
+      this.#touch({ append: false });
+    } catch {
+      // The change is saved, and a full disk must not say otherwise. Rechecking finds it.
+    }
   };
 
   #touch({ append }: { append: boolean }): void {

@@ -8,7 +8,7 @@
  */
 
 import { UserError } from "../lib/errors.ts";
-import type { SealedRow, Store } from "./store.ts";
+import type { Store } from "./store.ts";
 
 export interface NewCheckpoint {
   /** Saving under the same id replaces the earlier one. */
@@ -45,8 +45,11 @@ export class Checkpoints {
     this.#now = now;
   }
 
-  /** Throws `inbox_full` rather than forget active work. */
-  save(given: NewCheckpoint): Checkpoint {
+  /**
+   * Throws `inbox_full` rather than forget active work, and counts each scope by itself. When there
+   * are many, those of a scope that `isGone` are forgotten.
+   */
+  save(given: NewCheckpoint, isGone: (scope: string) => boolean = () => false): Checkpoint {
     const store = this.#store;
     const checkpoint = { ...given, updatedAt: this.#now() };
     const key = store.seal.blind(given.id);
@@ -59,10 +62,7 @@ export class Checkpoints {
         store.close("checkpoints", key, checkpoint),
       );
       if (store.number("SELECT count(*) FROM checkpoints WHERE active") > MOST_ACTIVE) {
-        throw new UserError(`There are already ${MOST_ACTIVE} active checkpoints.`, {
-          hint: "Mark those whose work has ended as completed.",
-          code: "inbox_full",
-        });
+        this.#makeRoom(given.scope, isGone);
       }
       store.run(
         `DELETE FROM checkpoints WHERE position IN (
@@ -73,14 +73,25 @@ export class Checkpoints {
     return checkpoint;
   }
 
+  #makeRoom(ours: string | undefined, isGone: (scope: string) => boolean): void {
+    for (const [scope, saved] of Map.groupBy(this.list(), (each) => each.scope)) {
+      if (scope === ours && saved.length > MOST_ACTIVE) {
+        throw new UserError(`There are already ${MOST_ACTIVE} active checkpoints.`, {
+          hint: "Mark those whose work has ended as completed.",
+          code: "inbox_full",
+        });
+      }
+      for (const { id } of scope && scope !== ours && isGone(scope) ? saved : []) {
+        this.#store.run("DELETE FROM checkpoints WHERE key = ?", this.#store.seal.blind(id));
+      }
+    }
+  }
+
   /** Newest first. */
   list({ topic, scope, includeCompleted = false }: CheckpointFilter = {}): Checkpoint[] {
     return this.#store
-      .all<SealedRow>(
-        "SELECT key, sealed FROM checkpoints WHERE active OR ? ORDER BY position DESC",
-        Number(includeCompleted),
-      )
-      .map((row) => this.#store.open<Checkpoint>("checkpoints", row))
+      .select<Checkpoint>("checkpoints", "active OR ? ORDER BY position DESC", +includeCompleted)
+      .map((row) => row.value)
       .filter((each) =>
         (topic ?? each.topic) === each.topic && (scope ?? each.scope) === each.scope
       );

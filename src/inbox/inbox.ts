@@ -18,7 +18,7 @@ import { Changes, type WaitOptions } from "./changes.ts";
 import { Checkpoints } from "./checkpoints.ts";
 import { Records } from "./records.ts";
 import { LABELS } from "./schema.ts";
-import { type SealedRow, Store } from "./store.ts";
+import { Store, type Table } from "./store.ts";
 
 /** Who an item is for, what it is about, a wider grouping, and its sort. All are the caller's. */
 export type Labels = Partial<Record<typeof LABELS[number], string>>;
@@ -47,6 +47,7 @@ export interface PendingFilter extends Labels {
   after?: number;
   /** Only those that have been shown, or only those that have not. */
   shown?: boolean;
+  exceptTopics?: readonly string[];
 }
 
 export interface InboxOptions {
@@ -63,7 +64,7 @@ export interface InboxOptions {
   clock?: Clock;
 }
 
-interface Row extends SealedRow {
+interface Row {
   sequence: number;
   added_at: number;
   shown_at: number | null;
@@ -71,7 +72,6 @@ interface Row extends SealedRow {
 
 type Content<Body> = Omit<Item<Body>, "sequence" | "addedAt" | "shownAt">;
 
-const COLUMNS = "sequence, key, added_at, shown_at, sealed";
 const UNPINNED = "key NOT IN (SELECT key FROM checkpoints)";
 
 export class Inbox<Body> implements Disposable {
@@ -104,10 +104,11 @@ export class Inbox<Body> implements Disposable {
     return this.#store.transaction(action);
   }
 
-  /** Says whether it was new. Throws `inbox_full`. */
+  /** Says whether it was new. Throws `inbox_full` or `inbox_deleted`. */
   add({ fingerprint, ...item }: NewItem<Body>): boolean {
     const { mostPending = 100_000 } = this.#options;
     const key = this.#store.seal.blind(item.id);
+    this.assertPresent();
     return this.transaction(() => {
       if (this.recognise(item.id) !== "new") return false;
       if (this.count() >= mostPending) {
@@ -161,11 +162,17 @@ export class Inbox<Body> implements Disposable {
     return this.#store.number(`SELECT count(*) FROM items WHERE ${where}`, ...values);
   }
 
-  /** The newest `limit` pending or retained items, oldest first. */
-  recent({ topic, limit }: { topic?: string; limit: number }): Item<Body>[] {
+  /** The newest `limit` pending or retained items below the sequence `before`, oldest first. */
+  recent(query: { topic?: string; limit: number; before?: number }): Item<Body>[] {
+    const { topic, limit, before = Number.MAX_SAFE_INTEGER } = query;
     const values = topic === undefined ? [] : [this.#blind(topic)];
     const where = `sealed IS NOT NULL ${values.length ? "AND topic = ?" : ""}`;
-    return this.#select(`${where} ORDER BY sequence DESC LIMIT ?`, ...values, limit).reverse();
+    return this.#select(
+      `${where} AND sequence < ? ORDER BY sequence DESC LIMIT ?`,
+      ...values,
+      before,
+      limit,
+    ).reverse();
   }
 
   /** The sequence of the last item ever added, or 0. */
@@ -235,9 +242,24 @@ export class Inbox<Body> implements Disposable {
     return this.#changes.until(probe, options);
   }
 
-  /** Reads everything, and throws `inbox_damaged` unless all of it is sound. */
+  /** Throws `inbox_damaged` unless the file is sound. It decrypts nothing. */
+  check(): void {
+    this.#store.check();
+  }
+
+  /** Like `check`, but it also reads every row, and so sets aside all that are unreadable. */
   verify(): void {
     this.#store.verify();
+  }
+
+  /** The rows that could not be decrypted, which every read passes over. */
+  setAside(): { table: Table; sequence: number }[] {
+    return this.#store.all(`SELECT source AS "table", position AS sequence FROM set_aside`);
+  }
+
+  /** Throws `inbox_deleted` if its files are no longer the ones that it opened. */
+  assertPresent(): void {
+    this.#store.assertPresent();
   }
 
   [Symbol.dispose](): void {
@@ -256,13 +278,17 @@ export class Inbox<Body> implements Disposable {
       ...filter.shown === undefined ? [] : [`shown_at IS ${filter.shown ? "NOT" : ""} NULL`],
     ];
     const values = [filter.after ?? 0, ...labels.map((label) => this.#blind(filter[label]))];
+    if (filter.exceptTopics?.length) {
+      conditions.push("ifnull(topic, '') NOT IN (SELECT value FROM json_each(?))");
+      values.push(JSON.stringify(filter.exceptTopics.map((topic) => this.#blind(topic))));
+    }
     return [conditions.join(" AND "), values];
   }
 
   #select(clauses: string, ...values: (string | number | null)[]): Item<Body>[] {
-    return this.#store.all<Row>(`SELECT ${COLUMNS} FROM items WHERE ${clauses}`, ...values)
+    return this.#store.select<Content<Body>, Row>("items", clauses, ...values)
       .map((row) => ({
-        ...this.#store.open<Content<Body>>("items", row),
+        ...row.value,
         sequence: row.sequence,
         addedAt: row.added_at,
         shownAt: row.shown_at ?? undefined,

@@ -148,6 +148,48 @@ const edit = (sql) => (folder) => {
 };
 const write = (name, text) => (folder) => Deno.writeTextFileSync(`${folder}/${name}`, text);
 
+Deno.test("a row that cannot be decrypted is set aside, and the rest are read", () => {
+  using place = scratch();
+  using inbox = new Inbox(place.folder);
+  const records = inbox.records("state");
+  for (const id of ["a", "b"]) {
+    inbox.add({ id, body: id });
+    inbox.checkpoints.save(checkpoint(id));
+    records.set(id, id);
+  }
+  for (const table of ["items", "checkpoints", "records"]) {
+    edit(`UPDATE ${table} SET sealed = randomblob(60) WHERE rowid = 1`)(place.folder);
+  }
+  deepStrictEqual([ids(inbox.pending({ limit: 1 })), inbox.count()], [["b"], 1]);
+  deepStrictEqual([records.values(), records.countSetAside()], [["b"], 1]);
+  inbox.verify();
+  deepStrictEqual(inbox.setAside().map(({ table }) => table), ["items", "records", "checkpoints"]);
+  deepStrictEqual(ids(inbox.checkpoints.list()), ["b"]);
+});
+
+Deno.test("an inbox whose folder is deleted or replaced takes nothing more", () => {
+  using place = scratch();
+  using inbox = new Inbox(place.folder);
+  Deno.removeSync(place.folder, { recursive: true });
+  throws(() => inbox.add({ id: "a", body: 1 }), { code: "inbox_deleted" });
+  using _next = new Inbox(place.folder);
+  throws(() => inbox.add({ id: "a", body: 1 }), { code: "inbox_deleted" });
+});
+
+Deno.test("a scope full of checkpoints stops no other, and is emptied once it is gone", () => {
+  using place = scratch();
+  using inbox = new Inbox(place.folder, { durable: false });
+  const { checkpoints } = inbox;
+  inbox.transaction(() => {
+    for (let n = 0; n < 1000; n++) checkpoints.save(checkpoint(`${n}`, { scope: "full" }));
+  });
+  throws(() => checkpoints.save(checkpoint("more", { scope: "full" })), { code: "inbox_full" });
+  checkpoints.save(checkpoint("a", { scope: "other" }));
+  strictEqual(checkpoints.list().length, 1001);
+  checkpoints.save(checkpoint("b", { scope: "other" }), (scope) => scope === "full");
+  deepStrictEqual(ids(checkpoints.list()), ["b", "a"]);
+});
+
 const mishaps = [
   ["a missing key", (folder) => Deno.removeSync(`${folder}/inbox.key`), "inbox_key_lost"],
   ["a cut key", write("inbox.key", "abc"), "inbox_key_lost"],
@@ -160,8 +202,7 @@ const mishaps = [
     (folder) => Deno.truncateSync(`${folder}/inbox.sqlite`, 9000),
     "inbox_damaged",
   ],
-  ["a changed item", edit("UPDATE items SET sealed = randomblob(60)"), "inbox_damaged"],
-  ["a later format", edit("PRAGMA user_version = 2"), "inbox_too_new"],
+  ["a later format", edit("PRAGMA user_version = 99"), "inbox_too_new"],
 ];
 
 for (const [mishap, cause, code] of mishaps) {

@@ -1,4 +1,4 @@
-import type { SealedRow, Store } from "./store.ts";
+import type { Store } from "./store.ts";
 
 /** Encrypted values by name, for what a caller must save in one transaction with its items. */
 export class Records<Value> {
@@ -14,16 +14,12 @@ export class Records<Value> {
     return this.#store.seal.blind(this.#collection + name);
   }
 
-  #open(row: SealedRow): [string, Value] {
-    return this.#store.open("records", row);
+  #select(clauses: string, value: string): [string, Value][] {
+    return this.#store.select<[string, Value]>("records", clauses, value).map((row) => row.value);
   }
 
   get(name: string): Value | undefined {
-    const row = this.#store.get<SealedRow>(
-      "SELECT key, sealed FROM records WHERE key = ?",
-      this.#key(name),
-    );
-    return row && this.#open(row)[1];
+    return this.#select("key = ?", this.#key(name))[0]?.[1];
   }
 
   /** Also makes it the newest. */
@@ -43,10 +39,13 @@ export class Records<Value> {
 
   /** Oldest first. */
   entries(): [name: string, value: Value][] {
-    return this.#store.all<SealedRow>(
-      "SELECT key, sealed FROM records WHERE collection = ? ORDER BY position",
-      this.#collection,
-    ).map((row) => this.#open(row));
+    return this.#select("collection = ? ORDER BY position", this.#collection);
+  }
+
+  /** How many of these could not be decrypted, and are no longer read. */
+  countSetAside(): number {
+    const sql = "SELECT count(*) FROM set_aside WHERE collection = ?";
+    return this.#store.number(sql, this.#collection);
   }
 
   values(): Value[] {

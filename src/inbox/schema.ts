@@ -62,4 +62,9 @@ const FIRST_TABLES = `
   CREATE INDEX collections ON records (collection, position);
 `;
 
-export const MIGRATIONS: Migration[] = [FIRST_TABLES];
+/** Rows that could not be decrypted. An item's `position` is its sequence. */
+const SET_ASIDE = `CREATE TABLE set_aside (
+  source TEXT NOT NULL, position INTEGER NOT NULL, collection TEXT, key TEXT NOT NULL, sealed BLOB
+)`;
+
+export const MIGRATIONS: Migration[] = [FIRST_TABLES, SET_ASIDE];

@@ -12,7 +12,7 @@ import { messageOf, UserError } from "../lib/errors.ts";
 import { exists, makePrivateDirectory, readText, remove, writeAtomic } from "../lib/files.ts";
 import { KEY_BYTES } from "../lib/gcm.ts";
 import { restrictToOwner, syncDirectory } from "../lib/platform.ts";
-import { Sqlite, type SqliteFault } from "../lib/sqlite.ts";
+import { Sqlite, type SqliteFault, type SqlValue } from "../lib/sqlite.ts";
 import { randomHex } from "../lib/text.ts";
 import { MIGRATIONS } from "./schema.ts";
 import { Seal } from "./seal.ts";
@@ -20,7 +20,8 @@ import { Seal } from "./seal.ts";
 const DATABASE_FILE = "inbox.sqlite";
 const KEY_FILE = "inbox.key";
 
-export interface SealedRow {
+interface SealedRow {
+  position: number;
   key: string;
   sealed: Uint8Array;
 }
@@ -32,6 +33,7 @@ export class Store extends Sqlite {
   readonly seal: Seal;
   /** Random, and fixed for the life of this store. */
   readonly epoch: string;
+  readonly #keyText: string;
 
   /** Throws `inbox_key_lost`, `inbox_damaged`, `inbox_too_new` or `inbox_unusable`. */
   constructor(folder: string, { durable }: { durable: boolean }) {
@@ -48,6 +50,7 @@ export class Store extends Sqlite {
 
     super(database, { migrations: MIGRATIONS, explain: explainIn(folder), durable });
     this.folder = folder;
+    this.#keyText = keyText;
     this.seal = new Seal(Uint8Array.fromHex(keyText));
     try {
       this.exec("PRAGMA secure_delete = ON");
@@ -70,22 +73,56 @@ export class Store extends Sqlite {
     return this.seal.close(value, `${table}:${key}`);
   }
 
-  open<Value>(table: Table, { key, sealed }: SealedRow): Value {
-    const value = this.seal.open(sealed, `${table}:${key}`);
-    if (value === undefined) throw damaged(this.folder, `one of its ${table} cannot be decrypted`);
-    return value as Value;
+  /**
+   * The rows that `clauses` select, each with its decrypted `value`. One that cannot be decrypted
+   * is set aside, so that it harms nothing else.
+   */
+  select<Value, Row = unknown>(
+    table: Table,
+    clauses: string,
+    ...values: SqlValue[]
+  ): (Row & { value: Value })[] {
+    const sql = `SELECT rowid AS position, * FROM ${table} WHERE ${clauses}`;
+    const rows = this.all<Row & SealedRow>(sql, ...values)
+      .map((row) => ({
+        ...row,
+        value: this.seal.open(row.sealed, `${table}:${row.key}`) as Value,
+      }));
+    const unreadable = rows.filter(({ value }) => value === undefined);
+    if (!unreadable.length) return rows;
+    this.transaction(() => {
+      for (const { position } of unreadable) {
+        const collection = table === "records" ? "collection" : "NULL";
+        const row = `FROM ${table} WHERE rowid = ?`;
+        this.run(
+          `INSERT INTO set_aside SELECT '${table}', rowid, ${collection}, key, sealed ${row}`,
+          position,
+        );
+        this.run(`DELETE ${row}`, position);
+      }
+    });
+    return this.select(table, clauses, ...values);
   }
 
-  /** Reads everything, and throws `inbox_damaged` unless all of it is sound. */
+  /** Throws `inbox_damaged` unless the file is sound, and sets aside every unreadable row. */
   verify(): void {
     this.check();
     for (const table of ["items", "checkpoints", "records"] as const) {
-      // A row at a time, since they may not fit in memory together.
-      const next = `SELECT rowid AS id, key, sealed FROM ${table}
-        WHERE sealed IS NOT NULL AND rowid > ? ORDER BY rowid LIMIT 1`;
-      let row: SealedRow & { id: number } | undefined;
-      while ((row = this.get(next, row?.id ?? 0))) this.open(table, row);
+      // A few at a time, since they may not fit in memory together.
+      const next = "sealed IS NOT NULL AND rowid > ? ORDER BY rowid LIMIT 20";
+      let after: number | undefined = 0;
+      while ((after = this.select<unknown, SealedRow>(table, next, after).at(-1)?.position));
     }
+  }
+
+  /** SQLite would go on writing to a deleted file, which nobody could ever read. */
+  assertPresent(): void {
+    const sameKey = readText(join(this.folder, KEY_FILE))?.trim() === this.#keyText;
+    if (sameKey && exists(join(this.folder, DATABASE_FILE))) return;
+    throw new UserError(`The inbox in ${this.folder} was deleted or replaced while in use.`, {
+      hint: "Start this program again.",
+      code: "inbox_deleted",
+    });
   }
 }
 

@@ -246,7 +246,7 @@ export class Mailbox implements Disposable {
       const untold = untoldCheckpoints(this.#inbox);
       untold.set(id, session.id);
       untold.keepNewest(1000);
-      this.#inbox.checkpoints.save({ ...given, id, scope });
+      this.#inbox.checkpoints.save({ ...given, id, scope }, (folder) => !exists(folder));
     });
   }
 
