@@ -55,6 +55,12 @@ test("an installed service works events in the folder that it was installed from
   match(service.stderr, /in .*home dir\/work/);
   strictEqual(papaya.requestsTo("/me/connection")[0].body.capabilities.max_concurrent_subjects, 2);
   strictEqual((await service.kill()).code, 0);
+
+  machine.write(join(machine.home, "service.env"), 'A=1\nSECRET="a b\n');
+  strictEqual((await rig.startUnit().finished).code, 78);
+  for (const command of [["service", "status"], ["doctor"]]) {
+    match((await machine.run(command)).stdout, /Line 2 of .*service.env has a quote/);
+  }
 });
 
 test("a revoked token stops the service for good, and status says why", async () => {

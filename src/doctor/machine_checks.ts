@@ -20,6 +20,7 @@ import { requireProgram } from "../lib/process.ts";
 import { lastingExecutable, PROGRAM } from "../lib/self.ts";
 import type { World } from "../lib/world.ts";
 import { installedServices, serviceReport, variablesFile } from "../service/services.ts";
+import { readVariables } from "../service/variables_file.ts";
 import { type Check, fail, ok, warn } from "./check.ts";
 
 export function modeChecks(world: World): Check[] {
@@ -87,6 +88,7 @@ export async function workerChecks({ agent, harness }: Connection, world: World)
 }
 
 export function serviceChecks(world: World): Promise<Check[]> {
+  readVariables(variablesFile(world));
   return Promise.all(
     installedServices(world).map(async (name) => {
       const { running, state, stopped_because, restart_command } = await serviceReport(name, world);

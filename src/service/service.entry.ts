@@ -4,7 +4,6 @@
  * @module
  */
 
-import { parseEnv } from "node:util";
 import { dirname } from "pathe";
 import { homeOf } from "../home/home.ts";
 import { installLasting } from "../install/installation.ts";
@@ -19,6 +18,7 @@ import type { ListenFlags } from "../listener/flags.ts";
 import { sessionClaimOn } from "../sessions/routing/routing.ts";
 import { flagWords, serviceVariables } from "./definition.ts";
 import { serviceFiles, serviceManager, serviceReport, variablesFile } from "./services.ts";
+import { readVariables } from "./variables_file.ts";
 
 export { installedServices, removeServices, serviceName, serviceReport } from "./services.ts";
 
@@ -29,10 +29,6 @@ const NEEDS_A_PERSON = [
   ...["ledger_too_new", "worktree_unusable"],
 ];
 const LARGEST_LOG_BYTES = 5_000_000;
-
-function ownVariables(world: World): Record<string, string> {
-  return parseEnv(readText(variablesFile(world)) ?? "") as Record<string, string>;
-}
 
 export async function install(
   name: string,
@@ -45,7 +41,7 @@ export async function install(
   const files = serviceFiles(name, world);
   const { carried, withheld } = serviceVariables(env);
   const variables = { ...carried, PAPAYA_AGENT_HOME: homeOf(world) };
-  const own = ownVariables(world);
+  const own = readVariables(variablesFile(world));
   const { planOf } = await import("../listener/listen.entry.ts");
   const plan = await planOf(flags, { ...world, env: { HOME: env.HOME, ...variables, ...own } });
   // The service must not change its agent when a later `connect` changes the default.
@@ -93,14 +89,14 @@ function needsAPerson(error: unknown): error is UserError {
 /** `listen`, with an exit status that tells the manager whether to start it again. */
 export async function run(name: string, flags: ListenFlags, world: World): Promise<number | void> {
   const files = serviceFiles(name, world);
-  const own = ownVariables(world);
-  const env = { ...world.env, ...own };
-  // The runtime reads proxies and certificates from the real environment.
-  for (const [variable, value] of Object.entries(own)) Deno.env.set(variable, value);
-  prepareNetwork(env);
   remove(files.refusal);
   keepSmall(files.log);
   try {
+    const own = readVariables(variablesFile(world));
+    const env = { ...world.env, ...own };
+    // The runtime reads proxies and certificates from the real environment.
+    for (const [variable, value] of Object.entries(own)) Deno.env.set(variable, value);
+    prepareNetwork(env);
     return await (await import("../listener/listen.entry.ts")).listen(
       flags,
       { ...world, env },
