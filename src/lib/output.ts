@@ -13,10 +13,18 @@ export interface Sink {
   isTerminal(): boolean;
 }
 
+/** What `JSON.stringify` leaves raw, though it drives a terminal, breaks a line or reorders text. */
+const UNSAFE = /[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
+
+/** In JSON these occur only inside strings, where the escape means the same. */
+function escaped(text: string): string {
+  return text.replace(UNSAFE, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
 export function outputTo(sink: Sink): Output {
   const write = (text: string): void => {
     try {
-      writeAll(sink, text);
+      writeAll(sink, escaped(text));
     } catch (error) {
       // The reader has gone, as `head` does or a closed terminal. That must not end work under way.
       if (!(error instanceof Deno.errors.BrokenPipe) && !/os error 5\)/.test(String(error))) {
