@@ -144,3 +144,18 @@ Deno.test("agents remove takes the agent's every token, and leaves other harness
   await machine.run(["agents", "remove"], { stdin: "all\n" });
   strictEqual(readText(join(machine.home, "connect-token")), undefined);
 });
+
+Deno.test("--agent never takes a name for another with different signs", async () => {
+  await using setup = newMachine();
+  const { papaya: { directory }, machine } = setup;
+  directory.addAgent("C# reviewer");
+  strictEqual((await setup.connect("--agent", "C++ reviewer")).code, 1);
+  await setup.connect("--agent", "C# reviewer");
+  const remove = () => machine.run(["agents", "remove", "--agent", "C++ reviewer"]);
+  strictEqual((await remove()).code, 1);
+
+  const { id } = directory.addAgent("C++ reviewer", { handle: "c-reviewer-2" });
+  await setup.connect("--agent", "C++ reviewer");
+  strictEqual(setup.config().connect.agent_id, id);
+  strictEqual((await remove()).stdout, "Removed C++ reviewer.\n");
+});

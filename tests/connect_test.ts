@@ -167,7 +167,7 @@ Deno.test("connect refuses a choice that it cannot make, and mints nothing", asy
     [["--workspace", "nowhere"], 1, /No workspace matches "nowhere"/],
     [["--read-only"], 1, /only with --via-proxy/],
     [["--device"], 2, /do not go together/],
-    [["--harness", "vim"], 2, /Choose from claude, cursor, codex/],
+    [["--harness", "vim"], 2, /Choose from claude, codex, cursor/],
   ];
   for (const [flags, status, message] of refusals) {
     const { code, stderr } = await setup.connect(...flags);

@@ -7,6 +7,7 @@
 import type { AgentEntry, Config } from "../home/config_schema.ts";
 import { parseTimestamp } from "../lib/clock.ts";
 import { UserError } from "../lib/errors.ts";
+import { matching } from "../lib/names.ts";
 import { slug } from "../lib/text.ts";
 import type { Harness } from "../hosts/registry.ts";
 
@@ -43,9 +44,10 @@ export function configuredAgents(config: Config, connectToken?: string): Configu
 }
 
 export function agentByRef(agents: readonly ConfiguredAgent[], ref: string): ConfiguredAgent {
-  const found = agents.find((agent) => agent.ref === slug(ref) || agent.id === ref);
-  if (found) return found;
-  throw new UserError(`No agent "${ref}" is set up on this machine.`, {
+  const found = matching(agents.map((agent) => ({ ...agent, handle: agent.ref, agent })), ref);
+  if (found.length === 1) return found[0]!.agent;
+  const count = found.length ? "More than one" : "No";
+  throw new UserError(`${count} agent "${ref}" is set up on this machine.`, {
     hint: agents.length
       ? `Choose from ${agents.map((agent) => agent.ref).join(", ")}.`
       : "Run papaya-agent connect",

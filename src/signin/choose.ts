@@ -5,16 +5,10 @@
  */
 
 import { UserError } from "../lib/errors.ts";
+import { matching, type Named } from "../lib/names.ts";
 import { oneLine } from "../lib/text.ts";
 import type { RemoteAgent, Workspace } from "../papaya/user_api.ts";
 import type { Prompter } from "./prompter.ts";
-
-export interface Named {
-  readonly id: string;
-  readonly name?: string;
-  readonly handle?: string;
-  readonly slug?: string;
-}
 
 export interface Candidates<T extends Named> {
   readonly kind: "workspace" | "agent";
@@ -32,23 +26,6 @@ export function agentsIn<T extends RemoteAgent>(all: readonly T[]): Candidates<T
   const label = ({ id, name, handle, role }: T): string =>
     oneLine([name || id, handle && `@${handle}`, role && `(${role})`].filter(Boolean).join(" "));
   return { kind: "agent", all, label };
-}
-
-/** Case and punctuation aside. Unlike a slug it keeps every alphabet, so no two names become one. */
-function loosely(text: string): string {
-  return text.normalize().toLowerCase().split(/[^\p{L}\p{M}\p{N}]+/u).filter(Boolean).join("-");
-}
-
-/** Whole matches only. An id or a handle wins over somebody else's similar name. */
-export function matching<T extends Named>(all: readonly T[], wanted: string): T[] {
-  const exact = wanted.replace(/^@/, "").toLowerCase();
-  const byKey = all.filter(({ id, handle, slug }) =>
-    [id, handle, slug].some((key) => key?.toLowerCase() === exact)
-  );
-  if (byKey.length) return byKey;
-  return all.filter(({ name, handle, slug }) =>
-    [name, handle, slug].some((key) => key && (loosely(key) || key) === (loosely(wanted) || wanted))
-  );
 }
 
 export interface Choosing {

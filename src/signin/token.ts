@@ -7,10 +7,10 @@
  */
 
 import { isUserError, UserError } from "../lib/errors.ts";
+import { matching } from "../lib/names.ts";
 import { whoami } from "../papaya/agent_api.ts";
 import { isApiError } from "../papaya/api_error.ts";
 import { UserApi } from "../papaya/user_api.ts";
-import { matching } from "./choose.ts";
 import {
   connectAsChosenAgent,
   type Connected,
