@@ -3,7 +3,7 @@ import { join } from "pathe";
 import { writeConnectedHome } from "../tools/connected.ts";
 import { startPapaya } from "../tools/local-papaya/mod.ts";
 import { until } from "../tools/machine.ts";
-import { filesIn, newMachine } from "./support/signing_in.ts";
+import { approve, filesIn, newMachine } from "./support/signing_in.ts";
 
 Deno.test("workspaces prints a table, JSON lines or ids, with names made harmless", async () => {
   await using setup = newMachine();
@@ -136,4 +136,30 @@ Deno.test("logout --revoke ends this machine's connections only, or else changes
   outage.remove();
   match((await machine.run(["logout", "--revoke"])).stdout, /Revoked 2 connections/);
   deepStrictEqual(papaya.directory.connections.filter(({ revoked }) => !revoked), [elsewhere]);
+});
+
+Deno.test("logout --revoke ends replaced and removed connections too, on each server", async () => {
+  await using setup = newMachine();
+  await using other = startPapaya();
+  const { machine, papaya } = setup;
+  const live = () =>
+    [papaya, other].map(({ directory }) => directory.connections.filter((c) => !c.revoked).length);
+  const there = { env: { PAPAYA_API_URL: other.url } };
+  await setup.connect();
+  const byDevice = machine.start(["connect", "--device", "--no-browser", "--no-install"]);
+  await approve(byDevice);
+  await byDevice.finished;
+  await machine.run(["login", "--token-stdin"], { stdin: papaya.connect().token });
+  await machine.run(["agents", "remove", "--agent", "scout"]);
+  await machine.run(["login", "--token-stdin"], { stdin: other.connect().token, ...there });
+
+  const refused = await machine.run(["logout", "--revoke"], there);
+  strictEqual(refused.code, 1);
+  match(refused.stderr, new RegExp(`1 connection may still work.*${other.url}`));
+  await setup.connect();
+  await setup.withPassword(["connect", "--password", "--no-install", "--harness=codex"], "", there);
+  deepStrictEqual(live(), [1, 2]);
+  strictEqual((await machine.run(["logout", "--revoke"])).code, 0);
+  deepStrictEqual(live(), [0, 0]);
+  deepStrictEqual(Object.keys(setup.config()).filter((key) => /other|displaced/.test(key)), []);
 });

@@ -41,9 +41,27 @@ const connectRecord = z.looseObject({
   agent_ref: text,
   agent_id: text,
   workspace_id: text,
+  workspace_name: text,
+  email: text,
   connection_id: text,
   harness: text,
   updated_at: text,
+});
+
+const madeConnection = z.object({
+  id: z.string(),
+  agent_id: z.string(),
+  workspace_id: z.string(),
+  server_url: text,
+});
+
+const trigger = z.looseObject({
+  connection_id: text,
+  created_at: text,
+  answers_mentions: z.nullish(z.boolean()),
+  /** These two are ours. */
+  workspace_id: text,
+  server_url: text,
 });
 
 export const configSchema = z.looseObject({
@@ -57,8 +75,15 @@ export const configSchema = z.looseObject({
   token_origins: z.nullish(z.record(z.string(), z.string())),
   /** Ours: when each connection was made, by the server's clock. */
   connection_created_at: z.nullish(z.record(z.string(), z.string())),
+  /** Ours: connections made here whose tokens are no longer stored, and may still work. */
+  displaced_connections: z.nullish(z.array(madeConnection)),
+  /** Ours: by API address, the refresh tokens with which those on other servers can be revoked. */
+  other_sessions: z.nullish(z.record(z.string(), z.string())),
+  /** By agent id, then by URL. */
+  triggers: z.nullish(z.record(z.string(), z.record(z.string(), trigger))),
 });
 
+export type MadeConnection = z.infer<typeof madeConnection>;
 export type Config = z.infer<typeof configSchema>;
 export type AgentEntry = z.infer<typeof agentEntry>;
 export type ConnectRecord = z.infer<typeof connectRecord>;

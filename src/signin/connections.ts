@@ -23,6 +23,7 @@ import {
   forgetAgent,
   type Issued,
   latestConnectToken,
+  notingDisplaced,
   type Placement,
   predecessorOf,
   recordConnection,
@@ -95,7 +96,7 @@ async function save(home: string, issued: Issued, placement: Placement): Promise
 async function change<T>(home: string, edit: (config: Config) => T): Promise<T> {
   const [result, token] = await updateConfig(
     home,
-    (config) => [edit(config), latestConnectToken(config)] as const,
+    (config) => [notingDisplaced(config, edit), latestConnectToken(config)] as const,
   );
   if (token) writeConnectToken(home, token);
   return result;

@@ -9,7 +9,8 @@
 
 import { configuredAgents, newestToken, tokenFor } from "../agent/agents.ts";
 import { type Harness, harnessNamed } from "../hosts/registry.ts";
-import type { AgentEntry, Config, ConnectRecord } from "../home/config_schema.ts";
+import { connectionsOf } from "../agent/stored_connections.ts";
+import type { AgentEntry, Config, ConnectRecord, MadeConnection } from "../home/config_schema.ts";
 import { issuerOf, recordIssuer } from "../home/token_origins.ts";
 import { parseTimestamp, timestamp } from "../lib/clock.ts";
 import { slug } from "../lib/text.ts";
@@ -151,6 +152,35 @@ export function forgetAgent(config: Config, agentId: string): void {
   const time = (record: ConnectRecord): number => parseTimestamp(record.updated_at) ?? 0;
   config.connect = others.map(([, record]) => record).filter((record) => record.agent_id)
     .sort((a, b) => time(b) - time(a))[0];
+}
+
+/** Every connection made here, as far as the config knows, once each. */
+export function madeConnections(config: Config, connectToken?: string): MadeConnection[] {
+  const stored = configuredAgents(config, connectToken).flatMap((agent) =>
+    connectionsOf(config, agent).map(({ id, apiUrl }) => ({
+      id,
+      agent_id: agent.id,
+      workspace_id: agent.entry.workspace_id ?? "",
+      server_url: apiUrl,
+    }))
+  );
+  const all = [...config.displaced_connections ?? [], ...stored];
+  return [...new Map(all.map((each) => [placeOf(each), each])).values()];
+}
+
+function placeOf({ server_url, agent_id, id }: MadeConnection): string {
+  return `${server_url} ${agent_id} ${id}`;
+}
+
+/** Applies `edit`, and notes each connection whose token it drops, for `logout --revoke`. */
+export function notingDisplaced<T>(config: Config, edit: (config: Config) => T): T {
+  const before = madeConnections(config);
+  delete config.displaced_connections;
+  const result = edit(config);
+  const kept = madeConnections(config).map(placeOf);
+  const displaced = before.filter((each) => !kept.includes(placeOf(each)));
+  if (displaced.length) config.displaced_connections = displaced;
+  return result;
 }
 
 /** What `connect-token` must hold, where the config knows. */

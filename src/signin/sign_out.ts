@@ -4,14 +4,17 @@
  * @module
  */
 
-import { inHome } from "../home/home.ts";
-import { readAgents } from "../agent/connection.ts";
-import { connectionsOf } from "../agent/stored_connections.ts";
-import { damagedConfigs, setAsideDamagedConfig, updateConfig } from "../home/config.ts";
-import { connectTokenPath } from "../home/connect_token.ts";
+import { damagedConfigs, readConfig, setAsideDamagedConfig, updateConfig } from "../home/config.ts";
+import { connectTokenPath, readConnectToken } from "../home/connect_token.ts";
 import { contextCacheFolder } from "../home/context_cache.ts";
+import { homeOf, inHome } from "../home/home.ts";
+import { isUserError, UserError } from "../lib/errors.ts";
 import { remove } from "../lib/files.ts";
-import type { UserApi } from "../papaya/user_api.ts";
+import { counted } from "../lib/text.ts";
+import type { World } from "../lib/world.ts";
+import { PRODUCTION_URL } from "../papaya/endpoints.ts";
+import { madeConnections } from "./records.ts";
+import { userApiAt } from "./user_session.ts";
 
 /** Returns the damaged configs that went too, since they hold tokens like any other. */
 export async function signOut(home: string): Promise<string[]> {
@@ -24,18 +27,38 @@ export async function signOut(home: string): Promise<string[]> {
     delete config.connect_by_harness;
     delete config.connection_created_at;
     delete config.client_token;
+    delete config.displaced_connections;
+    delete config.other_sessions;
   });
   const damaged = damagedConfigs(home);
   for (const path of [contextCacheFolder(home), inHome(home, "sessions"), ...damaged]) remove(path);
   return damaged;
 }
 
-/** Ends this machine's connections on the server, so that copies of their tokens die too. */
-export async function revokeConnections(home: string, api: UserApi): Promise<number> {
-  const { config, agents } = readAgents(home);
-  const revocations = agents.flatMap((agent) => {
-    const key = { id: agent.id, workspaceId: agent.entry.workspace_id ?? "" };
-    return connectionsOf(config, agent).map(({ id }) => api.revokeConnection(key, id));
+/** Ends every connection made here, each on its own server, so that copies of the tokens die too. */
+export async function revokeConnections(world: World): Promise<number> {
+  const home = homeOf(world);
+  const made = madeConnections(readConfig(home), readConnectToken(home));
+  const servers = Map.groupBy(made, ({ server_url }) => server_url ?? PRODUCTION_URL);
+  for (const [apiUrl, connections] of servers) {
+    const api = await userApiAt(apiUrl, world).catch((cause) => {
+      if (!isUserError(cause, "not_signed_in")) throw cause;
+      throw new UserError(
+        `${counted(connections.length, "connection")} may still work. ${cause.message}`,
+        {
+          hint: `Sign in with PAPAYA_API_URL=${apiUrl} papaya-agent connect, and try again.`,
+          cause,
+        },
+      );
+    });
+    await Promise.all(
+      connections.map(({ id, agent_id, workspace_id }) =>
+        api.revokeConnection({ id: agent_id, workspaceId: workspace_id }, id)
+      ),
+    );
+  }
+  if (made.every(({ id }) => id !== "default")) return made.length;
+  throw new UserError("Papaya gave no id for one of the connections, so it may still work.", {
+    hint: "End it in the Papaya app, and run papaya-agent logout",
   });
-  return (await Promise.all(revocations)).length;
 }

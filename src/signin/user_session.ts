@@ -19,6 +19,7 @@ import { AuthApi, type SessionGrant } from "../papaya/auth_api.ts";
 import { apiUrlForToken } from "../papaya/endpoints.ts";
 import { Http } from "../papaya/http.ts";
 import { UserApi } from "../papaya/user_api.ts";
+import { madeConnections } from "./records.ts";
 
 /** Calls Papaya as the person. Throws `not_signed_in`, now or once the session proves dead. */
 export function userApi(world: World): UserApi {
@@ -38,9 +39,37 @@ export async function saveSession(
   typedEmail?: string,
 ): Promise<void> {
   await updateConfig(home, (config) => {
+    const earlier = config.session?.refresh_token;
+    const issuer = earlier && issuerOf(config, earlier);
+    if (issuer && madeConnections(config).some(({ server_url }) => server_url === issuer)) {
+      (config.other_sessions ??= {})[issuer] = earlier;
+    }
+    delete config.other_sessions?.[apiUrl];
+    if (!Object.keys(config.other_sessions ?? {}).length) delete config.other_sessions;
     config.server_url = apiUrl;
     store(config, apiUrl, grant, typedEmail);
   });
+}
+
+/** Calls one server as the person, also when a sign-in elsewhere has since replaced the session. */
+export async function userApiAt(apiUrl: string, world: World): Promise<UserApi> {
+  const home = homeOf(world);
+  const config = readConfig(home);
+  const { session, other_sessions } = config;
+  if (session?.refresh_token && (issuerOf(config, session.refresh_token) ?? apiUrl) === apiUrl) {
+    return userApi({ ...world, env: { ...world.env, PAPAYA_API_URL: apiUrl } });
+  }
+  const refreshToken = other_sessions?.[apiUrl];
+  const message = `You are not signed in to ${apiUrl}.`;
+  if (!refreshToken) throw notSignedIn(message);
+  const grant = await new AuthApi(new Http({ apiUrl })).refresh(refreshToken).catch((error) => {
+    throw isApiError(error, 400, 401, 403) ? notSignedIn(message, error) : error;
+  });
+  await updateConfig(home, ({ other_sessions }) => {
+    if (other_sessions) other_sessions[apiUrl] = grant.refresh_token;
+  });
+  const credentials = { token: () => grant.access_token };
+  return new UserApi(new Http({ apiUrl, credentials }), { signal: world.signal });
 }
 
 interface Saved {

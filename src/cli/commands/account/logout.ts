@@ -1,7 +1,6 @@
 import { homeOf } from "../../../home/home.ts";
 import { counted } from "../../../lib/text.ts";
 import { revokeConnections, signOut } from "../../../signin/sign_out.ts";
-import { userApi } from "../../../signin/user_session.ts";
 import { defineCommand } from "../../command.ts";
 
 export const logout = defineCommand({
@@ -9,12 +8,12 @@ export const logout = defineCommand({
   summary: "Remove your session and every agent's token from this machine",
   details: "A listener or session that is running keeps the token it has, unless you revoke it.",
   examples: ["logout", "logout --revoke"],
-  flags: { revoke: { help: "First end this machine's connections in Papaya; needs your session" } },
+  flags: { revoke: { help: "First end every connection that was made here; needs your session" } },
 
   async run({ revoke }, world) {
     const home = homeOf(world);
     if (revoke) {
-      const count = await revokeConnections(home, userApi(world));
+      const count = await revokeConnections(world);
       world.stdout.line(`Revoked ${counted(count, "connection")}.`);
     }
     const damaged = await signOut(home);
