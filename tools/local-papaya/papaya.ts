@@ -2,6 +2,7 @@
 
 import { type Json, Refusal } from "./http.ts";
 import { HostedMcp } from "./mcp/hosted.ts";
+import { servePerson } from "./mcp/person.ts";
 import { accountRoutes } from "./routes/account.ts";
 import { contentRoutes } from "./routes/content.ts";
 import { instructionRoutes } from "./routes/instructions.ts";
@@ -99,7 +100,7 @@ export class Papaya extends World {
       if (text !== "" && body === undefined) throw new Refusal(422, "The body is not JSON");
       if (url.pathname === "/api/v1/mcp/") {
         const connection = authenticate(this, token);
-        if (!connection) throw new Refusal(403, "This route needs an agent token");
+        if (!connection) return await servePerson(request, body, this);
         return await this.mcp.handle(request, body, connection);
       }
       const processId = logged.headers["x-papaya-process-id"];

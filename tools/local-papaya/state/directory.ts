@@ -26,6 +26,10 @@ export interface Agent {
   handle: string;
   role: string;
   active: boolean;
+  /** For an engineering agent: the harness that it was created for, or "" for none. */
+  engineerFor?: string;
+  /** The id of the connection that answers its mentions. */
+  answerer?: string;
   workspace: Workspace;
   context: AgentContext;
   memories: string[];
@@ -49,6 +53,7 @@ export interface Connection {
   /** Every runtime declaration received, oldest first. */
   declarations: Json[];
   declaredProcesses: Set<string>;
+  deliverySecret?: string;
 }
 
 export interface ConnectOptions {
