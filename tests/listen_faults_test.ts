@@ -54,7 +54,7 @@ Deno.test("errors and lost replies on every route only delay the work", async ()
 
 Deno.test("pages that make no sense end the listener after three", async () => {
   await using it = listening();
-  const fault = it.papaya.faults.add({ route: /GET .*\/events$/, status: 200, body: "<html>" });
+  const fault = it.papaya.faults.add({ route: /GET .*\/events$/, status: 200, body: {} });
   const { code, stderr } = await (await it.listen()).finished;
   deepStrictEqual([code, fault.hits], [1, 3]);
   match(stderr, /Events cannot be read/);

@@ -90,10 +90,11 @@ export function resolveConnection(
   };
 }
 
-/** `processId` names this process to the server, where that matters. */
+/** `processId` names a process that runs for long to the server. */
 export function apiOf(connection: Connection, processId?: string): AgentApi {
   const { apiUrl, credentials, workspaceId } = connection;
-  return new AgentApi(new Http({ apiUrl, credentials, processId }), workspaceId);
+  const patient = processId !== undefined;
+  return new AgentApi(new Http({ apiUrl, credentials, processId, patient }), workspaceId);
 }
 
 /** The config with every agent that can be acted as. */

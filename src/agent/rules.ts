@@ -1,13 +1,13 @@
 /**
  * The checkable part of an agent's rules, for the pass-through, `guard` and the smaller servers.
  *
- * A rule that we cannot read never blocks anything.
+ * A rule that we cannot read never blocks anything. An input that we cannot search breaks the rule.
  *
  * @module
  */
 
 import { globMatcher } from "../lib/glob.ts";
-import { pythonDumps, valueAt } from "../lib/json.ts";
+import { isTooDeep, MOST_DEPTH, pythonDumps, valueAt } from "../lib/json.ts";
 import { oneLine } from "../lib/text.ts";
 import { textAt } from "../papaya/events.ts";
 
@@ -38,17 +38,21 @@ export function ruleCheck(rules: readonly unknown[]): RuleCheck {
   const byTool = new Map<string, Rule[]>();
   return (tool, input) => {
     if (!byTool.has(tool)) byTool.set(tool, readable.filter((rule) => rule.covers(tool)));
-    let searched: string | undefined;
+    let searched: string | null | undefined;
     const broken = byTool.get(tool)!.flatMap(({ source, substring }) => {
       if (substring === undefined) return `${headingOf(source)} (${oneLine(tool)} is not allowed.)`;
-      if ((searched ??= searchable(input())).includes(substring)) return [];
-      return `${headingOf(source)} (The input of ${oneLine(tool)} must contain "${substring}".)`;
+      if ((searched ??= searchable(input()))?.includes(substring)) return [];
+      const need = searched === null
+        ? `be nested at most ${MOST_DEPTH} deep to be checked`
+        : `contain "${substring}"`;
+      return `${headingOf(source)} (The input of ${oneLine(tool)} must ${need}.)`;
     });
     return broken.join("\n") || undefined;
   };
 }
 
-function searchable(input: unknown): string {
+function searchable(input: unknown): string | null {
+  if (isTooDeep(input)) return null;
   return typeof input === "string" ? input : pythonDumps(input, { ascii: false });
 }
 

@@ -42,15 +42,29 @@ export function mayLoseNumbers(text: string): boolean {
   return /(?:^|[:,[])\s*(?:-0|-?\d+[.eE]|-?\d{16})/.test(text);
 }
 
-/** Like `JSON.parse`, but `JSON.stringify` gives each number back as it was written. */
+/** Code that walks a value, `JSON.stringify` included, runs out of stack at some thousands. */
+export const MOST_DEPTH = 200;
+
+export function isTooDeep(value: unknown, room = MOST_DEPTH): boolean {
+  if (typeof value !== "object" || value === null || json.isRawJSON(value)) return false;
+  return room === 0 || Object.values(value).some((inner) => isTooDeep(inner, room - 1));
+}
+
+/** Like `JSON.parse`, but unless it is too deep `JSON.stringify` gives each number back as written. */
 export function parseExact(text: string): unknown {
   // Reviving is several times slower, and most texts hold no number that it would change.
   if (!mayLoseNumbers(text)) return JSON.parse(text);
-  return JSON.parse(text, (_key: string, value: unknown, context?: { source?: string }) => {
-    const source = context?.source;
-    if (typeof value !== "number" || source === undefined) return value;
-    return String(value) === source ? value : json.rawJSON(source);
-  });
+  try {
+    return JSON.parse(text, (_key: string, value: unknown, context?: { source?: string }) => {
+      const source = context?.source;
+      if (typeof value !== "number" || source === undefined) return value;
+      return String(value) === source ? value : json.rawJSON(source);
+    });
+  } catch (error) {
+    // Reviving recurses, and has run out of stack.
+    if (error instanceof RangeError) return JSON.parse(text);
+    throw error;
+  }
 }
 
 /** The value of a number from `parseExact`, or of a numeric string. */

@@ -21,8 +21,11 @@ export interface TransportRequest extends Outgoing {
   readonly standing?: boolean;
 }
 
-/** Reads an answer, calling `heard` for each piece. For a repeatable request it may run twice. */
-export type AnswerReader<T> = (response: Response, heard: () => void) => Promise<T>;
+/**
+ * Reads an answer. It calls `heard` for each piece, with `true` once it needs no more. For a
+ * repeatable request it may run twice.
+ */
+export type AnswerReader<T> = (response: Response, heard: (enough?: true) => void) => Promise<T>;
 
 export interface Transport {
   /** Rejects with the signal's reason, with what `read` threw, or with the network's failure. */
@@ -39,6 +42,8 @@ interface Exchange {
   /** Whether to send it again if it stalls. */
   readonly resendable: boolean;
   heardAt: number;
+  /** What is left of the answer is read only so that the connection can be used again. */
+  draining?: true;
   stalled?: true;
 }
 
@@ -54,6 +59,8 @@ export class PooledTransport implements Transport {
   readonly #sockets = new Set<Socket>();
   #pool: ConnectionPool | undefined;
   #clockOffsetMs: number;
+  /** Grows while the server is slow, when asking twice would only add to its load. */
+  #stallMs = STALL_MS;
   #sweeping = false;
 
   constructor(clock: Clock) {
@@ -68,11 +75,13 @@ export class PooledTransport implements Transport {
       const now = this.#checkClocks();
       const pool = this.#pool ??= new ConnectionPool(this.#clock);
       const controller = new AbortController();
-      // A new connection that is slow would be no quicker the second time.
-      const resendable = first && repeatable && pool.heardAt !== undefined;
+      const resendable = first && repeatable;
       const exchange: Exchange = { request, pool, controller, resendable, heardAt: now };
       const abort = (): void => controller.abort(signal!.reason);
-      const heard = (): void => void (exchange.heardAt = pool.heardAt = this.#clock.uptime());
+      const heard = (enough?: true): void => {
+        exchange.heardAt = pool.heardAt = this.#clock.uptime();
+        exchange.draining ??= enough;
+      };
       signal?.addEventListener("abort", abort);
       this.#exchanges.add(exchange);
       pool.hold();
@@ -80,6 +89,7 @@ export class PooledTransport implements Transport {
       try {
         const response = await pool.fetch(request, controller.signal);
         heard();
+        if (repeatable) this.#stallMs = Math.max(STALL_MS, 2 * (exchange.heardAt - now));
         return await read(response, heard);
       } catch (error) {
         if (!exchange.stalled) throw controller.signal.aborted ? controller.signal.reason : error;
@@ -133,7 +143,9 @@ export class PooledTransport implements Transport {
   #watch(exchange: Exchange, now: number): void {
     const { pool, controller, request: { url, silenceMs = Infinity } } = exchange;
     const silentMs = now - exchange.heardAt;
-    if (silentMs > silenceMs || silentMs > STALL_MS && exchange.resendable) {
+    if (exchange.draining) {
+      if (silentMs > STALL_MS) controller.abort();
+    } else if (silentMs > silenceMs || silentMs > this.#stallMs && exchange.resendable) {
       if (silentMs <= silenceMs) exchange.stalled = true;
       controller.abort(new Error(`no answer in ${Math.floor(silentMs / 1000)} s`));
       if (pool === this.#pool) this.reconnect();

@@ -6,13 +6,20 @@
 
 import { type Clock, systemClock } from "./clock.ts";
 import { UserError } from "./errors.ts";
-import { systemTransport, type Transport, type TransportRequest } from "./transport.ts";
+import {
+  type AnswerReader,
+  systemTransport,
+  type Transport,
+  type TransportRequest,
+} from "./transport.ts";
 
 export interface TextRequest extends TransportRequest {
   /** For the whole exchange. */
   readonly timeoutMs: number;
   /** A longer answer rejects with the code `too_large`. @default 32 MB */
   readonly mostBytes?: number;
+  /** Reads the body in another way than whole. */
+  readonly read?: AnswerReader<string>;
 }
 
 export interface TextAnswer {
@@ -32,6 +39,7 @@ export async function requestText(
     {},
 ): Promise<TextAnswer> {
   const { method, signal, timeoutMs, mostBytes = MOST_ANSWER_BYTES } = request;
+  const read = request.read ?? ((response, heard) => readText(response, mostBytes, heard));
   signal?.throwIfAborted();
   const attempt = new AbortController();
   const abort = (): void => attempt.abort(signal!.reason);
@@ -43,7 +51,7 @@ export async function requestText(
   try {
     return await transport.send(
       { repeatable: method === "GET", ...request, signal: attempt.signal },
-      async (response, heard) => ({ response, text: await readText(response, mostBytes, heard) }),
+      async (response, heard) => ({ response, text: await read(response, heard) }),
     );
   } catch (error) {
     throw attempt.signal.aborted ? attempt.signal.reason : error;

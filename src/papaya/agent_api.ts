@@ -4,14 +4,14 @@
  * @module
  */
 
-import { parseTimestamp } from "../lib/clock.ts";
-import { numberOf, parseExact } from "../lib/json.ts";
 import { redact } from "../lib/redact.ts";
 import { oneLine } from "../lib/text.ts";
 import * as answers from "./answers.ts";
 import type { ContextBundle, Identity, Reservation } from "./answers.ts";
 import { isApiError } from "./api_error.ts";
-import { eventOf, type PapayaEvent, textAt } from "./events.ts";
+import type { EventPage } from "./event_page.ts";
+import { EventPager } from "./event_pager.ts";
+import { textAt } from "./events.ts";
 import { type CallOptions, type Http, route } from "./http.ts";
 
 export interface Declaration {
@@ -19,14 +19,7 @@ export interface Declaration {
   capabilities: Record<string, unknown>;
 }
 
-export interface EventPage {
-  /** In ascending order. */
-  events: PapayaEvent[];
-  /** Where the next pull starts. Absent only if neither the request nor the answer told. */
-  position: number | undefined;
-  hasMore: boolean;
-  serverTime: number | undefined;
-}
+export type { EventPage };
 
 /** A lease belongs to one session of one connection. */
 export interface LeaseKey {
@@ -34,7 +27,7 @@ export interface LeaseKey {
   readonly sessionId: string;
 }
 
-/** Why a subject was not granted. A proxy's 409 has none of these. */
+/** Why a subject was not granted. An older server may say none of this. */
 export interface Conflict {
   reason?: string;
   holderSession?: string;
@@ -46,8 +39,8 @@ export type Bid =
   | { granted: true; renewed: boolean | undefined; ttlSeconds: number | undefined }
   | { granted: false; conflict: Conflict };
 
-/** The most that the server puts on one page. */
-const PAGE_SIZE = 200;
+/** So that a bid on a dead connection is soon made again. After one such, a bid gets the full time. */
+const BID_MS = 6000;
 const QUICK_MS = 15_000;
 
 export function whoami(http: Http, options?: CallOptions): Promise<Identity> {
@@ -62,11 +55,14 @@ export class AgentApi {
   readonly http: Http;
   readonly #subjects: string;
   readonly #me: string;
+  readonly #pager: EventPager;
+  #bidUnanswered = false;
 
   constructor(http: Http, workspaceId: string) {
     this.http = http;
     this.#subjects = route`/workspaces/${workspaceId}/subjects`;
     this.#me = route`/workspaces/${workspaceId}/polyweave-agents/me`;
+    this.#pager = new EventPager(http, `${this.#me}/events`);
   }
 
   context(options?: CallOptions): Promise<ContextBundle> {
@@ -83,25 +79,8 @@ export class AgentApi {
   }
 
   /** The events after `since`, or without it after this connection's last ack. */
-  async pull(since: number | undefined, options?: CallOptions): Promise<EventPage> {
-    const page = await this.http.request("GET", `${this.#me}/events`, {
-      ...options,
-      query: { limit: PAGE_SIZE, since },
-      schema: answers.page(),
-      parse: parseExact,
-    });
-    const events = page.events.flatMap((envelope) => eventOf(envelope) ?? [])
-      .filter((event) => since === undefined || event.id > since).sort((a, b) => a.id - b.id);
-    const marks = [since, numberOf(page.next_cursor), events.at(-1)?.id]
-      .filter((mark) => mark !== undefined);
-    const position = marks.length ? Math.max(...marks) : undefined;
-    return {
-      events,
-      position,
-      // Asking again for a page that moved nothing would never end.
-      hasMore: page.has_more === true && position !== since,
-      serverTime: parseTimestamp(page.server_time),
-    };
+  pull(since: number | undefined, options?: CallOptions): Promise<EventPage> {
+    return this.#pager.pull(since, options);
   }
 
   async ack(cursor: number, options?: CallOptions): Promise<void> {
@@ -112,17 +91,20 @@ export class AgentApi {
   async reserve(lease: LeaseKey & { ttlSeconds?: number }, options?: CallOptions): Promise<Bid> {
     try {
       const { reservation } = await this.http.request("POST", `${this.#subjects}/reserve`, {
+        timeoutMs: this.#bidUnanswered ? undefined : BID_MS,
         ...options,
         body: { ...wireKey(lease), ttl_seconds: lease.ttlSeconds },
         schema: answers.reserved(),
       });
-      const ttl = reservation?.granted_ttl_seconds ?? 0;
+      this.#bidUnanswered = false;
+      const ttl = reservation.granted_ttl_seconds ?? 0;
       return {
         granted: true,
-        renewed: reservation?.renewed,
+        renewed: reservation.renewed,
         ttlSeconds: ttl > 0 ? ttl : undefined,
       };
     } catch (error) {
+      this.#bidUnanswered = isApiError(error) && error.status === undefined;
       if (!isApiError(error, 409)) throw error;
       const conflict = {
         reason: textAt(error.detail, "reason"),

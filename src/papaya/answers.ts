@@ -18,12 +18,21 @@ const identityFields = onDemand(() => {
   return { agent: named, workspace: named, connection: named };
 });
 
+/** Each field may be absent, but JSON with none of them is someone else's. */
+function someOf<Shape extends z.core.$ZodLooseShape>(
+  shape: Shape,
+): z.ZodMiniObject<Shape, z.core.$loose> {
+  const isOurs = (value: Record<string, unknown>): boolean =>
+    Object.keys(shape).some((name) => value[name] !== undefined);
+  return z.looseObject(shape).check(z.refine(isOurs));
+}
+
 export const identity = onDemand(() =>
-  z.looseObject({ ...identityFields(), kind: maybeText, context_preview: maybeText })
+  someOf({ ...identityFields(), kind: maybeText, context_preview: maybeText })
 );
 
 export const context = onDemand(() =>
-  z.looseObject({
+  someOf({
     ...identityFields(),
     rendered: maybeText,
     content_hash: maybeText,
@@ -51,14 +60,15 @@ const reservation = onDemand(() =>
   })
 );
 
-export const reserved = onDemand(() => z.object({ reservation: lenient(reservation()) }));
+export const reserved = onDemand(() => z.object({ reservation: reservation() }));
 
 export const reservations = onDemand(() => z.object({ reservations: z.array(reservation()) }));
 
 export const handBack = onDemand(() =>
-  z.object({ handed_back: lenient(z.coerce.number()), released_run: lenient(z.boolean()) })
+  someOf({ handed_back: lenient(z.coerce.number()), released_run: lenient(z.boolean()) })
 );
 
 export type Identity = z.infer<ReturnType<typeof identity>>;
 export type ContextBundle = z.infer<ReturnType<typeof context>>;
+export type PageBody = z.infer<ReturnType<typeof page>>;
 export type Reservation = z.infer<ReturnType<typeof reservation>>;

@@ -52,7 +52,12 @@ export class AuthApi {
 
   /** Spends `refreshToken`: only the one in the answer works afterwards. */
   refresh(refreshToken: string): Promise<SessionGrant> {
-    return this.#post("/auth/refresh", { refresh_token: refreshToken }, sessionSchema);
+    return this.http.request("POST", "/auth/refresh", {
+      ...this.options,
+      body: { refresh_token: refreshToken },
+      bodyToken: refreshToken,
+      schema: sessionSchema,
+    });
   }
 
   async authorizeUrl(): Promise<string> {

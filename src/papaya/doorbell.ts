@@ -11,8 +11,10 @@ import { type Clock, sleep } from "../lib/clock.ts";
 import { tryParse } from "../lib/json.ts";
 import { systemTransport } from "../lib/transport.ts";
 import type { SocketEnd } from "../lib/transport_socket.ts";
+import { whoami } from "./agent_api.ts";
+import { isApiError } from "./api_error.ts";
 import { textAt } from "./events.ts";
-import type { Credentials } from "./http.ts";
+import { type Credentials, Http } from "./http.ts";
 
 export interface DoorbellOptions {
   /** From `socketBaseUrl()`. */
@@ -49,7 +51,7 @@ export class Doorbell {
       const startedAt = clock.now();
       const end = await this.#listen(token, signal);
       const refused = end.by === "server" && end.code === TOKEN_REJECTED;
-      if (refused && !await credentials.replace?.(token)) return "rejected";
+      if (refused && await this.#isRejected(signal)) return "rejected";
       failures = clock.now() - startedAt > STEADY_MS ? 1 : failures + 1;
       await sleep(clock, backoffMs(failures, { random: clock.random }), signal);
     }
@@ -59,6 +61,13 @@ export class Doorbell {
   /** Replaces a socket that looks open but may be dead, as after the machine has slept. */
   reopen(): void {
     this.#drop?.();
+  }
+
+  /** One close is no proof. Asking also picks up a token that has been rotated. */
+  #isRejected(signal: AbortSignal): Promise<boolean> {
+    const { apiUrl, credentials, clock } = this.#options;
+    const http = new Http({ apiUrl, credentials, clock, patient: true });
+    return whoami(http, { signal }).then(() => false, (error) => isApiError(error, 401));
   }
 
   async #listen(token: string, signal: AbortSignal): Promise<SocketEnd> {

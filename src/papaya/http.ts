@@ -1,7 +1,7 @@
 /**
  * The one HTTP client for Papaya's REST routes.
  *
- * Every request has a deadline. A failure is an `ApiError`, except that an abort by the caller
+ * Every request has a deadline. Only an answer of Papaya's own is believed. A failure is an `ApiError`, except that an abort by the caller
  * rejects with the signal's reason.
  *
  * @module
@@ -12,21 +12,20 @@ import { type Clock, systemClock } from "../lib/clock.ts";
 import { tryParse } from "../lib/json.ts";
 import { firstProblem } from "../lib/schema.ts";
 import { VERSION } from "../lib/self.ts";
-import type { Transport } from "../lib/transport.ts";
+import type { AnswerReader, Transport } from "../lib/transport.ts";
 import { requestText, type TextAnswer } from "../lib/transport_text.ts";
-import { malformed, refusal, unreachable } from "./api_error.ts";
+import { foreignAnswer, malformed, refusal, unreachable } from "./api_error.ts";
+import { type Credentials, withToken } from "./credentials.ts";
 
-export interface Credentials {
-  token(): string | Promise<string>;
-  /** Asked once after a 401: a token to try in place of `rejected`, if there is one. */
-  replace?(rejected: string): string | undefined | Promise<string | undefined>;
-}
+export type { Credentials };
 
 export interface HttpOptions {
   apiUrl: string;
   credentials?: Credentials;
   /** Tells the server which process of a connection is calling, for declarations and liveness. */
   processId?: string;
+  /** Whether a 401 is confirmed over seconds. */
+  patient?: boolean;
   clock?: Clock;
   /** Stands in for the network. */
   fetch?: (url: string, init: RequestInit) => Promise<Response>;
@@ -41,7 +40,10 @@ export interface CallOptions {
 export interface RequestOptions<T> extends CallOptions {
   query?: Record<string, string | number | undefined>;
   body?: unknown;
-  /** Checks the answer. Without one, any 2xx will do. */
+  /** A token that is in the body, whose rejection is confirmed like any other. */
+  bodyToken?: string;
+  read?: AnswerReader<string>;
+  /** Checks the answer. Without one, any JSON will do. */
   schema?: z.ZodMiniType<T>;
   /** @default JSON.parse */
   parse?: (text: string) => unknown;
@@ -78,29 +80,29 @@ export class Http {
     path: string,
     options: RequestOptions<T> = {},
   ): Promise<T> {
-    const { credentials } = this.#options;
-    const token = await credentials?.token();
-    let { response, text } = await this.#send(method, path, token, options);
-    if (response.status === 401 && token) {
-      const replacement = await credentials?.replace?.(token);
-      if (replacement) ({ response, text } = await this.#send(method, path, replacement, options));
-    }
-    this.serverTime = Date.parse(response.headers.get("date") ?? "") || this.serverTime;
-    if (!response.ok) throw refusal(response, text, this.#clock.now());
+    const { credentials, patient } = this.#options;
+    const { bodyToken, signal } = options;
+    const send = (token?: string): Promise<TextAnswer> => this.#send(method, path, token, options);
+    const confirmation = { clock: this.#clock, signal, patient };
+    const { response, text } = bodyToken
+      ? await withToken({ token: () => bodyToken }, () => send(), confirmation)
+      : await (credentials ? withToken(credentials, send, confirmation) : send());
 
     const value = tryParse(text, options.parse);
+    if (value === undefined && response.status !== 204) {
+      throw foreignAnswer(response, this.#clock.now());
+    }
     if (!options.schema) return value as T;
     const checked = options.schema.safeParse(value);
     if (checked.success) return checked.data;
-    const problem = value === undefined ? "not JSON" : firstProblem(checked.error);
-    throw malformed(path, response.status, problem);
+    throw malformed(path, response.status, firstProblem(checked.error));
   }
 
   async #send(
     method: Method,
     path: string,
     token: string | undefined,
-    { query, body, signal, timeoutMs = 30_000 }: RequestOptions<unknown>,
+    { query, body, read, signal, timeoutMs = 30_000 }: RequestOptions<unknown>,
   ): Promise<TextAnswer> {
     const { processId } = this.#options;
     const headers: Record<string, string> = {
@@ -120,13 +122,17 @@ export class Http {
       body: body === undefined ? undefined : JSON.stringify(body),
       signal,
       timeoutMs,
+      read,
     };
-    try {
-      return await requestText(request, { transport: this.#transport, clock: this.#clock });
-    } catch (error) {
-      signal?.throwIfAborted();
-      throw unreachable(this.apiUrl, error);
-    }
+    const answer = await requestText(request, { transport: this.#transport, clock: this.#clock })
+      .catch((error) => {
+        signal?.throwIfAborted();
+        throw unreachable(this.apiUrl, error);
+      });
+    const { response, text } = answer;
+    this.serverTime = Date.parse(response.headers.get("date") ?? "") || this.serverTime;
+    if (!response.ok) throw refusal(response, text, this.#clock.now());
+    return answer;
   }
 }
 

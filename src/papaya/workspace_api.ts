@@ -7,7 +7,7 @@
  */
 
 import * as z from "zod/mini";
-import { isRecord, parseExact } from "../lib/json.ts";
+import { isRecord, isTooDeep, parseExact } from "../lib/json.ts";
 import { lenient, maybeText } from "../lib/schema.ts";
 import { type CallOptions, type Http, route } from "./http.ts";
 
@@ -23,8 +23,7 @@ const catalogueSchema = z.array(z.object({
     output_schema: jsonSchema,
   }))),
 }));
-/** Any JSON at all. A captive portal's page is not. */
-const relayed = { parse: parseExact, schema: z.custom((value) => value !== undefined) };
+const relayed = { parse: parseExact, schema: z.custom((value) => !isTooDeep(value)) };
 
 export interface ServiceTool {
   readonly provider: string;
