@@ -135,7 +135,7 @@ Deno.test("doctor finds a clock that is wrong", async () => {
   const headers = { date: new Date(Date.now() + 3_630_000).toUTCString() };
   await using server = Deno.serve(
     { hostname: "127.0.0.1", port: 0, onListen() {} },
-    () => Response.json({}, { headers }),
+    () => Response.json({ kind: "agent" }, { headers }),
   );
   writeConnectedHome(machine.home, { url: `http://127.0.0.1:${server.addr.port}` }, rig.connection);
   match((await problems(machine))[0], /^fail clock: The clock is 1h 0m behind/);

@@ -46,7 +46,7 @@ Deno.test("a device sign-in polls at once, doubles its interval up to a minute, 
 const endings = [
   ["the code runs out", pending, 1, /expired/, 122],
   ["the server says it expired", [400, { detail: "expired_token" }], 1, /expired/, 0],
-  ["the token was already collected", [410, {}], 1, /already used/, 0],
+  ["the token was already collected", [410, { detail: "Gone" }], 1, /already used/, 0],
   ["three polls in a row fail", [400, { detail: "odd" }], 2, /odd/, 2],
   ["the grant names no agent", [200, { token: "pagc_t" }], 2, /makes no sense/, 0],
 ];
