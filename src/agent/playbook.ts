@@ -50,8 +50,7 @@ const DEFAULTS = new Map<string, Play & { lasting?: true }>([
   [INSTRUCTION_KIND, {
     action: "act",
     lasting: true,
-    guidance: "This machine's owner sent an instruction. Carry it out, answer with the tool that " +
-      "the envelope's payload.reply names, and report the result to its result_path.",
+    guidance: "This machine's owner sent an instruction. Carry it out.",
   }],
   ["work_item.status_changed", { action: "acknowledge", lasting: true, guidance: "" }],
 ]);

@@ -53,6 +53,7 @@ export function jobEnvironment(
     PAPAYA_EVENT_FILE: files?.event,
     PAPAYA_CONTEXT_FILE: files?.context,
     PAPAYA_DECLINE_FILE: files?.decline,
+    PAPAYA_FINISH_FILE: files?.finish,
     PAPAYA_JOB_ACTIVITY_FILE: files?.activity,
   };
 }

@@ -3,7 +3,7 @@ import { remove } from "../lib/files.ts";
 import { oneLine } from "../lib/text.ts";
 
 /** More than any of a job's notes needs, and little enough to read every few seconds. */
-const NOTE_BYTES = 16 * 1024;
+const NOTE_BYTES = 32 * 1024;
 
 /**
  * The start of a file that a job may have written, and when it did. Whatever else a job leaves at
@@ -11,7 +11,7 @@ const NOTE_BYTES = 16 * 1024;
  */
 export function readNote(path: string): { text: string; at: number } | undefined {
   try {
-    const { isFile, mtime } = Deno.statSync(path);
+    const { isFile, mtime } = Deno.lstatSync(path);
     if (!isFile) return undefined;
     using file = Deno.openSync(path);
     const bytes = new Uint8Array(NOTE_BYTES);
@@ -20,6 +20,12 @@ export function readNote(path: string): { text: string; at: number } | undefined
   } catch {
     return undefined;
   }
+}
+
+/** Replaces whatever the job has left at `path`, so that no link of its making is written through. */
+export function writeNote(path: string, text: string): void {
+  remove(path);
+  Deno.writeTextFileSync(path, text, { createNew: true, mode: 0o600 });
 }
 
 export function scratchFolder(parent: string, name: string): string {
@@ -32,6 +38,7 @@ export class JobFiles implements Disposable {
   readonly event: string;
   readonly context: string;
   readonly decline: string;
+  readonly finish: string;
   readonly activity: string;
   readonly session: string;
 
@@ -41,6 +48,7 @@ export class JobFiles implements Disposable {
     this.event = join(this.folder, "event.json");
     this.context = join(this.folder, "context.md");
     this.decline = join(this.folder, "decline");
+    this.finish = join(this.folder, "finish");
     this.activity = join(this.folder, "activity");
     this.session = join(this.folder, "runner-session-id");
   }

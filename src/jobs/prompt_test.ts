@@ -35,8 +35,10 @@ Deno.test("a prompt keeps its limit and closing lines, and quotes all of the mes
   await fc.assert(property, { seed: 1, numRuns: 50 });
 });
 
-Deno.test("a model is told of the decline tool, and where the envelope is", () => {
+Deno.test("a model is told how to ask, decline and finish, and where the envelope is", () => {
   const prompt = jobPrompt(event("Hi"), "", { eventFile: "/scratch/event.json" });
+  match(prompt, /call papaya_finish with the question and stop: the answer will resume/);
+  match(prompt, /End by calling papaya_finish/);
   match(prompt, /call papaya_decline[^]*is at \/scratch\/event\.json\.$/);
 });
 

@@ -31,7 +31,7 @@ export function servePassthrough(world: World, options: ServeOptions): Promise<v
     },
     extensionFor: (connection, context) =>
       isInJob(env)
-        ? jobExtension(connection, env)
+        ? jobExtension(connection, context, env)
         : new SessionExtension({ ...session, connection, context }),
   }).serve();
 }

@@ -100,14 +100,14 @@ export class ReportsApi {
   }
 
   /** A thread's latest replies. */
-  threadReplies(channelId: string, parentId: string, options?: CallOptions): Promise<Post[]> {
+  threadReplies(channelId: string, parentId?: string, options?: CallOptions): Promise<Post[]> {
     const query = { parent_id: parentId, limit: 50 };
     return this.#get(this.#messages(channelId), postsSchema(), { ...options, query });
   }
 
   replyInThread(
     channelId: string,
-    reply: { content: string; parent_id: string; kind?: ReplyKind },
+    reply: { content: string; parent_id: string | null; kind?: ReplyKind },
     options?: CallOptions,
   ): Promise<string | undefined> {
     return this.#write("POST", this.#messages(channelId), reply, options);
@@ -161,7 +161,7 @@ export class ReportsApi {
   #get<T>(
     path: string,
     schema: z.ZodMiniType<T>,
-    options?: CallOptions & { query?: Record<string, string | number> },
+    options?: CallOptions & { query?: Record<string, string | number | undefined> },
   ): Promise<T> {
     return this.#http.request("GET", path, { ...options, schema });
   }

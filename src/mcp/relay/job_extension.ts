@@ -1,21 +1,24 @@
 /**
  * The pass-through inside a listener's job. The listener keeps the lease and follows the stream,
- * so all that we add is a way for the model to decline.
+ * so all that we add is a way for the model to finish or decline, and a note of what it posted.
  *
  * @module
  */
 
 import * as z from "zod/mini";
 import type { Connection } from "../../agent/connection.ts";
+import type { ContextSource } from "../../agent/context_source.ts";
+import { writeNote } from "../../jobs/files.ts";
 import { type Env, variable } from "../../lib/env.ts";
 import { UserError } from "../../lib/errors.ts";
 import { oneLine } from "../../lib/text.ts";
 import { defineTool, optional } from "../../lib/tool.ts";
 import { textAt } from "../../papaya/events.ts";
 import type { Extension, LocalTool } from "./extension.ts";
+import { jobClosing } from "./job_closing.ts";
 
 /** Throws if `connection` is not the one that the job was started for. */
-export function jobExtension(connection: Connection, env: Env): Extension {
+export function jobExtension(connection: Connection, context: ContextSource, env: Env): Extension {
   const ours = {
     PAPAYA_AGENT_ID: connection.agent.id,
     PAPAYA_WORKSPACE_ID: connection.workspaceId,
@@ -29,8 +32,11 @@ export function jobExtension(connection: Connection, env: Env): Extension {
     });
   }
   const declineFile = variable(env, "PAPAYA_DECLINE_FILE");
+  const [finishFile, eventFile] = [env.PAPAYA_FINISH_FILE, env.PAPAYA_EVENT_FILE];
+  const closing = finishFile && eventFile ? jobClosing(finishFile, eventFile, context) : undefined;
   return {
-    tools: declineFile ? [declineTool(declineFile)] : [],
+    tools: [closing?.tool ?? [], declineFile ? declineTool(declineFile) : []].flat(),
+    observe: closing?.observe,
     leaseId: ({ input }) => textAt(input, "session_id") ?? variable(env, "PAPAYA_SESSION_ID"),
   };
 }
@@ -43,7 +49,7 @@ function declineTool(path: string): LocalTool {
     input: { reason: optional(z.string(), "Why, in one line.") },
     run(input) {
       const reason = oneLine(input.reason ?? "", 500) || "No reason was given.";
-      Deno.writeTextFileSync(path, `${reason}\n`, { mode: 0o600 });
+      writeNote(path, `${reason}\n`);
       return "Declined. Stop now, and change or post nothing more.";
     },
   });
