@@ -178,7 +178,7 @@ Deno.test("a message past the limit is refused by its id, in either direction", 
   const host = await McpHost.open(server.machine);
   await host.process.write(`{"method":"tools/call","params":{"id":1,"a":"${huge}"},"id":"big"}\n`);
   match((await host.response("big")).error.message, /limit of 100 MB/);
-  await rejects(host.call("huge"), /limit of 100 MB/);
+  await rejects(host.call("huge"), /limit of 10 MB.*was carried out/);
   strictEqual(await host.call("t", { text: huge.slice(0, 70_000_000) }), "70000000");
 });
 

@@ -92,7 +92,9 @@ export class PooledTransport implements Transport {
         if (repeatable) this.#stallMs = Math.max(STALL_MS, 2 * (exchange.heardAt - now));
         return await read(response, heard);
       } catch (error) {
-        if (!exchange.stalled) throw controller.signal.aborted ? controller.signal.reason : error;
+        // Hangs up on what is left of an answer that `read` gave up, and keeps an earlier reason.
+        controller.abort(error);
+        if (!exchange.stalled) throw controller.signal.reason;
       } finally {
         signal?.removeEventListener("abort", abort);
         this.#exchanges.delete(exchange);

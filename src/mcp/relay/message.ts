@@ -7,7 +7,7 @@
  * @module
  */
 
-import { isRecord, mayLoseNumbers, parseExact, tryParse } from "../../lib/json.ts";
+import { isRecord, mayLoseNumbers, parseExact, tryParse, valueAt } from "../../lib/json.ts";
 
 export type Fields = Record<string, unknown>;
 
@@ -25,15 +25,16 @@ export interface Message {
 
 export type Request = Message & { readonly id: string; readonly method: string };
 
-/** In characters, each way. */
+/** Of a host's message, in characters. */
 export const MESSAGE_LIMIT = 100_000_000;
-export const TOO_LARGE = "larger than the pass-through's limit of 100 MB";
 
 export const ERROR_CODES = {
   unparsable: -32700,
   invalid: -32600,
   unknownMethod: -32601,
   failed: -32603,
+  headerMismatch: -32020,
+  unsupportedRevision: -32022,
 } as const;
 
 /** `undefined` for text that is not one JSON-RPC message. */
@@ -62,6 +63,16 @@ export function isRequest(message: Message): message is Request {
   return message.method !== undefined && message.id !== undefined;
 }
 
+/** From 2026-07-28 on there is no handshake, and each request names its revision of MCP. */
+export function revisionOf({ params }: Message): string | undefined {
+  const revision = valueAt(params._meta, "io.modelcontextprotocol/protocolVersion");
+  return typeof revision === "string" ? revision : undefined;
+}
+
+export function errorCodeOf(response: Message): unknown {
+  return response.result ? undefined : valueAt(tryParse(response.text), "error", "code");
+}
+
 /** One of a message's parts, with its numbers as written. */
 export function exactly(message: Message, part: "params" | "result"): Fields {
   const value = mayLoseNumbers(message.text)
@@ -75,8 +86,19 @@ export function withParams(request: Request, params: Fields): Request {
   return { ...request, text, params };
 }
 
-export function resultText(id: string, result: unknown): string {
-  return `{"jsonrpc":"2.0","id":${id},"result":${JSON.stringify(result)}}`;
+/** A request of our own, in the same revision as the host's `like`. */
+export function ownRequest(method: string, like: Request, params?: Fields): Request {
+  const _meta = revisionOf(like) && like.params._meta;
+  const id = `papaya-${crypto.randomUUID()}`;
+  const text = JSON.stringify({ jsonrpc: "2.0", id, method, params: { ...params, _meta } });
+  return parseMessage(text) as Request;
+}
+
+export function resultText(request: Request, result: Fields): string {
+  // What we add to a list depends on the session, so the host is not to keep it.
+  const caching = request.method !== "tools/call" && { ttlMs: 0, cacheScope: "private" };
+  const whole = revisionOf(request) ? { resultType: "complete", ...result, ...caching } : result;
+  return `{"jsonrpc":"2.0","id":${request.id},"result":${JSON.stringify(whole)}}`;
 }
 
 export function errorText(id: string | undefined, code: number, message: string): string {

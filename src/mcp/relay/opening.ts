@@ -10,10 +10,20 @@
 import type { HandshakeCache } from "../../home/handshake_cache.ts";
 import { backoffMs } from "../../lib/backoff.ts";
 import { type Clock, sleep, within } from "../../lib/clock.ts";
+import { isUserError } from "../../lib/errors.ts";
 import { isRecord, parseExact, tryParse } from "../../lib/json.ts";
 import { VERSION } from "../../lib/self.ts";
 import { isApiError } from "../../papaya/api_error.ts";
-import { exactly, type Fields, type Message, parseMessage, type Request } from "./message.ts";
+import { explained, isPassing } from "../upstream/failures.ts";
+import {
+  ERROR_CODES,
+  errorCodeOf,
+  exactly,
+  type Fields,
+  type Message,
+  ownRequest,
+  type Request,
+} from "./message.ts";
 import type { Upstream } from "../upstream/upstream.ts";
 
 /** For the whole opening, which leaves room for our own start within a second. */
@@ -51,6 +61,8 @@ export interface OpeningOptions {
 }
 
 export class Opening {
+  /** Why Papaya's own tools are missing, or will fail. */
+  problem: string | undefined;
   readonly #options: OpeningOptions;
   readonly #patientUntil: number;
   readonly #asked = new Set<string>();
@@ -70,16 +82,35 @@ export class Opening {
     return { ...own, ...answer.cached, protocolVersion: own.protocolVersion };
   }
 
+  /**
+   * The answer to `server/discover`, or Papaya's list of the revisions that it prefers. `undefined`
+   * tells the host to fall back to `initialize`, which it waits for, so a refusal is remembered.
+   */
+  async discovery(): Promise<Fields | Message["text"] | undefined> {
+    const { upstream, cache, clock, onFailure } = this.#options;
+    const method = "server/discover";
+    const cached = tryParse(cache.read(method) ?? "", parseExact);
+    const asking = upstream.greeting().then((response) => {
+      if (errorCodeOf(response) === ERROR_CODES.unsupportedRevision) return response.text;
+      return this.#keep(method, response) ?? null;
+    }, (error) => isPassing(error) || isApiError(error, 401) ? undefined : null);
+    asking.then((answer) => answer === null && cache.write(method, "null")).catch(onFailure);
+    if (cached === null) return undefined;
+    const hasStandIn = cached !== undefined || cache.read("initialize") !== undefined;
+    const answer = await within(clock, PATIENCE_MS * (hasStandIn ? 1 : 4), asking);
+    return answer === undefined && isRecord(cached) ? cached : answer ?? undefined;
+  }
+
   /** A list's first page, or the server's own error. */
-  async list(request: Request, exchange: AbortController): Promise<Fields | Message["text"]> {
+  async list(request: Request, signal: AbortSignal): Promise<Fields | Message["text"]> {
     const { method } = request;
-    const asking = this.#options.upstream.requestEarly(request, exchange);
+    const asking = this.#options.upstream.requestEarly(request, signal);
     const answer = await this.#first(method, asking);
     if ("real" in answer) return this.#keep(method, answer.real) ?? answer.real.text;
     const standIn = answer.cached ?? { [LISTS.get(method)!.key]: [] };
     const catchingUp = this.#owed.has(method);
     this.#owed.set(method, JSON.stringify(standIn));
-    if (!catchingUp) this.#catchUp(method, asking).catch(this.#options.onFailure);
+    if (!catchingUp) this.#catchUp(request, asking).catch(this.#options.onFailure);
     return standIn;
   }
 
@@ -87,11 +118,19 @@ export class Opening {
     method: string,
     asking: Promise<Message>,
   ): Promise<{ real: Message } | { cached: Fields | undefined }> {
-    const { clock, cache, neverFails } = this.#options;
+    const { clock, cache, neverFails, onFailure } = this.#options;
+    asking.then(() => this.problem = undefined, (error) => {
+      if (!isUserError(error) || this.problem === explained(error)) return;
+      onFailure(error);
+      // A short outage is no news to a model that has the last list.
+      if (!isPassing(error) || cache.read(method) === undefined) this.problem = explained(error);
+    });
     const patience = this.#asked.has(method) ? PATIENCE_MS : this.#patientUntil - clock.now();
     this.#asked.add(method);
     const unlessRejected = (error: unknown): undefined => {
-      if (isApiError(error, 401, 403)) throw error;
+      if (isApiError(error, 401) || !neverFails && isUserError(error, "handshake_refused")) {
+        throw error;
+      }
       return undefined;
     };
     const prompt = await within(clock, Math.max(patience, PATIENCE_MS / 8), asking)
@@ -114,24 +153,27 @@ export class Opening {
     return result;
   }
 
-  async #catchUp(method: string, asking: Promise<Message>): Promise<void> {
+  async #catchUp(request: Request, asking: Promise<Message>): Promise<void> {
     const { upstream, cache, clock, signal, onListChanged } = this.#options;
+    const { method } = request;
+    let troubled = this.problem !== undefined;
     for (let failures = 1; !signal.aborted; failures++) {
       const response = await asking.catch((error) => {
-        if (isApiError(error, 401, 403)) throw error;
+        if (isApiError(error, 401)) throw error;
+        troubled ||= this.problem !== undefined;
       });
       if (response) {
         const standIn = this.#owed.get(method);
+        this.problem = undefined;
         this.#owed.delete(method);
         if (!response.result) return;
         const result = JSON.stringify(exactly(response, "result"));
-        if (result === standIn) return;
+        if (result === standIn && !troubled) return;
         onListChanged(LISTS.get(method)!.capability);
         return cache.write(method, result);
       }
       await sleep(clock, backoffMs(failures), signal);
-      const again = JSON.stringify({ jsonrpc: "2.0", id: `papaya-${method}-${failures}`, method });
-      asking = upstream.request(parseMessage(again) as Request, new AbortController());
+      asking = upstream.request(ownRequest(method, request));
     }
   }
 }

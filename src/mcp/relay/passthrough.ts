@@ -7,13 +7,16 @@
  * @module
  */
 
-import type { Connection } from "../../agent/connection.ts";
+import { apiOf, type Connection } from "../../agent/connection.ts";
 import { ContextSource } from "../../agent/context_source.ts";
-import { Alarm, within } from "../../lib/clock.ts";
+import { logHook } from "../../home/hook_log.ts";
+import { backoffMs } from "../../lib/backoff.ts";
+import { Alarm, sleep, within } from "../../lib/clock.ts";
 import { isUserError } from "../../lib/errors.ts";
 import { tryParse } from "../../lib/json.ts";
 import { TERMINATION_SIGNALS } from "../../lib/platform.ts";
 import type { World } from "../../lib/world.ts";
+import { whoami } from "../../papaya/agent_api.ts";
 import { isApiError } from "../../papaya/api_error.ts";
 import { explained } from "../upstream/failures.ts";
 import * as rpc from "./message.ts";
@@ -22,6 +25,7 @@ import { Relay } from "./relay.ts";
 import type { Extension, Reply } from "./extension.ts";
 import { asksForStatus, signedInAnswer, signedOutAnswer } from "./signed_out.ts";
 import { HostOutput, readHost } from "./stdio.ts";
+import { Subscriptions } from "./subscriptions.ts";
 
 export interface PassthroughOptions {
   /** Who to act as, by the files as they are now. */
@@ -35,7 +39,7 @@ interface Link {
   readonly connection: Connection;
   readonly context: ContextSource;
   readonly extension: Extension;
-  /** From the host's `initialize` on. */
+  /** From the host's first request on. */
   relay?: Relay;
 }
 
@@ -49,6 +53,8 @@ const CROWDED_PAUSE_MS = 500;
 const LINGER_MS = 1000;
 /** A host that has signalled us waits about half a second. */
 const CLOSING_MS = 350;
+const TOO_LARGE = "The message is larger than the pass-through's limit of 100 MB.";
+const LONGEST_RECHECK_MS = 60_000;
 
 export class Passthrough {
   readonly #world: World;
@@ -57,7 +63,9 @@ export class Passthrough {
   readonly #pending = new Map<string, AbortController>();
   readonly #answered: Alarm;
   readonly #stopped = Promise.withResolvers<void>();
+  readonly #subscriptions: Subscriptions;
   #link: Link | undefined;
+  /** The request that set the revision of MCP. */
   #hello: Request | undefined;
   #tokenChecked: Promise<unknown> | undefined;
   /** Whether Papaya has accepted a token since we started. */
@@ -69,6 +77,12 @@ export class Passthrough {
     this.#world = world;
     this.#options = options;
     this.#answered = new Alarm(world.clock);
+    this.#subscriptions = new Subscriptions({
+      clock: world.clock,
+      send: (text) => this.#output.send(text),
+      follow: async (request, signal) =>
+        !this.#link || await this.#relayOf(this.#link, request).follow(request, signal),
+    });
   }
 
   /** Resolves when the host has gone. Rejects if we cannot start. */
@@ -87,7 +101,7 @@ export class Passthrough {
   async #readToEnd(): Promise<void> {
     await readHost({
       onLine: (line) => this.#receive(line),
-      onOversize: (id) => this.#refuse(id, ERROR_CODES.invalid, `The message is ${rpc.TOO_LARGE}.`),
+      onOversize: (id) => this.#refuse(id, ERROR_CODES.invalid, TOO_LARGE),
       room: () =>
         this.#pending.size < MOST_PENDING
           ? this.#output.room()
@@ -110,9 +124,12 @@ export class Passthrough {
     if (!message) {
       const code = ERROR_CODES[tryParse(line) === undefined ? "unparsable" : "invalid"];
       this.#refuse(undefined, code, "Each line must be one JSON-RPC message.");
-    } else if (rpc.isRequest(message)) this.#serveRequest(message);
-    else if (message.method === "notifications/cancelled") this.#cancel(message);
-    else this.#link?.relay?.pass(message);
+    } else if (!rpc.isRequest(message)) {
+      if (message.method === "notifications/cancelled") this.#cancel(message);
+      else this.#link?.relay?.pass(message);
+    } else if (message.method === "subscriptions/listen" && rpc.revisionOf(message)) {
+      this.#subscriptions.open(message);
+    } else this.#serveRequest(message);
   }
 
   #refuse(id: string | undefined, code: number, reason: string): void {
@@ -122,7 +139,7 @@ export class Passthrough {
   async #serveRequest(request: Request): Promise<void> {
     const exchange = new AbortController();
     this.#pending.set(request.id, exchange);
-    const reply = await this.#answer(request, exchange)
+    const reply = await this.#answer(request, exchange.signal)
       .catch((error) => errorText(request.id, ERROR_CODES.failed, explained(error)));
     const wanted = this.#pending.get(request.id) === exchange;
     if (wanted) {
@@ -141,6 +158,7 @@ export class Passthrough {
 
   async #cancel(notice: Message): Promise<void> {
     const id = rpc.idText(notice.params.requestId, () => rpc.exactly(notice, "params").requestId);
+    if (id !== undefined) this.#subscriptions.cancel(id);
     const exchange = id === undefined ? undefined : this.#pending.get(id);
     if (!exchange) return;
     this.#settle(id!);
@@ -149,31 +167,46 @@ export class Passthrough {
     await this.#link?.relay?.pass(notice);
   }
 
-  async #answer(request: Request, exchange: AbortController): Promise<Reply> {
+  async #answer(request: Request, signal: AbortSignal): Promise<Reply> {
     const { id, method } = request;
-    // A host probes with this for a newer protocol, and waits for seconds if nothing comes back.
-    if (method === "server/discover") {
-      return errorText(id, ERROR_CODES.unknownMethod, "Method not found");
-    }
-    if (method === "ping") return rpc.resultText(id, {});
-    const hello = this.#hello ??= method === "initialize" ? request : undefined;
-    if (!hello) return errorText(id, ERROR_CODES.invalid, "Send initialize first.");
-
+    if (method === "ping") return rpc.resultText(request, {});
+    const opens = method === "initialize" || rpc.revisionOf(request) !== undefined;
     const link = this.#link ?? this.#connect({ mayFail: false });
+    // A host probes with this, falls back on an error, and waits for seconds if nothing comes back.
+    const inSession = this.#hello?.method === "initialize";
+    if (method === "server/discover" && (!opens || inSession || !link)) {
+      return errorText(id, ERROR_CODES.unknownMethod, link ? "Method not found" : this.#problem);
+    }
+    if (!inSession && (method === "initialize" || method === "server/discover")) {
+      this.#hello = undefined;
+      link?.relay?.close(signal);
+      if (link) link.relay = undefined;
+    }
+    if (!this.#hello && !opens) return errorText(id, ERROR_CODES.invalid, "Send initialize first.");
+    this.#hello ??= request;
+
     if (!link) return signedOutAnswer(request, this.#problem);
     if (this.#problem && asksForStatus(request)) return signedInAnswer(request, link.connection);
-    const { clock } = this.#world;
-    const neverFails = this.#options.staysUp;
-    link.relay ??= new Relay(hello, { ...link, output: this.#output, clock, neverFails });
+    const { staysUp } = this.#options;
     try {
-      return await link.relay.answer(request, exchange);
+      return await this.#relayOf(link, request).answer(request, signal);
     } catch (error) {
-      const atStart = request === hello;
-      if (atStart && !neverFails) this.#failToStart(error);
-      if (atStart ? !neverFails : !isApiError(error, 401)) throw error;
+      const atStart = method === "initialize";
+      if (atStart && !staysUp) this.#failToStart(error);
+      if (atStart ? !staysUp : !isApiError(error, 401)) throw error;
       this.#dropRejected(link, error);
       return signedOutAnswer(request, explained(error));
     }
+  }
+
+  #relayOf(link: Link, request: Request): Relay {
+    return link.relay ??= new Relay(this.#hello ??= request, {
+      ...link,
+      output: this.#output,
+      clock: this.#world.clock,
+      neverFails: this.#options.staysUp,
+      onListChanged: (list) => this.#announce(list),
+    });
   }
 
   #connect({ mayFail }: { mayFail: boolean }): Link | undefined {
@@ -190,7 +223,9 @@ export class Passthrough {
       this.#tokenChecked = context.fetch().then(() => this.#accepted = true, (error) => {
         if (isApiError(error, 401)) this.#dropRejected(link, error);
       });
-      if (this.#problem) this.#announceLists();
+      if (this.#problem) {
+        for (const list of ["tools", "prompts", "resources"]) this.#announce(list);
+      }
       return this.#link = link;
     } catch (error) {
       if (mayFail) throw error;
@@ -204,7 +239,22 @@ export class Passthrough {
     if (!this.#accepted && !this.#options.staysUp) return this.#failToStart(error);
     this.#rejected = { token: link.connection.credentials.token(), error };
     this.#problem = explained(error);
+    logHook(link.connection.home, "passthrough", this.#problem);
     this.#disconnect();
+    this.#awaitAcceptance(link.connection);
+  }
+
+  /** Comes back by itself if the rejection was Papaya's mistake. Never rejects. */
+  async #awaitAcceptance(connection: Connection): Promise<void> {
+    const rejected = this.#rejected;
+    const isWanted = (): boolean => this.#rejected === rejected && !this.#link;
+    for (let failures = 1; isWanted(); failures++) {
+      await sleep(this.#world.clock, backoffMs(failures, { longestMs: LONGEST_RECHECK_MS }));
+      const accepted = isWanted() && await whoami(apiOf(connection).http).catch(() => false);
+      if (!accepted || !isWanted()) continue;
+      this.#rejected = undefined;
+      this.#connect({ mayFail: false });
+    }
   }
 
   #failToStart(error: unknown): void {
@@ -212,10 +262,9 @@ export class Passthrough {
     this.#stopped.reject(isUserError(error) ? Object.assign(error, { exitCode: 1 }) : error);
   }
 
-  #announceLists(): void {
-    for (const list of this.#hello ? ["tools", "prompts", "resources"] : []) {
-      this.#output.send(rpc.notificationText(`notifications/${list}/list_changed`));
-    }
+  #announce(list: string): void {
+    if (this.#hello?.method !== "initialize") this.#subscriptions.announce(list);
+    else this.#output.send(rpc.notificationText(`notifications/${list}/list_changed`));
   }
 
   async #disconnect(): Promise<void> {

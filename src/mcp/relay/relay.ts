@@ -13,10 +13,11 @@ import { isRecord } from "../../lib/json.ts";
 import { textAt } from "../../papaya/events.ts";
 import { explained } from "../upstream/failures.ts";
 import {
+  ERROR_CODES,
+  errorText,
   exactly,
   type Fields,
   type Message,
-  notificationText,
   type Request,
   resultText,
   toolResult,
@@ -31,6 +32,8 @@ import {
   type ToolCall,
   withLocalTools,
 } from "./extension.ts";
+import { statusTool } from "./signed_out.ts";
+import { ACKNOWLEDGED } from "./subscriptions.ts";
 import type { HostOutput } from "./stdio.ts";
 import { Upstream } from "../upstream/upstream.ts";
 
@@ -42,6 +45,8 @@ export interface RelayOptions {
   clock: Clock;
   /** Answer the handshake even if Papaya has never been reached. */
   neverFails: boolean;
+  /** `list` is `tools`, `prompts` or `resources`. */
+  onListChanged(list: string): void;
 }
 
 export class Relay {
@@ -50,14 +55,14 @@ export class Relay {
   readonly #opening: Opening;
   readonly #closed = new AbortController();
 
-  /** `hello` is the host's `initialize`. */
+  /** `hello` is the host's first request: `initialize`, or any that names its revision. */
   constructor(hello: Request, options: RelayOptions) {
-    const { connection, output, clock, neverFails } = options;
+    const { connection, output, clock, neverFails, onListChanged } = options;
     this.#options = options;
     this.#upstream = new Upstream(hello, {
       ...connection,
       clock,
-      deliver: ({ text }) => output.send(text),
+      deliver: ({ method, text }) => method !== ACKNOWLEDGED && output.send(text),
       room: () => output.room(),
     });
     this.#opening = new Opening({
@@ -66,24 +71,34 @@ export class Relay {
       clock,
       neverFails,
       signal: this.#closed.signal,
-      onListChanged: (list) => output.send(notificationText(`notifications/${list}/list_changed`)),
+      onListChanged,
       onFailure: (error) => this.#log(error),
     });
   }
 
-  /** Aborting `exchange` gives the request up. */
-  async answer(request: Request, exchange: AbortController): Promise<Reply> {
-    const { id, method, params } = request;
-    if (method === "tools/call") return await this.#call(request, exchange);
-    if (method === "initialize") return resultText(id, await this.#greeting(request));
+  /** Aborting `signal` gives the request up. */
+  async answer(request: Request, signal: AbortSignal): Promise<Reply> {
+    const { method, params } = request;
+    if (method === "tools/call") return await this.#call(request, signal);
+    if (method === "server/discover") return await this.#discovery(request);
+    if (method === "initialize") {
+      return resultText(request, this.#extended(await this.#opening.greeting(request)));
+    }
     const list = LISTS.has(method) && params.cursor === undefined
-      ? await this.#opening.list(request, exchange)
-      : await this.#upstream.request(request, exchange).then((response) =>
+      ? await this.#opening.list(request, signal)
+      : await this.#upstream.request(request, signal).then((response) =>
         method === "tools/list" && response.result ? exactly(response, "result") : response.text
       );
     if (typeof list === "string") return list;
-    const { tools } = this.#options.extension;
-    return resultText(id, method === "tools/list" ? withLocalTools(list, tools) : list);
+    return resultText(
+      request,
+      method === "tools/list" ? withLocalTools(list, this.#tools()) : list,
+    );
+  }
+
+  /** Relays a subscription's stream until it ends. `false` if Papaya has no such stream. */
+  follow(request: Request, signal: AbortSignal): Promise<boolean> {
+    return this.#upstream.follow(request, AbortSignal.any([signal, this.#closed.signal]));
   }
 
   /** Passes on a notification or a response. Never rejects. */
@@ -98,17 +113,35 @@ export class Relay {
     await this.#upstream.close(signal);
   }
 
-  async #greeting(hello: Request): Promise<Fields> {
-    const greeting = await this.#opening.greeting(hello);
+  async #discovery(request: Request): Promise<string> {
+    const found = await this.#opening.discovery();
+    if (typeof found === "string") return found;
+    if (found) return resultText(request, this.#extended(found));
+    const reason = "Papaya offers no revision of MCP without a handshake. Send initialize.";
+    return errorText(request.id, ERROR_CODES.unknownMethod, reason);
+  }
+
+  #trouble(): string | undefined {
+    const { problem } = this.#opening;
+    return problem && `Papaya's own tools are unavailable for now. ${problem}`;
+  }
+
+  #tools(): readonly LocalTool[] {
+    const { tools } = this.#options.extension;
+    const trouble = this.#trouble();
+    return trouble ? [...tools, statusTool(trouble)] : tools;
+  }
+
+  #extended(greeting: Fields): Fields {
     const capabilities = isRecord(greeting.capabilities) ? greeting.capabilities : {};
     const tools = { ...capabilities.tools as Fields, listChanged: true };
     const instructions =
-      [textAt(greeting, "instructions"), this.#options.extension.instructions?.()]
+      [this.#trouble(), textAt(greeting, "instructions"), this.#options.extension.instructions?.()]
         .filter(Boolean).join("\n\n") || undefined;
     return { ...greeting, capabilities: { ...capabilities, tools }, instructions };
   }
 
-  async #call(request: Request, exchange: AbortController): Promise<Reply> {
+  async #call(request: Request, signal: AbortSignal): Promise<Reply> {
     const { extension, context, clock } = this.#options;
     const askedAt = clock.now();
     let call = toolCallIn(request);
@@ -117,13 +150,13 @@ export class Relay {
     } catch (error) {
       this.#log(error);
     }
-    const local = extension.tools.find(({ name }) => name === call.name);
+    const local = this.#tools().find(({ name }) => name === call.name);
     if (!local || local.listing) {
       const input = (): unknown => exactly(request, "params").arguments;
       const denial = await context.denial("tools/call", call.name, input);
-      if (denial) return resultText(request.id, toolResult(denial, { isError: true }));
+      if (denial) return resultText(request, toolResult(denial, { isError: true }));
     }
-    if (local) return await answerLocally(local, request, exchange.signal);
+    if (local) return await answerLocally(local, request, signal);
 
     if (takesLeaseId(call.name)) {
       request = await this.#withLeaseId(request, call);
@@ -131,10 +164,14 @@ export class Relay {
     }
     let response: Message | undefined;
     try {
-      response = await this.#upstream.request(request, exchange);
+      response = await this.#upstream.request(request, signal);
       return response.text;
     } finally {
-      extension.observe?.(call, response?.result, askedAt).catch((error) => this.#log(error));
+      // The server asks the host for more, and has yet to do anything.
+      const result = response?.result?.resultType === "input_required"
+        ? undefined
+        : response?.result;
+      extension.observe?.(call, result, askedAt).catch((error) => this.#log(error));
     }
   }
 
@@ -171,9 +208,9 @@ async function answerLocally(
 ): Promise<Reply> {
   try {
     const reply = await tool.call(toolCallIn(request).input, signal);
-    if (typeof reply === "string") return resultText(request.id, toolResult(reply));
-    return { text: resultText(request.id, toolResult(reply.text)), settle: reply.settle };
+    if (typeof reply === "string") return resultText(request, toolResult(reply));
+    return { text: resultText(request, toolResult(reply.text)), settle: reply.settle };
   } catch (error) {
-    return resultText(request.id, toolResult(explained(error), { isError: true }));
+    return resultText(request, toolResult(explained(error), { isError: true }));
   }
 }

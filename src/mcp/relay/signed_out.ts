@@ -10,7 +10,7 @@
 import type { Connection } from "../../agent/connection.ts";
 import { ERROR_CODES, errorText, type Request, resultText, toolResult } from "./message.ts";
 import { LISTS, ownGreeting } from "./opening.ts";
-import { HOOK_TOOL } from "./extension.ts";
+import { HOOK_TOOL, type LocalTool, withLocalTools } from "./extension.ts";
 
 /** Not every host shows the model our instructions, but each shows it a tool. */
 const STATUS_TOOL = "papaya_status";
@@ -22,16 +22,25 @@ export function signedOutAnswer(request: Request, problem: string): string {
     "terminal; the tools then appear in this session).";
   const list = LISTS.get(method);
   if (method === "initialize") {
-    return resultText(id, { ...ownGreeting(request), instructions: advice });
+    return resultText(request, { ...ownGreeting(request), instructions: advice });
   }
   if (method === "tools/list") {
-    const tool = { name: STATUS_TOOL, description: advice, inputSchema: { type: "object" } };
-    return resultText(id, { tools: [{ ...tool, annotations: { readOnlyHint: true } }] });
+    return resultText(request, withLocalTools({}, [statusTool(advice)]));
   }
-  if (list) return resultText(id, { [list.key]: [] });
+  if (list) return resultText(request, { [list.key]: [] });
   if (method !== "tools/call") return errorText(id, ERROR_CODES.failed, advice);
-  if (params.name === HOOK_TOOL) return resultText(id, toolResult(""));
-  return resultText(id, toolResult(advice, { isError: !asksForStatus(request) }));
+  if (params.name === HOOK_TOOL) return resultText(request, toolResult(""));
+  return resultText(request, toolResult(advice, { isError: !asksForStatus(request) }));
+}
+
+/** A tool that is there to be read: its description says what is wrong. */
+export function statusTool(description: string): LocalTool {
+  const inputSchema = { type: "object" } as const;
+  return {
+    name: STATUS_TOOL,
+    listing: () => ({ description, inputSchema, annotations: { readOnlyHint: true } }),
+    call: () => description,
+  };
 }
 
 export function asksForStatus({ method, params }: Request): boolean {
@@ -39,6 +48,9 @@ export function asksForStatus({ method, params }: Request): boolean {
 }
 
 /** For a model that asks once `connect` has run, when this is still the only tool that it knows. */
-export function signedInAnswer({ id }: Request, { agent }: Connection): string {
-  return resultText(id, toolResult(`Connected to Papaya as @${agent.ref}. Its tools are ready.`));
+export function signedInAnswer(request: Request, { agent }: Connection): string {
+  return resultText(
+    request,
+    toolResult(`Connected to Papaya as @${agent.ref}. Its tools are ready.`),
+  );
 }

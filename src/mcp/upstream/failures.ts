@@ -8,10 +8,23 @@ import { isUserError, messageOf, UserError } from "../../lib/errors.ts";
 import { redact } from "../../lib/redact.ts";
 import { isApiError } from "../../papaya/api_error.ts";
 
-export function sessionGone(): UserError {
+/** Not `certain` when a proxy may have said so, after Papaya had carried the request out. */
+export function sessionGone(certain: boolean): UserError {
   return new UserError("Papaya does not recognise this MCP session.", {
     hint: "Try again in a moment.",
-    code: "session_gone",
+    code: certain ? "session_gone" : "session_in_doubt",
+  });
+}
+
+export function isSessionGone(error: unknown): boolean {
+  return isUserError(error, "session_gone") || isUserError(error, "session_in_doubt");
+}
+
+export function handshakeRefused(words: string, cause?: unknown): UserError {
+  return new UserError(`Papaya refused the MCP handshake: ${words}`, {
+    hint: "Update the host and papaya-agent, then run papaya-agent doctor.",
+    code: "handshake_refused",
+    cause,
   });
 }
 
@@ -32,7 +45,9 @@ export function neverRan(error: unknown): boolean {
 
 /** Whether the same request could fare better in a moment. */
 export function isPassing(error: unknown): boolean {
-  if (!isApiError(error)) return isUserError(error, "answer_lost");
+  if (!isApiError(error)) {
+    return isUserError(error, "answer_lost") || isUserError(error, "session_in_doubt");
+  }
   return error.status === undefined || [429, 502, 503, 504].includes(error.status);
 }
 

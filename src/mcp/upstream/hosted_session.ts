@@ -1,43 +1,69 @@
 /**
- * One MCP session with the hosted server, over Streamable HTTP.
+ * One MCP session with the hosted server, over Streamable HTTP. From MCP 2026-07-28 on there is no
+ * session, and this only carries requests.
  *
- * Nothing here is sent twice, except after a 401. Whether a failure may be retried is for
+ * No tool call is sent twice here, except after a 401. Whether a failure may be retried is for
  * `Upstream` to say.
  *
  * @module
  */
 
-import type { Connection } from "../../agent/connection.ts";
 import { backoffMs } from "../../lib/backoff.ts";
 import { type Clock, sleep } from "../../lib/clock.ts";
-import { isUserError } from "../../lib/errors.ts";
+import { isUserError, type UserError } from "../../lib/errors.ts";
 import { VERSION } from "../../lib/self.ts";
-import { isApiError, refusal, unreachable } from "../../papaya/api_error.ts";
+import {
+  type AnswerReader,
+  systemTransport,
+  type Transport,
+  type TransportRequest,
+} from "../../lib/transport.ts";
+import { readText } from "../../lib/transport_text.ts";
+import { foreignAnswer, isApiError, refusal, unreachable } from "../../papaya/api_error.ts";
+import { type Credentials, withToken } from "../../papaya/credentials.ts";
 import { hostedMcpUrl } from "../../papaya/endpoints.ts";
+import {
+  type Message,
+  notificationText,
+  parseMessage,
+  type Request,
+  revisionOf,
+} from "../relay/message.ts";
+import { answerLost, isSessionGone, sessionGone } from "./failures.ts";
 import { readBody, type StreamPlace } from "./http_body.ts";
-import { answerLost, sessionGone } from "./failures.ts";
-import { type Message, notificationText, parseMessage, type Request } from "../relay/message.ts";
-import { SilenceWatch } from "./silence.ts";
+import { RequestHeaders } from "./request_headers.ts";
 
 export interface HostedOptions {
   apiUrl: string;
-  credentials: Connection["credentials"];
+  credentials: Credentials;
   clock: Clock;
+  /** @default the process's */
+  transport?: Transport;
   /** Gets the server's notifications and requests. */
   deliver(message: Message): void;
   /** Something to wait for before reading on, if the host is behind. */
   room(): Promise<void> | undefined;
 }
 
+type Sending = Omit<TransportRequest, "url" | "headers"> & {
+  headers?: Record<string, string>;
+  /** Whether a 401 is confirmed over seconds. */
+  patient?: boolean;
+};
+
 /** How long the server may stay silent. A tool may be waiting for a person. */
 const SILENCE_MS = { call: 30 * 60_000, other: 60_000 };
 const RESUME_ATTEMPTS = 3;
+const MOST_ERROR_BYTES = 1_000_000;
+/** What a host waits for at its start. None of it changes anything, or takes a server long. */
+const OPENING = /^(initialize|server\/discover|(tools|prompts|resources(\/templates)?)\/list)$/;
 
 export class HostedSession {
   readonly #options: HostedOptions;
   readonly #url: string;
-  readonly #silence: SilenceWatch;
+  readonly #transport: Transport;
   readonly #ended = new AbortController();
+  readonly #mirror = new RequestHeaders();
   readonly #headers: Record<string, string> = {
     accept: "application/json, text/event-stream",
     "content-type": "application/json",
@@ -46,7 +72,7 @@ export class HostedSession {
 
   constructor(options: HostedOptions) {
     this.#options = options;
-    this.#silence = new SilenceWatch(options.clock);
+    this.#transport = options.transport ?? systemTransport();
     this.#url = hostedMcpUrl(options.apiUrl);
   }
 
@@ -56,29 +82,30 @@ export class HostedSession {
   }
 
   async initialize(request: Request): Promise<Message> {
-    const response = await this.request(request, new AbortController());
+    const response = await this.request(request);
     const version = response.result?.protocolVersion;
     if (typeof version === "string") this.#headers["mcp-protocol-version"] = version;
     return response;
   }
 
-  /** Resolves as soon as the response is in. Aborting `exchange` hangs up. */
-  request(request: Request, exchange: AbortController): Promise<Message> {
+  /** Resolves as soon as the response is in. Aborting `signal` hangs up. */
+  request(request: Request, signal?: AbortSignal): Promise<Message> {
     return new Promise((resolve, reject) => {
-      this.#exchange(request, exchange, resolve).catch(reject);
+      this.#exchange(request, signal, resolve).catch(reject);
     });
   }
 
   /** Sends a notification, or the host's response to a request of the server. */
-  async send(text: string): Promise<void> {
-    const signal = AbortSignal.timeout(SILENCE_MS.other);
-    const response = await this.#fetch("POST", signal, text);
-    if (!response.ok) throw this.#refusal(response, await response.text());
-    await response.body?.cancel();
+  send(text: string, { repeatable = false } = {}): Promise<void> {
+    const sending = { method: "POST", body: text, repeatable, silenceMs: SILENCE_MS.other };
+    return this.#send(sending, async (response) => {
+      await this.#expectSuccess(response);
+      await response.body?.cancel();
+    });
   }
 
   confirm(): Promise<void> {
-    return this.send(notificationText("notifications/initialized"));
+    return this.send(notificationText("notifications/initialized"), { repeatable: true });
   }
 
   /**
@@ -91,15 +118,20 @@ export class HostedSession {
     const place: StreamPlace = {};
     // Some servers answer 404 where they mean that they have no such stream.
     let offered = false;
+    const relay = async (response: Response): Promise<boolean> => {
+      if (response.status === 405) return (await response.body?.cancel(), false);
+      await this.#expectSuccess(response);
+      offered = true;
+      await readBody(response, { place, onChunk: room, onText: (text) => this.#take(text) });
+      return true;
+    };
     for (let failures = 0; !signal.aborted;) {
       const startedAt = clock.now();
       try {
-        const response = await this.#openStream(signal, place);
-        offered = true;
-        await readBody(response, { place, onChunk: room, onText: (text) => this.#take(text) });
+        if (!await this.#send({ ...resuming(place), signal, standing: true }, relay)) return false;
       } catch (error) {
         if (isUserError(error, "session_gone")) return offered;
-        if (isApiError(error, 404, 405)) return false;
+        if (isSessionGone(error) && failures >= RESUME_ATTEMPTS) return offered;
         if (isUserError(error, "too_large") || isApiError(error, 400)) delete place.lastEventId;
       }
       failures = clock.now() - startedAt > 10_000 ? 1 : failures + 1;
@@ -115,62 +147,67 @@ export class HostedSession {
 
   async close(signal: AbortSignal): Promise<void> {
     this.abandon();
-    if (this.stateful) await (await this.#fetch("DELETE", signal)).body?.cancel();
+    if (!this.stateful) return;
+    await this.#send({ method: "DELETE", signal }, async ({ body }) => await body?.cancel());
   }
 
   /** Reads to the end of the body even after `answer`, which lets the connection be used again. */
   async #exchange(
     request: Request,
-    exchange: AbortController,
+    signal: AbortSignal | undefined,
     answer: (response: Message) => void,
   ): Promise<void> {
-    const { clock, room, apiUrl } = this.#options;
-    const { signal } = exchange;
-    const limitMs = SILENCE_MS[request.method === "tools/call" ? "call" : "other"];
-    const onSilence = (): void =>
-      exchange.abort(unreachable(apiUrl, `no answer in ${limitMs / 1000} s`));
-    const watched = { heardAt: clock.now(), limitMs, onSilence };
-    this.#silence.add(watched);
-
-    let answered = false;
+    const { clock, room } = this.#options;
+    const { id, method } = request;
+    const sessionless = revisionOf(request) !== undefined;
     const place: StreamPlace = {};
-    const onText = (text: string): void => {
-      const response = this.#take(text);
-      if (response?.id !== request.id) return;
-      answered = true;
-      answer(response);
-    };
-    const read = (response: Response): Promise<void> =>
-      readBody(response, { place, onText, onChunk: () => (watched.heardAt = clock.now(), room()) })
-        .catch((error) => {
-          if (signal.aborted || isUserError(error)) throw error;
-        });
-
-    try {
-      const response = await this.#fetch("POST", signal, request.text);
+    let answered = false;
+    const read: AnswerReader<void> = async (response, heard) => {
+      const onText = (text: string): void => {
+        const message = this.#take(text);
+        if (message?.id !== id) return;
+        answered = true;
+        heard(true);
+        if (sessionless && method === "tools/list") this.#mirror.learn(message.result ?? {});
+        answer(message);
+      };
       if (!response.ok) {
-        const body = await response.text().catch(() => "");
+        const body = await errorBody(response);
         const failure = this.#refusal(response, body);
         // A server may give its own JSON-RPC error an HTTP status too.
-        const own = failure.code === "api_error" && parseMessage(body);
-        if (own && own.id === request.id) return answer(own);
-        throw failure;
+        if (failure.code === "api_error") onText(body);
+        if (!answered) throw failure;
+        return;
       }
-      const sessionId = request.method === "initialize" && response.headers.get("mcp-session-id");
+      const sessionId = method === "initialize" && response.headers.get("mcp-session-id");
       if (sessionId) this.#headers["mcp-session-id"] = sessionId;
-      await read(response);
+      await readBody(response, { place, onText, onChunk: () => (heard(), room()) });
+      if (!answered && isPage(response)) throw foreignAnswer(response, clock.now());
+    };
+    const canResume = (): boolean => !answered && !sessionless && place.lastEventId !== undefined;
+    const unlessResumable = (error: unknown): void => {
+      if (!canResume() || signal?.aborted || isUserError(error, "too_large")) throw error;
+    };
 
-      for (let failures = 0; !answered && place.lastEventId && failures < RESUME_ATTEMPTS;) {
-        const reached = place.lastEventId;
-        await sleep(clock, place.retryMs ?? backoffMs(failures + 1, { firstMs: 200 }), signal);
-        const resumed = await this.#openStream(signal, place).catch(() => signal.throwIfAborted());
-        if (resumed) await read(resumed);
-        failures = place.lastEventId === reached ? failures + 1 : 0;
-      }
-      if (!answered) throw answerLost();
-    } finally {
-      this.#silence.delete(watched);
+    const repeatable = OPENING.test(method);
+    const silenceMs = SILENCE_MS[method === "tools/call" ? "call" : "other"];
+    await this.#send({
+      method: "POST",
+      headers: sessionless ? this.#mirror.of(request) : undefined,
+      body: request.text,
+      signal,
+      silenceMs,
+      repeatable,
+      patient: !repeatable,
+      standing: method === "subscriptions/listen",
+    }, read).catch(unlessResumable);
+    for (let failures = 0; canResume() && failures < RESUME_ATTEMPTS;) {
+      const reached = place.lastEventId;
+      await sleep(clock, place.retryMs ?? backoffMs(failures + 1, { firstMs: 200 }), signal);
+      await this.#send({ ...resuming(place), signal, silenceMs }, read).catch(unlessResumable);
+      failures = place.lastEventId === reached ? failures + 1 : 0;
     }
+    if (!answered) throw answerLost();
   }
 
   /** Delivers what is meant for the host, and returns a response to whoever awaits it. */
@@ -181,39 +218,42 @@ export class HostedSession {
     return undefined;
   }
 
-  async #openStream(signal: AbortSignal, { lastEventId }: StreamPlace): Promise<Response> {
-    const resume = lastEventId ? { "last-event-id": lastEventId } : undefined;
-    const response = await this.#fetch("GET", signal, undefined, resume);
-    if (!response.ok) throw this.#refusal(response, await response.text());
-    return response;
+  async #expectSuccess(response: Response): Promise<void> {
+    if (!response.ok) throw this.#refusal(response, await errorBody(response));
+    if (isPage(response)) throw foreignAnswer(response, this.#options.clock.now());
   }
 
-  #refusal(response: Response, body: string): Error & { code: string | undefined } {
+  #refusal(response: Response, body: string): UserError {
     const { status } = response;
     // Servers built on older SDKs answer 400 for a session that they do not know.
-    const gone = status === 404 ? this.stateful : status === 400 && /session.id/i.test(body);
-    return gone ? sessionGone() : refusal(response, body, this.#options.clock.now());
+    const gone = this.stateful && (status === 404 || status === 400 && /session.id/i.test(body));
+    return gone
+      ? sessionGone(!isPage(response))
+      : refusal(response, body, this.#options.clock.now());
   }
 
-  async #fetch(
-    method: string,
-    signal: AbortSignal,
-    body?: string,
-    extraHeaders?: Record<string, string>,
-  ): Promise<Response> {
-    const { credentials, apiUrl } = this.#options;
-    const attempt = (token: string): Promise<Response> => {
-      const headers = { ...this.#headers, ...extraHeaders, authorization: `Bearer ${token}` };
-      return fetch(this.#url, { method, headers, body, signal, redirect: "manual" })
-        .catch((error) => {
-          throw signal.aborted ? signal.reason : unreachable(apiUrl, error);
-        });
+  #send<T>(sending: Sending, read: AnswerReader<T>): Promise<T> {
+    const { credentials, apiUrl, clock } = this.#options;
+    const { signal, patient } = sending;
+    const attempt = (token: string): Promise<T> => {
+      const headers = { ...this.#headers, ...sending.headers, authorization: `Bearer ${token}` };
+      return this.#transport.send({ ...sending, url: this.#url, headers }, read).catch((error) => {
+        throw signal?.aborted || isUserError(error) ? error : unreachable(apiUrl, error);
+      });
     };
-    const token = credentials.token();
-    const response = await attempt(token);
-    const replacement = response.status === 401 && await credentials.replace?.(token);
-    if (!replacement) return response;
-    await response.body?.cancel();
-    return await attempt(replacement);
+    return withToken(credentials, attempt, { clock, signal, patient });
   }
+}
+
+function resuming({ lastEventId }: StreamPlace): Sending {
+  return { method: "GET", headers: lastEventId ? { "last-event-id": lastEventId } : undefined };
+}
+
+/** Whether the answer is a web page, which no MCP server sends. */
+function isPage({ headers }: Response): boolean {
+  return headers.get("content-type")?.startsWith("text/html") ?? false;
+}
+
+function errorBody(response: Response): Promise<string> {
+  return readText(response, MOST_ERROR_BYTES).catch(() => "");
 }

@@ -7,20 +7,32 @@
  * @module
  */
 
-import { backoffMs } from "../../lib/backoff.ts";
+import { retryDelayMs } from "../../lib/backoff.ts";
 import { sleep } from "../../lib/clock.ts";
 import { isUserError, messageOf, UserError } from "../../lib/errors.ts";
+import { tryParse } from "../../lib/json.ts";
+import { oneLine } from "../../lib/text.ts";
 import { isApiError } from "../../papaya/api_error.ts";
-import { isPassing, neverRan } from "./failures.ts";
+import { textAt } from "../../papaya/events.ts";
+import {
+  ERROR_CODES,
+  errorCodeOf,
+  type Message,
+  ownRequest,
+  type Request,
+  revisionOf,
+} from "../relay/message.ts";
+import { handshakeRefused, isPassing, isSessionGone, neverRan } from "./failures.ts";
 import { type HostedOptions, HostedSession } from "./hosted_session.ts";
-import type { Message, Request } from "../relay/message.ts";
 
-/** How long a request waits for a server that is restarting. */
-const RETRY_FOR_MS = 5000;
+/** How long a request waits for a server that is restarting, and how long a host's start does. */
+const RETRY_FOR_MS = { request: 5000, greeting: 500 };
+const MOST_LIST_PAGES = 100;
 
 interface Opened {
   readonly session: HostedSession;
-  readonly greeting: Message;
+  /** Absent from MCP 2026-07-28 on, which has no handshake. */
+  readonly greeting?: Message;
   /** Resolves when requests may follow. */
   readonly ready: Promise<void>;
   confirming(): boolean;
@@ -34,62 +46,58 @@ export class Upstream {
   #opening: Promise<Opened> | undefined;
   #current: HostedSession | undefined;
 
-  /** `hello` is the host's `initialize`. */
+  /** `hello` is the host's first request: `initialize`, or any that names its revision. */
   constructor(hello: Request, options: HostedOptions) {
     this.#hello = hello;
     this.#options = options;
   }
 
-  /** The server's response to the handshake. One attempt. */
-  async greeting(): Promise<Message> {
-    return (await this.#open()).greeting;
+  /** The server's response to `initialize` or to `server/discover`. */
+  greeting(): Promise<Message> {
+    const hello = this.#hello;
+    const attempt = async (): Promise<Message> => {
+      const { session, greeting } = await this.#open();
+      return greeting ?? await session.request(hello);
+    };
+    return this.#retrying(attempt, RETRY_FOR_MS.greeting);
   }
 
   /**
    * For a request that is safe to repeat. It does not wait for our confirmation of the handshake to
    * arrive, which saves a round trip at start. A server that minds is asked again.
    */
-  async requestEarly(request: Request, exchange: AbortController): Promise<Message> {
+  async requestEarly(request: Request, signal?: AbortSignal): Promise<Message> {
     const early = await this.#opening?.then(({ session, confirming }) =>
-      confirming() ? session.request(request, exchange) : undefined
+      confirming() ? session.request(request, signal) : undefined
     ).catch(() => undefined);
-    return early?.result ? early : await this.request(request, exchange);
+    return early?.result ? early : await this.request(request, signal);
   }
 
-  async request(request: Request, exchange: AbortController): Promise<Message> {
-    const { clock } = this.#options;
-    let giveUpAt: number | undefined;
-    let reopened = false;
-    for (let failures = 1;; failures++) {
-      let session: HostedSession | undefined;
-      try {
-        const opened = await this.#open();
-        await opened.ready;
-        exchange.signal.throwIfAborted();
-        session = opened.session;
-        const response = await session.request(request, exchange);
-        if (response.result) this.#remember(request);
-        return response;
-      } catch (error) {
-        if (isUserError(error, "session_gone") && !reopened) {
-          reopened = true;
-          this.#forget(session);
-          continue;
-        }
-        if (session && request.method === "tools/call" && !neverRan(error)) throw uncertain(error);
-        const asked = isApiError(error) ? error.retryAfterMs : undefined;
-        const delay = asked || backoffMs(failures, { firstMs: 100, longestMs: 1000 });
-        giveUpAt ??= clock.now() + RETRY_FOR_MS;
-        if (exchange.signal.aborted || !isPassing(error) || clock.now() + delay > giveUpAt) {
-          throw error;
-        }
-        await sleep(clock, delay, exchange.signal);
-      }
+  /** Aborting `signal` gives the request up. */
+  async request(request: Request, signal?: AbortSignal): Promise<Message> {
+    const send = (): Promise<Message> =>
+      this.#retrying(() => this.#attempt(request, signal), RETRY_FOR_MS.request, signal);
+    const response = await send();
+    if (response.result) this.#remember(request);
+    if (errorCodeOf(response) !== ERROR_CODES.headerMismatch) return response;
+    // The call was not run. Its tool has arguments that belong in headers, which its listing names.
+    let cursor: unknown;
+    for (let page = 0; page === 0 || cursor && page < MOST_LIST_PAGES; page++) {
+      const list = ownRequest("tools/list", request, { cursor });
+      cursor = (await this.#attempt(list, signal)).result?.nextCursor;
     }
+    return await send();
+  }
+
+  /** Relays a subscription's stream until it ends. `false` if the server has no such stream. */
+  async follow(request: Request, signal: AbortSignal): Promise<boolean> {
+    return (await this.#attempt(request, signal)).result !== undefined;
   }
 
   /** A notification or a response belongs to the session that is open, and is lost with it. */
   async send({ text }: Message): Promise<void> {
+    // Without sessions, hanging up is the cancellation, and there is nothing else to send.
+    if (revisionOf(this.#hello)) return;
     const opened = await this.#opening;
     await opened?.ready;
     await opened?.session.send(text);
@@ -97,6 +105,42 @@ export class Upstream {
 
   async close(signal: AbortSignal): Promise<void> {
     await this.#current?.close(signal);
+  }
+
+  async #retrying(
+    attempt: () => Promise<Message>,
+    forMs: number,
+    signal?: AbortSignal,
+  ): Promise<Message> {
+    const { clock } = this.#options;
+    let giveUpAt: number | undefined;
+    for (let failures = 1;; failures++) {
+      try {
+        return await attempt();
+      } catch (error) {
+        const delay = retryDelayMs(error, failures, { firstMs: 100, longestMs: 1000 });
+        giveUpAt ??= clock.now() + forMs;
+        if (signal?.aborted || !isPassing(error) || clock.now() + delay > giveUpAt) throw error;
+        await sleep(clock, delay, signal);
+      }
+    }
+  }
+
+  async #attempt(request: Request, signal?: AbortSignal, reopened = false): Promise<Message> {
+    const { session, ready } = await this.#open();
+    try {
+      await ready;
+      signal?.throwIfAborted();
+      return await session.request(request, signal).catch((error) => {
+        if (isSessionGone(error)) this.#forget(session);
+        throw request.method === "tools/call" && !neverRan(error) ? uncertain(error) : error;
+      });
+    } catch (error) {
+      const revision = revisionOf(request);
+      if (revision && isApiError(error, 400)) throw revisionRefused(revision, error);
+      if (reopened || !isUserError(error, "session_gone")) throw error;
+      return await this.#attempt(request, signal, true);
+    }
   }
 
   #open(): Promise<Opened> {
@@ -108,11 +152,16 @@ export class Upstream {
 
   async #shakeHands(): Promise<Opened> {
     const session = new HostedSession(this.#options);
-    const greeting = await session.initialize(this.#hello);
+    if (revisionOf(this.#hello)) {
+      return { session, ready: Promise.resolve(), confirming: () => false };
+    }
+    const greeting = await session.initialize(this.#hello).catch((error) => {
+      const refused = isApiError(error) && !isPassing(error) && error.status !== 401;
+      throw refused ? handshakeRefused(error.message, error) : error;
+    });
     if (!greeting.result) {
-      throw new UserError(`Papaya refused the MCP handshake: ${greeting.text.slice(0, 300)}`, {
-        hint: "Update the host or papaya-agent, then try again.",
-      });
+      const words = textAt(tryParse(greeting.text), "error", "message") ?? greeting.text;
+      throw handshakeRefused(`${oneLine(words, 300).replace(/\.$/, "")}.`);
     }
     this.#current = session;
     let confirming = session.stateful;
@@ -128,7 +177,7 @@ export class Upstream {
     if (!session.stateful) return;
     session.listen().then((forgotten) => forgotten && this.#replace(session));
     await Promise.all(
-      Array.from(this.#settings.values(), (each) => session.request(each, new AbortController())),
+      Array.from(this.#settings.values(), (each) => session.request(each)),
     );
   }
 
@@ -153,8 +202,15 @@ export class Upstream {
 }
 
 function uncertain(cause: unknown): UserError {
-  return new UserError(messageOf(cause), {
-    hint: "The call may have been carried out, so check before repeating it.",
+  const hint = isUserError(cause, "too_large")
+    ? "The call was carried out. If it only reads, ask for less at a time."
+    : "The call may have been carried out, so check before repeating it.";
+  return new UserError(messageOf(cause), { hint, cause });
+}
+
+function revisionRefused(revision: string, cause: Error): UserError {
+  return new UserError(`Papaya does not accept MCP ${revision}. ${cause.message}`, {
+    hint: "Use a host that can fall back to an earlier revision.",
     cause,
   });
 }
