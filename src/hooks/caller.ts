@@ -5,26 +5,21 @@
  */
 
 import { type Acting, actingAs, projectPlace, repositoryOf } from "../agent/acting.ts";
-import { apiOf, type Connection, type ConnectionChoice } from "../agent/connection.ts";
-import { ContextSource } from "../agent/context_source.ts";
+import type { ConnectionChoice } from "../agent/connection.ts";
 import { readContextCache } from "../home/context_cache.ts";
 import { homeOf } from "../home/home.ts";
-import { logHook } from "../home/hook_log.ts";
 import { dialectOf, harnessOf } from "../hosts/registry.ts";
 import { variable } from "../lib/env.ts";
-import { messageOf } from "../lib/errors.ts";
 import type { World } from "../lib/world.ts";
 import { textAt } from "../papaya/events.ts";
-import { Conversation } from "../sessions/conversation/store.ts";
+import { type SessionDependencies, sessionDependencies } from "../sessions/dependencies.ts";
 import { SessionLeases } from "../sessions/conversation/leases.ts";
 import { hostKey, isHubOn, type Session, sessionOf } from "../sessions/registry.ts";
 import type { Mailbox } from "../sessions/mailbox/mailbox.entry.ts";
 import type { Payload } from "./payload.ts";
-import type { HookDependencies } from "./dependencies.ts";
+import type { HookDependencies } from "./event.ts";
 
-export interface CommandDependencies extends HookDependencies {
-  /** For the person, about who we act as. */
-  readonly remark?: string;
+export interface CommandDependencies extends HookDependencies, Acting {
   readonly session: Session | undefined;
   mailbox(): Promise<Mailbox | undefined>;
 }
@@ -35,7 +30,7 @@ interface Caller extends Acting {
   readonly session: Session | undefined;
 }
 
-export function callerOf(world: World, flags: ConnectionChoice, payload: Payload): Caller {
+function callerOf(world: World, flags: ConnectionChoice, payload: Payload): Caller {
   const { env } = world;
   const harness = flags.harness ?? harnessOf(env);
   const root = textAt(payload, "workspace_roots", "0") ?? variable(env, "CLAUDE_PROJECT_DIR");
@@ -58,52 +53,38 @@ export function callerOf(world: World, flags: ConnectionChoice, payload: Payload
 
 export function dependenciesOf(
   world: World,
-  flags: ConnectionChoice,
-  payload: Payload,
+  { payload, ...flags }: ConnectionChoice & { payload: Payload },
+  label: string,
 ): CommandDependencies {
-  const { env, clock } = world;
+  const { env } = world;
   const { conversationId, ...caller } = callerOf(world, flags, payload);
   const { connection, session } = caller;
-  const context = new ContextSource(connection, clock);
-  const conversation = conversationOf(connection, conversationId, world);
+  const deps = sessionDependencies(world, connection, label);
+  const leases = leasesOf(deps, conversationId);
   const mailbox = async (): Promise<Mailbox | undefined> => {
     if (!isHubOn(env) || !session?.entry.hub) return undefined;
     if (!session.usedAt() && !session.predecessors(connection.home).length) return undefined;
     const { Mailbox } = await import("../sessions/mailbox/mailbox.entry.ts");
-    return new Mailbox({
-      connection,
-      context,
-      clock,
-      env,
-      session,
-      conversation: () => conversation,
-    });
+    return new Mailbox({ ...deps, session, leases: () => leases });
   };
   return {
+    ...deps,
     ...caller,
-    context,
     dialect: dialectOf(flags.harness ?? harnessOf(env)),
-    leases: new SessionLeases(conversation, apiOf(connection), clock),
-    clock,
-    env,
-    lingers: false,
+    leases,
+    inPassthrough: false,
     mailbox,
-    mail: (ms, options) =>
-      mailbox().then((box) => box?.takeWithin(ms, options))
-        .catch((error) => void logHook(connection.home, "inbox", messageOf(error))),
+    events: (ms, options) => mailbox().then((box) => box?.takeWithin(ms, options)).catch(deps.log),
   };
 }
 
 /** A conversation that another client began, or that was resumed, keeps its reservation id. */
-function conversationOf(
-  connection: Connection,
-  id: string | undefined,
-  { env }: World,
-): Conversation {
+function leasesOf(deps: SessionDependencies, id: string | undefined): SessionLeases {
+  const { connection, env } = deps;
   const exported = /^.*-i-[0-9a-f]{8}$/.exec(variable(env, "PAPAYA_SESSION_ID") ?? "")?.[0];
   const name = id ?? exported ?? "unnamed";
-  const conversation = new Conversation(connection, name);
-  if (conversation.read()) return conversation;
+  const leases = new SessionLeases(deps, name);
+  if (leases.conversation.read()) return leases;
   const recorded = readContextCache(connection.home, connection.id).sessions?.[name]?.session_id;
-  return new Conversation(connection, name, recorded ?? exported);
+  return new SessionLeases(deps, name, recorded ?? exported);
 }

@@ -7,7 +7,6 @@
 import { isInJob } from "../agent/acting.ts";
 import type { ConnectionChoice } from "../agent/connection.ts";
 import { contextBlock } from "../agent/context_block.ts";
-import { ContextSource } from "../agent/context_source.ts";
 import { homeOf } from "../home/home.ts";
 import { logHook } from "../home/hook_log.ts";
 import type { HookPoint } from "../hosts/host.ts";
@@ -19,12 +18,11 @@ import { ifExists, writeAll } from "../lib/files.ts";
 import { ownExecutable } from "../lib/self.ts";
 import { printable } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
-import { textAt } from "../papaya/events.ts";
-import { callerOf, type CommandDependencies, dependenciesOf } from "./caller.ts";
+import { type CommandDependencies, dependenciesOf } from "./caller.ts";
 import type { Payload } from "./payload.ts";
-import type { Remark } from "./dependencies.ts";
+import { hookEvent, type Message } from "./event.ts";
 import { atStart } from "./start.ts";
-import { combined, inTurn } from "./turn.ts";
+import { inTurn } from "./turn.ts";
 
 export { printContext } from "./print_context.ts";
 
@@ -42,25 +40,17 @@ export function runHook(world: World, call: HookCall): Promise<void> {
   const { payload, refresh } = call;
   const dialect = dialectOf(call.harness ?? harnessOf(world.env));
   const point = call.point ?? hookPointOf(dialect, payload.hook_event_name);
-  return failingOpen(world, point ? dialect.events[point] : "hook", async () => {
+  const label = point ? dialect.events[point] : "hook";
+  // A host that was started from a session's shell inherits that session's id.
+  const env = point === "start" ? { ...world.env, PAPAYA_SESSION_ID: undefined } : world.env;
+  return failingOpen({ ...world, env }, call, label, async (deps) => {
     if (!point) throw new Error(`Nothing is done for the event ${payload.hook_event_name}.`);
-    // A host that was started from a session's shell inherits that session's id.
-    const env = point === "start" ? { ...world.env, PAPAYA_SESSION_ID: undefined } : world.env;
-    const deps = dependenciesOf({ ...world, env }, call, payload);
     if (isInJob(world.env)) return await inJob(world, deps, point);
     if (point === "end") return await atEnd(deps, payload);
-    if (point === "start") {
-      return await say(deps, point, [await atStart(deps, { point, refresh })]);
-    }
-    const event = {
-      point,
-      refresh,
-      continued: payload.stop_hook_active === true || Number(payload.loop_count) > 0,
-      inSubagent: textAt(payload, "agent_id") !== undefined,
-    };
-    const remarks = await inTurn(deps, event);
-    world.stderr.lines(remarks.filter(({ urgent }) => urgent).map(({ text }) => text));
-    await say(deps, point, remarks);
+    const event = hookEvent(point, payload, refresh);
+    const message = await (point === "start" ? atStart : inTurn)(deps, event);
+    if (message.urgent) world.stderr.line(message.text);
+    await say(deps, point, message);
   });
 }
 
@@ -69,32 +59,26 @@ export function runInboxHook(
   world: World,
   { point, parkMs, ...call }: HookCall & { point: "prompt" | "stop"; parkMs: number },
 ): Promise<void> {
-  return failingOpen(world, "inbox", async () => {
-    const deps = dependenciesOf(world, call, call.payload);
+  return failingOpen(world, call, "inbox", async (deps) => {
     if (point === "prompt" && !deps.dialect.speaksAtPrompt) return;
     const parks = point === "stop" && parkMs > 0 && deps.session?.onCallSince();
-    const mail = parks
+    const delivery = parks
       ? await (await deps.mailbox())?.wait({ timeoutMs: parkMs, signal: world.signal })
-      : await deps.mail(3000, {});
-    await say(deps, point, mail ? [mail] : []);
+      : await deps.events(3000, {});
+    if (delivery) await say(deps, point, delivery);
   });
 }
 
 /** Compaction cannot be spoken to. This only freshens what the start after it will say. */
-export function beforeCompaction(world: World, call: HookCall): Promise<void> {
-  return failingOpen(world, "PreCompact", async () => {
-    await dependenciesOf(world, call, call.payload).context.current("PreCompact", {
-      refresh: true,
-    });
-  });
+export async function beforeCompaction(world: World, call: HookCall): Promise<void> {
+  const label = "PreCompact";
+  await failingOpen(world, call, label, ({ context }) => context.current(label, { refresh: true }));
 }
 
 /** Why the agent's rules deny a call of `tool`, if they do. */
 export function guardDenial(world: World, tool: string, call: HookCall): Promise<string | void> {
-  return failingOpen(world, "PreToolUse", () => {
-    const context = new ContextSource(callerOf(world, call, call.payload).connection, world.clock);
-    return context.denial("PreToolUse", tool, () => call.payload.tool_input);
-  });
+  const [label, input] = ["PreToolUse", () => call.payload.tool_input];
+  return failingOpen(world, call, label, ({ context }) => context.denial(label, tool, input));
 }
 
 export function logUnreadable(world: World, event: string): void {
@@ -103,20 +87,21 @@ export function logUnreadable(world: World, event: string): void {
 
 async function failingOpen<T>(
   world: World,
-  event: string,
-  work: () => Promise<T>,
+  call: HookCall,
+  label: string,
+  work: (deps: CommandDependencies) => Promise<T>,
 ): Promise<T | void> {
   try {
-    return await work();
+    return await work(dependenciesOf(world, call, label));
   } catch (error) {
     const hint = isUserError(error) ? ` ${error.hint}` : "";
-    logHook(homeOf(world), event, messageOf(error) + hint);
+    logHook(homeOf(world), label, messageOf(error) + hint);
   }
 }
 
-async function say(deps: CommandDependencies, point: HookPoint, remarks: Remark[]): Promise<void> {
-  if (!remarks.length) return;
-  const { text, urgent, settle } = combined(remarks);
+async function say(deps: CommandDependencies, point: HookPoint, message: Message): Promise<void> {
+  const { text, urgent, settle } = message;
+  if (!text) return;
   const systemMessage = point === "start" && deps.remark ? printable(deps.remark) : undefined;
   const output = {
     ...deps.dialect.output(point, text, urgent || point === "stop"),
@@ -124,7 +109,7 @@ async function say(deps: CommandDependencies, point: HookPoint, remarks: Remark[
   };
   // Not through `world.stdout`, which hides that the host has gone and heard nothing.
   writeAll(Deno.stdout, `${JSON.stringify(output)}\n`);
-  await settle(true);
+  await settle?.(true);
 }
 
 /** The listener has the lease and has made the declaration. */
@@ -132,7 +117,7 @@ async function inJob(world: World, deps: CommandDependencies, point: HookPoint):
   const activityFile = variable(world.env, "PAPAYA_JOB_ACTIVITY_FILE");
   if (activityFile) ifExists(() => Deno.utimeSync(activityFile, new Date(), new Date()));
   const context = point === "start" && await deps.context.current(deps.dialect.events.start);
-  if (context) await say(deps, point, [{ text: contextBlock(context) }]);
+  if (context) await say(deps, point, { text: contextBlock(context) });
 }
 
 /** Releases go out at once. If Papaya is slow, a process of their own sees them through. */

@@ -5,41 +5,37 @@
  */
 
 import { quote } from "shlex";
-import { apiOf } from "../agent/connection.ts";
 import { contextBlock } from "../agent/context_block.ts";
 import { declarationFor } from "../agent/declaration.ts";
 import { readContextCache, updateContextCache } from "../home/context_cache.ts";
-import { logHook } from "../home/hook_log.ts";
 import { parseTimestamp, timestamp, within } from "../lib/clock.ts";
 import { variable } from "../lib/env.ts";
-import { messageOf } from "../lib/errors.ts";
 import { readText } from "../lib/files.ts";
 import { PRODUCTION_URL } from "../papaya/endpoints.ts";
 import { Conversation } from "../sessions/conversation/store.ts";
-import type { HookDependencies, HookEvent, Remark } from "./dependencies.ts";
+import type { HookDependencies, HookEvent, Message } from "./event.ts";
 
 const DECLARATION_LASTS_MS = 24 * 3_600_000;
 const DECLARATION_PATIENCE_MS = 1000;
 const REMEMBERED_SESSIONS = 20;
 
-export async function atStart(deps: HookDependencies, { refresh }: HookEvent): Promise<Remark> {
-  const { connection, leases: { conversation }, clock, dialect, host } = deps;
-  const event = dialect.events.start;
-  const log = (error: unknown): void => logHook(connection.home, event, messageOf(error));
+export async function atStart(deps: HookDependencies, { refresh }: HookEvent): Promise<Message> {
+  const { leases: { conversation }, clock, dialect, host, log } = deps;
   const [context] = await Promise.all([
-    deps.context.current(event, { refresh }),
+    deps.context.current(dialect.events.start, { refresh }),
     within(clock, DECLARATION_PATIENCE_MS, declareDaily(deps)).catch(log),
   ]);
 
   const now = clock.now();
   const hash = context?.contentHash ?? "";
-  const { reservationId } = await conversation.update((state) => {
-    Object.assign(state, { host, hooked: true, activeAt: now, seen: { hash, at: now } });
-  });
+  const { reservationId } = await conversation.apply(
+    { type: "hook_ran", at: now, host },
+    { type: "context_seen", at: now, hash },
+  );
   const chores = [
     () => exportVariables(deps, reservationId),
     () => recordForOtherClients(deps, reservationId, hash),
-    () => Conversation.prune(connection, now),
+    () => Conversation.prune(deps),
   ];
   for (const chore of chores) await Promise.try(chore).catch(log);
 
@@ -49,7 +45,7 @@ export async function atStart(deps: HookDependencies, { refresh }: HookEvent): P
   return { text: `Call get_my_agent_context before you act in Papaya.\n\n${closing}` };
 }
 
-async function declareDaily({ connection, clock }: HookDependencies): Promise<void> {
+async function declareDaily({ connection, clock, apiOf }: HookDependencies): Promise<void> {
   const { home, id, harness = "claude" } = connection;
   const declaredAt = parseTimestamp(readContextCache(home, id).declared_at) ?? 0;
   if (Math.abs(clock.now() - declaredAt) < DECLARATION_LASTS_MS) return;

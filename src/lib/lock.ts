@@ -7,7 +7,7 @@
  */
 
 import { dirname } from "pathe";
-import { sleep, systemClock } from "./clock.ts";
+import { type Clock, sleep, systemClock } from "./clock.ts";
 import { UserError } from "./errors.ts";
 import { ifExists, makePrivateDirectory } from "./files.ts";
 
@@ -32,21 +32,23 @@ export interface LockOptions {
   /** @default 60000 */
   timeoutMs?: number;
   signal?: AbortSignal;
+  clock?: Clock;
 }
 
 /** Waits for the lock. It polls, because a blocking wait could not be given up. */
 export async function lock(path: string, options: LockOptions = {}): Promise<Disposable> {
-  const deadline = systemClock.now() + (options.timeoutMs ?? 60_000);
+  const { clock = systemClock } = options;
+  const deadline = clock.now() + (options.timeoutMs ?? 60_000);
   while (true) {
     options.signal?.throwIfAborted();
     const held = tryLock(path);
     if (held) return held;
-    if (systemClock.now() > deadline) {
+    if (clock.now() > deadline) {
       throw new UserError(`Another process is holding ${path}.`, {
         hint: "Let it finish or stop it, then try again.",
         code: "locked",
       });
     }
-    await sleep(systemClock, RETRY_MS, options.signal);
+    await sleep(clock, RETRY_MS, options.signal);
   }
 }

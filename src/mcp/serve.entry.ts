@@ -7,6 +7,7 @@
 import { actingAs, isInJob, projectPlace } from "../agent/acting.ts";
 import type { ConnectionChoice } from "../agent/connection.ts";
 import type { World } from "../lib/world.ts";
+import { sessionDependencies } from "../sessions/dependencies.ts";
 import { isHubOn } from "../sessions/registry.ts";
 import { jobExtension } from "./relay/job_extension.ts";
 import { Passthrough } from "./relay/passthrough.ts";
@@ -18,10 +19,10 @@ export interface ServeOptions extends ConnectionChoice {
 }
 
 export function servePassthrough(world: World, options: ServeOptions): Promise<void> {
-  const { env, clock } = world;
+  const { env } = world;
   // Cursor starts its servers outside the project.
   const place = projectPlace(world, env.PAPAYA_PROJECT_DIR);
-  const session = { ...place, clock, plugin: options.plugin, hub: !options.noHub && isHubOn(env) };
+  const session = { ...place, plugin: options.plugin, hub: !options.noHub && isHubOn(env) };
   return new Passthrough(world, {
     staysUp: options.plugin,
     resolve() {
@@ -30,8 +31,9 @@ export function servePassthrough(world: World, options: ServeOptions): Promise<v
       return connection;
     },
     extensionFor: (connection, context) =>
-      isInJob(env)
-        ? jobExtension(connection, context, env)
-        : new SessionExtension({ ...session, connection, context }),
+      isInJob(env) ? jobExtension(connection, context, env) : new SessionExtension({
+        ...sessionDependencies(world, connection, "passthrough", context),
+        ...session,
+      }),
   }).serve();
 }

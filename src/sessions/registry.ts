@@ -11,12 +11,12 @@
 import { basename, join } from "pathe";
 import * as z from "zod/mini";
 import { isInJob } from "../agent/acting.ts";
+import { inHome } from "../home/home.ts";
 import { HARNESSES } from "../hosts/registry.ts";
 import { type Env, toggle, variable } from "../lib/env.ts";
 import { exists, filesIn, ifExists, readText, remove, writeAtomic } from "../lib/files.ts";
 import { tryParse } from "../lib/json.ts";
 import { isLocked, tryLock } from "../lib/lock.ts";
-import { sessionsFolder } from "./conversation/store.ts";
 
 const entrySchema = z.object({
   id: z.string(),
@@ -77,12 +77,12 @@ export class Session {
     return Session.all(home).filter((session) => session.isLive());
   }
 
-  /** The session is live until `presence` is disposed of. */
-  static register(home: string, entry: SessionEntry): { session: Session; presence: Disposable } {
+  /** The session is live until `held` is disposed of. */
+  static register(home: string, entry: SessionEntry): { session: Session; held: Disposable } {
     const session = new Session(join(folderOf(home), entry.id), entry);
-    const presence = tryLock(session.file("lock"))!;
+    const held = tryLock(session.file("lock"))!;
     session.describe({});
-    return { session, presence };
+    return { session, held };
   }
 
   static prune(home: string, now: number): void {
@@ -132,17 +132,17 @@ export class Session {
   setOnCall(on: boolean, now: number): void {
     if (!on) return remove(this.file("on-call"));
     if (!this.onCallSince()) writeAtomic(this.file("on-call"), String(now), { durable: false });
-    this.markUsed();
+    this.mark("used");
   }
 
   /** Whether events may come for it, and so whether the stream must be followed. */
-  isAttentive(): boolean {
+  expectsEvents(): boolean {
     return exists(this.file("interests")) || exists(this.file("on-call"));
   }
 
-  /** Says that the inbox may hold something of this session's. */
-  markUsed(): void {
-    Deno.writeTextFileSync(this.file("used"), "\n", { mode: 0o600 });
+  /** `used`: the inbox may hold something of its own. `inherited`: it has taken over what was left. */
+  mark(name: "used" | "inherited"): void {
+    Deno.writeTextFileSync(this.file(name), "\n", { mode: 0o600 });
   }
 
   /** When it last had to do with the inbox, or 0 if it never had. */
@@ -169,7 +169,7 @@ export class Session {
 }
 
 function folderOf(home: string): string {
-  return join(sessionsFolder(home), "live");
+  return inHome(home, "sessions", "live");
 }
 
 export interface Caller {

@@ -7,13 +7,13 @@ Deno.test("pruning keeps what a quiet repository's session left, however busy an
   cleanup.defer(() => Deno.removeSync(home, { recursive: true }));
   let startedAt = 0;
   const ended = (repository, { used = true } = {}) => {
-    const { session, presence } = Session.register(home, {
+    const { session, held } = Session.register(home, {
       ...{ id: `s${++startedAt}`, pid: 1, host: "h", plugin: true, hub: true, cwd: "/" },
       ...{ agentId: "a", agentRef: "a", workspaceId: "w", connectionId: "c" },
       ...{ repository, startedAt },
     });
-    if (used) session.markUsed();
-    presence[Symbol.dispose]();
+    if (used) session.mark("used");
+    held[Symbol.dispose]();
   };
   const left = () =>
     Array.from(

@@ -6,7 +6,6 @@
 
 import { repositoryOf } from "../agent/acting.ts";
 import { resolveConnection } from "../agent/connection.ts";
-import { ContextSource } from "../agent/context_source.ts";
 import { homeOf } from "../home/home.ts";
 import { logHook } from "../home/hook_log.ts";
 import { sleep, timestamp } from "../lib/clock.ts";
@@ -17,10 +16,12 @@ import { isLocked } from "../lib/lock.ts";
 import { processExists } from "../lib/platform.ts";
 import { oneLine } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
-import { Conversation } from "./conversation/store.ts";
+import { SessionLeases } from "./conversation/leases.ts";
+import { sessionDependencies } from "./dependencies.ts";
+import type { Delivery } from "./mailbox/delivery.ts";
 import type { InboxEvent } from "./mailbox/items.ts";
 import { callerIn, isHubOn, Session, sessionOf } from "./registry.ts";
-import type { Delivery, Mailbox } from "./mailbox/mailbox.entry.ts";
+import type { Mailbox } from "./mailbox/mailbox.entry.ts";
 
 export interface SessionRow {
   session_id: string;
@@ -37,7 +38,7 @@ export interface SessionRow {
 }
 
 /** How often a long wait looks whether its session is still there. */
-const GLANCE_MS = 1000;
+const RECHECK_MS = 1000;
 
 function liveSessions(world: World): Session[] {
   return Session.live(homeOf(world)).filter(({ entry }) => entry.hub);
@@ -97,17 +98,17 @@ export function chosenSession(world: World, id: string | undefined): Session {
   );
 }
 
-async function mailboxOf({ env, cwd, clock }: World, session: Session): Promise<Mailbox> {
+async function mailboxOf(world: World, session: Session): Promise<Mailbox> {
   const { agentId: agent, harness } = session.entry;
-  const connection = resolveConnection({ env, cwd }, { agent, harness });
-  const conversation = (): Conversation => {
+  const connection = resolveConnection(world, { agent, harness });
+  const deps = sessionDependencies(world, connection, "inbox");
+  const leases = (): SessionLeases => {
     // The session moves on to a new conversation when the person clears the old one.
     const id = Session.all(connection.home).find(({ id }) => id === session.id)?.entry.conversation;
-    return new Conversation(connection, id ?? session.id, id ? undefined : session.id);
+    return new SessionLeases(deps, id ?? session.id, id ? undefined : session.id);
   };
   const { Mailbox } = await import("./mailbox/mailbox.entry.ts");
-  const context = new ContextSource(connection, clock);
-  return new Mailbox({ connection, context, clock, env, session, conversation });
+  return new Mailbox({ ...deps, session, leases });
 }
 
 /** A reader that has gone must not count as having seen it. */
@@ -152,7 +153,7 @@ export async function showInbox(
   } else {
     const deadline = flags.follow ? Infinity : clock.now() + (flags.wait ?? 0) * 1000;
     while (!signal.aborted) {
-      const timeoutMs = shown && !flags.follow ? 0 : Math.min(deadline - clock.now(), GLANCE_MS);
+      const timeoutMs = shown && !flags.follow ? 0 : Math.min(deadline - clock.now(), RECHECK_MS);
       const delivery = timeoutMs > 0
         ? await mailbox.wait({ timeoutMs, signal, eventsOnly: flags.json })
         : await mailbox.take({ eventsOnly: flags.json });
@@ -175,15 +176,15 @@ export async function monitor(world: World): Promise<void> {
   const home = homeOf(world);
   const hostPid = Number(variable(env, "CLAUDE_PID") ?? Deno.ppid);
   const wanted = (): boolean => !signal.aborted && processExists(hostPid);
-  for (; wanted(); await sleep(clock, GLANCE_MS, signal)) {
+  for (; wanted(); await sleep(clock, RECHECK_MS, signal)) {
     try {
       const session = isHubOn(env) ? sessionOf(home, callerIn(env)) : undefined;
-      if (!session?.isAttentive()) continue;
+      if (!session?.expectsEvents()) continue;
       using mailbox = await mailboxOf(world, session);
       const unless = (): boolean => isLocked(session.file("waiting"));
       while (wanted() && session.isLive()) {
         const delivery = await mailbox.wait({
-          timeoutMs: 5 * GLANCE_MS,
+          timeoutMs: 5 * RECHECK_MS,
           signal,
           unless,
           room: 2500,
@@ -192,7 +193,7 @@ export async function monitor(world: World): Promise<void> {
       }
     } catch (error) {
       logHook(home, "monitor", messageOf(error));
-      await sleep(clock, 30 * GLANCE_MS, signal);
+      await sleep(clock, 30 * RECHECK_MS, signal);
     }
   }
 }

@@ -6,22 +6,21 @@
  */
 
 import { repositoryOf } from "../../agent/acting.ts";
-import { apiOf, type Connection } from "../../agent/connection.ts";
-import type { ContextSource } from "../../agent/context_source.ts";
 import { newSessionId } from "../../agent/leases/ids.ts";
-import { logHook } from "../../home/hook_log.ts";
-import { combined, inTurn } from "../../hooks/turn.ts";
+import { hookEvent } from "../../hooks/event.ts";
+import { inTurn } from "../../hooks/turn.ts";
 import { dialectOf, hookPointOf } from "../../hosts/registry.ts";
-import { type Clock, sleep } from "../../lib/clock.ts";
-import { type Env, variable } from "../../lib/env.ts";
+import { sleep } from "../../lib/clock.ts";
+import { variable } from "../../lib/env.ts";
 import { numberOf } from "../../lib/json.ts";
 import { textAt } from "../../papaya/events.ts";
-import { Conversation, type Held } from "../../sessions/conversation/store.ts";
-import { dataOf, isWrite, subjectKeys, writeKeys } from "../../sessions/routing/keys.ts";
-import { newHeld, SessionLeases } from "../../sessions/conversation/leases.ts";
+import { SessionLeases } from "../../sessions/conversation/leases.ts";
+import { type Held, newHeld } from "../../sessions/conversation/state.ts";
+import { Conversation } from "../../sessions/conversation/store.ts";
+import type { SessionDependencies } from "../../sessions/dependencies.ts";
+import { LiveSession } from "../../sessions/live_session.ts";
 import { hostKey } from "../../sessions/registry.ts";
-import { Presence } from "../../sessions/presence.ts";
-import { explained } from "../upstream/failures.ts";
+import { dataOf, isWrite, subjectKeys, writeKeys } from "../../sessions/routing/keys.ts";
 import { INBOX_INSTRUCTIONS, inboxTools } from "../tools/inbox_tools.ts";
 import type { Fields } from "./message.ts";
 import {
@@ -33,27 +32,21 @@ import {
   type ToolCall,
 } from "./extension.ts";
 
-export interface SessionOptions {
-  connection: Connection;
-  context: ContextSource;
-  env: Env;
+export interface SessionOptions extends SessionDependencies {
   cwd: string;
-  clock: Clock;
   plugin: boolean;
   /** Whether replies and work are brought to this session. */
   hub: boolean;
 }
 
 const TICK_MS = 500;
-/** A turn that the person interrupts has no stop, so one this quiet counts as over. */
-const LONGEST_QUIET_TURN_MS = 3_600_000;
 
 export class SessionExtension implements Extension {
   readonly tools: readonly LocalTool[];
   readonly #options: SessionOptions;
   readonly #ownId = newSessionId("g");
   readonly #host: string;
-  readonly #presence: Presence | undefined;
+  readonly #live: LiveSession | undefined;
   readonly #closed = new AbortController();
   /** Leases whose release by the model is under way. */
   readonly #leaving = new Map<string, Held>();
@@ -67,21 +60,20 @@ export class SessionExtension implements Extension {
     this.#options = options;
     const repository = repositoryOf(options);
     this.#host = hostKey(connection.harness, repository, Deno.ppid);
-    const conversation = (): Conversation => this.#current().conversation;
     try {
-      this.#presence = new Presence({
+      this.#live = new LiveSession({
         ...options,
         id: this.#ownId,
         host: this.#host,
         repository,
-        conversation,
+        leases: () => this.#current(),
       });
     } catch (error) {
-      this.#log(error);
+      options.log(error);
     }
     const hook = { name: HOOK_TOOL, call: (input: Fields) => this.#hook(input) };
-    this.tools = [hook, ...hub && this.#presence ? inboxTools(this.#presence) : []];
-    this.#keepLeases();
+    this.tools = [hook, ...hub && this.#live ? inboxTools(this.#live) : []];
+    this.#tick();
   }
 
   instructions(): string {
@@ -106,7 +98,7 @@ export class SessionExtension implements Extension {
     if (given && ![state.reservationId, this.#ownId, held?.sessionId].includes(given)) return given;
     if (held && name !== "reserve_subject") {
       this.#leaving.set(subject, held);
-      await leases.letGo(subject);
+      await leases.conversation.apply({ type: "forgotten", subject });
     }
     return held?.sessionId ?? state.reservationId;
   }
@@ -123,18 +115,19 @@ export class SessionExtension implements Extension {
     if (held) {
       this.#leaving.delete(subject);
       const leases = this.#current();
-      return await (data ? leases.released(subject, held) : leases.keep(subject, held));
+      if (data) return await leases.released(subject, held);
+      return void await leases.conversation.apply({ type: "reserved", subject, held });
     }
     if (!data) return;
     const keys = writeKeys(name, input, data);
     if (!keys.length) return;
     this.#current();
-    this.#presence?.wrote(keys, askedAt);
+    this.#live?.wrote(keys, askedAt);
   }
 
   async close(): Promise<void> {
     this.#closed.abort();
-    this.#presence?.leave();
+    this.#live?.leave();
     // Where hooks run, the conversation may outlive us, and its last hook releases.
     const state = this.#leases?.conversation.read();
     if (state && !state.hooked) await this.#leases!.end();
@@ -144,17 +137,11 @@ export class SessionExtension implements Extension {
     const granted = (data.reservation as Fields | undefined) ?? data;
     const sessionId = textAt(input, "session_id")!;
     const { conversation } = this.#current();
-    this.#presence?.reserved(subjectKeys(subject), askedAt);
-    await conversation.update((state) => {
-      if (sessionId !== (state.leases[subject]?.sessionId ?? state.reservationId)) return;
-      const held = state.leases[subject] ??= newHeld(
-        sessionId,
-        numberOf(granted.granted_ttl_seconds),
-        askedAt,
-      );
-      Object.assign(held, { kept: true, renewedAt: askedAt });
-      state.losses = state.losses.filter((loss) => loss.subject !== subject);
-    });
+    this.#live?.reserved(subjectKeys(subject), askedAt);
+    const { leases, reservationId } = await conversation.state();
+    if (sessionId !== (leases[subject]?.sessionId ?? reservationId)) return;
+    const held = newHeld(sessionId, numberOf(granted.granted_ttl_seconds), askedAt);
+    await conversation.apply({ type: "reserved", subject, held: { ...held, kept: true } });
   }
 
   async #hook(input: Fields): Promise<Reply> {
@@ -164,28 +151,18 @@ export class SessionExtension implements Extension {
     if (!id || !point || point === "start" || point === "end") return "";
     try {
       this.#toldBy = "hooks";
-      const deps = {
+      const { text, settle } = await inTurn({
         ...this.#options,
         dialect,
         leases: this.#serve(id),
         host: this.#host,
-        lingers: true,
-        mail: (ms: number, options: { room?: number }) =>
-          this.#presence?.mail(ms, options) ?? Promise.resolve(undefined),
-      };
-      const remarks = await inTurn(deps, {
-        point,
-        // Claude Code turns every value into a string.
-        continued: String(input.stop_hook_active) === "true",
-        inSubagent: textAt(input, "agent_id") !== undefined,
-      });
-      if (!remarks.length) return "";
-      const { text, settle } = combined(remarks);
+        inPassthrough: true,
+        events: (ms, options) => this.#live?.events(ms, options),
+      }, hookEvent(point, input));
       // Claude Code would show the person a block as a problem with the hook.
-      return { text: JSON.stringify(dialect.output(point, text, false)), settle };
+      return text && { text: JSON.stringify(dialect.output(point, text, false)), settle };
     } catch (error) {
-      this.#log(error);
-      return "";
+      return this.#options.log(error) ?? "";
     }
   }
 
@@ -202,39 +179,17 @@ export class SessionExtension implements Extension {
 
   #serve(id: string): SessionLeases {
     if (this.#leases?.conversation.id === id) return this.#leases;
-    const { connection, clock } = this.#options;
-    const conversation = new Conversation(connection, id, id === this.#ownId ? id : undefined);
-    this.#leases = new SessionLeases(conversation, apiOf(connection), clock);
-    this.#presence?.serves(id);
+    this.#leases = new SessionLeases(this.#options, id, id === this.#ownId ? id : undefined);
+    this.#live?.serves(id);
     return this.#leases;
   }
 
-  /** Renews while the model is working, so that one long tool call cannot outlast a lease. */
-  async #keepLeases(): Promise<void> {
-    const { clock } = this.#options;
+  async #tick(): Promise<void> {
+    const { clock, log } = this.#options;
     const { signal } = this.#closed;
     for (; !signal.aborted; await sleep(clock, TICK_MS, signal)) {
-      try {
-        this.#presence?.tend();
-        const leases = this.#leases;
-        const state = leases?.conversation.read();
-        const held = Object.values(state?.leases ?? {});
-        if (!leases || !state) continue;
-        const working = state.hooked
-          ? state.inTurn && clock.now() - state.activeAt < LONGEST_QUIET_TURN_MS
-          : held.some(({ renewedAt }) => this.#lastCallAt > renewedAt);
-        const needed = (working && held.length) || state.returning.length;
-        if (!needed || !leases.isCheckDue(state)) continue;
-        // It has its own pace for trying again, which suits the length of the leases.
-        await leases.check().catch((error) => this.#log(error));
-      } catch (error) {
-        this.#log(error);
-        await sleep(clock, 10 * TICK_MS, signal);
-      }
+      await Promise.try(() => this.#live?.followIfNeeded()).catch(log);
+      await this.#leases?.keepAlive(this.#lastCallAt).catch(log);
     }
-  }
-
-  #log(error: unknown): void {
-    logHook(this.#options.connection.home, "passthrough", explained(error));
   }
 }

@@ -6,11 +6,13 @@
 
 import * as z from "zod/mini";
 import { HOSTS } from "../../hosts/registry.ts";
-import { combined, lostLeases } from "../../hooks/turn.ts";
+import { combined } from "../../hooks/event.ts";
+import { lostLeases } from "../../hooks/turn.ts";
+import { tryLock } from "../../lib/lock.ts";
 import { counted } from "../../lib/text.ts";
 import { defineTool, described, optional, READ_ONLY } from "../../lib/tool.ts";
-import type { Delivery } from "../../sessions/mailbox/mailbox.entry.ts";
-import type { Presence } from "../../sessions/presence.ts";
+import type { Delivery } from "../../sessions/mailbox/delivery.ts";
+import type { LiveSession } from "../../sessions/live_session.ts";
 import type { LocalTool, Reply } from "../relay/extension.ts";
 
 export const INBOX_INSTRUCTIONS = "Replies to what you post come back to this session: " +
@@ -23,14 +25,14 @@ function clamp(value: number, lowest: number, highest: number): number {
   return Math.min(highest, Math.max(lowest, value));
 }
 
-export function inboxTools(presence: Presence): LocalTool[] {
-  const { session, options: { clock, connection } } = presence;
+export function inboxTools(live: LiveSession): LocalTool[] {
+  const { session, options: { clock, connection } } = live;
 
   /** Where no hooks run, this is also how the model hears of a lost lease. */
   const shown = (delivery: Delivery | undefined, otherwise: string): Reply => {
-    const conversation = presence.options.conversation();
+    const conversation = live.options.leases().conversation;
     const lost = lostLeases(conversation, conversation.read() ?? { losses: [] });
-    return combined([...lost ? [lost] : [], delivery ?? { text: otherwise }]);
+    return combined([lost, delivery ?? { text: otherwise }]);
   };
 
   return [
@@ -43,7 +45,7 @@ export function inboxTools(presence: Presence): LocalTool[] {
       },
       annotations: READ_ONLY,
       async run({ limit = 20 }) {
-        const mailbox = await presence.mailbox();
+        const mailbox = await live.mailbox();
         await mailbox.inherit();
         const delivery = await mailbox.take({ limit: clamp(limit, 1, 100), again: true });
         return shown(delivery, "Nothing is waiting for this session.");
@@ -57,8 +59,9 @@ export function inboxTools(presence: Presence): LocalTool[] {
       annotations: READ_ONLY,
       async run({ timeout_seconds = 300 }, signal) {
         const seconds = clamp(timeout_seconds, 1, 3300);
-        const mailbox = await presence.mailbox();
-        using _waiting = mailbox.announceWaiting();
+        const mailbox = await live.mailbox();
+        // Tells a monitor that the model is already waiting.
+        using _waiting = tryLock(session.file("waiting"));
         const delivery = await mailbox.wait({ timeoutMs: seconds * 1000, signal });
         return shown(delivery, `Nothing came in ${seconds} s.`);
       },
@@ -72,7 +75,7 @@ export function inboxTools(presence: Presence): LocalTool[] {
         note: optional(note, "What was done."),
       },
       async run({ event_id, note }) {
-        const mailbox = await presence.mailbox();
+        const mailbox = await live.mailbox();
         const item = mailbox.item(event_id);
         if (!item) return `Event ${event_id} is not pending in this session.`;
         await mailbox.finish([item], note);
@@ -87,7 +90,7 @@ export function inboxTools(presence: Presence): LocalTool[] {
       input: { on: optional(z.boolean(), "Default true.") },
       run({ on = true }) {
         session.setOnCall(on, clock.now());
-        presence.tend();
+        live.followIfNeeded();
         return on
           ? "On call: new work comes to this session. papaya_wait waits for it."
           : "Off call: only replies come to this session.";
@@ -100,9 +103,7 @@ export function inboxTools(presence: Presence): LocalTool[] {
       input: {},
       annotations: READ_ONLY,
       async run() {
-        const { reservationId, leases, hooked } = await presence.options.conversation().update(
-          () => {},
-        );
+        const { reservationId, leases, hooked } = await live.options.leases().conversation.state();
         return JSON.stringify({
           session_id: session.id,
           reservation_session_id: reservationId,
@@ -113,7 +114,7 @@ export function inboxTools(presence: Presence): LocalTool[] {
           cwd: session.entry.cwd,
           on_call: session.onCallSince() !== undefined,
           delivery: hooked ? ["hooks", "tools"] : ["tools"],
-          pending: session.usedAt() ? (await presence.mailbox()).count() : 0,
+          pending: session.usedAt() ? (await live.mailbox()).count() : 0,
           reservations: Object.keys(leases),
         });
       },
@@ -133,7 +134,7 @@ export function inboxTools(presence: Presence): LocalTool[] {
       async run({ summary, next_action = "", id, subject, completed }) {
         const status = completed ? "completed" : "active";
         id ||= session.id;
-        (await presence.mailbox()).saveCheckpoint({
+        (await live.mailbox()).checkpoints.save({
           id,
           summary,
           nextAction: next_action,
@@ -154,7 +155,7 @@ export function inboxTools(presence: Presence): LocalTool[] {
       },
       annotations: READ_ONLY,
       async run({ subject, include_completed = false }) {
-        const mailbox = await presence.mailbox();
+        const mailbox = await live.mailbox();
         return mailbox.checkpointsText({ topic: subject, includeCompleted: include_completed }) ||
           "There are no checkpoints in this repository.";
       },

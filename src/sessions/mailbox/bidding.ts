@@ -1,43 +1,97 @@
 /**
- * Winning the right to show an event. The lease decides who answers.
+ * Winning the right to show an event, and giving it back. The lease decides who answers.
  *
  * @module
  */
 
-import { refusalOf } from "../../agent/leases/keep.ts";
 import { isSameSession, taggedWith } from "../../agent/leases/ids.ts";
-import type { Inbox } from "../../inbox/inbox.ts";
-import type { Clock } from "../../lib/clock.ts";
-import type { AgentApi } from "../../papaya/agent_api.ts";
-import type { Conversation } from "../conversation/store.ts";
-import { isRefusal, LEASE_CALL, newHeld } from "../conversation/leases.ts";
-import { eventIn, type InboxEvent, type StoredEvent } from "./items.ts";
+import { isFinalRefusal, refusalOf } from "../../agent/leases/keep.ts";
+import { UserError } from "../../lib/errors.ts";
+import type { Bid } from "../../papaya/agent_api.ts";
+import { LEASE_CALL } from "../conversation/leases.ts";
+import { newHeld } from "../conversation/state.ts";
+import { noteInterest } from "../routing/interests.ts";
+import { subjectKeys } from "../routing/keys.ts";
+import type { MailboxDependencies } from "./dependencies.ts";
+import { eventIn, type InboxEvent } from "./items.ts";
 import { isLongWork } from "./wording.ts";
-
-export interface Bidder {
-  inbox: Inbox<StoredEvent>;
-  api: AgentApi;
-  conversation: Conversation;
-  clock: Clock;
-}
 
 /** News of a release ends this wait early. It is for when that news is missed. */
 const REBID_MS = 60_000;
 
-/**
- * Reserves one subject for its `items`, oldest first, and says whether it was granted. If Papaya
- * refuses even to consider it, the items are put off before that is thrown.
- */
-export async function bid(bidder: Bidder, items: readonly InboxEvent[]): Promise<boolean> {
-  const { inbox, api, conversation, clock } = bidder;
+/** The items that need no lease, and those whose lease we now have. */
+export async function bidFor(
+  deps: MailboxDependencies,
+  items: readonly InboxEvent[],
+): Promise<InboxEvent[]> {
+  const { inbox, session, clock, log } = deps;
+  await deps.leases().returnAll().catch(log);
+  const outcomes = await Promise.allSettled(
+    Array.from(
+      bySubject(items),
+      async ([subject, group]) => await bid(deps, subject, group) ? group : [],
+    ),
+  );
+  const granted = outcomes.flatMap((each) => each.status === "fulfilled" ? each.value : []);
+  // Someone may have answered and let go just before our bid, which only the stream can tell.
+  if (granted.length) await deps.stream.catchUp();
+  const ours = granted.filter(({ id }) => {
+    const item = inbox.get(id);
+    return item && item.processedAt === undefined;
+  });
+  await releaseFor(deps, granted.filter((item) => !ours.includes(item)));
+  const offered = ours.filter(({ body }) => body.route === "pool");
+  noteInterest(
+    session,
+    "reserved",
+    offered.flatMap(({ topic }) => subjectKeys(topic)),
+    clock.now(),
+  );
+  const won = items.filter((item) => !item.body.actionable || ours.includes(item));
+  // Trouble with one subject keeps no other back.
+  for (const { reason } of outcomes.filter((each) => each.status === "rejected")) {
+    if (!won.length && !isFinalRefusal(reason)) throw reason;
+    log(reason);
+  }
+  return won;
+}
+
+/** Never rejects: a release that fails is tried again later. */
+export async function releaseFor(
+  deps: MailboxDependencies,
+  answered: readonly InboxEvent[],
+): Promise<void> {
+  if (!answered.length) return;
+  const events = answered.map(({ id }) => Number(id));
+  await deps.leases().finish(bySubject(answered).keys(), events).catch(deps.log);
+}
+
+/** The items that need a lease. */
+function bySubject(items: readonly InboxEvent[]): Map<string, InboxEvent[]> {
+  return Map.groupBy(items.filter(({ body }) => body.actionable), ({ topic }) => topic!);
+}
+
+/** Says whether `subject` was granted for its `items`, which are oldest first. */
+async function bid(
+  deps: MailboxDependencies,
+  subject: string,
+  items: readonly InboxEvent[],
+): Promise<boolean> {
+  const { inbox, clock } = deps;
+  const { conversation } = deps.leases();
   const events = items.map(eventIn);
-  const subject = events[0]!.subject!;
-  const { leases, reservationId } = await conversation.state();
+  const { leases, returning, reservationId } = await conversation.state();
+  // Our own release, if it is still to be made, would end the lease that we are about to take.
+  if (returning.some((entry) => entry.subject === subject)) {
+    throw new UserError(`Papaya has not yet taken back this session's last lease on ${subject}.`, {
+      hint: "Try again in a moment.",
+    });
+  }
   let sessionId = leases[subject]?.sessionId ?? taggedWith(reservationId, events[0]!.id);
   const askedAt = clock.now();
-  const reserve = (): ReturnType<AgentApi["reserve"]> =>
-    api.reserve({ subject, sessionId }, LEASE_CALL).catch((error) => {
-      if (isRefusal(error)) putOff(inbox, items, askedAt);
+  const reserve = (): Promise<Bid> =>
+    deps.apiOf(deps.connection).reserve({ subject, sessionId }, LEASE_CALL).catch((error) => {
+      if (isFinalRefusal(error)) putOff(deps, items, askedAt);
       throw error;
     });
   let answer = await reserve();
@@ -48,25 +102,22 @@ export async function bid(bidder: Bidder, items: readonly InboxEvent[]): Promise
   }
 
   if (answer.granted) {
-    const { ttlSeconds } = answer;
-    await conversation.update((state) => {
-      const held = state.leases[subject] ??= newHeld(sessionId, ttlSeconds, askedAt);
-      held.renewedAt = askedAt;
-      held.open = [...new Set([...held.open, ...events.map(({ id }) => id)])];
-      held.kept ||= sessionId === reservationId || events.some(isLongWork);
-    });
-    return true;
-  }
-  if (refusalOf(answer.conflict) === "race") putOff(inbox, items, askedAt);
-  else {
-    inbox.transaction(() => {
-      for (const { id } of items) inbox.markProcessed(id, "handled elsewhere");
-    });
-  }
-  return false;
+    const open = events.map(({ id }) => id);
+    const kept = sessionId === reservationId || events.some(isLongWork);
+    const held = { ...newHeld(sessionId, answer.ttlSeconds, askedAt), open, kept };
+    await conversation.apply({ type: "reserved", subject, held });
+  } else if (refusalOf(answer.conflict) === "race") putOff(deps, items, askedAt);
+  else {inbox.transaction(() =>
+      items.forEach(({ id }) => inbox.markProcessed(id, "handled elsewhere"))
+    );}
+  return answer.granted;
 }
 
-function putOff(inbox: Bidder["inbox"], items: readonly InboxEvent[], askedAt: number): void {
+function putOff(
+  { inbox }: MailboxDependencies,
+  items: readonly InboxEvent[],
+  askedAt: number,
+): void {
   inbox.transaction(() => {
     // As they are now: the stream may have told of them while we were asking.
     for (const { id, body } of items.flatMap(({ id }) => inbox.get(id) ?? [])) {

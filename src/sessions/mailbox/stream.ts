@@ -7,27 +7,15 @@
  * @module
  */
 
-import { join } from "pathe";
-import { apiOf, type Connection } from "../../agent/connection.ts";
-import type { ContextSource } from "../../agent/context_source.ts";
-import { logHook } from "../../home/hook_log.ts";
-import { type Clock, sleep } from "../../lib/clock.ts";
-import type { Env } from "../../lib/env.ts";
-import { messageOf } from "../../lib/errors.ts";
+import { inHome } from "../../home/home.ts";
+import { sleep } from "../../lib/clock.ts";
 import { tryLock } from "../../lib/lock.ts";
 import { fileSafe } from "../../lib/text.ts";
 import { Doorbell } from "../../papaya/doorbell.ts";
 import { socketBaseUrl } from "../../papaya/endpoints.ts";
 import { EventStream } from "../../papaya/event_stream.ts";
-import { sessionsFolder } from "../conversation/store.ts";
-import type { EventRouter } from "./items.ts";
-
-export interface StreamOptions {
-  connection: Connection;
-  context: ContextSource;
-  clock: Clock;
-  env: Env;
-}
+import type { SessionDependencies } from "../dependencies.ts";
+import type { EventRouter } from "./router.ts";
 
 /** Without it the server would take our pulls for a listener's heartbeat. */
 const PROCESS_ID = "papaya-hub";
@@ -35,13 +23,13 @@ const POLL_MS = 10_000;
 const TAKEOVER_MS = 250;
 
 export class SessionStream {
-  readonly #options: StreamOptions;
-  readonly #sorter: EventRouter;
+  readonly #deps: SessionDependencies;
+  readonly #router: EventRouter;
   readonly #onDemand: EventStream;
 
-  constructor(sorter: EventRouter, options: StreamOptions) {
-    this.#sorter = sorter;
-    this.#options = options;
+  constructor(router: EventRouter, deps: SessionDependencies) {
+    this.#router = router;
+    this.#deps = deps;
     this.#onDemand = this.#stream(new AbortController().signal);
   }
 
@@ -51,22 +39,22 @@ export class SessionStream {
   }
 
   /** Follows the stream, or stands by to, until `signal` aborts. */
-  async attend(signal: AbortSignal): Promise<void> {
-    const { connection, clock } = this.#options;
-    const path = join(sessionsFolder(connection.home), `follower-${fileSafe(connection.id)}.lock`);
+  async follow(signal: AbortSignal): Promise<void> {
+    const { connection, clock } = this.#deps;
+    const path = inHome(connection.home, "sessions", `follower-${fileSafe(connection.id)}.lock`);
     for (let checkedAt = clock.now(); !signal.aborted; await sleep(clock, TAKEOVER_MS, signal)) {
-      using turn = tryLock(path);
-      if (turn) return await this.#follow(signal);
+      using held = tryLock(path);
+      if (held) return await this.#lead(signal);
       if (clock.now() - checkedAt < POLL_MS) continue;
       checkedAt = clock.now();
-      // The follower may be suspended, as by Ctrl-Z, with the lock in its hand.
-      const neglected = checkedAt - (this.#sorter.position()?.readAt ?? 0) > 2 * POLL_MS;
-      if (neglected) await this.catchUp().catch((error) => this.#log(error));
+      // The follower may be suspended, as by Ctrl-Z while it holds the lock.
+      const stalled = checkedAt - (this.#router.position()?.readAt ?? 0) > 2 * POLL_MS;
+      if (stalled) await this.catchUp().catch(this.#deps.log);
     }
   }
 
-  async #follow(wanted: AbortSignal): Promise<void> {
-    const { connection, clock, env } = this.#options;
+  async #lead(wanted: AbortSignal): Promise<void> {
+    const { connection, clock, env } = this.#deps;
     const done = new AbortController();
     const signal = AbortSignal.any([wanted, done.signal]);
     const stream = this.#stream(signal);
@@ -92,11 +80,11 @@ export class SessionStream {
   }
 
   #stream(signal: AbortSignal): EventStream {
-    const { connection, context, clock } = this.#options;
-    const api = apiOf(connection, PROCESS_ID);
+    const { connection, context, clock } = this.#deps;
+    const api = this.#deps.apiOf(connection, PROCESS_ID);
     return new EventStream({
       // Other processes move the position too, so it is read afresh for each pull.
-      api: { pull: (_, call) => api.pull(this.#sorter.position()?.cursor, call) },
+      api: { pull: (_, call) => api.pull(this.#router.position()?.cursor, call) },
       since: undefined,
       intervalMs: POLL_MS,
       clock,
@@ -104,13 +92,9 @@ export class SessionStream {
       onPage: async (page) => {
         const receivedAt = clock.now();
         const known = page.events.length ? await context.current("inbox") : undefined;
-        this.#sorter.apply(page, known?.playbook ?? {}, receivedAt);
+        this.#router.apply(page, known?.playbook ?? {}, receivedAt);
       },
-      onFailure: (error) => this.#log(error),
+      onFailure: this.#deps.log,
     });
-  }
-
-  #log(error: unknown): void {
-    logHook(this.#options.connection.home, "inbox", messageOf(error));
   }
 }

@@ -7,16 +7,16 @@
  * @module
  */
 
-import { logHook } from "../home/hook_log.ts";
 import { sleep } from "../lib/clock.ts";
 import { toggle } from "../lib/env.ts";
-import { messageOf } from "../lib/errors.ts";
 import { remove } from "../lib/files.ts";
 import { interestsOf, noteInterest, replaceInterests, type Touch } from "./routing/interests.ts";
 import { Session } from "./registry.ts";
-import type { Delivery, Mailbox, MailboxOptions, TakeOptions } from "./mailbox/mailbox.entry.ts";
+import type { Delivery, TakeOptions } from "./mailbox/delivery.ts";
+import type { MailboxOptions } from "./mailbox/dependencies.ts";
+import type { Mailbox } from "./mailbox/mailbox.entry.ts";
 
-export interface PresenceOptions extends Omit<MailboxOptions, "session"> {
+export interface LiveSessionOptions extends Omit<MailboxOptions, "session"> {
   id: string;
   host: string;
   cwd: string;
@@ -28,25 +28,25 @@ export interface PresenceOptions extends Omit<MailboxOptions, "session"> {
 
 const RETRY_MS = 30_000;
 
-export class Presence {
+export class LiveSession {
   readonly session: Session;
-  readonly options: PresenceOptions;
+  readonly options: LiveSessionOptions;
   readonly #held: Disposable;
   #mailbox: Promise<Mailbox> | undefined;
-  #attending: AbortController | undefined;
+  #following: AbortController | undefined;
   #mayInherit: boolean | undefined;
 
-  constructor(options: PresenceOptions) {
+  constructor(options: LiveSessionOptions) {
     const { connection, clock, env, id, host, cwd, repository, plugin, hub } = options;
     const { home, agent, harness, workspaceId } = connection;
     this.options = options;
-    const { session, presence } = Session.register(home, {
+    const { session, held } = Session.register(home, {
       ...{ id, pid: Deno.pid, host, harness, plugin, hub, cwd, repository, workspaceId },
       ...{ agentId: agent.id, agentRef: agent.ref, connectionId: connection.id },
       startedAt: clock.now(),
     });
     this.session = session;
-    this.#held = presence;
+    this.#held = held;
     if (hub && toggle(env, "PAPAYA_ON_CALL")) session.setOnCall(true, clock.now());
   }
 
@@ -86,17 +86,17 @@ export class Presence {
   }
 
   /** Follows the stream exactly while something may come for the session. */
-  tend(): void {
-    if (this.options.hub && this.session.isAttentive()) {
-      if (!this.#attending) this.#attend((this.#attending = new AbortController()).signal);
+  followIfNeeded(): void {
+    if (this.options.hub && this.session.expectsEvents()) {
+      if (!this.#following) this.#follow((this.#following = new AbortController()).signal);
     } else {
-      this.#attending?.abort();
-      this.#attending = undefined;
+      this.#following?.abort();
+      this.#following = undefined;
     }
   }
 
   /** For a hook. Never rejects. */
-  async mail(ms: number, options: TakeOptions): Promise<Delivery | undefined> {
+  async events(ms: number, options: TakeOptions): Promise<Delivery | undefined> {
     try {
       const { hub, connection } = this.options;
       this.#mayInherit ??= hub && this.session.predecessors(connection.home).length > 0;
@@ -104,33 +104,29 @@ export class Presence {
       return await (await this.mailbox()).takeWithin(ms, options);
     } catch (error) {
       this.#mayInherit = false;
-      return this.#log(error);
+      return this.options.log(error);
     }
   }
 
   leave(): void {
-    this.#attending?.abort();
+    this.#following?.abort();
     this.#held[Symbol.dispose]();
     if (!this.session.usedAt()) remove(this.session.folder);
   }
 
-  async #attend(signal: AbortSignal): Promise<void> {
+  async #follow(signal: AbortSignal): Promise<void> {
     for (; !signal.aborted; await sleep(this.options.clock, RETRY_MS, signal)) {
-      await this.mailbox().then(({ stream }) => stream.attend(signal)).catch((e) => this.#log(e));
+      await this.mailbox().then(({ stream }) => stream.follow(signal)).catch(this.options.log);
     }
   }
 
   #note(touch: Touch, keys: readonly string[], at: number): void {
     noteInterest(this.session, touch, keys, at);
-    if (!this.#attending) this.#afterReply(() => this.tend());
+    if (!this.#following) this.#afterReply(() => this.followIfNeeded());
   }
 
   /** Lets the forwarded call's result go out first. */
   #afterReply(work: () => unknown): void {
-    sleep(this.options.clock, 1).then(work).catch((error) => this.#log(error));
-  }
-
-  #log(error: unknown): undefined {
-    logHook(this.options.connection.home, "inbox", messageOf(error));
+    sleep(this.options.clock, 1).then(work).catch(this.options.log);
   }
 }

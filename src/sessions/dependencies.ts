@@ -1,0 +1,33 @@
+import { apiOf, type Connection } from "../agent/connection.ts";
+import { ContextSource } from "../agent/context_source.ts";
+import { logHook } from "../home/hook_log.ts";
+import type { Clock } from "../lib/clock.ts";
+import type { Env } from "../lib/env.ts";
+import { isUserError, messageOf } from "../lib/errors.ts";
+
+/** What a session works with, in whichever process. */
+export interface SessionDependencies {
+  readonly connection: Connection;
+  readonly context: ContextSource;
+  readonly clock: Clock;
+  readonly env: Env;
+  readonly apiOf: typeof apiOf;
+  /** A session never fails aloud. */
+  log(error: unknown): undefined;
+}
+
+/** `label` marks what goes to the hook log. */
+export function sessionDependencies(
+  { env, clock }: { env: Env; clock: Clock },
+  connection: Connection,
+  label: string,
+  context: ContextSource = new ContextSource(connection, clock),
+): SessionDependencies {
+  const log = (error: unknown): undefined =>
+    void logHook(
+      connection.home,
+      label,
+      messageOf(error) + (isUserError(error) ? ` ${error.hint}` : ""),
+    );
+  return { connection, context, clock, env, apiOf, log };
+}
