@@ -6,6 +6,7 @@
 
 import * as z from "zod/mini";
 import { UserError } from "./errors.ts";
+import { jsonSchemaOf } from "./json_schema.ts";
 import { firstProblem } from "./schema.ts";
 
 type Fields = Record<string, unknown>;
@@ -50,8 +51,7 @@ export function defineTool<Shape extends z.core.$ZodShape, Result>(
   return {
     name,
     listing() {
-      const { $schema: _, ...schema } = z.toJSONSchema(z.strictObject(input), { io: "input" });
-      const inputSchema = { ...schema, type: "object" as const };
+      const inputSchema = { ...jsonSchemaOf(z.strictObject(input)), type: "object" as const };
       return { description, inputSchema, outputSchema: definition.outputSchema, annotations };
     },
     call(given, signal) {
