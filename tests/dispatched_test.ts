@@ -298,7 +298,7 @@ Deno.test("a command that cannot start spares the rest of the queue", async () =
   await using setup = dispatching(`rm "$0"`);
   const jobs = [setup.queue(), setup.queue(), setup.queue()];
   const { code, stderr } = await setup.once();
-  match(stderr, /taking no dispatched job for[^]*Stopped with 1 dispatched job waiting/);
+  match(stderr, /paused for[^]*Stopped with 1 dispatched job waiting/);
   strictEqual(code, 1);
   deepStrictEqual(jobs.map(({ results }) => results[0]?.exit_code), [0, -1, undefined]);
   strictEqual((await setup.once()).code, 1);

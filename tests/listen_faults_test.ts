@@ -69,9 +69,7 @@ Deno.test("a string of instant failures pauses the listener, and no event is los
   strictEqual(paused.code, 1);
   match(paused.stderr, /paused for .*Usage limit reached[^]*10 events waiting/);
   deepStrictEqual([it.runs(), it.connection.acked ?? 0], [[1, 2, 3], 0]);
-  for (const { change, note } of it.endings()) {
-    match(`${change} ${note}`, /^declined .*Usage limit/);
-  }
+  deepStrictEqual(it.endings().map(({ change }) => change), ["holder", "holder", "holder"]);
 
   it.open("fixed");
   await it.once();
@@ -79,14 +77,13 @@ Deno.test("a string of instant failures pauses the listener, and no event is los
   match((await it.machine.run(["status"])).stdout, /Waiting: 3 events/);
 });
 
-Deno.test("a command that can no longer start pauses the listener, and declines", async () => {
+Deno.test("a command that can no longer start pauses the listener, which keeps the lease", async () => {
   await using it = listening();
   const listener = await it.listen();
   Deno.removeSync(join(it.machine.bin, "harness"));
   it.papaya.events.assignMany(2);
   await listener.shows(/paused for/);
-  const [{ change, note }] = await it.ended(1);
-  match(`${change} ${note}`, /^declined .*harness/);
+  deepStrictEqual([it.endings(), it.papaya.leases.active().length], [[], 1]);
   match((await it.machine.run(["status"])).stdout, /Paused: for .*harness[^]*Waiting: 2 events/);
   await listener.kill();
   it.harness();
@@ -113,15 +110,15 @@ Deno.test("a pattern that backtracks without end is cut off", async () => {
   deepStrictEqual(it.runs(), [2]);
 });
 
-for (const [kind, handBacks] of [["assign", 1], ["dm", 0]]) {
-  Deno.test(`a stalled job is stopped and given back (${kind})`, async () => {
+for (const kind of ["assign", "dm"]) {
+  Deno.test(`a stalled job is stopped, and not given away (${kind})`, async () => {
     await using it = listening();
     it.harness("gate never");
     it.papaya.events[kind]();
     const env = { PAPAYA_STALL_AFTER: "0.2", PAPAYA_STALL_GRACE: "0.1" };
     match((await it.once([], { env })).stderr, /has been quiet[^]*stalled after/);
-    deepStrictEqual(it.endings().map(({ change }) => change), ["declined"]);
-    strictEqual(it.papaya.requestsTo("/hand-back").length, handBacks);
+    deepStrictEqual(it.endings().map(({ change }) => change), ["holder"]);
+    strictEqual(it.papaya.requestsTo("/hand-back").length, 0);
   });
 }
 

@@ -13,7 +13,7 @@ const STUBBORN_TREE = `
 const treeOf = (it) => until(() => it.lines("pids").length === 3 && it.lines("pids"));
 const changes = (endings) => endings.map(({ change }) => change);
 
-Deno.test("after kill -9 the job's whole tree goes, and a restart runs the event again", async () => {
+Deno.test("after kill -9 the job's whole tree goes, and a restart resumes under the same lease", async () => {
   await using it = listening();
   it.harness(STUBBORN_TREE);
   const listener = await it.listen(["--poll-interval", "0.05"]);
@@ -28,9 +28,9 @@ Deno.test("after kill -9 the job's whole tree goes, and a restart runs the event
   const restarted = it.once();
   await it.ended(1);
   deepStrictEqual(tree.filter(isAlive), []);
-  match((await restarted).stderr, /giving back 1 lease/);
+  match((await restarted).stderr, /taking up 1 lease/);
   deepStrictEqual(it.runs(), [id, id]);
-  deepStrictEqual(changes(it.endings()), ["declined", "holder"]);
+  deepStrictEqual(changes(it.papaya.leases.history), ["acquired", "renewed", "holder"]);
   deepStrictEqual([...Deno.readDirSync(it.machine.env.TMPDIR)], []);
 });
 
@@ -41,7 +41,7 @@ Deno.test("SIGTERM ends the job's whole tree before it releases, and the event w
   const { id } = it.papaya.events.assign();
   const tree = await treeOf(it);
   const stopped = listener.kill();
-  deepStrictEqual(changes(await it.ended(1)), ["declined"]);
+  deepStrictEqual(changes(await it.ended(1)), ["holder"]);
   deepStrictEqual(tree.filter(isAlive), []);
   strictEqual((await stopped).code, 0);
   it.open("second");
@@ -60,7 +60,7 @@ Deno.test("the first Ctrl-C finishes running jobs, and the second stops them", a
   it.open("event-1");
   await it.ended(1);
   strictEqual((await listener.kill("SIGINT")).code, 0);
-  deepStrictEqual(changes(it.endings()), ["holder", "declined"]);
+  deepStrictEqual(changes(it.endings()), ["holder", "holder"]);
   strictEqual(it.runs().length, 2);
   match(listener.stderr, /2 events will wait/);
 });
@@ -215,4 +215,19 @@ Deno.test("a second listener on one connection is refused", async () => {
   const { code, stderr } = await it.once();
   strictEqual(code, 1);
   match(stderr, /already running/);
+});
+
+Deno.test("a listener that is suspended past its lease does not leave its job running", async () => {
+  await using it = listening({ leaseTtlSeconds: 6 });
+  it.harness(`echo $$ > "$OUT/pid"; gate second`);
+  const listener = await it.listen();
+  const { subject } = it.papaya.events.assign();
+  await until(() => it.papaya.leases.history.some(({ change }) => change === "renewed"));
+  const [pid] = it.lines("pid");
+  ok(isAlive(pid));
+  listener.kill("SIGSTOP");
+  await until(() => !isAlive(pid));
+  ok(it.papaya.leases.on(subject), "the lease ended before the job did");
+  listener.kill("SIGCONT");
+  await listener.shows(/interrupted .*lease was lost/);
 });

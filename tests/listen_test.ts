@@ -239,7 +239,7 @@ Deno.test("a directory hint is followed inside the root, and declined outside it
   await it.once();
   deepStrictEqual(it.lines("pwd"), [join(machine.work, "web")]);
   deepStrictEqual(it.runs(), [1]);
-  for (const { note } of it.endings().slice(1)) match(note, /^working_directory_outside_root/);
+  for (const { note } of it.endings().slice(1)) strictEqual(note, "This machine cannot take it");
 });
 
 Deno.test("whatever would fail every job stops listen before it reserves", async (t) => {

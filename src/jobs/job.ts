@@ -4,43 +4,93 @@
  * @module
  */
 
+import type { FinalFault, JobFault, MachineFault } from "../hosts/runner/runner.ts";
 import type { PapayaEvent } from "../papaya/events.ts";
+import type { DispatchedJob } from "../papaya/jobs_api.ts";
+import type { Change } from "./worktrees/job_directory.ts";
 
-export interface Job {
+/** What a job works on, as the history knows it. */
+export interface Work {
   /** Names its log. */
-  readonly id: string;
-  readonly event: PapayaEvent;
-  readonly guidance: string;
-  /** The id that its lease is held under. */
-  readonly sessionId: string;
-  /** From the last run on this subject. */
-  readonly conversation: string | undefined;
-  /** Stops the job. */
-  readonly signal: AbortSignal;
+  readonly jobId: string;
+  readonly subject: string;
+  readonly kind: string;
+  readonly title: string | null;
+}
+
+export type JobInput =
+  /** `leaseId` is the id that the subject's lease is held under. */
+  | { readonly event: PapayaEvent; readonly guidance: string; readonly leaseId: string }
+  | { readonly dispatched: DispatchedJob };
+
+/** The time that a job's lease leaves it. */
+export interface Deadline {
   /** How long its processes get to leave before they are killed. */
   readonly graceMs: number;
-  /** Told each process group that it starts. */
-  onStart(pid: number): void;
-  onConversation(id: string): void;
+  /** Until its processes must be gone, if the lease is not renewed. */
+  leftMs(): number;
+  onExtended?: () => void;
 }
+
+export interface JobSpec extends Work {
+  readonly input: JobInput;
+  /** From the last run on this subject. */
+  readonly conversation: string | undefined;
+  readonly deadline?: Deadline;
+  /** Told each process group that it starts. */
+  onProcess?(pid: number): void;
+  onConversation?(id: string): void;
+}
+
+/** Why the listener stopped a run. */
+export type StopReason =
+  | "shutdown"
+  | "lease_lost"
+  /** A person took the subject away. */
+  | "taken_away"
+  /** The lease was handed back, and the job then did not end. */
+  | "given_back"
+  | "stalled"
+  | "timed_out";
+
+/** Faults that are found outside any host. They may be this job's own, and may pass. */
+export type StartFault = "failed_at_once" | "directory_unusable" | "bid_refused" | "listener_died";
+
+export type PassingFault = JobFault | MachineFault | StartFault;
+
+export type Cause =
+  | { readonly kind: "done" }
+  /** It needs a person's answer, which will resume the conversation. */
+  | { readonly kind: "question" }
+  | { readonly kind: "not_ours" }
+  | { readonly kind: "passing_fault"; readonly fault: PassingFault; readonly retryAt?: number }
+  | { readonly kind: "final_fault"; readonly fault: FinalFault }
+  | { readonly kind: "stopped"; readonly reason: StopReason };
 
 export interface JobResult {
+  readonly cause: Cause;
   /** -1 if no program ran. */
-  exitCode: number;
-  /** It ended because its signal aborted, not by itself. */
-  stopped?: boolean;
-  /** Why it is not this machine's work. */
-  declined?: string;
-  /** Why any job would fail now. */
-  unavailable?: string;
-  summary?: string;
-  costUsd?: number;
-  directory?: string;
+  readonly exitCode: number;
+  /** The last words, the question, why it is not ours, or what went wrong. */
+  readonly summary?: string;
+  /** All that a dispatched command printed. */
+  readonly output?: string;
+  /** Whether it got somewhere, however it ended. */
+  readonly progressed?: boolean;
+  readonly costUsd?: number;
+  readonly directory?: string;
+  readonly conversation?: string;
+  /** The subject's commits so far. */
+  readonly change?: Change;
 }
 
-export interface RunningJob {
+export interface JobHandle {
   /** Settles, never by rejecting, once all of the job's processes are gone. */
   readonly result: Promise<JobResult>;
+  /** Safe to repeat: the first reason stands. */
+  stop(reason: StopReason): void;
+  /** Resolves with whether the model was given the message. A command takes none. */
+  send(text: string): Promise<boolean>;
   /** `beat` changes with each sign of life. `activity` is what it last said it was doing. */
   pulse(): { beat: number; activity: string | undefined };
 }

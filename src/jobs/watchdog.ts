@@ -1,25 +1,36 @@
 /**
- * Watches a running job: tells Papaya what it is doing, and notices when it has gone quiet.
+ * Watches a running job, and stops it when it has gone quiet or run too long.
  *
  * @module
  */
 
-import type { RunningJob } from "./job.ts";
-import { sleep } from "../lib/clock.ts";
-import { duration } from "../lib/text.ts";
-import type { Dependencies } from "../listener/dependencies.ts";
+import { type Clock, sleep } from "../lib/clock.ts";
+import type { JobHandle } from "./job.ts";
 
-/** Also the least time that Papaya wants between two reports. */
+/** In milliseconds. 0 turns a limit off. */
+export interface TimeLimits {
+  readonly stallAfterMs: number;
+  readonly stallGraceMs: number;
+  readonly runMs: number;
+}
+
+export type WatchdogEvent =
+  | { type: "job_quiet"; quietMs: number; graceMs: number }
+  | { type: "job_active" }
+  | { type: "job_activity"; activity: string };
+
+/** Also the least time that Papaya wants between two reports of activity. */
 const TICK_MS = 4000;
 
-/** Resolves with the reason to stop the job, or with nothing once `signal` aborts. */
+/** Resolves when the job has ended. */
 export async function watchJob(
-  job: RunningJob,
-  subject: string,
-  { api, clock, limits, say }: Dependencies,
-  signal: AbortSignal,
-): Promise<"stalled" | "timed_out" | undefined> {
-  const { stallAfterMs, stallGraceMs, runMs } = limits;
+  job: JobHandle,
+  { stallAfterMs, stallGraceMs, runMs }: TimeLimits,
+  clock: Clock,
+  emit: (event: WatchdogEvent) => void,
+): Promise<void> {
+  const ended = new AbortController();
+  job.result.then(() => ended.abort());
   const tickMs = Math.min(TICK_MS, stallAfterMs / 2 || Infinity, runMs / 2 || Infinity);
   // Time is counted in ticks, so that neither sleep nor a change of the clock uses a job's limits up.
   let [ranMs, quietMs] = [0, 0];
@@ -28,28 +39,26 @@ export async function watchJob(
   let warnedAtMs: number | undefined;
 
   while (true) {
-    await sleep(clock, tickMs, signal);
-    if (signal.aborted) return undefined;
+    await sleep(clock, tickMs, ended.signal);
+    if (ended.signal.aborted) return;
     const { beat, activity } = job.pulse();
     ranMs += tickMs;
     quietMs = beat === lastBeat ? quietMs + tickMs : 0;
     lastBeat = beat;
-    if (runMs && ranMs >= runMs) return "timed_out";
+    if (runMs && ranMs >= runMs) return job.stop("timed_out");
 
     if (!stallAfterMs || quietMs < stallAfterMs) {
-      if (warnedAtMs !== undefined) say("info", `${subject} is active again`);
+      if (warnedAtMs !== undefined) emit({ type: "job_active" });
       warnedAtMs = undefined;
     } else if (warnedAtMs === undefined) {
       warnedAtMs = ranMs;
-      const then = `it will be stopped in ${duration(stallGraceMs)}`;
-      say("warning", `${subject} has been quiet for ${duration(quietMs)}; ${then}`);
+      emit({ type: "job_quiet", quietMs, graceMs: stallGraceMs });
     }
-    if (warnedAtMs !== undefined && ranMs - warnedAtMs >= stallGraceMs) return "stalled";
+    if (warnedAtMs !== undefined && ranMs - warnedAtMs >= stallGraceMs) return job.stop("stalled");
 
     if (activity && activity !== reported.activity && ranMs - reported.atMs >= TICK_MS) {
       reported = { activity, atMs: ranMs };
-      // A status that Papaya misses is no reason to disturb the job.
-      api.reportActivity(subject, activity, { timeoutMs: TICK_MS }).catch(() => {});
+      emit({ type: "job_activity", activity });
     }
   }
 }

@@ -1,9 +1,9 @@
 /**
- * Ends our children if we are killed.
+ * Ends our children if we are killed, or suspended past their deadlines.
  *
- * One small shell reads the ids of live process groups from a pipe. The pipe closes however we
- * die, and the shell then runs `reaper.entry.ts` on what is left. Windows needs none: its children
- * end with their parent.
+ * One small shell reads the live process groups from a pipe, as `group:seconds` with the seconds
+ * that each has left after the one before. The pipe closes however we die, and the shell then runs
+ * `reaper.entry.ts` on what is left. Windows needs none: its children end with their parent.
  *
  * @module
  */
@@ -12,12 +12,25 @@ import { HAS_PROCESS_GROUPS } from "./platform.ts";
 import { ownExecutable } from "./self.ts";
 
 const SCRIPT = `
-while read -r line; do live=$line; done
-[ -z "$live" ] || "$0" --reap $live || for group in $live; do kill -s KILL -- "-$group"; done
+count_down() {
+  trap 'kill $!; exit' TERM
+  for each in $live; do
+    case $each in *:*) sleep "\${each#*:}" & wait $! && kill -s KILL -- "-\${each%:*}";; esac
+  done
+}
+while read -r line; do
+  live=$line
+  [ -z "$timer" ] || kill "$timer"
+  timer=
+  case $live in *:*) count_down & timer=$!;; esac
+done
+[ -z "$timer" ] || kill "$timer"
+for each in $live; do groups="$groups \${each%:*}"; done
+[ -z "$groups" ] || "$0" --reap $groups || for group in $groups; do kill -s KILL -- "-$group"; done
 `;
 
 export class Guardian {
-  readonly #live = new Set<number>();
+  readonly #live = new Map<number, () => number>();
   readonly #pipe: WritableStreamDefaultWriter<Uint8Array> | undefined;
 
   constructor() {
@@ -35,21 +48,28 @@ export class Guardian {
   }
 
   /** Covers a process group from when `told` resolves until the result is disposed of. */
-  watch(group: number): Disposable & { told: Promise<void> } {
-    this.#live.add(group);
+  watch(group: number, leftMs = (): number => Infinity): Disposable & { told: Promise<void> } {
+    this.#live.set(group, leftMs);
     return {
-      told: this.#tell(),
+      told: this.update(),
       [Symbol.dispose]: () => {
         this.#live.delete(group);
-        this.#tell();
+        this.update();
       },
     };
   }
 
-  async #tell(): Promise<void> {
+  /** Call it when a deadline has moved. */
+  async update(): Promise<void> {
+    const words = Array.from(
+      this.#live,
+      ([group, leftMs]) => ({ group, ms: Math.max(0, leftMs()) }),
+    )
+      .sort((a, b) => a.ms - b.ms || 0)
+      .map(({ group, ms }, at, all) =>
+        ms === Infinity ? group : `${group}:${((ms - (all[at - 1]?.ms ?? 0)) / 1000).toFixed(2)}`
+      );
     // Losing the guardian is no reason to stop work that we can still stop ourselves.
-    await this.#pipe?.write(new TextEncoder().encode(`${[...this.#live].join(" ")}\n`)).catch(
-      () => {},
-    );
+    await this.#pipe?.write(new TextEncoder().encode(`${words.join(" ")}\n`)).catch(() => {});
   }
 }

@@ -28,7 +28,7 @@ export interface ProcessOptions {
   signal?: AbortSignal;
   /** @default STOP_GRACE_MS */
   graceMs?: number;
-  guardian?: Guardian;
+  guardian?: Pick<Guardian, "watch">;
   onStart?(pid: number): void;
   /** Called if the program ends before anyone asks it to stop. */
   onExit?(): void;

@@ -4,79 +4,54 @@
  * @module
  */
 
+import type { JobResult, PassingFault } from "../jobs/job.ts";
 import { backoffMs } from "../lib/backoff.ts";
-import { duration, oneLine } from "../lib/text.ts";
 import { redact } from "../lib/redact.ts";
+import { oneLine } from "../lib/text.ts";
 import type { Dependencies } from "./dependencies.ts";
+import { detailOf } from "./report/detail.ts";
+import { type Blame, type Fate, fateOf, LONGEST_PAUSE_MS, type Standing } from "./retry_policy.ts";
 
-/** One event that keeps failing is that event's problem. This many are the machine's. */
+/** One job that keeps failing is that job's problem. This many are the machine's. */
 const DISTINCT_FAILURES = 3;
-export const LONGEST_PAUSE_MS = 900_000;
+const MACHINE_FAULTS: readonly PassingFault[] = [
+  "usage_limit",
+  "signed_out",
+  "offline",
+  "cannot_start",
+];
+
+type BreakerDependencies = Pick<Dependencies, "clock" | "ledger" | "emit">;
 
 export class CircuitBreaker {
   /** No run starts before this time. */
   until = 0;
-  /** Why runs are failing, until one succeeds. */
-  reason: string | undefined;
-  readonly #deps: Pick<Dependencies, "clock" | "ledger" | "say">;
-  readonly #failedEvents = new Set<number>();
-  /** The events that have failed as any would, each with whether another run has worked since. */
-  readonly #blamedMachine = new Map<number, boolean>();
+  /** Why runs are failing and since when, until one succeeds. */
+  failing: { readonly reason: string; readonly since: number } | undefined;
+  readonly #deps: BreakerDependencies;
+  readonly #failedJobs = new Set<string>();
+  /** The jobs that have failed as any would, each with whether another run has worked since. */
+  readonly #blamedMachine = new Map<string, boolean>();
   #pauses = 0;
-  failedBids = 0;
 
-  constructor(deps: Pick<Dependencies, "clock" | "ledger" | "say">) {
+  constructor(deps: BreakerDependencies) {
     this.#deps = deps;
     deps.ledger.setFact("pause", undefined);
   }
 
-  /** Whether the latest run to succeed or fail at once succeeded. */
-  get lastRunWorked(): boolean {
-    return this.#failedEvents.size === 0 && !this.reason;
+  get isOpen(): boolean {
+    return this.#deps.clock.now() < this.until;
   }
 
-  runWorked(): void {
-    this.#failedEvents.clear();
-    for (const id of this.#blamedMachine.keys()) this.#blamedMachine.set(id, true);
-    this.#pauses = 0;
-    this.reason = undefined;
-  }
-
-  /**
-   * For a failure that looks like the machine's. It is believed, and pauses the listener, unless
-   * this event has failed that way before and another has worked since.
-   */
-  blameMachine(eventId: number, why: string): boolean {
-    if (this.#blamedMachine.get(eventId)) return false;
-    this.#blamedMachine.set(eventId, false);
-    this.#begin(why);
-    return true;
-  }
-
-  forget(eventId: number): void {
-    this.#blamedMachine.delete(eventId);
-  }
-
-  runFailedAtOnce(eventId: number, detail: string): void {
-    if (this.#failedEvents.size < DISTINCT_FAILURES) this.#failedEvents.add(eventId);
-    if (this.#failedEvents.size === DISTINCT_FAILURES) {
-      this.#begin(`several events in a row failed at once (${detail})`);
-    }
-  }
-
-  #begin(why: string): void {
-    const { clock, ledger, say } = this.#deps;
-    // Runs that were under way together fail together, and count once.
-    if (this.reason && clock.now() < this.until) return;
-    const ms = backoffMs(++this.#pauses, {
-      firstMs: 60_000,
-      longestMs: LONGEST_PAUSE_MS,
-      random: clock.random,
-    });
-    const reason = this.reason = oneLine(redact(why), 300);
-    this.until = clock.now() + ms;
-    ledger.setFact("pause", { until: this.until, reason });
-    say("warning", `paused for ${duration(ms)}, and events will wait: ${reason}`);
+  /** Counts the end of a run, and says what becomes of its work. */
+  judge(jobId: string, result: JobResult, standing: Standing): Fate {
+    const { kind } = result.cause;
+    if (kind === "done" || kind === "question") this.#worked();
+    const blame = this.#blame(jobId, result);
+    const now = this.#deps.clock.now();
+    const fate = fateOf(result, { ...standing, blame, now, allFailing: !!this.failing });
+    if (fate.next === "end") this.#blamedMachine.delete(jobId);
+    return fate;
   }
 
   /** Follows a clock that was set back. */
@@ -84,18 +59,55 @@ export class CircuitBreaker {
     const { ledger } = this.#deps;
     const shown = ledger.fact("pause");
     this.until -= ms;
+    this.failing &&= { ...this.failing, since: this.failing.since - ms };
     ledger.setFact("pause", shown && { ...shown, until: shown.until - ms });
   }
 
-  /** Papaya did not answer. Returns how long until the next bid. */
-  bidFailed(retryAfterMs = 0): number {
-    const { clock } = this.#deps;
-    const ms = retryAfterMs + backoffMs(++this.failedBids, { random: clock.random });
-    this.until = Math.max(this.until, clock.now() + ms);
-    return ms;
+  #worked(): void {
+    this.#failedJobs.clear();
+    for (const id of this.#blamedMachine.keys()) this.#blamedMachine.set(id, true);
+    this.#pauses = 0;
+    this.failing = undefined;
   }
 
-  bidAnswered(): void {
-    this.failedBids = 0;
+  /** A fault that looks like the machine's is believed, unless this job has met it while others worked. */
+  #blame(jobId: string, result: JobResult): Blame {
+    const { cause } = result;
+    if (cause.kind !== "passing_fault" || cause.fault === "listener_died") return "job";
+    const ofMachine = MACHINE_FAULTS.includes(cause.fault);
+    if (ofMachine && (result.progressed || !this.#blamedMachine.get(jobId))) {
+      this.#blamedMachine.set(jobId, false);
+      this.#open(detailOf(result), cause.retryAt);
+      return "machine";
+    }
+    if (result.progressed) return "job";
+    // With no success since the last failure, a usage limit may be back.
+    const unsure = ofMachine && (this.#failedJobs.size > 0 || !!this.failing);
+    if (this.#failedJobs.size < DISTINCT_FAILURES) this.#failedJobs.add(jobId);
+    if (this.#failedJobs.size === DISTINCT_FAILURES) {
+      this.#open(`several jobs in a row failed at once (${detailOf(result)})`);
+    }
+    return unsure ? "unsure" : "job";
+  }
+
+  /** It tries again before a distant `retryAt`, since a person may have lifted the limit. */
+  #open(why: string, retryAt = 0): void {
+    const { clock, ledger, emit } = this.#deps;
+    // Runs that were under way together fail together, and count once.
+    if (this.failing && this.isOpen) return;
+    const now = clock.now();
+    const ms = Math.min(
+      backoffMs(++this.#pauses, {
+        firstMs: 60_000,
+        longestMs: LONGEST_PAUSE_MS,
+        random: clock.random,
+      }),
+      retryAt > now ? retryAt - now : Infinity,
+    );
+    const reason = oneLine(redact(why), 300);
+    this.failing = { reason, since: this.failing?.since ?? now };
+    this.until = now + ms;
+    ledger.setFact("pause", { until: this.until, reason });
+    emit({ type: "breaker_opened", ms, reason });
   }
 }

@@ -11,7 +11,7 @@ import { confinementOf } from "../hosts/runner/confinement.ts";
 import { RUNNERS } from "../hosts/runners.ts";
 import { namesBundledRunner } from "../jobs/command/bundled_name.ts";
 import { commandWords } from "../jobs/command/template.ts";
-import type { Worker } from "../jobs/execution.ts";
+import type { JobProgram } from "../jobs/setting.ts";
 import { checkWorkingDirectory, directoryWithin } from "../jobs/working_directory.ts";
 import { type Env, variable } from "../lib/env.ts";
 import { usageError } from "../lib/errors.ts";
@@ -30,15 +30,27 @@ export function checkFlags(flags: ListenFlags): void {
   refuseTogether(flags, "noWorktrees", ["worktrees", "worktreeSetup"]);
 }
 
-export function limitsOf(flags: ListenFlags, env: Env, timeoutSeconds?: number | null): Limits {
+export function limitsOf(
+  flags: ListenFlags,
+  env: Env,
+  program: JobProgram,
+  timeoutSeconds?: number | null,
+): Limits {
   const ms = (flag: number | undefined, name: string, fallback: number): number => {
     const text = variable(env, name);
     return 1000 * (flag ?? (text ? parseNumber(name, text, "seconds") : fallback));
   };
   const pollMs = ms(flags.pollInterval, "PAPAYA_POLL_INTERVAL", 20);
   if (pollMs === 0) throw usageError("The poll interval cannot be 0.", "Give some seconds.");
+  const work = flags.maxConcurrent ?? 1;
   return {
-    slots: { work: flags.maxConcurrent ?? 1, instruction: flags.maxInstructions ?? 2 },
+    slots: {
+      instruction: flags.maxInstructions ?? 2,
+      // A command of the user's own may not be safe to run twice at once.
+      message: "runner" in program ? work : 0,
+      work,
+      dispatched: work,
+    },
     pollMs,
     maxAgeMs: ms(flags.maxEventAge, "PAPAYA_MAX_EVENT_AGE", DEFAULT_MAX_AGE_SECONDS),
     stallAfterMs: ms(undefined, "PAPAYA_STALL_AFTER", 1800),
@@ -68,7 +80,7 @@ export function directoryOf(flags: ListenFlags, world: World, { agent }: Connect
 }
 
 /** `--run`, else the bundled runner that `--harness` names, else the stored command, else Claude. */
-export function workerOf(flags: ListenFlags, { agent }: Connection, world: World): Worker {
+export function programOf(flags: ListenFlags, { agent }: Connection, world: World): JobProgram {
   const command = flags.run ?? (flags.harness ? undefined : agent.entry.command);
   const words = flags.run !== undefined || command?.length ? commandWords(command!) : undefined;
   const directory = expandPath(
@@ -92,25 +104,25 @@ export function workerOf(flags: ListenFlags, { agent }: Connection, world: World
 }
 
 /** Throws for whatever would fail every job. A relative program is pinned to `directory`. */
-export async function provenWorker(worker: Worker, env: Env, directory: string): Promise<Worker> {
-  if ("runner" in worker) {
-    await worker.runner.check({ env, directory, confinement: worker.confinement });
-    return worker;
+export async function provenProgram(
+  program: JobProgram,
+  env: Env,
+  directory: string,
+): Promise<JobProgram> {
+  if ("runner" in program) {
+    await program.runner.check({ env, directory, confinement: program.confinement });
+    return program;
   }
-  const [program = "", ...args] = worker.command;
-  return { command: [requireProgram(program, env, directory), ...args] };
-}
-
-export function workerName(worker: Worker): string {
-  return "runner" in worker ? worker.runner.name : "command";
+  const [name = "", ...args] = program.command;
+  return { command: [requireProgram(name, env, directory), ...args] };
 }
 
 /** How the server knows this listener: its process id, and what it declares. */
 export function runtimeOf(
   flags: ListenFlags,
-  worker: Worker,
+  program: JobProgram,
 ): { processId: string; declaration: Declaration } {
-  const harness = "runner" in worker ? worker.runner.name : flags.harness;
+  const harness = "runner" in program ? program.runner.name : flags.harness;
   return {
     processId: `listener-${harness ?? "default"}`,
     declaration: {

@@ -6,26 +6,20 @@
  */
 
 import type { Recipient } from "../agent/playbook.ts";
-import type { Job, RunningJob } from "../jobs/job.ts";
+import type { JobHandle, JobSpec } from "../jobs/job.ts";
+import type { TimeLimits } from "../jobs/watchdog.ts";
 import type { Clock } from "../lib/clock.ts";
-import type { AgentApi } from "../papaya/agent_api.ts";
 import type { PapayaEvent } from "../papaya/events.ts";
 import type { Ledger } from "./ledger/ledger.ts";
-import type { Lane } from "./ledger/queue.ts";
+import type { Emit } from "./report/events.ts";
+import type { Lane } from "./source.ts";
 
-/** `note` is for what needs nobody's attention, such as an event that was not ours. */
-export type Tone = "note" | "info" | "good" | "warning";
-
-export type Say = (tone: Tone, message: string) => void;
-
-/** In milliseconds, 0 turns a limit off. */
-export interface Limits {
+/** Times are in milliseconds, and 0 turns a limit off. */
+export interface Limits extends TimeLimits {
+  /** With none for `message`, messages take the slots for `work`. */
   readonly slots: Readonly<Record<Lane, number>>;
   readonly pollMs: number;
   readonly maxAgeMs: number;
-  readonly stallAfterMs: number;
-  readonly stallGraceMs: number;
-  readonly runMs: number;
 }
 
 /** What decides whether an event is this machine's work. */
@@ -34,32 +28,20 @@ export interface Policy {
   readonly maxAgeMs: number;
   /** The ids of those who may start a job here. Empty allows anyone. */
   readonly allowFrom: readonly string[];
-  /** The agent's playbook as it is now. */
+  /** The agent's playbook as it is now. Rejects if Papaya has never given it. */
   playbook(): Promise<Readonly<Record<string, unknown>>>;
   /** Why `--match` and `--exclude` refuse the event, if they do. */
   filter?(event: PapayaEvent): Promise<string | undefined>;
 }
 
-/**
- * Whether a live session on this machine is expected to answer an event, or has answered it under
- * a lease that was taken for another.
- */
-export type SessionClaim = "expected" | "answered" | undefined;
-
 export interface Dependencies {
-  readonly api: AgentApi;
   readonly clock: Clock;
   readonly ledger: Ledger;
   readonly limits: Limits;
-  readonly policy: Policy;
+  /** Whether to end when nothing is left to do. */
+  readonly once: boolean;
   /** A bundled runner's name, or `command`. */
-  readonly worker: string;
-  readonly say: Say;
-  startJob(job: Job): RunningJob;
-  /** Waits a while for the processes of a dead listener's job, and says whether they are gone. */
-  abandonedJobEnds(lease: { sessionId: string; pid: number }): Promise<boolean>;
-  saveCursor(cursor: number): Promise<void>;
-  sessionClaim?(event: PapayaEvent): SessionClaim;
-  /** Told when the machine has woken from sleep. */
-  onWake?(): void;
+  readonly program: string;
+  readonly emit: Emit;
+  runJob(job: JobSpec): JobHandle;
 }

@@ -4,35 +4,52 @@
  * @module
  */
 
+import { readAgents } from "../agent/connection.ts";
+import { homeOf } from "../home/home.ts";
+import { usageError } from "../lib/errors.ts";
+import { flagsGiven } from "../lib/flags.ts";
 import type { World } from "../lib/world.ts";
-import { ListenerConsole } from "./report/console.ts";
-import { agentsWithoutEvents, serveDispatchedJobs } from "./sources/dispatched/serve.ts";
-import type { ListenFlags } from "./flags.ts";
-import { serve, type SessionProbe } from "./serve.ts";
 import { checkFlags, directoryOf, filterOf } from "./config.ts";
+import type { ListenFlags } from "./flags.ts";
+import { dryRun, dryRunDispatched } from "./modes/dry_run.ts";
+import { explainMatch } from "./modes/explain_match.ts";
+import { replay } from "./modes/replay.ts";
+import { ListenerConsole } from "./report/console.ts";
+import type { Emit } from "./report/events.ts";
+import { serve } from "./serve.ts";
 import { jobSettingOf, type Setup, setUp } from "./setup.ts";
-import { dryRun, dryRunDispatched, explainMatch, replay } from "./modes/dry_run.ts";
 
-export async function listen(
-  flags: ListenFlags,
-  world: World,
-  sessionClaimOn: SessionProbe,
-): Promise<number | void> {
+export async function listen(flags: ListenFlags, world: World): Promise<number | void> {
   checkFlags(flags);
   if (flags.explainMatch !== undefined) return await explainMatch(flags.explainMatch, flags, world);
 
   await using screen = new ListenerConsole(world.env);
+  const { setups, followsEvents } = await setUpAll(flags, world, screen.emit);
+  if (flags.dryRun) return await (followsEvents ? dryRun(setups[0]!) : dryRunDispatched(setups));
+  if (flags.replay !== undefined) return await replay(flags.replay, setups[0]!);
+  await serve(setups, followsEvents);
+}
+
+/** A machine that has agents but no `connect` serves each of them, with dispatched jobs only. */
+async function setUpAll(
+  flags: ListenFlags,
+  world: World,
+  emit: Emit,
+): Promise<{ setups: Setup[]; followsEvents: boolean }> {
   const filter = await filterOf(flags);
-  const agents = agentsWithoutEvents(flags, world);
-  const setUpFor = (agent?: string): Setup => setUp({ ...flags, agent }, world, screen, filter);
-  if (agents.length) {
-    const setups = agents.map(setUpFor);
-    return await (flags.dryRun ? dryRunDispatched(setups) : serveDispatchedJobs(setups));
+  const { config, agents } = readAgents(homeOf(world));
+  const ids = agents.filter(({ entry }) => entry.client_token).map(({ id }) => id);
+  const followsEvents = flagsGiven(flags, ["agent", "replay"]).length > 0 || !ids.length ||
+    agents.some(({ id }) => id === config.connect?.agent_id);
+  if (!followsEvents && flags.allowFrom.length) {
+    throw usageError(
+      "--allow-from cannot be applied to dispatched jobs, which name no sender.",
+      "Run papaya-agent connect to work on events instead.",
+    );
   }
-  const setup = setUpFor(flags.agent);
-  if (flags.dryRun) return await dryRun(setup);
-  if (flags.replay !== undefined) return await replay(flags.replay, setup);
-  await serve(setup, sessionClaimOn);
+  const setups = (followsEvents ? [flags.agent] : ids)
+    .map((agent) => setUp({ ...flags, agent }, world, emit, filter));
+  return { setups, followsEvents };
 }
 
 export interface Plan {
@@ -46,13 +63,9 @@ export interface Plan {
 /** What `listen` would do with these flags. */
 export async function planOf(flags: ListenFlags, world: World): Promise<Plan> {
   checkFlags(flags);
-  await using screen = new ListenerConsole(world.env);
-  const filter = await filterOf(flags);
-  const withoutEvents = agentsWithoutEvents(flags, world);
-  const setups = (withoutEvents.length ? withoutEvents : [flags.agent])
-    .map((agent) => setUp({ ...flags, agent }, world, screen, filter));
+  const { setups, followsEvents } = await setUpAll(flags, world, () => {});
   return {
-    followsEvents: withoutEvents.length === 0,
+    followsEvents,
     agents: setups.map(({ connection }) => ({
       ref: connection.agent.ref,
       directory: directoryOf(flags, world, connection),

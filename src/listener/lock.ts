@@ -5,14 +5,13 @@
  */
 
 import type { Connection } from "../agent/connection.ts";
-import type { JobSetting } from "../jobs/execution.ts";
+import { type JobSetting, programName } from "../jobs/setting.ts";
 import { isUserError, UserError } from "../lib/errors.ts";
 import { lock } from "../lib/lock.ts";
 import { type Ledger, ledgerPath, listenerLockPath, openLedger } from "./ledger/ledger.ts";
-import { workerName } from "./config.ts";
 import { jobSettingOf, type Setup } from "./setup.ts";
 
-export interface Post {
+export interface Locked {
   readonly setting: JobSetting;
   readonly ledger: Ledger;
 }
@@ -22,21 +21,20 @@ export async function lockConnection(
   setup: Setup,
   held: AsyncDisposableStack,
   role = "",
-): Promise<Post> {
-  const { connection, screen: { say }, world: { clock } } = setup;
+): Promise<Locked> {
+  const { connection, emit, world: { clock } } = setup;
   const path = ledgerPath(connection.home, connection.id);
   held.use(await soleListener(path, connection));
   const setting = await jobSettingOf(setup);
   held.use(setting.worktrees);
-  const onSetAside = (aside: string): void =>
-    say("warning", `set a damaged ledger aside: ${aside}`);
+  const onSetAside = (path: string): void => emit({ type: "ledger_set_aside", path });
   const ledger = held.use(openLedger(path, onSetAside));
   ledger.history.endAbandoned();
   ledger.setFact("listener", {
     pid: Deno.pid,
     startedAt: clock.now(),
     directory: setting.directory,
-    worker: role + workerName(setting.worker),
+    worker: role + programName(setting.program),
   });
   return { setting, ledger };
 }
@@ -53,9 +51,9 @@ async function soleListener(ledger: string, { agent }: Connection): Promise<Disp
   }
 }
 
-export function tokenRejected({ agent }: Connection, hint = "Run papaya-agent connect"): UserError {
+export function tokenRejected({ agent }: Connection, connected: boolean): UserError {
   return new UserError(`Papaya rejected the token for @${agent.ref}.`, {
-    hint,
+    hint: `Run papaya-agent ${connected ? "connect" : "agents add"}`,
     code: "token_rejected",
   });
 }

@@ -1,92 +1,76 @@
 /**
- * The listener's loop: keeps the ledger fed from the stream, and the slots filled from the ledger.
+ * Fills the slots of each lane from the sources, and takes each claim through its run.
+ *
+ * The order is what keeps the listener's promises. The job's processes are gone before its end is
+ * written down. The end is in the ledger before the work is released.
  *
  * @module
  */
 
-import { Alarm } from "../lib/clock.ts";
-import { messageOf, UserError } from "../lib/errors.ts";
-import { counted, duration } from "../lib/text.ts";
-import type { EventPage } from "../papaya/agent_api.ts";
-import { isApiError } from "../papaya/api_error.ts";
-import { EventStream } from "../papaya/event_stream.ts";
-import { Attempt, type AttemptDependencies } from "./sources/events/attempt.ts";
-import { ClockWatch } from "./sources/events/clock_watch.ts";
-import { Intake } from "./sources/events/intake.ts";
-import type { Lane } from "./ledger/queue.ts";
-import type { Dependencies } from "./dependencies.ts";
+import type { JobHandle, JobSpec } from "../jobs/job.ts";
+import { watchJob } from "../jobs/watchdog.ts";
+import { Alarm, steady } from "../lib/clock.ts";
+import { UserError } from "../lib/errors.ts";
 import { CircuitBreaker } from "./breaker.ts";
-import { Progress } from "./sources/events/progress.ts";
-import { strike } from "./sources/events/record.ts";
-import { Releaser } from "./sources/events/releaser.ts";
-import { SESSION_PATIENCE_MS } from "./sources/events/wait.ts";
+import { ClockWatch } from "./clock_watch.ts";
+import type { Dependencies } from "./dependencies.ts";
+import { detailOf } from "./report/detail.ts";
+import { outcomeOf } from "./retry_policy.ts";
+import type { Claim, Lane, Source } from "./source.ts";
 
-const LANES: readonly Lane[] = ["instruction", "work"];
 /** The loop wakes this often, so a much longer gap means that the machine slept. */
 const TICK_MS = 5000;
 const SLEEP_GAP_MS = 3 * TICK_MS;
-/** Pulls that may fail in a row before `--once` gives up, or a listener that is deaf does. */
-const PULL_PATIENCE = 3;
 
-export class Listener {
-  readonly #deps: AttemptDependencies;
-  readonly #stream: EventStream;
-  readonly #progress: Progress;
+export class Scheduler {
+  readonly breaker: CircuitBreaker;
+  readonly #deps: Dependencies;
   readonly #alarm: Alarm;
   readonly #clockWatch: ClockWatch;
-  readonly #ended = new AbortController();
-  /** By subject. */
-  readonly #attempts = new Map<string, Attempt>();
-  #once = false;
-  #draining = false;
-  #caughtUp = false;
-  #pullFailures = { all: 0, senseless: 0 };
-  #lastPullNotedAt = -Infinity;
+  readonly #draining = new AbortController();
+  /** Claims that have not been released, each with its lane while it needs a slot. */
+  readonly #claims = new Map<Claim, Lane | undefined>();
+  readonly #jobs = new Map<JobSpec, JobHandle>();
+  #sources: readonly Source[] = [];
   #fault: { error: unknown } | undefined;
 
   constructor(deps: Dependencies) {
-    const { api, clock, ledger, limits } = deps;
-    this.#alarm = new Alarm(clock);
-    this.#clockWatch = new ClockWatch(clock, ledger.fact("lastPullAt"));
-    this.#progress = new Progress(deps);
-    this.#stream = new EventStream({
-      ...{ api, clock },
-      since: ledger.fact("position"),
-      intervalMs: limits.pollMs,
-      signal: this.#ended.signal,
-      onPage: (page) => this.#onPage(page),
-      onFailure: (error, retryInMs) => this.#onPullFailure(error, retryInMs),
-    });
-    this.#deps = {
-      ...deps,
-      intake: new Intake(deps, (notice) => this.#attempts.get(notice.subject)?.hear(notice)),
-      pause: new CircuitBreaker(deps),
-      releaser: new Releaser(deps, this.#ended.signal),
-      catchUp: () => this.#stream.catchUp(),
-      onSlotFree: () => this.#alarm.ring(),
-    };
+    this.#deps = deps;
+    this.#alarm = new Alarm(deps.clock);
+    this.#clockWatch = new ClockWatch(deps.clock, deps.ledger.fact("lastPullAt"));
+    this.breaker = new CircuitBreaker(deps);
   }
 
   get runningJobs(): number {
-    return [...this.#attempts.values()].filter((each) => each.running && each.holdsSlot).length;
+    return this.#jobs.size;
   }
 
-  /** The doorbell: pull now. */
-  ring(): void {
-    this.#stream.wake();
+  /** Aborts when no more work is to be taken. */
+  get draining(): AbortSignal {
+    return this.#draining.signal;
   }
+
+  get takesWork(): boolean {
+    return !this.draining.aborted && !this.breaker.isOpen;
+  }
+
+  slotsTaken(lane: Lane): number {
+    return [...this.#claims.values()].filter((each) => each === lane).length;
+  }
+
+  /** For a source that may have work. */
+  readonly wake = (): void => this.#alarm.ring();
 
   /** Lets running jobs finish, and takes no more. */
   drain(): void {
-    this.#draining = true;
-    for (const attempt of this.#attempts.values()) if (!attempt.running) attempt.stop("shutdown");
-    this.#alarm.ring();
+    this.#draining.abort();
+    this.wake();
   }
 
-  /** Stops running jobs too. Their events stay unfinished. */
+  /** Stops running jobs too. Their work stays unfinished. */
   stop(): void {
     this.drain();
-    for (const attempt of this.#attempts.values()) attempt.stop("shutdown");
+    for (const job of this.#jobs.values()) job.stop("shutdown");
   }
 
   /** Stops, and makes `run()` reject with `error`. */
@@ -96,148 +80,115 @@ export class Listener {
   };
 
   /** Works until drained or stopped, or with `once` until nothing is left to do. */
-  async run({ once = false } = {}): Promise<void> {
-    const { signal } = this.#ended;
-    this.#once = once;
+  async run(sources: readonly Source[]): Promise<void> {
+    const ended = new AbortController();
+    this.#sources = sources;
     this.#followClock();
-    await this.#recover();
-    const background = [this.#stream.follow(), this.#progress.run(signal)]
-      .map((loop) => loop.catch(this.fail));
-    while (!this.#draining || this.#attempts.size > 0) {
+    const background = sources.map((source) => source.run(ended.signal).catch(this.fail));
+    while (!this.draining.aborted || this.#claims.size > 0) {
       let waitMs = TICK_MS;
       try {
         this.#followClock();
-        if (!this.#draining) waitMs = Math.min(waitMs, this.#fillSlots());
+        waitMs = Math.min(waitMs, this.#fillSlots());
       } catch (error) {
         this.fail(error);
       }
-      await this.#rest(waitMs);
+      await this.#rest(waitMs, ended.signal);
     }
-    this.#ended.abort();
+    ended.abort();
     await Promise.all(background);
     if (this.#fault) throw this.#fault.error;
-  }
-
-  /** Gives back the leases that an earlier listener died with. */
-  async #recover(): Promise<void> {
-    const { abandonedJobEnds, ledger, releaser, say } = this.#deps;
-    const owed = ledger.leases.all();
-    if (owed.length) say("info", `giving back ${counted(owed.length, "lease")} from the last run`);
-    await Promise.all(owed.map(async (lease) => {
-      const { pid, eventId, subject } = lease;
-      if (pid !== null && !await abandonedJobEnds({ ...lease, pid })) {
-        say("warning", `process group ${pid} may still be working on ${subject}: its lease stays`);
-        return ledger.leases.forget(lease);
-      }
-      ledger.transaction(() => {
-        ledger.leases.settle(lease, lease.decline);
-        if (pid === null || !ledger.queue.entry(eventId)) return;
-        const startedAt = ledger.history.nthLatestStart(subject, 1) ?? Infinity;
-        ledger.queue.discountRun(eventId, (ledger.fact("lastPullAt") ?? 0) - startedAt);
-        strike(ledger.queue.event(eventId), "the listener died during its run", this.#deps);
-      });
-      await releaser.release(lease, lease.decline, true);
-    }));
   }
 
   #followClock(): void {
     const ms = this.#clockWatch.setBackMs();
     if (ms === undefined) return;
-    const { ledger, pause, say } = this.#deps;
-    say("info", `the clock was set back by ${duration(ms)}`);
-    ledger.setBack(ms);
-    pause.setBack(ms);
-    this.#lastPullNotedAt -= ms;
+    this.#deps.emit({ type: "clock_set_back", ms });
+    this.#deps.ledger.setBack(ms);
+    this.breaker.setBack(ms);
   }
 
   /** Starts what can start, and returns how long until more might. */
   #fillSlots(): number {
-    const { clock, ledger: { queue }, limits, pause } = this.#deps;
-    // Until a pull has worked, the token is unproven and the ledger may be out of date.
-    if (!this.#caughtUp) return Infinity;
-    const now = clock.now();
-    const nextDueAt = queue.wakeDue(now);
-    const paused = now < pause.until;
-    for (const lane of paused ? [] : LANES) {
-      const taken = [...this.#attempts.values()]
-        .filter((attempt) => attempt.holdsSlot && attempt.entry.lane === lane).length;
-      for (let free = limits.slots[lane] - taken; free > 0; free--) {
-        const entry = queue.next(lane, this.#attempts.keys());
-        if (!entry) break;
-        this.#begin(new Attempt(entry, this.#deps));
+    const { clock, limits, once } = this.#deps;
+    if (this.draining.aborted) return Infinity;
+    for (const [lane, slots] of Object.entries(limits.slots) as [Lane, number][]) {
+      let free = slots - this.slotsTaken(lane);
+      for (const source of this.#sources) {
+        for (let claim; free > 0 && this.takesWork && (claim = source.claim(lane)); free--) {
+          this.#begin(claim, lane);
+        }
       }
     }
-    if (this.#once && this.#attempts.size === 0) this.#finishOnce(now, paused);
-    return (paused ? pause.until : nextDueAt) - now;
+    const waits = this.#sources.map((source) => source.tick());
+    if (once && this.#claims.size === 0) this.#finishOnce();
+    return Math.min(...waits, this.breaker.isOpen ? this.breaker.until - clock.now() : Infinity);
   }
 
-  #finishOnce(now: number, paused: boolean): void {
-    const { ledger: { queue }, pause } = this.#deps;
-    if (paused && (pause.reason || pause.failedBids >= PULL_PATIENCE)) {
-      const waiting = counted(queue.size(), "event");
-      const why = pause.reason ?? "Papaya is not answering bids";
-      throw new UserError(`Stopped with ${waiting} waiting: ${why}`, {
-        hint: "Put that right, then run it again.",
-      });
-    }
-    if (!paused && !queue.hasFirstRunDueBy(now + SESSION_PATIENCE_MS)) this.drain();
-  }
-
-  #begin(attempt: Attempt): void {
-    const { subject } = attempt.entry;
-    this.#attempts.set(subject, attempt);
-    attempt.run().catch(this.fail).finally(() => {
-      this.#attempts.delete(subject);
-      this.#progress.changed();
-      this.#alarm.ring();
+  #finishOnce(): void {
+    const { isOpen, failing } = this.breaker;
+    if (!isOpen && this.#sources.some((source) => source.expectsMore())) return;
+    const waiting = this.#sources.flatMap((source) => source.waiting() ?? []).join(" and ");
+    if (!isOpen || !waiting) return this.drain();
+    if (!failing) return;
+    throw new UserError(`Stopped with ${waiting} waiting: ${failing.reason}`, {
+      hint: "Put that right, then run it again.",
     });
   }
 
-  async #rest(ms: number): Promise<void> {
-    const { clock, onWake, say } = this.#deps;
+  #begin(claim: Claim, lane: Lane): void {
+    this.#claims.set(claim, lane);
+    // The release follows even if the ledger has failed: it is then the only record of the work.
+    this.#work(claim).catch(this.fail).then(() => {
+      this.#claims.set(claim, undefined);
+      this.wake();
+      return claim.release();
+    }).catch(this.fail).finally(() => {
+      this.#claims.delete(claim);
+      this.wake();
+    });
+  }
+
+  async #work(claim: Claim): Promise<void> {
+    const { clock, emit, ledger, limits, program, runJob } = this.#deps;
+    const job = await claim.acquire(this.draining);
+    if (!job) return;
+    const stopwatch = steady(clock);
+    const startedAt = stopwatch.now();
+    const run = ledger.history.start(job, program, startedAt);
+    emit({ type: "job_started", job });
+    const handle = runJob({ ...job, onConversation: (id) => this.#noteConversation(run, id) });
+    this.#jobs.set(job, handle);
+    claim.started?.(handle);
+    watchJob(handle, limits, clock, (news) => emit({ ...news, job })).catch(this.fail);
+    const result = await handle.result;
+    this.#jobs.delete(job);
+
+    const tookMs = stopwatch.now() - startedAt;
+    const fate = this.breaker.judge(job.jobId, result, claim.standing());
+    claim.ended(result, fate, tookMs);
+    ledger.transaction(() => {
+      ledger.history.end(run, outcomeOf(result.cause), detailOf(result), result, tookMs);
+      claim.settle?.(result, fate);
+      emit({ type: "job_ended", job, result, fate, tookMs });
+    });
+  }
+
+  #noteConversation(run: number, id: string): void {
+    try {
+      this.#deps.ledger.history.noteConversation(run, id);
+    } catch {
+      // The job's work matters more. Its end will meet the same fault, and report it.
+    }
+  }
+
+  async #rest(ms: number, signal: AbortSignal): Promise<void> {
+    const { clock, emit } = this.#deps;
     const before = clock.now();
-    await this.#alarm.wait(ms, this.#ended.signal);
-    const gap = clock.now() - before;
-    if (gap < SLEEP_GAP_MS) return;
-    say("info", `woke after ${duration(gap)} asleep`);
-    onWake?.();
-    this.ring();
-  }
-
-  async #onPage(page: EventPage): Promise<void> {
-    const { clock, intake, ledger, say } = this.#deps;
-    await intake.take(page);
-    if (this.#pullFailures.all) say("good", "Papaya is answering again");
-    if (this.#pullFailures.all || clock.now() - this.#lastPullNotedAt >= 1000) {
-      ledger.transaction(() => {
-        ledger.setFact("lastPullAt", this.#lastPullNotedAt = clock.now());
-        ledger.setFact("pullProblem", undefined);
-      });
-    }
-    this.#pullFailures = { all: 0, senseless: 0 };
-    this.#caughtUp ||= !page.hasMore;
-    this.#progress.changed();
-    this.#alarm.ring();
-  }
-
-  #onPullFailure(error: unknown, retryInMs: number): void {
-    if (isApiError(error, 401)) throw error;
-    const failures = this.#pullFailures;
-    // An outage ends by itself. A listener that cannot understand or store pages needs a restart.
-    const outage = isApiError(error) && !(error.status! < 300);
-    failures.senseless = outage ? 0 : failures.senseless + 1;
-    if (failures.senseless >= PULL_PATIENCE) {
-      throw new UserError(`Events cannot be read: ${messageOf(error)}`, {
-        hint: "Check the address and the disk, then start the listener again.",
-        code: "pull_broken",
-      });
-    }
-    if (++failures.all >= PULL_PATIENCE && this.#once) throw error;
-    this.#deps.ledger.setFact("pullProblem", messageOf(error));
-    // A long outage gets a line at its 1st, 2nd, 4th, 8th… failure.
-    if (Number.isInteger(Math.log2(failures.all))) {
-      const next = `retry in ${duration(retryInMs)}`;
-      this.#deps.say("warning", `could not pull events, ${next}: ${messageOf(error)}`);
-    }
+    await this.#alarm.wait(ms, signal);
+    const sleptMs = clock.now() - before;
+    if (sleptMs < SLEEP_GAP_MS) return;
+    emit({ type: "woke", sleptMs });
+    for (const source of this.#sources) source.ring();
   }
 }

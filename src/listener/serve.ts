@@ -1,143 +1,181 @@
 /**
- * The listener in a real process: its lock, ledger, socket, signals and jobs.
+ * The listener in a real process: for each agent its lock, ledger, socket and sources.
  *
  * @module
  */
 
-import { apiOf, type Connection } from "../agent/connection.ts";
+import { apiOf } from "../agent/connection.ts";
 import { advanceCursor } from "../home/cursor.ts";
-import { EventJob } from "../jobs/event_job.ts";
-import type { JobSetting } from "../jobs/execution.ts";
+import { inHome } from "../home/home.ts";
 import { scratchFolder } from "../jobs/files.ts";
 import { pruneJobLogs } from "../jobs/logs/log.ts";
 import { whenAborted } from "../lib/clock.ts";
-import { messageOf } from "../lib/errors.ts";
 import { remove } from "../lib/files.ts";
 import { groupsEnd } from "../lib/process_tree.ts";
-import { counted } from "../lib/text.ts";
-import type { AgentApi } from "../papaya/agent_api.ts";
+import { fileSafe } from "../lib/text.ts";
 import { isApiError } from "../papaya/api_error.ts";
 import { Doorbell } from "../papaya/doorbell.ts";
 import { socketBaseUrl } from "../papaya/endpoints.ts";
-import type { PapayaEvent } from "../papaya/events.ts";
+import { JobsApi } from "../papaya/jobs_api.ts";
+import { ReportsApi } from "../papaya/reports_api.ts";
+import { sessionClaimOn } from "../sessions/routing/routing.ts";
+import { runtimeOf } from "./config.ts";
+import { lockConnection, type Locked, tokenRejected } from "./lock.ts";
+import type { Emit } from "./report/events.ts";
+import { Scheduler } from "./scheduler.ts";
+import { dependenciesOf, resumeLedger, type Setup } from "./setup.ts";
+import { type Shutdown, shutdownOnSignals } from "./signals.ts";
+import { Outbox } from "./sources/dispatched/outbox.ts";
 import { DispatchedSource } from "./sources/dispatched/source.ts";
-import type { Ledger } from "./ledger/ledger.ts";
-import { Listener } from "./scheduler.ts";
-import type { Dependencies, SessionClaim } from "./dependencies.ts";
-import { lockConnection, tokenRejected } from "./lock.ts";
-import { runtimeOf, workerName } from "./config.ts";
-import { resumeLedger, type Setup } from "./setup.ts";
-import { shutdownOnSignals } from "./signals.ts";
+import { EventSource } from "./sources/events/source.ts";
 
 /** The guardian of a killed listener needs about 4 s at the worst. */
 const ABANDONED_JOB_WAIT_MS = 8000;
 const JOBS_BETWEEN_PRUNES = 50;
+/** Papaya routes work to a listener that has pulled this lately. */
+const ON_CALL_MS = 90_000;
+/** The id under which sessions pull. */
+const OFF_CALL_PROCESS = "papaya-hub";
 
-/** Live sessions are above the listener, so whoever starts it hands this in. */
-export type SessionProbe = (
-  connection: Connection,
-  event: PapayaEvent,
-  now: number,
-) => SessionClaim;
-
-export async function serve(setup: Setup, sessionClaimOn: SessionProbe): Promise<void> {
-  const { connection, flags, screen: { say }, world: { clock, env } } = setup;
-  const socketBase = socketBaseUrl(env, connection.apiUrl);
+/**
+ * Serves one agent's events and dispatched jobs, or without `followsEvents` the dispatched jobs of
+ * several. An agent whose token is rejected drops out, and the listener fails when none is left.
+ */
+export async function serve(setups: readonly Setup[], followsEvents: boolean): Promise<void> {
+  const { emit } = setups[0]!;
   await using held = new AsyncDisposableStack();
-  const { setting, ledger } = await lockConnection(setup, held);
-  resumeLedger(ledger, setup);
-
-  const { processId, declaration } = runtimeOf(flags, setting.worker);
-  const api = apiOf(connection, processId);
-  const listener: Listener = new Listener({
-    ...dependenciesOf(setup, setting, ledger, api),
-    sessionClaim: (event) => sessionClaimOn(connection, event, clock.now()),
-    onWake: () => doorbell.reopen(),
-  });
-  const dispatched = new DispatchedSource(setup, { setting, ledger });
-  const doorbell = new Doorbell({
-    ...{ socketBase, clock },
-    apiUrl: connection.apiUrl,
-    credentials: connection.credentials,
-    onOpen() {
-      listener.ring();
-      dispatched.ring();
-    },
-    onJob: (id) => dispatched.ring(id),
-    onEvents: () => listener.ring(),
-  });
-  const shutdown = shutdownOnSignals(say, () => listener.runningJobs + dispatched.runningJobs);
-  whenAborted(shutdown.draining, () => listener.drain());
-  whenAborted(shutdown.stopping, () => listener.stop());
-
-  const { directory, worker, worktrees } = setting;
-  const program = "command" in worker ? worker.command[0] : workerName(worker);
-  say("info", `listening as @${connection.agent.ref}, running ${program} in ${directory}`);
-  if (worktrees?.folder) say("info", `each subject gets a git worktree in ${worktrees.folder}`);
-  if (!flags.once) {
-    doorbell.run(shutdown.stopping).then(
-      (end) => end === "rejected" && listener.fail(tokenRejected(connection)),
-      listener.fail,
-    );
-  }
-  // A dispatched job names no sender, so --allow-from could not be applied to it.
-  const dispatching = flags.allowFrom.length ? undefined : dispatched.run(shutdown, flags.once)
-    .catch((error) => isApiError(error) && error.status !== 401 ? undefined : listener.fail(error));
-  try {
-    await Promise.all([
-      setup.context.playbook(),
-      api.declare(declaration, { timeoutMs: 5000, signal: shutdown.draining }).catch((error) => {
-        if (isApiError(error, 401)) throw error;
-        if (isApiError(error)) say("warning", `could not declare this listener: ${error.message}`);
-      }),
-    ]);
-    await listener.run({ once: flags.once });
-    await dispatching;
-  } catch (error) {
-    throw isApiError(error, 401) ? tokenRejected(connection) : error;
-  } finally {
-    shutdown.stop();
-    await dispatching;
+  const role = followsEvents ? "" : "dispatched jobs only, ";
+  const locked = await Promise.all(setups.map((setup) => lockConnection(setup, held, role)));
+  const agents = setups.map((setup, at) => agentListener(setup, locked[at]!, followsEvents));
+  const runningJobs = (): number => agents.reduce((sum, each) => sum + each.runningJobs(), 0);
+  const shutdown = shutdownOnSignals(emit, runningJobs);
+  if (!followsEvents) {
+    emit({
+      type: "listening_for_jobs",
+      agents: setups.map(({ connection }) => connection.agent.ref),
+    });
   }
 
-  if (flags.handBackOnShutdown) {
-    await api.handBack(undefined, { timeoutMs: 15_000 }).then(
-      ({ holdsEnded }) => say("info", `handed back ${counted(holdsEnded, "work item")}`),
-      (error) => say("warning", `could not hand work items back: ${messageOf(error)}`),
-    );
-  }
-  if (flags.once) dispatched.requireNoneLeft();
-  const left = ledger.queue.size();
-  say("info", left ? `stopped; ${counted(left, "event")} will wait for the next start` : "stopped");
+  let serving = agents.length;
+  const faults: unknown[] = [];
+  await Promise.all(agents.map((agent, at) =>
+    agent.run(shutdown).catch((error) => {
+      if (!isApiError(error, 401)) {
+        faults.push(error);
+        return shutdown.stop();
+      }
+      const rejected = tokenRejected(setups[at]!.connection, followsEvents);
+      if (--serving === 0) faults.push(rejected);
+      else emit({ type: "agent_dropped", message: `${rejected.message} ${rejected.hint}` });
+    })
+  ));
+  if (faults.length) throw faults[0];
+  emit({ type: "stopped", waiting: followsEvents ? locked[0]!.ledger.queue.size() : 0 });
 }
 
-function dependenciesOf(
+function agentListener(
   setup: Setup,
-  setting: JobSetting,
-  ledger: Ledger,
-  api: AgentApi,
-): Dependencies {
-  const { connection, limits, policy, screen, world } = setup;
-  let jobs = 0;
-  return {
-    ...{ api, ledger, limits, policy },
-    clock: world.clock,
-    say: screen.say,
-    worker: workerName(setting.worker),
-    saveCursor: (cursor) => advanceCursor(connection.home, connection.id, cursor),
-    startJob(job) {
-      const started = new EventJob(job, setting);
-      if (jobs++ % JOBS_BETWEEN_PRUNES === 0) {
-        // A log that cannot be deleted now is tried again at the next round.
-        started.result.then(() => pruneJobLogs(connection.home, ledger.history.runningJobIds()))
-          .catch(() => {});
-      }
-      return started;
-    },
+  { setting, ledger }: Locked,
+  followsEvents: boolean,
+): { runningJobs(): number; run(shutdown: Shutdown): Promise<void> } {
+  const { connection, flags, limits, policy, world: { clock, env } } = setup;
+  const { home, id, apiUrl, credentials } = connection;
+  const { processId, declaration } = runtimeOf(flags, setting.program);
+  const api = apiOf(connection, processId);
+  let ends = 0;
+  const emit: Emit = (news) => {
+    setup.emit(news);
+    if (news.type === "woke") doorbell.reopen();
+    if (news.type === "job_activity" && "event" in news.job.input) {
+      // A status that Papaya misses is no reason to disturb the job.
+      api.reportActivity(news.job.subject, news.activity, { timeoutMs: 4000 }).catch(() => {});
+    }
+    if (news.type === "job_ended" && ends++ % JOBS_BETWEEN_PRUNES === 0) {
+      // A log that cannot be deleted now is tried again at the next round.
+      Promise.try(() => pruneJobLogs(home, ledger.history.runningJobIds())).catch(() => {});
+    }
+  };
+  const deps = { ...dependenciesOf(setup, setting, ledger), emit };
+  const scheduler = new Scheduler(deps);
+
+  if (followsEvents) resumeLedger(ledger, setup);
+  const events = !followsEvents ? undefined : new EventSource({
+    ...deps,
+    api,
+    policy,
+    reportsApi: new ReportsApi(api.http, connection.workspaceId),
+    offCallApi: apiOf(connection, OFF_CALL_PROCESS),
+    handBackOnShutdown: flags.handBackOnShutdown,
+    saveCursor: (cursor) => advanceCursor(home, id, cursor),
+    sessionClaim: (event) => sessionClaimOn(connection, event, clock.now()),
     async abandonedJobEnds({ sessionId, pid }) {
       const ended = await groupsEnd([pid], ABANDONED_JOB_WAIT_MS);
       if (ended) remove(scratchFolder(setting.temporary, sessionId));
       return ended;
+    },
+  }, scheduler);
+
+  const jobsApi = new JobsApi(apiOf(connection).http);
+  // A dispatched job names no sender, so --allow-from could not be applied to it.
+  const dispatched = flags.allowFrom.length ? undefined : new DispatchedSource({
+    ...deps,
+    jobsApi,
+    alone: !followsEvents,
+    results: new Outbox(inHome(home, "job-results", fileSafe(id)), { api: jobsApi, clock, emit }),
+  }, scheduler);
+
+  const sources = [events, dispatched].filter((source) => source !== undefined);
+  const ringAll = (): void => sources.forEach((source) => source.ring());
+  const doorbell = new Doorbell({
+    apiUrl,
+    credentials,
+    clock,
+    socketBase: socketBaseUrl(env, apiUrl),
+    onOpen: ringAll,
+    onJob: (id) => dispatched?.ring(id),
+    onEvents: () => events?.ring(),
+  });
+
+  async function declare(): Promise<void> {
+    const { directory, program, worktrees } = setting;
+    emit({
+      type: "listening",
+      agent: connection.agent.ref,
+      program: "command" in program ? program.command[0]! : program.runner.name,
+      directory,
+      worktrees: worktrees?.folder,
+    });
+    if (limits.pollMs >= ON_CALL_MS && !flags.once) {
+      emit({ type: "polls_too_seldom", pollMs: limits.pollMs });
+    }
+    await api.declare(declaration, { timeoutMs: 5000, signal: scheduler.draining }).catch(
+      (error) => {
+        if (isApiError(error, 401)) throw error;
+        if (isApiError(error)) emit({ type: "request_failed", request: "declare", error });
+      },
+    );
+  }
+
+  return {
+    runningJobs: () => scheduler.runningJobs,
+    async run(shutdown) {
+      whenAborted(shutdown.draining, () => scheduler.drain());
+      whenAborted(shutdown.stopping, () => scheduler.stop());
+      const over = new AbortController();
+      // If the socket rejects the token, the next request finds that out too.
+      if (!flags.once) doorbell.run(over.signal).then(ringAll, scheduler.fail);
+      try {
+        // The first pull waits for the playbook, and says why if it does not come.
+        if (followsEvents) await Promise.all([declare(), policy.playbook().catch(() => {})]);
+        await scheduler.run(sources);
+      } finally {
+        over.abort();
+      }
+      if (!followsEvents || !flags.handBackOnShutdown) return;
+      await api.handBack(undefined, { timeoutMs: 15_000 }).then(
+        ({ holdsEnded }) => emit({ type: "handed_back", count: holdsEnded }),
+        (error) => emit({ type: "request_failed", request: "hand_back", error }),
+      );
     },
   };
 }

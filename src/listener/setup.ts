@@ -8,7 +8,8 @@ import { resolve } from "pathe";
 import { type Connection, resolveConnection } from "../agent/connection.ts";
 import { harnessNamed } from "../hosts/registry.ts";
 import { readCursor } from "../home/cursor.ts";
-import type { JobSetting, Worker } from "../jobs/execution.ts";
+import { runJob } from "../jobs/run.ts";
+import { type JobProgram, type JobSetting, programName } from "../jobs/setting.ts";
 import { commandWords } from "../jobs/command/template.ts";
 import { WorktreePolicy } from "../jobs/worktrees/policy.ts";
 import { canHaveWorktrees, Worktrees } from "../jobs/worktrees/worktrees.ts";
@@ -16,36 +17,39 @@ import { variable } from "../lib/env.ts";
 import { messageOf, UserError } from "../lib/errors.ts";
 import { remove } from "../lib/files.ts";
 import { Guardian } from "../lib/guardian.ts";
+import { realPath } from "../lib/paths.ts";
+import { expandPath } from "../lib/platform.ts";
 import type { World } from "../lib/world.ts";
-import type { ListenerConsole } from "./report/console.ts";
+import type { Emit } from "./report/events.ts";
 import type { ListenFlags } from "./flags.ts";
 import type { Ledger } from "./ledger/ledger.ts";
 import { LiveContext } from "./live_context.ts";
-import type { Limits, Policy } from "./dependencies.ts";
-import { directoryOf, limitsOf, provenWorker, workerOf } from "./config.ts";
+import type { Dependencies, Limits, Policy } from "./dependencies.ts";
+import { directoryOf, limitsOf, programOf, provenProgram } from "./config.ts";
 
 export interface Setup {
   readonly flags: ListenFlags;
   readonly world: World;
-  readonly screen: ListenerConsole;
+  readonly emit: Emit;
   readonly connection: Connection;
   readonly context: LiveContext;
   readonly limits: Limits;
   readonly policy: Policy;
-  readonly worker: Worker;
+  readonly program: JobProgram;
 }
 
 export function setUp(
   flags: ListenFlags,
   world: World,
-  screen: ListenerConsole,
+  emit: Emit,
   filter: Policy["filter"],
 ): Setup {
   const harness = harnessNamed(flags.harness) ?? "claude";
   const connection = resolveConnection(world, { agent: flags.agent, harness });
   const { agent, workspaceId } = connection;
-  const limits = limitsOf(flags, world.env, agent.entry.timeout_seconds);
-  const context = new LiveContext(connection, world.clock, screen.say, limits.pollMs);
+  const program = programOf(flags, connection, world);
+  const limits = limitsOf(flags, world.env, program, agent.entry.timeout_seconds);
+  const context = new LiveContext(connection, world.clock, limits.pollMs);
   const policy = {
     recipient: { agentId: agent.id, workspaceId, connectionId: connection.id },
     maxAgeMs: limits.maxAgeMs,
@@ -53,8 +57,7 @@ export function setUp(
     playbook: context.playbook,
     filter,
   };
-  const worker = workerOf(flags, connection, world);
-  return { flags, world, screen, connection, context, limits, policy, worker };
+  return { flags, world, emit, connection, context, limits, policy, program };
 }
 
 /** Throws for whatever would fail every job. */
@@ -62,22 +65,35 @@ export async function jobSettingOf(setup: Setup): Promise<JobSetting> {
   const { flags, world, connection } = setup;
   const { env } = world;
   const directory = directoryOf(flags, world, connection);
+  const allowed = flags.workingDirectory
+    ? undefined
+    : connection.agent.entry.allowed_working_directories;
   return {
-    ...{ connection, env, directory },
-    worker: await provenWorker(setup.worker, env, directory),
+    connection,
+    env,
+    directory,
+    dispatchedDirectories: allowed?.map((root) => expandPath(root, world)) ?? [directory],
+    program: await provenProgram(setup.program, env, directory),
     worktrees: await worktreesOf(setup, directory),
     temporary: provenTemporaryFolder(world),
     guardian: new Guardian(),
     contextBlock: setup.context.block,
-    echo: setup.screen.echo,
+    echo: (jobId, lines) => setup.emit({ type: "job_output", jobId, lines }),
   };
+}
+
+export function dependenciesOf(setup: Setup, setting: JobSetting, ledger: Ledger): Dependencies {
+  const { emit, flags: { once }, limits, world: { clock } } = setup;
+  const program = programName(setting.program);
+  return { clock, emit, ledger, limits, once, program, runJob: (job) => runJob(job, setting) };
 }
 
 function provenTemporaryFolder({ cwd, env }: World): string {
   const dir = resolve(cwd, variable(env, "TMPDIR") ?? variable(env, "TEMP") ?? "/tmp");
   try {
     remove(Deno.makeTempDirSync({ dir }));
-    return dir;
+    // A sandbox goes by real paths.
+    return realPath(dir);
   } catch (cause) {
     throw new UserError(`Jobs cannot keep their files in ${dir} (${messageOf(cause)}).`, {
       hint: "Set TMPDIR to a folder that you can write to.",
@@ -96,11 +112,13 @@ async function worktreesOf(setup: Setup, directory: string): Promise<WorktreePol
   return new WorktreePolicy(setting, forEveryJob ? await Worktrees.open(setting) : undefined);
 }
 
-export function resumeLedger(ledger: Ledger, { connection, flags, screen }: Setup): void {
+export function resumeLedger(ledger: Ledger, { connection, flags, emit }: Setup): void {
   const cursor = readCursor(connection.home, connection.id);
   if (cursor === "corrupt") {
-    const from = ledger.fact("position") === undefined ? "Papaya's last ack" : "the ledger";
-    screen.say("warning", `the cursor file is damaged, so reading resumes from ${from}`);
+    emit({
+      type: "cursor_damaged",
+      resumesFrom: ledger.fact("position") === undefined ? "ack" : "ledger",
+    });
   }
   ledger.resume(typeof cursor === "number" ? cursor : undefined, connection.createdAt);
   if (flags.fromEvent) ledger.rewind(flags.fromEvent);

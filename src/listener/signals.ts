@@ -1,5 +1,5 @@
 import { HAS_PROCESS_GROUPS, TERMINATION_SIGNALS } from "../lib/platform.ts";
-import type { Say } from "./dependencies.ts";
+import type { Emit } from "./report/events.ts";
 
 export interface Shutdown {
   /** Take no more work. */
@@ -11,7 +11,7 @@ export interface Shutdown {
 }
 
 /** The first Ctrl-C drains; the second, or SIGTERM, stops. */
-export function shutdownOnSignals(say: Say, runningJobs: () => number): Shutdown {
+export function shutdownOnSignals(emit: Emit, runningJobs: () => number): Shutdown {
   const [draining, stopping] = [new AbortController(), new AbortController()];
   const drain = (): void => draining.abort();
   const stop = (): void => {
@@ -19,13 +19,13 @@ export function shutdownOnSignals(say: Say, runningJobs: () => number): Shutdown
     stopping.abort();
   };
   const stopAloud = (): void => {
-    if (runningJobs() && !stopping.signal.aborted) say("info", "stopping the running jobs");
+    if (runningJobs() && !stopping.signal.aborted) emit({ type: "signal", effect: "stopping" });
     stop();
   };
 
   Deno.addSignalListener("SIGINT", () => {
     if (draining.signal.aborted) return stopAloud();
-    if (runningJobs()) say("info", "finishing the running jobs; press Ctrl-C again to stop them");
+    if (runningJobs()) emit({ type: "signal", effect: "draining" });
     drain();
   });
   for (const signal of TERMINATION_SIGNALS) {
@@ -34,7 +34,7 @@ export function shutdownOnSignals(say: Say, runningJobs: () => number): Shutdown
   }
   if (HAS_PROCESS_GROUPS) {
     Deno.addSignalListener("SIGTSTP", () => {
-      say("info", "a suspended listener could not keep its leases; use Ctrl-C to stop it");
+      emit({ type: "signal", effect: "suspend_refused" });
     });
   }
   return { draining: draining.signal, stopping: stopping.signal, drain, stop };

@@ -15,7 +15,6 @@ import { lastingExecutable } from "../lib/self.ts";
 import { oneLine } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
 import type { ListenFlags } from "../listener/flags.ts";
-import { sessionClaimOn } from "../sessions/routing/routing.ts";
 import { flagWords, serviceVariables } from "./definition.ts";
 import { serviceFiles, serviceManager, serviceReport, variablesFile } from "./services.ts";
 import { readVariables } from "./variables_file.ts";
@@ -100,7 +99,6 @@ export async function run(name: string, flags: ListenFlags, world: World): Promi
     return await (await import("../listener/listen.entry.ts")).listen(
       flags,
       { ...world, env },
-      sessionClaimOn,
     );
   } catch (error) {
     if (!needsAPerson(error)) throw error;

@@ -94,6 +94,12 @@ export class JobLog implements Disposable {
     this.push(`${text}\n`, "progress");
   }
 
+  /** Lines for the log alone, such as the end of a command's output. */
+  detail(lines: readonly string[]): void {
+    this.#batch.push(...lines.map((line) => `    ${line}`));
+    this.#flush(false);
+  }
+
   /** Logs whatever is still held back, once the program has ended. */
   finish(): void {
     this.#resume();
@@ -127,14 +133,14 @@ export class JobLog implements Disposable {
     if (!this.#options.intercept?.(line)) this.#batch.push(cut ? `${line}…` : line);
   }
 
-  #flush(): void {
+  #flush(echo = true): void {
     if (this.#batch.length === 0) return;
     // deno-lint-ignore no-control-regex
     const text = redact(printable(this.#batch.join("\n").replace(/\x1b\[[\d;?]*[A-Za-z]/g, "")));
     this.#batch = [];
     const lines = text.split("\n");
     this.lastLine = lines.findLast((line) => line.trim()) ?? this.lastLine;
-    this.#options.echo(lines);
+    if (echo) this.#options.echo(lines);
     try {
       this.#append(new TextEncoder().encode(`${text}\n`));
     } catch {

@@ -4,22 +4,13 @@
  * @module
  */
 
-import type { JobResult } from "../../jobs/job.ts";
+import type { JobResult, Work } from "../../jobs/job.ts";
 import { JOBS_KEPT } from "../../jobs/logs/log.ts";
 import { redact } from "../../lib/redact.ts";
 import { oneLine } from "../../lib/text.ts";
 import { type PapayaEvent, textAt, triggerTextOf } from "../../papaya/events.ts";
+import type { Outcome } from "../retry_policy.ts";
 import type { Database } from "./database.ts";
-
-export type Outcome = "succeeded" | "failed" | "declined" | "stalled" | "cancelled" | "interrupted";
-
-/** What a run works on: an event, or a dispatched job. */
-export interface Work {
-  readonly jobId: string;
-  readonly subject: string;
-  readonly kind: string;
-  readonly title: string | null;
-}
 
 export interface Run extends Work {
   /** A bundled runner's name, or `command`. */
@@ -34,8 +25,6 @@ export interface Run extends Work {
   readonly directory: string | null;
   readonly conversation: string | null;
 }
-
-type RunResult = Pick<JobResult, "exitCode" | "costUsd" | "directory"> & { conversation?: string };
 
 const CONVERSATIONS_KEPT = 2000;
 
@@ -71,7 +60,7 @@ export class History {
     run: number,
     outcome: Outcome,
     detail: string,
-    result: RunResult,
+    result: JobResult,
     tookMs: number,
   ): void {
     this.#db.run(

@@ -8,17 +8,18 @@
  */
 
 import type { LeaseKey } from "../../papaya/agent_api.ts";
+import type { Release } from "../retry_policy.ts";
 import type { Database } from "./database.ts";
 
 export interface OwedLease extends LeaseKey {
   readonly eventId: number;
-  /** The reason to decline it with, or null for a plain release, which tells peers it is done. */
-  readonly decline: string | null;
+  /** How to give it back, once that has been decided. */
+  readonly release: Release | undefined;
   /** The process group that was working under it, if that may still exist. */
   readonly pid: number | null;
 }
 
-export const INTERRUPTED = "The run was interrupted on this machine";
+type Key = Pick<LeaseKey, "sessionId">;
 
 export class Leases {
   readonly #db: Database;
@@ -28,26 +29,27 @@ export class Leases {
   }
 
   note({ sessionId, subject }: LeaseKey, eventId: number): void {
-    const sql = "INSERT INTO leases VALUES (?, ?, ?, ?, NULL)";
-    this.#db.run(sql, sessionId, subject, eventId, INTERRUPTED);
+    const sql = "REPLACE INTO leases (session_id, subject, event_id) VALUES (?, ?, ?)";
+    this.#db.run(sql, sessionId, subject, eventId);
   }
 
-  noteProcess({ sessionId }: LeaseKey, pid: number): void {
+  noteProcess({ sessionId }: Key, pid: number): void {
     this.#db.run("UPDATE leases SET pid = ? WHERE session_id = ?", pid, sessionId);
   }
 
-  settle({ sessionId }: LeaseKey, decline: string | null): void {
-    const sql = "UPDATE leases SET decline = ?, pid = NULL WHERE session_id = ?";
-    this.#db.run(sql, decline, sessionId);
+  /** Its job has ended. Without a release, the lease is kept. */
+  settle({ sessionId }: Key, release: Release | undefined): void {
+    const sql = "UPDATE leases SET release = ?, pid = NULL WHERE session_id = ?";
+    this.#db.run(sql, JSON.stringify(release), sessionId);
   }
 
-  forget({ sessionId }: LeaseKey): void {
+  forget({ sessionId }: Key): void {
     this.#db.run("DELETE FROM leases WHERE session_id = ?", sessionId);
   }
 
   all(): OwedLease[] {
-    return this.#db.all(
-      "SELECT session_id AS sessionId, subject, event_id AS eventId, decline, pid FROM leases",
-    );
+    return this.#db.all<Omit<OwedLease, "release"> & { release: string | null }>(
+      "SELECT session_id AS sessionId, subject, event_id AS eventId, release, pid FROM leases",
+    ).map((row) => ({ ...row, release: row.release ? JSON.parse(row.release) : undefined }));
   }
 }

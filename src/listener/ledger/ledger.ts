@@ -44,7 +44,11 @@ export class Ledger extends Database {
   /** Follows a clock that was set back, so that nothing waits for the same hours twice. */
   setBack(ms: number): void {
     this.transaction(() => {
-      this.run("UPDATE events SET due_at = due_at - ?1, received_at = received_at - ?1", ms);
+      this.run(
+        `UPDATE events SET due_at = due_at - ?1, received_at = received_at - ?1,
+         held_since = held_since - ?1`,
+        ms,
+      );
       this.run("UPDATE runs SET started_at = started_at - ?1, ended_at = ended_at - ?1", ms);
       const lastPullAt = this.fact("lastPullAt");
       this.setFact("lastPullAt", lastPullAt && lastPullAt - ms);

@@ -9,10 +9,8 @@
 
 import { parseExact } from "../../lib/json.ts";
 import { eventOf, type PapayaEvent } from "../../papaya/events.ts";
+import type { Lane } from "../source.ts";
 import type { Database } from "./database.ts";
-
-/** Instructions have slots of their own, so that they never wait for a long job. */
-export type Lane = "work" | "instruction";
 
 export interface Entry {
   readonly id: number;
@@ -26,12 +24,22 @@ export interface Entry {
   readonly datedAt: number | null;
   /** The session that it lost the subject to; empty if the server did not say. */
   readonly lostTo: string | null;
-  /** Failures that may be this event's own fault. */
-  readonly strikes: number;
+  /** Failures of its own since it last got anywhere. */
+  readonly tries: number;
+  /** How many jobs have been started on it. */
+  readonly runs: number;
+  /** The id of its lease, for as long as we mean to keep its work. */
+  readonly leaseId: string | null;
+  /** Since when it has been ours without getting anywhere. */
+  readonly heldSince: number | null;
+  readonly toldHeld: 0 | 1;
+  /** Whether the stream has shown our own plain release of it, on which peers drop it. */
+  readonly released: 0 | 1;
 }
 
 const ENTRY = `SELECT id, subject, lane, state, due_at AS dueAt, received_at AS receivedAt,
-  dated_at AS datedAt, lost_to AS lostTo, strikes FROM events`;
+  dated_at AS datedAt, lost_to AS lostTo, tries, runs, lease_id AS leaseId,
+  held_since AS heldSince, told_held AS toldHeld, released FROM events`;
 /** Not always the oldest: `--from-event` puts earlier events behind one whose turn has come. */
 const FIRST_ON_SUBJECT = "WHERE subject = ? ORDER BY state = 'behind', id LIMIT 1";
 
@@ -53,7 +61,7 @@ export class Queue {
     if (!added) return;
     this.#db.run("INSERT INTO envelopes VALUES (?, ?)", event.id, JSON.stringify(event.envelope));
     // News on a subject should not wait out the back-off of a run that failed on it.
-    if (head?.state === "deferred" && head.strikes > 0) this.defer(head.id, now);
+    if (head?.state === "deferred" && head.tries > 0) this.defer(head.id, now);
   }
 
   entry(id: number): Entry | undefined {
@@ -96,15 +104,67 @@ export class Queue {
     this.#db.run("UPDATE events SET state = 'deferred', due_at = ? WHERE id = ?", until, id);
   }
 
-  /** `strike` says that the failure may be the event's own fault. */
-  noteFailure(id: number, { strike }: { strike: boolean }): void {
-    const sql = "UPDATE events SET failures = failures + 1, strikes = strikes + ? WHERE id = ?";
-    this.#db.run(sql, Number(strike), id);
+  noteFailure(id: number, tries: number): void {
+    this.#db.run("UPDATE events SET failures = failures + 1, tries = ? WHERE id = ?", tries, id);
+  }
+
+  noteRun(id: number): void {
+    this.#db.run("UPDATE events SET runs = runs + 1 WHERE id = ?", id);
+  }
+
+  noteToldHeld(id: number): void {
+    this.#db.run("UPDATE events SET told_held = 1 WHERE id = ?", id);
+  }
+
+  noteReleased(id: number): void {
+    this.#db.run("UPDATE events SET released = 1 WHERE id = ?", id);
+  }
+
+  hold(id: number, leaseId: string, since: number): void {
+    this.#db.run("UPDATE events SET lease_id = ?, held_since = ? WHERE id = ?", leaseId, since, id);
+  }
+
+  restartHold(id: number, now: number): void {
+    this.#db.run("UPDATE events SET held_since = ? WHERE id = ? AND lease_id IS NOT NULL", now, id);
+  }
+
+  /** Any later bid for it is a new one. */
+  letGo(id: number): void {
+    const sql = "UPDATE events SET lease_id = NULL, held_since = NULL, released = 0 WHERE id = ?";
+    this.#db.run(sql, id);
+  }
+
+  held(): Entry[] {
+    return this.#db.all(`${ENTRY} INDEXED BY events_held WHERE lease_id IS NOT NULL`);
+  }
+
+  /** The oldest work items and instructions whose turn has come and that nobody has reserved. */
+  unheld(lane: Lane, by: { datedBy: number; receivedBy?: number }, limit: number): Entry[] {
+    return this.#db.all(
+      `${ENTRY} WHERE state IN ('ready', 'deferred') AND lane = ?1 AND lease_id IS NULL
+       AND (state = 'ready' OR tries = 0) AND (lane = 'instruction' OR subject GLOB 'work_item:*')
+       AND coalesce(dated_at, received_at) <= ?2 AND received_at <= coalesce(?3, received_at)
+       ORDER BY id LIMIT ?4`,
+      lane,
+      by.datedBy,
+      by.receivedBy,
+      limit,
+    );
+  }
+
+  /** The last listener may have run another program, which had other lanes. */
+  separateMessages(separate: boolean): void {
+    this.#db.run(
+      `UPDATE events SET lane = ?1 WHERE lane NOT IN (?1, 'instruction')
+       AND (subject GLOB 'thread:*' OR subject GLOB 'dm:*')`,
+      separate ? "message" : "work",
+    );
   }
 
   lose(id: number, holder: string, retryAt: number): void {
     const sql = "UPDATE events SET state = 'lost', lost_to = ?, due_at = ? WHERE id = ?";
     this.#db.run(sql, holder, retryAt, id);
+    this.letGo(id);
   }
 
   /** Its age counts from the release that freed the subject. */
@@ -116,6 +176,12 @@ export class Queue {
   /** A run was cut short after `ms`. Nobody else could answer meanwhile, so that is not age. */
   discountRun(id: number, ms: number): void {
     this.#db.run("UPDATE events SET dated_at = dated_at + ? WHERE id = ?", Math.max(0, ms), id);
+  }
+
+  /** We had the subject between these two times, so they are no part of its events' age. */
+  discount(subject: string, from: number, to: number): void {
+    const sql = "UPDATE events SET dated_at = dated_at + max(0, ?3 - max(?2, dated_at))";
+    this.#db.run(`${sql} WHERE subject = ?1`, subject, from, to);
   }
 
   /** Takes the event out, and gives the next one on its subject its turn. */
@@ -144,10 +210,11 @@ export class Queue {
     return id === null ? position : Math.min(position, id - 1);
   }
 
-  /** Whether any event is only waiting a short while for its first run. */
-  hasFirstRunDueBy(time: number): boolean {
-    const sql = "SELECT 1 FROM events WHERE state = 'deferred' AND failures = 0 AND due_at <= ?";
-    return this.#db.get(`${sql} LIMIT 1`, time) !== undefined;
+  /** Whether any event is ready, or will be by the time given for a first run or for a retry. */
+  hasWorkDue(firstRunBy: number, retryBy: number): boolean {
+    const sql = `SELECT 1 FROM events WHERE state = 'ready'
+      OR state = 'deferred' AND due_at <= iif(failures = 0, ?, ?) LIMIT 1`;
+    return this.#db.get(sql, firstRunBy, retryBy) !== undefined;
   }
 
   size(): number {

@@ -58,7 +58,28 @@ const FIRST_TABLES = `
   );
 `;
 
+/** A lease that format 1 would have declined as interrupted is now extended, under its own id. */
+const KEPT_LEASES = `
+  ALTER TABLE events RENAME COLUMN strikes TO tries;
+  ALTER TABLE events ADD COLUMN runs INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE events ADD COLUMN lease_id TEXT;
+  ALTER TABLE events ADD COLUMN held_since REAL;
+  ALTER TABLE events ADD COLUMN told_held INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE events ADD COLUMN released INTEGER NOT NULL DEFAULT 0;
+  CREATE INDEX events_held ON events (id) WHERE lease_id IS NOT NULL;
+
+  ALTER TABLE leases ADD COLUMN release TEXT;
+  UPDATE leases SET release = CASE
+    WHEN decline IS NULL THEN '{"as":"plain"}'
+    WHEN decline <> 'The run was interrupted on this machine'
+      THEN json_object('as', 'declined', 'reason', '') END;
+  ALTER TABLE leases DROP COLUMN decline;
+  UPDATE events SET lease_id = leases.session_id, held_since = received_at
+    FROM leases WHERE leases.event_id = events.id AND leases.release IS NULL;
+`;
+
 /** The ledger's tables, step by step. Add a step at the end; a released one never changes. */
 export const MIGRATIONS: Migration[] = [
   FIRST_TABLES,
+  KEPT_LEASES,
 ];

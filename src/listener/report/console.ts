@@ -11,7 +11,8 @@ import { sleep, systemClock } from "../../lib/clock.ts";
 import type { Env } from "../../lib/env.ts";
 import { redact } from "../../lib/redact.ts";
 import { oneLine } from "../../lib/text.ts";
-import type { Say, Tone } from "../dependencies.ts";
+import type { Emit } from "./events.ts";
+import { linesOf, type Tone } from "./lines.ts";
 
 interface Stream {
   write(bytes: Uint8Array): Promise<number>;
@@ -72,19 +73,23 @@ export class ListenerConsole implements AsyncDisposable {
     this.#output = new Outlet(Deno.stdout, env);
   }
 
-  readonly say: Say = (tone, message) => {
+  readonly emit: Emit = (news) => {
+    if (news.type === "job_output") return this.#echo(news.jobId, news.lines);
+    for (const [tone, message] of linesOf(news)) this.#say(tone, message);
+  };
+
+  #say(tone: Tone, message: string): void {
     const outlet = this.#decisions;
     // A service manager adds times of its own.
     const time = outlet.isTerminal ? `${new Date().toTimeString().slice(0, 8)} ` : "";
     const text = outlet.styled(tone, oneLine(redact(message), 1000));
     outlet.write(`${outlet.styled("note", `${time}[listen]`)} ${text}\n`);
-  };
+  }
 
-  /** `lines` come from a job's log, which has made them harmless. */
-  readonly echo = (jobId: string, lines: string[]): void => {
+  #echo(jobId: string, lines: string[]): void {
     const prefix = this.#output.styled("note", `[${jobId}]`);
     this.#output.write(lines.map((line) => `${prefix} ${line}\n`).join(""));
-  };
+  }
 
   async [Symbol.asyncDispose](): Promise<void> {
     const flushed = Promise.all([this.#decisions.flushed(), this.#output.flushed()]);

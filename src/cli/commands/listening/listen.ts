@@ -1,5 +1,4 @@
 import { listenFlags } from "../../../listener/flags.ts";
-import { sessionClaimOn } from "../../../sessions/routing/routing.ts";
 import { defineCommand } from "../../command.ts";
 import { offerSetUp } from "../account/add_agents.ts";
 
@@ -20,6 +19,6 @@ export const listen = defineCommand({
   async run(flags, world) {
     if (flags.explainMatch === undefined) await offerSetUp(world);
     const listener = await import("../../../listener/listen.entry.ts");
-    return await listener.listen(flags, world, sessionClaimOn);
+    return await listener.listen(flags, world);
   },
 });

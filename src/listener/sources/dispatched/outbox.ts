@@ -9,17 +9,18 @@
  */
 
 import { join } from "pathe";
-import { backoffMs } from "../../../lib/backoff.ts";
-import { Alarm, type Clock, sleep } from "../../../lib/clock.ts";
+import { retryDelayMs } from "../../../lib/backoff.ts";
+import { Alarm, type Clock, sleep, whenAborted } from "../../../lib/clock.ts";
 import { makePrivateDirectory, readText, remove, writeAtomic } from "../../../lib/files.ts";
 import { isRecord, tryParse } from "../../../lib/json.ts";
-import { duration } from "../../../lib/text.ts";
 import { type ApiError, isApiError } from "../../../papaya/api_error.ts";
 import type { Completion, JobsApi } from "../../../papaya/jobs_api.ts";
-import type { Say } from "../../dependencies.ts";
+import type { Emit } from "../../report/events.ts";
 
 /** What is kept of an output that the server finds too large. */
 const SHORT_OUTPUT = 10_000;
+/** How long an exit waits for Papaya to take the last results. The rest go at the next start. */
+const LAST_TRY_MS = 5000;
 
 export class Outbox {
   readonly #ready = new Map<string, Completion>();
@@ -28,7 +29,7 @@ export class Outbox {
   /** Only one process at a time may use `folder`. Job ids must be fit to be file names. */
   constructor(
     private readonly folder: string,
-    private readonly deps: { api: JobsApi; clock: Clock; say: Say },
+    private readonly deps: { api: JobsApi; clock: Clock; emit: Emit },
   ) {
     this.#alarm = new Alarm(deps.clock);
     makePrivateDirectory(folder);
@@ -36,10 +37,6 @@ export class Outbox {
       const saved = name.endsWith(".json") && tryParse(readText(join(folder, name)) ?? "");
       if (isRecord(saved)) this.#ready.set(name.slice(0, -5), saved as unknown as Completion);
     }
-  }
-
-  get size(): number {
-    return this.#ready.size;
   }
 
   /** Saves what is to be posted if this process does not live to call `send`. */
@@ -54,9 +51,13 @@ export class Outbox {
     this.hold(jobId, completion);
   }
 
-  /** Posts until `closing` aborts, and then makes one last try, which `giveUp` cuts short. */
-  async run(closing: AbortSignal, giveUp: AbortSignal): Promise<void> {
-    const { clock, say } = this.deps;
+  /** Posts until `closing` aborts, and then makes one last try. */
+  async run(closing: AbortSignal): Promise<void> {
+    const { clock, emit } = this.deps;
+    const late = new AbortController();
+    const giveUp = late.signal;
+    let cancel: (() => void) | undefined;
+    whenAborted(closing, () => cancel = clock.after(LAST_TRY_MS, () => late.abort()));
     for (let failures = 0; !closing.aborted;) {
       const failure = await this.#postAll(giveUp);
       if (!failure) {
@@ -64,12 +65,14 @@ export class Outbox {
         await this.#alarm.wait(Infinity, closing);
         continue;
       }
-      const wait = (failure.retryAfterMs ?? 0) + backoffMs(++failures, { random: clock.random });
-      const next = `trying again in ${duration(wait)}`;
-      if (failures === 1) say("warning", `could not post a result, ${next}: ${failure.message}`);
+      const wait = retryDelayMs(failure, ++failures, { random: clock.random });
+      if (failures === 1) {
+        emit({ type: "request_failed", request: "post_result", error: failure, retryInMs: wait });
+      }
       await sleep(clock, wait, closing);
     }
-    await this.#postAll(giveUp);
+    await this.#postAll(giveUp).finally(cancel);
+    if (this.#ready.size) emit({ type: "results_kept", count: this.#ready.size });
   }
 
   /** One result that keeps failing does not hold up the others. */
@@ -101,7 +104,7 @@ export class Outbox {
       // Asking again would change nothing. A 409 is an earlier try whose answer was lost.
       if (!isApiError(error, 400, 404, 409, 410, 413, 422)) throw error;
       if (error.status === 409) return;
-      this.deps.say("warning", `job=${jobId} result refused, see its log: ${error.message}`);
+      this.deps.emit({ type: "request_failed", request: "post_result", about: jobId, error });
     }
   }
 

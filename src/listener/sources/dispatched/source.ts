@@ -1,235 +1,221 @@
 /**
- * One agent's dispatched jobs: finds them, claims one only when there is a slot for it, keeps it
- * alive while it runs, and hands its result to the outbox.
+ * One agent's dispatched jobs as a source. A job is claimed from Papaya only when there is a slot
+ * for it, since it cannot be given back.
  *
  * @module
  */
 
-import { inHome } from "../../../home/home.ts";
-import { apiOf } from "../../../agent/connection.ts";
-import { pruneJobLogs } from "../../../jobs/logs/log.ts";
-import { backoffMs } from "../../../lib/backoff.ts";
+import type { JobResult, JobSpec } from "../../../jobs/job.ts";
+import { retryDelayMs } from "../../../lib/backoff.ts";
 import { Alarm, type Clock, sleep, steady } from "../../../lib/clock.ts";
-import { isUserError, messageOf, UserError } from "../../../lib/errors.ts";
-import { expandPath } from "../../../lib/platform.ts";
-import { counted, duration, fileSafe, oneLine } from "../../../lib/text.ts";
+import { counted } from "../../../lib/text.ts";
 import { isApiError } from "../../../papaya/api_error.ts";
-import { type DispatchedJob, JobsApi } from "../../../papaya/jobs_api.ts";
-import { type History, titleFrom } from "../../ledger/history.ts";
-import type { Limits } from "../../dependencies.ts";
-import type { Post } from "../../lock.ts";
-import { workerName } from "../../config.ts";
-import type { Setup } from "../../setup.ts";
-import type { Shutdown } from "../../signals.ts";
-import { completionOf, type Ending } from "./completion.ts";
-import { JobRun, subjectOf, type Workplace } from "./job_run.ts";
-import { Outbox } from "./outbox.ts";
+import type { Completion, DispatchedJob, JobsApi } from "../../../papaya/jobs_api.ts";
+import type { Dependencies } from "../../dependencies.ts";
+import { titleFrom } from "../../ledger/history.ts";
+import type { Scheduler } from "../../scheduler.ts";
+import type { Claim, Lane, Source } from "../../source.ts";
+import { completionOf, failure } from "./completion.ts";
 
 const HEARTBEAT_MS = 30_000;
-/** How long an exit waits for Papaya to take the last results. The rest go at the next start. */
-const LAST_TRY_MS = 5000;
-const PAUSE = { firstMs: 60_000, longestMs: 30 * 60_000 };
 /** An id names the job's folder, and may be put among a command's arguments. */
 const USABLE_ID = /^\w[\w-]{0,199}$/;
 
-export class DispatchedSource {
-  readonly #place: Workplace;
-  readonly #api: JobsApi;
-  readonly #history: History;
-  readonly #wallClock: Clock;
+export interface DispatchedDependencies extends Dependencies {
+  readonly jobsApi: JobsApi;
+  /** Whether the listener has nothing else to do, so that a failure to read the queue matters. */
+  readonly alone: boolean;
+  readonly results: {
+    /** Saves what is to be posted if this process does not live to call `send`. */
+    hold(jobId: string, completion: Completion): void;
+    send(jobId: string, completion: Completion): void;
+    run(ended: AbortSignal): Promise<void>;
+  };
+}
+
+/** A job that Papaya has given us, and that has no result yet. */
+interface Taken {
+  readonly job: DispatchedJob;
+  readonly over: AbortController;
+  conversation: string | undefined;
+  tries: number;
+  tookMs: number;
+  /** Set while it waits to be resumed. */
+  dueAt?: number;
+}
+
+export class DispatchedSource implements Source {
+  readonly #deps: DispatchedDependencies;
+  readonly #scheduler: Scheduler;
   /** For waits, which a wall clock that is set back must not stretch. */
   readonly #clock: Clock;
-  readonly #limits: Limits;
   readonly #alarm: Alarm;
-  readonly #waiting = new Set<string>();
-  readonly #running = new Map<string, Promise<void>>();
-  readonly #refused = new Set<string>();
-  #listAt = 0;
-  #pausedUntil = 0;
-  #unavailable = 0;
+  readonly #queued = new Set<string>();
+  /** By id. `undefined` while it is being claimed, or if it never will be. */
+  readonly #taken = new Map<string, Taken | undefined>();
+  #listed = false;
+  #failures = 0;
+  #retryAt = 0;
 
-  constructor(
-    { connection, flags, world, screen, context, limits }: Setup,
-    { setting, ledger }: Post,
-  ) {
-    const stored = flags.workingDirectory
-      ? undefined
-      : connection.agent.entry.allowed_working_directories;
-    this.#place = {
-      ...setting,
-      allowed: stored?.map((root) => expandPath(root, world)) ?? [setting.directory],
-      say: screen.say,
-      refreshContext: context.playbook,
-    };
-    this.#api = new JobsApi(apiOf(connection).http);
-    this.#history = ledger.history;
-    this.#wallClock = world.clock;
-    this.#clock = steady(world.clock);
-    this.#limits = limits;
-    this.#alarm = new Alarm(world.clock);
+  constructor(deps: DispatchedDependencies, scheduler: Scheduler) {
+    this.#deps = deps;
+    this.#scheduler = scheduler;
+    this.#clock = steady(deps.clock);
+    this.#alarm = new Alarm(deps.clock);
   }
 
-  get runningJobs(): number {
-    return this.#running.size;
-  }
-
-  /** The doorbell. Without an id, as when the socket opens, the whole queue is read. */
+  /** Without an id, as when the socket opens, the whole queue is read. */
   ring(jobId?: string): void {
-    if (jobId === undefined) this.#listAt = 0;
-    else this.#waiting.add(jobId);
-    this.#alarm.ring();
+    if (jobId === undefined) return this.#alarm.ring();
+    this.#queued.add(jobId);
+    this.#scheduler.wake();
   }
 
-  /** After a run with `once`, throws if a pause left jobs in the queue. */
-  requireNoneLeft(): void {
-    if (!this.#unavailable || !this.#waiting.size) return;
-    const waiting = counted(this.#waiting.size, "dispatched job");
-    throw new UserError(`Stopped with ${waiting} waiting, since any job would fail now.`, {
-      hint: "papaya-agent jobs shows why. Put that right, then run it again.",
-    });
+  async run(ended: AbortSignal): Promise<void> {
+    const closing = new AbortController();
+    const posting = this.#deps.results.run(closing.signal).catch(this.#scheduler.fail);
+    await this.#list().catch(this.#scheduler.fail);
+    if (!ended.aborted) await new Promise((resolve) => ended.addEventListener("abort", resolve));
+    for (const taken of this.#resumable()) {
+      this.#complete(taken, failure("The listener was stopped."));
+    }
+    closing.abort();
+    await posting;
   }
 
-  /** Serves until told to stop, or with `once` until the queue is empty. Rejects on a 401. */
-  async run(shutdown: Pick<Shutdown, "draining" | "stopping">, once: boolean): Promise<void> {
-    const { connection: { home, id }, say } = this.#place;
-    const folder = inHome(home, "job-results", fileSafe(id));
-    const outbox = new Outbox(folder, { api: this.#api, clock: this.#clock, say });
-    const [closing, giveUp] = [new AbortController(), new AbortController()];
-    const posting = outbox.run(closing.signal, giveUp.signal);
-    try {
-      await Promise.race([this.#takeJobs(outbox, shutdown, once), posting]);
-    } finally {
-      await Promise.all(this.#running.values());
-      closing.abort();
-      const cancel = this.#clock.after(LAST_TRY_MS, () => giveUp.abort());
-      await posting.finally(cancel);
-      if (outbox.size) say("warning", `${counted(outbox.size, "result")} kept for the next start`);
+  claim(lane: Lane): Claim | undefined {
+    if (lane !== "dispatched") return undefined;
+    const now = this.#clock.now();
+    const due = this.#resumable().find(({ dueAt }) => dueAt! <= now);
+    if (due) {
+      due.dueAt = undefined;
+      return this.#claimOf(() => Promise.resolve(due));
+    }
+    if (now < this.#retryAt) return undefined;
+    for (const id of this.#queued) {
+      // After a failure the job is found again behind the others, so it cannot block them.
+      this.#queued.delete(id);
+      if (this.#taken.has(id)) continue;
+      this.#taken.set(id, undefined);
+      if (USABLE_ID.test(id)) return this.#claimOf(() => this.#take(id));
+      this.#deps.emit({ type: "job_refused", id });
     }
   }
 
-  async #takeJobs(
-    outbox: Outbox,
-    { draining, stopping }: Pick<Shutdown, "draining" | "stopping">,
-    once: boolean,
-  ): Promise<void> {
-    const clock = this.#clock;
-    for (let failures = 0; !draining.aborted;) {
+  tick(): number {
+    const now = this.#clock.now();
+    const times = [this.#retryAt, ...this.#resumable().map(({ dueAt }) => dueAt!)];
+    return Math.min(...times.filter((time) => time > now)) - now;
+  }
+
+  expectsMore(): boolean {
+    const trying = this.#failures < 3 && (!this.#listed || this.#queued.size > 0);
+    return trying || this.#resumable().length > 0;
+  }
+
+  waiting(): string | undefined {
+    return this.#queued.size ? counted(this.#queued.size, "dispatched job") : undefined;
+  }
+
+  #resumable(): Taken[] {
+    return [...this.#taken.values()].filter((taken) => taken?.dueAt !== undefined) as Taken[];
+  }
+
+  async #list(): Promise<void> {
+    const { jobsApi, limits } = this.#deps;
+    const { draining, wake } = this.#scheduler;
+    while (!draining.aborted) {
       try {
-        if (clock.now() >= this.#listAt) {
-          this.#listAt = clock.now() + this.#limits.pollMs;
-          for (const id of await this.#api.queued(draining)) this.#waiting.add(id);
-        }
-        for (const id of this.#waiting) {
-          const full = this.#running.size >= this.#limits.slots.work;
-          if (full || draining.aborted || clock.now() < this.#pausedUntil) break;
-          const job = await this.#claim(id);
-          if (job) this.#running.set(id, this.#work(job, outbox, stopping));
-        }
-        failures = 0;
-        const paused = clock.now() < this.#pausedUntil;
-        if (once && (paused || this.#waiting.size === 0) && this.#running.size === 0) return;
-        const wakeAt = Math.min(this.#listAt, paused ? this.#pausedUntil : Infinity);
-        await this.#alarm.wait(wakeAt - clock.now(), draining);
+        for (const id of await jobsApi.queued(draining)) this.#queued.add(id);
+        this.#listed = true;
+        if (!this.#queued.size) this.#failures = 0;
       } catch (error) {
-        if (draining.aborted) return;
-        if (!isApiError(error) || error.status === 401 || (once && failures >= 2)) throw error;
-        if (++failures === 1) this.#place.say("warning", `could not fetch jobs: ${error.message}`);
-        this.#listAt = 0;
-        const wait = (error.retryAfterMs ?? 0) + backoffMs(failures, { random: clock.random });
-        await sleep(clock, wait, draining);
+        if (!draining.aborted) this.#failed(error);
+      }
+      wake();
+      await this.#alarm.wait(limits.pollMs, draining);
+      if (this.#clock.now() < this.#retryAt) {
+        await sleep(this.#clock, this.#retryAt - this.#clock.now(), draining);
       }
     }
   }
 
-  /** After a failure the job is found again behind the others, so it cannot block them. */
-  async #claim(id: string): Promise<DispatchedJob | undefined> {
-    this.#waiting.delete(id);
-    if (this.#running.has(id) || this.#refused.has(id)) return undefined;
-    if (USABLE_ID.test(id)) return await this.#api.claim(id);
-    this.#refused.add(id);
-    this.#place.say(
-      "warning",
-      `left a job unclaimed: its id "${oneLine(id, 80)}" is not a plain name`,
-    );
+  #failed(error: unknown): void {
+    const { alone, emit, once } = this.#deps;
+    if (!isApiError(error) || error.status === 401) throw error;
+    if (++this.#failures >= 3 && once && alone) throw error;
+    const retryInMs = retryDelayMs(error, this.#failures, { random: this.#clock.random });
+    if (this.#failures === 1) {
+      emit({ type: "request_failed", request: "fetch_jobs", error, retryInMs });
+    }
+    this.#retryAt = this.#clock.now() + retryInMs;
+    this.#listed = false;
+    this.ring();
   }
 
-  /** Never rejects. */
-  async #work(job: DispatchedJob, outbox: Outbox, stopping: AbortSignal): Promise<void> {
-    const { say, connection } = this.#place;
-    const clock = this.#clock;
-    const { runMs } = this.#limits;
-    const stop = new AbortController();
+  async #take(id: string): Promise<Taken | undefined> {
+    const { jobsApi, results } = this.#deps;
+    const job = await jobsApi.claim(id).catch((error) => void this.#failed(error));
+    if (!job) return void this.#taken.delete(id);
+    this.#failures = 0;
     const over = new AbortController();
-    const onStopping = (): void => stop.abort("The listener was stopped.");
-    if (stopping.aborted) onStopping();
-    stopping.addEventListener("abort", onStopping, { signal: over.signal });
-    const cancelTimeout = runMs
-      ? clock.after(runMs, () => stop.abort(`The job timed out after ${duration(runMs)}.`))
-      : undefined;
-    void this.#keepAlive(job.id, over.signal);
-
-    const startedAt = clock.now();
-    const { run, ...ending } = await this.#attempt(job, outbox, stop.signal);
-    cancelTimeout?.();
-    over.abort();
-    const elapsedMs = clock.now() - startedAt;
-    const completion = completionOf(job, ending, elapsedMs);
-    const { error } = completion;
-    if (error === null) say("good", `job=${job.id} finished in ${duration(elapsedMs)}`);
-    else say("warning", `job=${job.id} failed (${ending.exitCode}): ${oneLine(error, 200)}`);
-    this.#pauseAfter(ending);
+    const taken = { job, over, conversation: job.runner_session_id, tries: 0, tookMs: 0 };
+    this.#taken.set(id, taken);
+    void this.#keepAlive(id, over.signal);
     try {
-      outbox.send(job.id, completion);
-      const cutOff = stopping.aborted && ending.exitCode === -1;
-      const outcome = error === null ? "succeeded" : cutOff ? "interrupted" : "failed";
-      const result = { ...ending, conversation: ending.sessionId };
-      if (run) this.#history.end(run, outcome, error ?? "", result, elapsedMs);
-      pruneJobLogs(connection.home, this.#history.runningJobIds());
+      results.hold(id, completionOf(job, failure("The listener died during this job."), 0));
     } catch (error) {
-      say("warning", `job=${job.id} could not be put on disk: ${messageOf(error)}`);
+      this.#complete(taken, failure("This machine's disk cannot be written."));
+      throw error;
     }
-    this.#running.delete(job.id);
-    this.#alarm.ring();
+    return taken;
   }
 
-  /** `run` is its number in the history, if it got that far. */
-  async #attempt(
-    job: DispatchedJob,
-    outbox: Outbox,
-    signal: AbortSignal,
-  ): Promise<Ending & { run?: number }> {
-    let run: number | undefined;
-    const failed = (problem: string): Ending => ({ exitCode: -1, output: "", problem });
-    try {
-      outbox.hold(job.id, completionOf(job, failed("The listener died during this job."), 0));
-      const title = titleFrom(job.prompt ?? "") || null;
-      const work = { jobId: job.id, subject: subjectOf(job), kind: "dispatched", title };
-      run = this.#history.start(work, workerName(this.#place.worker), this.#wallClock.now());
-      return { ...await new JobRun(job, this.#place, signal).run(), run };
-    } catch (error) {
-      // A bad directory is this job's own trouble. A missing program or a full disk is not.
-      const ownFault = signal.aborted ||
-        ["working_directory_refused", "worktree_unusable"].some((code) => isUserError(error, code));
-      return { ...failed(messageOf(error)), unavailable: !ownFault, run };
-    }
+  #claimOf(take: () => Promise<Taken | undefined>): Claim {
+    let taken: Taken | undefined;
+    return {
+      acquire: async (draining) => {
+        taken = await take();
+        if (!taken || !draining.aborted) return taken && specOf(taken);
+        this.#complete(taken, failure("The listener was stopped."));
+      },
+      standing: () => ({ work: "unleased", tries: taken!.tries, ageMs: taken!.tookMs }),
+      ended: (result, fate, tookMs) => {
+        taken!.tookMs += tookMs;
+        taken!.conversation = result.conversation ?? taken!.conversation;
+        if (fate.next === "end") return this.#complete(taken!, result);
+        taken!.tries = fate.tries;
+        taken!.dueAt = this.#clock.now() + fate.delayMs;
+      },
+      release() {},
+    };
+  }
+
+  #complete({ job, over, tookMs }: Taken, result: JobResult): void {
+    over.abort();
+    this.#taken.delete(job.id);
+    this.#deps.results.send(job.id, completionOf(job, result, tookMs));
   }
 
   async #keepAlive(id: string, over: AbortSignal): Promise<void> {
+    const { emit, jobsApi } = this.#deps;
     while (true) {
       await sleep(this.#clock, HEARTBEAT_MS, over);
       if (over.aborted) return;
-      await this.#api.heartbeat(id).catch((error) =>
-        this.#place.say("note", `job=${id} heartbeat failed: ${messageOf(error)}`)
-      );
+      await jobsApi.heartbeat(id)
+        .catch((error) => emit({ type: "request_failed", request: "heartbeat", about: id, error }));
     }
   }
+}
 
-  /** A claimed job cannot be given back, so the rest of the queue is spared instead. */
-  #pauseAfter({ unavailable }: Ending): void {
-    this.#unavailable = unavailable ? this.#unavailable + 1 : 0;
-    if (!unavailable) return;
-    const wait = backoffMs(this.#unavailable, { ...PAUSE, random: this.#clock.random });
-    this.#pausedUntil = this.#clock.now() + wait;
-    this.#place.say("warning", `taking no dispatched job for ${duration(wait)}`);
-  }
+function specOf({ job, conversation }: Taken): JobSpec {
+  return {
+    jobId: job.id,
+    // The jobs of one work item share a subject, and so a worktree.
+    subject: `job:${job.source_work_item_id || job.id}`,
+    kind: "dispatched",
+    title: titleFrom(job.prompt ?? "") || null,
+    input: { dispatched: job },
+    conversation,
+  };
 }

@@ -8,14 +8,17 @@
  */
 
 import { INSTRUCTION_KIND } from "../../../agent/playbook.ts";
-import { counted } from "../../../lib/text.ts";
 import type { EventPage } from "../../../papaya/agent_api.ts";
 import { type LeaseNotice, leaseNoticeOf, type PapayaEvent } from "../../../papaya/events.ts";
 import { effectOf } from "../../../agent/leases/notice.ts";
-import type { Dependencies } from "../../dependencies.ts";
-import { about, type Triage, triage } from "./triage.ts";
+import type { Lane } from "../../source.ts";
+import type { EventDependencies } from "./dependencies.ts";
+import { type Triage, triage } from "./triage.ts";
 
-type IntakeDependencies = Pick<Dependencies, "clock" | "ledger" | "policy" | "say">;
+type IntakeDependencies = Pick<
+  EventDependencies,
+  "clock" | "ledger" | "limits" | "policy" | "emit"
+>;
 
 export class Intake {
   readonly #deps: IntakeDependencies;
@@ -34,11 +37,16 @@ export class Intake {
 
   /** How long ago a time on the server's clock was. */
   ageOf(time: number | null | undefined): number | undefined {
-    return time == null ? undefined : this.#deps.clock.now() + this.#skewMs - time;
+    return time == null ? undefined : this.timeAgo(0) - time;
+  }
+
+  /** The time on the server's clock `ms` ago. */
+  timeAgo(ms: number): number {
+    return this.#deps.clock.now() + this.#skewMs - ms;
   }
 
   async take(page: EventPage): Promise<void> {
-    const { clock, ledger, policy, say } = this.#deps;
+    const { clock, ledger, policy, emit } = this.#deps;
     this.#skewMs = page.serverTime === undefined ? 0 : page.serverTime - clock.now();
     const verdicts = new Map<PapayaEvent, Triage>();
     for (const event of page.events) {
@@ -58,46 +66,56 @@ export class Intake {
 
     const { count, first } = this.#passedOver;
     if (count && !page.hasMore) {
-      const events = counted(count, "event");
-      say(
-        "info",
-        `passed over ${events} older than this connection; --from-event ${first} replays`,
-      );
+      emit({ type: "passed_over", count, firstId: first });
       this.#passedOver.count = 0;
     }
   }
 
   /** Applies the end of a lease to the events that wait on its subject. */
   apply(notice: LeaseNotice, occurredAt: number | undefined): void {
-    const { ledger: { queue }, say } = this.#deps;
-    const { subject, reason } = notice;
+    const { ledger: { queue }, emit } = this.#deps;
+    const { subject, reason, holderSession } = notice;
     const head = queue.head(subject);
     if (!head) return;
+    // The ledger outranks a notice of our own release. A decline that it knows nothing of is a
+    // hand-back, by the job or by a person at this machine.
+    if (holderSession === head.leaseId && reason !== "human") {
+      if (reason === "holder") queue.noteReleased(head.id);
+      if (reason !== "declined") return;
+      queue.remove(head.id);
+      return emit({ type: "dropped", subject, count: 1, why: "handed_back" });
+    }
     const effect = effectOf(notice, head);
     if (effect.drop === "subject") {
-      const dropped = counted(queue.removeSubject(subject), "event");
-      return say("info", `dropped ${dropped} on ${subject}: a person took it away`);
+      return emit({
+        type: "dropped",
+        subject,
+        count: queue.removeSubject(subject),
+        why: "taken_away",
+      });
     }
-    if (effect.drop !== undefined && queue.entry(effect.drop)?.subject === subject) {
-      queue.remove(effect.drop);
-      say("note", `event=${effect.drop} already finished: ${subject}`);
+    const finished = effect.drop === undefined ? undefined : queue.entry(effect.drop);
+    // After our own release a peer may win the subject, learn of that, and let go without a run.
+    if (finished?.subject === subject && !finished.released) {
+      queue.remove(finished.id);
+      emit({ type: "already_finished", eventId: finished.id, subject });
     }
     if (effect.rebid !== undefined) {
       queue.rebid(effect.rebid, occurredAt);
-      say("info", `event=${effect.rebid} re-bid on ${subject} after ${reason}`);
+      emit({ type: "rebid", eventId: effect.rebid, subject, after: reason! });
     }
   }
 
   #record(event: PapayaEvent, verdict: Triage | undefined): void {
-    const { clock, ledger, say } = this.#deps;
+    const { clock, ledger, emit } = this.#deps;
     const notice = leaseNoticeOf(event);
     if (notice) this.apply(notice, event.occurredAt);
-    else if (verdict?.run) {
-      ledger.queue.add(
-        event,
-        event.kind === INSTRUCTION_KIND ? "instruction" : "work",
-        clock.now(),
-      );
-    } else if (verdict?.reason) say("note", about(event, verdict.reason));
+    else if (verdict?.run) ledger.queue.add(event, this.#laneOf(event), clock.now());
+    else if (verdict?.reason) emit({ type: "skipped", event, reason: verdict.reason });
+  }
+
+  #laneOf({ kind, subject }: PapayaEvent): Lane {
+    if (kind === INSTRUCTION_KIND) return "instruction";
+    return this.#deps.limits.slots.message && /^(thread|dm):/.test(subject!) ? "message" : "work";
   }
 }

@@ -7,21 +7,21 @@
  * @module
  */
 
-import { backoffMs } from "../../../lib/backoff.ts";
+import { retryDelayMs } from "../../../lib/backoff.ts";
 import { Alarm, sleep } from "../../../lib/clock.ts";
 import { isApiError } from "../../../papaya/api_error.ts";
-import type { Dependencies } from "../../dependencies.ts";
+import type { EventDependencies } from "./dependencies.ts";
 
 /** Each round waits for the disk, so a burst of events shares one. */
 const SPACING_MS = 250;
 
 export class Progress {
-  readonly #deps: Dependencies;
+  readonly #deps: EventDependencies;
   readonly #alarm: Alarm;
   #saved = -1;
   #acked = 0;
 
-  constructor(deps: Dependencies) {
+  constructor(deps: EventDependencies) {
     this.#deps = deps;
     this.#alarm = new Alarm(deps.clock);
   }
@@ -32,7 +32,7 @@ export class Progress {
 
   /** Publishes after each change, and once more when `signal` aborts. */
   async run(signal: AbortSignal): Promise<void> {
-    const { clock, say } = this.#deps;
+    const { clock, emit } = this.#deps;
     for (let failures = 0, last = false; !last;) {
       await this.#alarm.wait(failures ? 0 : Infinity, signal);
       await sleep(clock, SPACING_MS, signal);
@@ -43,8 +43,10 @@ export class Progress {
       } catch (error) {
         if (error === signal.reason) continue;
         if (!isApiError(error)) throw error;
-        if (++failures === 1) say("note", `could not ack, and will try again: ${error.message}`);
-        const wait = (error.retryAfterMs ?? 0) + backoffMs(failures, { random: clock.random });
+        const wait = retryDelayMs(error, ++failures, { random: clock.random });
+        if (failures === 1) {
+          emit({ type: "request_failed", request: "ack", error, retryInMs: wait });
+        }
         await sleep(clock, wait, signal);
       }
     }

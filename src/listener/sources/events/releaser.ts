@@ -4,66 +4,77 @@
  * @module
  */
 
-import { backoffMs } from "../../../lib/backoff.ts";
+import { retryDelayMs } from "../../../lib/backoff.ts";
 import { sleep } from "../../../lib/clock.ts";
-import { duration } from "../../../lib/text.ts";
 import type { LeaseKey } from "../../../papaya/agent_api.ts";
 import { isApiError } from "../../../papaya/api_error.ts";
-import type { Dependencies } from "../../dependencies.ts";
+import type { Release } from "../../retry_policy.ts";
+import type { EventDependencies } from "./dependencies.ts";
 
 /** Short, so that an exit is not held up. What is left is released at the next start. */
-const TIMEOUT_MS = 5000;
+const QUICK = { timeoutMs: 5000 };
 
 export class Releaser {
-  readonly #deps: Pick<Dependencies, "api" | "clock" | "ledger" | "say">;
+  readonly #deps: EventDependencies;
   readonly #signal: AbortSignal;
+  readonly #retrying = new Set<string>();
 
   /** `signal` ends the retries, but not a first try. */
-  constructor(deps: Pick<Dependencies, "api" | "clock" | "ledger" | "say">, signal: AbortSignal) {
+  constructor(deps: EventDependencies, signal: AbortSignal) {
     this.#deps = deps;
     this.#signal = signal;
+  }
+
+  isRetrying({ sessionId }: LeaseKey): boolean {
+    return this.#retrying.has(sessionId);
   }
 
   /**
    * Resolves after the first try. `lapsed` says that the lease may have ended already, in which
    * case a plain release would tell nobody.
    */
-  async release(lease: LeaseKey, decline: string | null, lapsed = false): Promise<void> {
-    const wait = await this.#try(lease, decline, lapsed, 1);
+  async release(lease: LeaseKey, release: Release, lapsed = false): Promise<void> {
+    const wait = await this.#try(lease, release, lapsed, 1);
     // A failure of the ledger here also fails the listener's next write, which reports it.
-    if (wait !== undefined) this.#retry(lease, decline, wait).catch(() => {});
+    if (wait !== undefined) this.#retry(lease, release, wait).catch(() => {});
   }
 
-  async #retry(lease: LeaseKey, decline: string | null, firstWaitMs: number): Promise<void> {
+  async #retry(lease: LeaseKey, release: Release, firstWaitMs: number): Promise<void> {
+    this.#retrying.add(lease.sessionId);
     for (let wait: number | undefined = firstWaitMs, tries = 2; wait !== undefined; tries++) {
       await sleep(this.#deps.clock, wait, this.#signal);
       if (this.#signal.aborted) return;
-      wait = await this.#try(lease, decline, true, tries);
+      wait = await this.#try(lease, release, true, tries);
     }
+    this.#retrying.delete(lease.sessionId);
   }
 
   /** Returns how long to wait before trying again, if that is needed. */
   async #try(
     lease: LeaseKey,
-    decline: string | null,
+    release: Release,
     lapsed: boolean,
     tries: number,
   ): Promise<number | undefined> {
-    const { api, clock, ledger, say } = this.#deps;
+    const { api, clock, emit, ledger } = this.#deps;
+    const { subject } = lease;
+    const decline = release.as === "plain" ? undefined : release.reason;
     try {
       // Only a holder's release tells peers that the event is done, so be the holder again.
-      if (lapsed && decline === null) await api.reserve(lease, { timeoutMs: TIMEOUT_MS });
-      await api.release(lease, { decline: decline ?? undefined, timeoutMs: TIMEOUT_MS });
+      if (lapsed && decline === undefined) await api.reserve(lease, QUICK);
+      await api.release(lease, { ...QUICK, decline });
+      if (release.as === "handed_back" && subject.startsWith("work_item:")) {
+        await api.handBack(subject, QUICK);
+      }
     } catch (error) {
       if (!isApiError(error)) throw error;
       // A request that can never be accepted is not worth repeating.
-      if (![400, 404, 422].includes(error.status!)) {
-        const wait = (error.retryAfterMs ?? 0) + backoffMs(tries, { random: clock.random });
+      if (![400, 404, 405, 422].includes(error.status!)) {
+        const retryInMs = retryDelayMs(error, tries, { random: clock.random });
         if (tries === 1) {
-          const next = `trying again in ${duration(wait)}`;
-          say("warning", `could not release ${lease.subject}, ${next}: ${error.message}`);
+          emit({ type: "request_failed", request: "release", about: subject, error, retryInMs });
         }
-        return wait;
+        return retryInMs;
       }
     }
     ledger.leases.forget(lease);

@@ -36,8 +36,3 @@ function whyNotAllowed(event: PapayaEvent, allowFrom: readonly string[]): string
   if (allowFrom.length === 0 || (id && allowFrom.includes(id.toLowerCase()))) return undefined;
   return `not allowed (--allow-from lacks ${id ? oneLine(id, 80) : "a sender, and none is named"})`;
 }
-
-/** The start of every line about an event. */
-export function about(event: PapayaEvent, news: string): string {
-  return `event=${event.id} ${news}: ${event.kind} ${event.subject ?? ""}`;
-}

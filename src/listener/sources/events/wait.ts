@@ -4,10 +4,9 @@
  * @module
  */
 
-import { duration } from "../../../lib/text.ts";
 import type { PapayaEvent } from "../../../papaya/events.ts";
 import type { Entry } from "../../ledger/queue.ts";
-import type { Dependencies } from "../../dependencies.ts";
+import type { EventDependencies } from "./dependencies.ts";
 
 /** Two agents that answer each other would otherwise never stop. */
 const RUNS_PER_HOUR = 30;
@@ -19,19 +18,16 @@ const SESSION_RECHECK_MS = 2000;
 export function whyWait(
   event: PapayaEvent,
   entry: Entry,
-  { clock, ledger, sessionClaim }: Pick<Dependencies, "clock" | "ledger" | "sessionClaim">,
-): { until: number; reason?: string } | undefined {
+  { clock, ledger, sessionClaim }: Pick<EventDependencies, "clock" | "ledger" | "sessionClaim">,
+): { until: number; why?: "rate" | "live_session" } | undefined {
   const now = clock.now();
   const until = (ledger.history.nthLatestStart(entry.subject, RUNS_PER_HOUR) ?? -Infinity) +
     HOUR_MS;
-  if (until > now) {
-    const why = `its subject ran ${RUNS_PER_HOUR} times in an hour`;
-    return { until, reason: `waits ${duration(until - now)} (${why})` };
-  }
-  if (now < entry.receivedAt + SESSION_PATIENCE_MS && sessionClaim?.(event) === "expected") {
+  if (until > now) return { until, why: "rate" };
+  const fresh = !entry.leaseId && now < entry.receivedAt + SESSION_PATIENCE_MS;
+  if (fresh && sessionClaim?.(event) === "expected") {
     const firstTime = entry.dueAt <= entry.receivedAt + event.holdOffMs;
-    const reason = firstTime ? "left to a live session for now" : undefined;
-    return { until: now + SESSION_RECHECK_MS, reason };
+    return { until: now + SESSION_RECHECK_MS, why: firstTime ? "live_session" : undefined };
   }
   return undefined;
 }

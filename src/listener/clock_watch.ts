@@ -4,7 +4,7 @@
  * @module
  */
 
-import type { Clock } from "../../../lib/clock.ts";
+import type { Clock } from "../lib/clock.ts";
 
 /** Less than this is the ordinary correction of a clock. */
 const SLACK_MS = 2000;

@@ -1,0 +1,57 @@
+/**
+ * Runs a host on a job, through its bundled runner.
+ *
+ * @module
+ */
+
+import type { HostRun } from "../hosts/runner/runner.ts";
+import { LineSplitter } from "../lib/lines.ts";
+import { pinnedRelay } from "./pinned_relay.ts";
+import type { BundledProgram } from "./setting.ts";
+import type { Task } from "./task.ts";
+
+/** A host's output is JSON lines, and one can hold a whole file. */
+const LINE_LIMIT = 4 * 1024 * 1024;
+
+export function startBundled(
+  { runner, confinement }: BundledProgram,
+  { job, setting: { connection }, place, prompt, env, files, log, processes }: Task,
+  on: { conversation(id: string): void; activity(activity: string): void },
+): HostRun {
+  return runner.start({
+    prompt,
+    env,
+    confinement,
+    directory: place.directory,
+    directoryAccess: place.access,
+    contextFile: files.context,
+    scratch: files.folder,
+    home: connection.home,
+    relay: pinnedRelay(connection, env),
+    conversation: job.conversation,
+    signal: processes.supervision.signal,
+    onConversation: on.conversation,
+    onProgress({ text, activity, output }) {
+      if (activity) on.activity(activity);
+      log.line(text);
+      if (output?.length) log.detail(output);
+    },
+    async launch(launch) {
+      const lines = new LineSplitter(LINE_LIMIT, launch.onLine);
+      let stderrTail = "";
+      const exitCode = await processes.run({
+        argv: launch.argv,
+        stdin: launch.stdin,
+        cwd: place.directory,
+        env: { ...env, ...launch.env },
+        onOutput(text, stream) {
+          if (stream === "stdout") return lines.push(text);
+          stderrTail = (stderrTail + text).slice(-4000);
+          log.push(text, stream);
+        },
+      });
+      lines.end();
+      return { exitCode, stderrTail };
+    },
+  });
+}

@@ -1,0 +1,174 @@
+/**
+ * One run of one job, whichever source it came from: enter its directory, run its program, collect
+ * its commits.
+ *
+ * @module
+ */
+
+import { join } from "pathe";
+import type { HostRun } from "../hosts/runner/runner.ts";
+import { isUserError, messageOf } from "../lib/errors.ts";
+import { isInside } from "../lib/paths.ts";
+import { oneLine, randomHex } from "../lib/text.ts";
+import { textAt } from "../papaya/events.ts";
+import { startBundled } from "./bundled.ts";
+import { Continuity } from "./command/continuity.ts";
+import { runCommand } from "./command/run.ts";
+import { jobEnvironment } from "./environment.ts";
+import { JobFiles } from "./files.ts";
+import type { JobHandle, JobResult, JobSpec, StopReason } from "./job.ts";
+import { recordDispatched } from "./logs/dispatched.ts";
+import { jobFolder, JobLog } from "./logs/log.ts";
+import { JobProcesses } from "./processes.ts";
+import { jobPrompt } from "./prompt.ts";
+import type { JobSetting } from "./setting.ts";
+import type { Task } from "./task.ts";
+import { checkWorkingDirectory, directoryWithin } from "./working_directory.ts";
+import { type JobDirectory, jobDirectory } from "./worktrees/job_directory.ts";
+
+export function runJob(job: JobSpec, setting: JobSetting): JobHandle {
+  return new Run(job, setting);
+}
+
+class Run implements JobHandle {
+  readonly result: Promise<JobResult>;
+  readonly #job: JobSpec;
+  readonly #setting: JobSetting;
+  readonly #files: JobFiles;
+  readonly #processes: JobProcesses;
+  /** `undefined` if no host is started. */
+  readonly #host = Promise.withResolvers<HostRun | undefined>();
+  #activity: string | undefined;
+
+  constructor(job: JobSpec, setting: JobSetting) {
+    const { input } = job;
+    this.#job = job;
+    this.#setting = setting;
+    this.#files = new JobFiles(setting.temporary, "event" in input ? input.leaseId : randomHex(32));
+    this.#processes = new JobProcesses(job, setting.guardian);
+    this.result = this.#run().catch(failureToStart).then((result) => {
+      this.#host.resolve(undefined);
+      const reason = this.#processes.stopReason;
+      const stopped = reason && result.cause.kind !== "not_ours";
+      return stopped ? { ...result, cause: { kind: "stopped", reason } } : result;
+    });
+  }
+
+  stop(reason: StopReason): void {
+    this.#processes.stop(reason);
+  }
+
+  async send(text: string): Promise<boolean> {
+    return await (await this.#host.promise)?.send(text) ?? false;
+  }
+
+  pulse(): { beat: number; activity: string | undefined } {
+    const reported = this.#files.reportedActivity();
+    return {
+      beat: this.#processes.outputs + (reported?.at ?? 0),
+      activity: this.#activity ?? reported?.activity,
+    };
+  }
+
+  async #run(): Promise<JobResult> {
+    const [job, setting] = [this.#job, this.#setting];
+    const { input, jobId } = job;
+    const { program, connection: { home } } = setting;
+    const { hint, wanted } = directoryOf(job, setting);
+    const sessionFile = "event" in input
+      ? this.#files.session
+      : join(jobFolder(home, jobId), "runner-session-id.txt");
+    if ("dispatched" in input) recordDispatched(input.dispatched, setting, wanted, sessionFile);
+    if (!wanted) {
+      const summary = `working_directory_outside_root: ${oneLine(hint!, 200)}`;
+      return { cause: { kind: "not_ours" }, exitCode: -1, summary };
+    }
+    if ("dispatched" in input) checkWorkingDirectory(wanted, setting.env);
+
+    const continuity = new Continuity(sessionFile, job.conversation);
+    using files = this.#files;
+    using log = new JobLog({
+      home,
+      jobId,
+      echo: (lines) => setting.echo(jobId, lines),
+      intercept: "command" in program ? continuity.intercept : undefined,
+    });
+    using place = await this.#enter(wanted, log);
+    const { directory } = place;
+    if ("event" in input) files.create(input.event.envelope, await setting.contextBlock());
+    else if ("runner" in program) files.create(input.dispatched, await setting.contextBlock());
+    const forModel = "runner" in program ? { eventFile: files.event } : undefined;
+    const prompt = "event" in input
+      ? jobPrompt(input.event, input.guidance, forModel)
+      : input.dispatched.prompt ?? "";
+    const task: Task = {
+      job,
+      setting,
+      place,
+      files,
+      log,
+      prompt: forModel && place.briefing ? `${prompt}\n\n${place.briefing}` : prompt,
+      env: { ...jobEnvironment(job, setting, { directory, sessionFile, files }), ...place.env },
+      processes: this.#processes,
+    };
+    const result = await this.#runProgram(task, continuity).catch(failureToStart);
+    const change = await place.collect().catch((error) => {
+      log.line(`Its commits could not be collected, and stay in ${directory}: ${messageOf(error)}`);
+      return undefined;
+    });
+    const declined = files.declineReason();
+    const ended = { ...result, directory, change };
+    return declined ? { ...ended, cause: { kind: "not_ours" }, summary: declined } : ended;
+  }
+
+  /** Where to run: `wanted`, or its twin in the subject's worktree. */
+  async #enter(wanted: string, log: JobLog): Promise<JobDirectory> {
+    const { directory, worktrees } = this.#setting;
+    // Another allowed folder is no part of the repository that the worktrees are made from.
+    if (!worktrees || !isInside(wanted, directory)) return jobDirectory(wanted);
+    return await worktrees.enter({
+      ...this.#processes.supervision,
+      subject: this.#job.subject,
+      directory: wanted,
+      onOutput: (text, stream) => {
+        this.#processes.outputs++;
+        log.push(text, stream);
+      },
+      note: (text) => log.line(text),
+    });
+  }
+
+  async #runProgram(task: Task, continuity: Continuity): Promise<JobResult> {
+    const { program } = this.#setting;
+    if ("command" in program) return await runCommand(program.command, task, continuity);
+    let conversation: string | undefined;
+    const host = startBundled(program, task, {
+      conversation: (id) => this.#job.onConversation?.(conversation = id),
+      activity: (activity) => this.#activity = activity,
+    });
+    this.#host.resolve(host);
+    return { ...await host.result, conversation };
+  }
+}
+
+/** `wanted` is absent if the job asks for a directory that is not allowed. */
+function directoryOf({ input }: JobSpec, setting: JobSetting): { hint?: string; wanted?: string } {
+  const { directory, dispatchedDirectories } = setting;
+  const hint = "event" in input
+    ? textAt(input.event.envelope, "working_directory_hint") ??
+      textAt(input.event.payload, "working_directory_hint")
+    : input.dispatched.working_directory_hint;
+  const allowed = "event" in input ? [directory] : dispatchedDirectories;
+  return { hint, wanted: hint ? directoryWithin(hint, directory, allowed) : directory };
+}
+
+/** A bad directory stops one subject. A missing program or a full disk would stop every job. */
+function failureToStart(error: unknown): JobResult {
+  const own = isUserError(error, "worktree_unusable") ||
+    isUserError(error, "working_directory_refused");
+  return {
+    cause: { kind: "passing_fault", fault: own ? "directory_unusable" : "cannot_start" },
+    exitCode: -1,
+    summary: isUserError(error) ? `${error.message} ${error.hint}` : messageOf(error),
+  };
+}

@@ -1,0 +1,33 @@
+import type { JobResult, PassingFault, StopReason } from "../../jobs/job.ts";
+
+const STOPS: Readonly<Record<StopReason, string>> = {
+  shutdown: "the listener is stopping",
+  lease_lost: "its lease was lost",
+  taken_away: "a person took it away",
+  given_back: "it was given back",
+  stalled: "it showed no sign of life",
+  timed_out: "it ran past its timeout",
+};
+
+const FAULTS: Readonly<Record<PassingFault, string | undefined>> = {
+  capacity: "the model is at capacity",
+  rate_limit: "a rate limit",
+  broken_stream: "the model's answer broke off",
+  host_crashed: "the coding agent crashed",
+  usage_limit: "a usage limit",
+  signed_out: "the coding agent is signed out",
+  offline: "the model cannot be reached",
+  cannot_start: "could not start",
+  directory_unusable: "could not start",
+  bid_refused: "its bid was refused",
+  listener_died: "the listener died during its run",
+  failed_at_once: undefined,
+};
+
+/** Why a run ended, for this machine's owner. It may hold a program's words and local paths. */
+export function detailOf({ cause, exitCode, summary = "" }: JobResult): string {
+  if (cause.kind === "stopped") return STOPS[cause.reason];
+  if (!("fault" in cause)) return summary;
+  const fault = cause.kind === "passing_fault" ? FAULTS[cause.fault] : undefined;
+  return [fault ?? `exit status ${exitCode}`, summary].filter(Boolean).join(": ");
+}

@@ -1,0 +1,72 @@
+/**
+ * All that a listener has to tell. Whoever hears these puts them into words.
+ *
+ * `job_ended`, `attempt_failed`, `held` and `reassigned` are emitted inside the transaction that
+ * records them, so what a subscriber writes to the ledger is saved with them or not at all.
+ *
+ * @module
+ */
+
+import type { JobResult, JobSpec } from "../../jobs/job.ts";
+import type { WatchdogEvent } from "../../jobs/watchdog.ts";
+import type { PapayaEvent } from "../../papaya/events.ts";
+import type { Fate } from "../retry_policy.ts";
+
+/** What was being asked of Papaya. */
+export type Request =
+  | "pull"
+  | "ack"
+  | "reserve"
+  | "renew"
+  | "release"
+  | "declare"
+  | "hand_back"
+  | "fetch_jobs"
+  | "heartbeat"
+  | "post_result";
+
+export type ListenerEvent =
+  | { type: "listening"; agent: string; program: string; directory: string; worktrees?: string }
+  | { type: "listening_for_jobs"; agents: string[] }
+  | { type: "polls_too_seldom"; pollMs: number }
+  | { type: "signal"; effect: "draining" | "stopping" | "suspend_refused" }
+  | { type: "agent_dropped"; message: string }
+  | { type: "handed_back"; count: number }
+  | { type: "stopped"; waiting: number }
+  | { type: "ledger_set_aside"; path: string }
+  | { type: "cursor_damaged"; resumesFrom: "ack" | "ledger" }
+  | { type: "recovering"; leases: number }
+  | { type: "job_abandoned"; pid: number; subject: string }
+  | { type: "clock_set_back"; ms: number }
+  | { type: "woke"; sleptMs: number }
+  | { type: "breaker_opened"; ms: number; reason: string }
+  /** `about` is a subject, or a dispatched job's id. Without `retryInMs` there is no retry. */
+  | { type: "request_failed"; request: Request; about?: string; error: unknown; retryInMs?: number }
+  | { type: "pulling_again" }
+  | { type: "passed_over"; count: number; firstId: number }
+  | { type: "skipped"; event: PapayaEvent; reason: string }
+  | { type: "postponed"; event: PapayaEvent; why: "live_session" | "rate"; ms: number }
+  | { type: "outbid"; event: PapayaEvent; holder: string | undefined }
+  | { type: "rebid"; eventId: number; subject: string; after: string }
+  | { type: "dropped"; subject: string; count: number; why: "taken_away" | "handed_back" }
+  | { type: "already_finished"; eventId: number; subject: string }
+  /** It waits for a slot, and is reserved so that Papaya does not give it away. */
+  | { type: "reserved"; event: PapayaEvent }
+  /** It has been ours for long without running. At `handedBack` it is given up. */
+  | { type: "held"; event: PapayaEvent; heldMs: number; why: HeldBecause; handedBack: boolean }
+  /** Papaya has given work that we began to someone else. */
+  | { type: "reassigned"; event: PapayaEvent }
+  | { type: "job_refused"; id: string }
+  | { type: "results_kept"; count: number }
+  | { type: "job_started"; job: JobSpec }
+  /** The job's log has made the lines harmless. */
+  | { type: "job_output"; jobId: string; lines: string[] }
+  | (WatchdogEvent & { job: JobSpec })
+  | { type: "job_ended"; job: JobSpec; result: JobResult; fate: Fate; tookMs: number }
+  /** An event failed with no run to end: its bid was refused, or the listener died during it. */
+  | { type: "attempt_failed"; event: PapayaEvent; result: JobResult; fate: Fate };
+
+/** `failing`: every run fails, as at a usage limit. `retrying`: its own runs do. */
+export type HeldBecause = "busy" | "failing" | "retrying";
+
+export type Emit = (event: ListenerEvent) => void;

@@ -1,0 +1,189 @@
+/**
+ * The console's words for each of the listener's events.
+ *
+ * @module
+ */
+
+import type { JobResult, JobSpec } from "../../jobs/job.ts";
+import { messageOf } from "../../lib/errors.ts";
+import { counted, duration, oneLine } from "../../lib/text.ts";
+import type { PapayaEvent } from "../../papaya/events.ts";
+import { type Fate, outcomeOf } from "../retry_policy.ts";
+import { detailOf } from "./detail.ts";
+import type { HeldBecause, ListenerEvent, Request } from "./events.ts";
+
+/** `note` is for what needs nobody's attention, such as an event that was not ours. */
+export type Tone = "note" | "info" | "good" | "warning";
+export type Line = readonly [Tone, string];
+
+const REQUESTS: Readonly<Record<Request, Line>> = {
+  pull: ["warning", "pull events"],
+  ack: ["note", "ack"],
+  reserve: ["warning", "reserve"],
+  renew: ["warning", "renew"],
+  release: ["warning", "release"],
+  declare: ["warning", "declare this listener"],
+  hand_back: ["warning", "hand work items back"],
+  fetch_jobs: ["warning", "fetch jobs"],
+  heartbeat: ["note", "send the heartbeat of job"],
+  post_result: ["warning", "post a result"],
+};
+
+const SIGNALS = {
+  draining: "finishing the running jobs; press Ctrl-C again to stop them",
+  stopping: "stopping the running jobs",
+  suspend_refused: "a suspended listener could not keep its leases; use Ctrl-C to stop it",
+};
+
+const HELD: Readonly<Record<HeldBecause, string>> = {
+  busy: "every slot is taken",
+  failing: "every run fails",
+  retrying: "its runs fail",
+};
+
+/** The start of every line about an event. */
+export function about(event: PapayaEvent, news: string): string {
+  return `event=${event.id} ${news}: ${event.kind} ${event.subject ?? ""}`;
+}
+
+function aboutJob({ input, jobId }: JobSpec, news: string): string {
+  return "event" in input ? about(input.event, news) : `job=${jobId} ${news}`;
+}
+
+function fateLines(name: string, result: JobResult, fate: Fate): Line[] {
+  const why = oneLine(detailOf(result), 300);
+  if (fate.next === "end") return fate.gaveUp ? [["warning", `${name} given up (${why})`]] : [];
+  if (!fate.delayMs) return [];
+  return [["info", `${name} will be tried again in ${duration(fate.delayMs)}: ${why}`]];
+}
+
+function endLines(job: JobSpec, result: JobResult, fate: Fate, tookMs: number): Line[] {
+  const outcome = outcomeOf(result.cause);
+  const detail = outcome === "succeeded" ? "" : oneLine(detailOf(result), 300);
+  const why = detail && ` (${detail})`;
+  if (outcome === "declined") return [["info", `harness declined ${job.subject}${why}`]];
+  const tone = outcome === "succeeded" ? "good" : outcome === "asked" ? "info" : "warning";
+  const name = "event" in job.input ? `event=${job.input.event.id}` : `job=${job.jobId}`;
+  return [
+    [tone, aboutJob(job, `${outcome} after ${duration(tookMs)}`) + why],
+    ...fateLines(name, result, fate),
+  ];
+}
+
+export function linesOf(news: ListenerEvent): Line[] {
+  const one = (tone: Tone, text: string): Line[] => [[tone, text]];
+  switch (news.type) {
+    case "listening": {
+      const { agent, program, directory, worktrees } = news;
+      return [
+        ["info", `listening as @${agent}, running ${program} in ${directory}`],
+        ...worktrees ? one("info", `each subject gets a git worktree in ${worktrees}`) : [],
+      ];
+    }
+    case "listening_for_jobs":
+      return one("info", `listening for dispatched jobs as @${news.agents.join(", @")}`);
+    case "polls_too_seldom":
+      return one(
+        "warning",
+        `a poll every ${duration(news.pollMs)} takes this machine off call: Papaya gives work ` +
+          "only to a listener that pulled in the last 90s",
+      );
+    case "signal":
+      return one("info", SIGNALS[news.effect]);
+    case "agent_dropped":
+      return one("warning", news.message);
+    case "handed_back":
+      return one("info", `handed back ${counted(news.count, "work item")}`);
+    case "stopped": {
+      const left = `; ${counted(news.waiting, "event")} will wait for the next start`;
+      return one("info", `stopped${news.waiting ? left : ""}`);
+    }
+    case "ledger_set_aside":
+      return one("warning", `set a damaged ledger aside: ${news.path}`);
+    case "cursor_damaged": {
+      const from = news.resumesFrom === "ack" ? "Papaya's last ack" : "the ledger";
+      return one("warning", `the cursor file is damaged, so reading resumes from ${from}`);
+    }
+    case "recovering":
+      return one("info", `taking up ${counted(news.leases, "lease")} from the last run`);
+    case "job_abandoned":
+      return one(
+        "warning",
+        `process group ${news.pid} may still be working on ${news.subject}: its lease stays`,
+      );
+    case "clock_set_back":
+      return one("info", `the clock was set back by ${duration(news.ms)}`);
+    case "woke":
+      return one("info", `woke after ${duration(news.sleptMs)} asleep`);
+    case "breaker_opened":
+      return one("warning", `paused for ${duration(news.ms)}, and work will wait: ${news.reason}`);
+    case "request_failed": {
+      const [tone, action] = REQUESTS[news.request];
+      const retry = news.retryInMs === undefined ? "" : `, retry in ${duration(news.retryInMs)}`;
+      const what = [action, news.about].filter(Boolean).join(" ");
+      return one(tone, `could not ${what}${retry}: ${messageOf(news.error)}`);
+    }
+    case "pulling_again":
+      return one("good", "Papaya is answering again");
+    case "passed_over":
+      return one(
+        "info",
+        `passed over ${counted(news.count, "event")} older than this connection; ` +
+          `--from-event ${news.firstId} replays`,
+      );
+    case "skipped":
+      return one("note", about(news.event, news.reason));
+    case "postponed": {
+      const rate = `waits ${duration(news.ms)} (its subject has run too often in this hour)`;
+      const why = news.why === "rate" ? rate : "left to a live session for now";
+      return one("note", about(news.event, why));
+    }
+    case "outbid":
+      return one("note", about(news.event, `held by ${news.holder ?? "another session"}`));
+    case "rebid":
+      return one("info", `event=${news.eventId} re-bid on ${news.subject} after ${news.after}`);
+    case "dropped": {
+      const why = news.why === "taken_away" ? "a person took it away" : "it was handed back";
+      return one("info", `dropped ${counted(news.count, "event")} on ${news.subject}: ${why}`);
+    }
+    case "already_finished":
+      return one("note", `event=${news.eventId} already finished: ${news.subject}`);
+    case "reserved":
+      return one("note", about(news.event, "reserved while it waits"));
+    case "held": {
+      const what = `${news.handedBack ? "handed back after" : "has waited"} ${
+        duration(news.heldMs)
+      }`;
+      return one("warning", about(news.event, `${what} (${HELD[news.why]})`));
+    }
+    case "reassigned":
+      return one("warning", about(news.event, "now someone else's, and its work so far is kept"));
+    case "job_refused":
+      return one(
+        "warning",
+        `left a job unclaimed: its id "${oneLine(news.id, 80)}" is not a plain name`,
+      );
+    case "results_kept":
+      return one("warning", `${counted(news.count, "result")} kept for the next start`);
+    case "job_started":
+      return one(
+        "info",
+        aboutJob(news.job, "started") + (news.job.title ? ` "${news.job.title}"` : ""),
+      );
+    case "job_quiet":
+      return one(
+        "warning",
+        `${news.job.subject} has been quiet for ${duration(news.quietMs)}; ` +
+          `it will be stopped in ${duration(news.graceMs)}`,
+      );
+    case "job_active":
+      return one("info", `${news.job.subject} is active again`);
+    case "job_ended":
+      return endLines(news.job, news.result, news.fate, news.tookMs);
+    case "attempt_failed":
+      return fateLines(`event=${news.event.id}`, news.result, news.fate);
+    case "job_activity":
+    case "job_output":
+      return [];
+  }
+}

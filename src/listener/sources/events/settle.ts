@@ -1,0 +1,51 @@
+/**
+ * Writes an event's fate into the queue.
+ *
+ * @module
+ */
+
+import { jobIdOf, type JobResult, type StartFault } from "../../../jobs/job.ts";
+import type { PapayaEvent } from "../../../papaya/events.ts";
+import type { CircuitBreaker } from "../../breaker.ts";
+import type { Dependencies } from "../../dependencies.ts";
+import type { Fate, Standing } from "../../retry_policy.ts";
+
+type SettleDependencies = Pick<Dependencies, "clock" | "ledger" | "emit">;
+
+/** Papaya takes a decline of these to mean "not mine", and bars machines from them for a day. */
+export function isLasting(subject: string): boolean {
+  return /^(work_item|instruction):/.test(subject);
+}
+
+export function standingOf(event: PapayaEvent, { clock, ledger }: SettleDependencies): Standing {
+  const { tries = 0, receivedAt = clock.now() } = ledger.queue.entry(event.id) ?? {};
+  const work = isLasting(event.subject!) ? "lasting" : "message";
+  return { work, tries, ageMs: clock.now() - receivedAt };
+}
+
+export function settleEvent(
+  { id }: PapayaEvent,
+  { cause, progressed }: JobResult,
+  fate: Fate,
+  { clock, ledger: { queue } }: SettleDependencies,
+): void {
+  if (fate.next === "end") return queue.remove(id);
+  if (cause.kind === "passing_fault") queue.noteFailure(id, fate.tries);
+  if (fate.delayMs) queue.defer(id, clock.now() + fate.delayMs);
+  if (fate.release) queue.letGo(id);
+  else if (progressed || cause.kind === "stopped") queue.restartHold(id, clock.now());
+}
+
+/** For a failure with no run to end. A lease that the event has is left as it is. */
+export function failAttempt(
+  event: PapayaEvent,
+  fault: StartFault,
+  summary: string | undefined,
+  deps: SettleDependencies & { breaker: CircuitBreaker },
+): void {
+  const result: JobResult = { cause: { kind: "passing_fault", fault }, exitCode: -1, summary };
+  const judged = deps.breaker.judge(jobIdOf(event.id), result, standingOf(event, deps));
+  const fate = judged.next === "retry" ? { ...judged, release: undefined } : judged;
+  settleEvent(event, result, fate, deps);
+  deps.emit({ type: "attempt_failed", event, result, fate });
+}

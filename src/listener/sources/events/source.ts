@@ -1,0 +1,216 @@
+/**
+ * The agent's event stream as a source of jobs.
+ *
+ * One thing at a time acts on a subject: a claim, a reservation or a release.
+ *
+ * @module
+ */
+
+import { UserError } from "../../../lib/errors.ts";
+import { counted } from "../../../lib/text.ts";
+import type { OwedLease } from "../../ledger/leases.ts";
+import type { Entry } from "../../ledger/queue.ts";
+import { PLAIN, type Release } from "../../retry_policy.ts";
+import type { Scheduler } from "../../scheduler.ts";
+import type { Claim, Lane, Source } from "../../source.ts";
+import { Bidder } from "./bidder.ts";
+import { type ClaimDependencies, EventClaim } from "./claim.ts";
+import type { EventDependencies } from "./dependencies.ts";
+import { Follower, PATIENCE } from "./follower.ts";
+import { HELD_TOO_LONG, holdStep, RESERVE_AFTER_MS, RESERVED_PER_SLOT } from "./holding.ts";
+import { Intake } from "./intake.ts";
+import { Progress } from "./progress.ts";
+import { recover } from "./recovery.ts";
+import { Releaser } from "./releaser.ts";
+import { isLasting } from "./settle.ts";
+import { SESSION_PATIENCE_MS } from "./wait.ts";
+
+/** `--once` waits for a retry that is this near. */
+const RETRY_PATIENCE_MS = 10_000;
+/** Looking for work that has waited long reads the whole queue, so it is done only this often. */
+const LOOK_MS = 4000;
+const STOPPING: Release = { as: "declined", reason: "This machine is stopping" };
+
+export class EventSource implements Source {
+  readonly #deps: ClaimDependencies;
+  readonly #scheduler: Scheduler;
+  readonly #follower: Follower;
+  readonly #progress: Progress;
+  readonly #ended = new AbortController();
+  /** The subjects that something is acting on. Only what is not a claim has a promise. */
+  readonly #busy = new Map<string, Promise<unknown> | undefined>();
+  #lookAtUptime = -Infinity;
+  #wasOnCall = true;
+
+  constructor(deps: EventDependencies, scheduler: Scheduler) {
+    const { signal } = this.#ended;
+    const intake: Intake = new Intake(deps, (notice) => this.#deps.bidder.hear(notice));
+    const onChange = (): void => {
+      this.#progress.changed();
+      scheduler.wake();
+    };
+    const bidding = {
+      ...deps,
+      intake,
+      breaker: scheduler.breaker,
+      releaser: new Releaser(deps, signal),
+      catchUp: () => this.#follower.stream.catchUp(),
+    };
+    this.#scheduler = scheduler;
+    this.#progress = new Progress(deps);
+    this.#follower = new Follower(deps, {
+      intake,
+      signal,
+      onCall: () => this.#wasOnCall = scheduler.takesWork,
+      onPage: onChange,
+    });
+    this.#deps = {
+      ...bidding,
+      bidder: new Bidder(bidding),
+      onReleased: (subject) => {
+        this.#busy.delete(subject);
+        onChange();
+      },
+    };
+  }
+
+  async run(ended: AbortSignal): Promise<void> {
+    const { ledger, limits } = this.#deps;
+    ledger.queue.separateMessages(limits.slots.message > 0);
+    await recover(this.#deps);
+    const { signal } = this.#ended;
+    const loops = [this.#follower.stream.follow(), this.#progress.run(signal)]
+      .map((loop) => loop.catch(this.#scheduler.fail));
+    try {
+      if (!ended.aborted) await new Promise((resolve) => ended.addEventListener("abort", resolve));
+      await Promise.all(this.#busy.values());
+      await this.#releaseAll();
+    } finally {
+      this.#ended.abort();
+      await Promise.all(loops);
+    }
+  }
+
+  ring(): void {
+    this.#follower.stream.wake();
+  }
+
+  claim(lane: Lane): Claim | undefined {
+    const { bidder, clock, ledger: { queue } } = this.#deps;
+    if (lane === "dispatched" || !this.#follower.caughtUp) return undefined;
+    queue.wakeDue(clock.now());
+    // A lease that is left from an earlier event must be released before the next is bid for.
+    const spent = bidder.leases.values().filter(({ eventId }) => !queue.entry(eventId))
+      .map(({ key }) => key.subject);
+    const entry = queue.next(lane, [...this.#busy.keys(), ...spent]);
+    if (!entry || (bidder.waitMs && !bidder.leases.get(entry.subject)?.isLive)) return undefined;
+    this.#busy.set(entry.subject, undefined);
+    return new EventClaim(entry, this.#deps);
+  }
+
+  tick(): number {
+    const { bidder, clock, ledger } = this.#deps;
+    if (!this.#follower.caughtUp) return Infinity;
+    if (this.#scheduler.takesWork && !this.#wasOnCall) this.ring();
+    const dueInMs = ledger.queue.wakeDue(clock.now()) - clock.now();
+    if (bidder.waitMs) return Math.min(dueInMs, bidder.waitMs);
+    for (const lease of ledger.leases.all()) this.#tend(lease);
+    for (const entry of ledger.queue.held()) {
+      if (isLasting(entry.subject) && !bidder.leases.get(entry.subject)?.isLive) {
+        this.#reserve(entry);
+      }
+    }
+    if (clock.uptime() >= this.#lookAtUptime) this.#reserveOverdue();
+    return dueInMs;
+  }
+
+  expectsMore(): boolean {
+    const { bidder, clock, ledger: { queue } } = this.#deps;
+    if (bidder.failures >= PATIENCE) {
+      throw new UserError(`Stopped with ${this.waiting()} waiting: Papaya is not answering bids`, {
+        hint: "Put that right, then run it again.",
+      });
+    }
+    const now = clock.now();
+    return !this.#follower.caughtUp || this.#busy.size > 0 ||
+      queue.hasWorkDue(now + SESSION_PATIENCE_MS, now + RETRY_PATIENCE_MS);
+  }
+
+  waiting(): string | undefined {
+    const size = this.#deps.ledger.queue.size();
+    return size ? counted(size, "event") : undefined;
+  }
+
+  #act(subject: string, action: () => Promise<void>): void {
+    if (this.#busy.has(subject)) return;
+    const done = action().catch(this.#scheduler.fail).then(() => this.#deps.onReleased(subject));
+    this.#busy.set(subject, done);
+  }
+
+  #reserve(entry: Entry): void {
+    const { draining } = this.#scheduler;
+    this.#act(entry.subject, () => new EventClaim(entry, this.#deps).reserve(draining));
+  }
+
+  /** What came while we could not work is not ours to keep. */
+  #reserveOverdue(): void {
+    const { clock, intake, ledger: { queue }, limits, breaker } = this.#deps;
+    this.#lookAtUptime = clock.uptime() + LOOK_MS;
+    const receivedBy = breaker.isOpen ? breaker.failing?.since : undefined;
+    for (const lane of ["work", "instruction"] as const) {
+      const held = queue.held().filter((entry) => entry.lane === lane).length;
+      const running = this.#scheduler.slotsTaken(lane);
+      const room = RESERVED_PER_SLOT * limits.slots[lane] - (held - running);
+      if (room <= 0) continue;
+      const datedBy = intake.timeAgo(RESERVE_AFTER_MS);
+      for (const entry of queue.unheld(lane, { datedBy, receivedBy }, room)) this.#reserve(entry);
+    }
+  }
+
+  #tend(lease: OwedLease): void {
+    const { bidder, breaker, clock, emit, ledger, releaser } = this.#deps;
+    const { subject, eventId } = lease;
+    if (this.#busy.has(subject) || releaser.isRetrying(lease)) return;
+    const entry = ledger.queue.entry(eventId);
+    const step = holdStep(lease, entry, clock.now());
+    if (step.do === "release") return this.#act(subject, () => this.#release(lease, step.release));
+    if (step.do === "nothing" || !bidder.leases.get(subject)?.isLive) return;
+    ledger.transaction(() => {
+      const handedBack = step.do === "hand_back";
+      const why = breaker.failing ? "failing" : entry!.tries ? "retrying" : "busy";
+      const heldMs = clock.now() - entry!.heldSince!;
+      emit({ type: "held", event: ledger.queue.event(eventId), heldMs, why, handedBack });
+      if (!handedBack) return ledger.queue.noteToldHeld(eventId);
+      ledger.queue.remove(eventId);
+      ledger.leases.settle(lease, HELD_TOO_LONG);
+    });
+    this.#scheduler.wake();
+  }
+
+  async #release(lease: OwedLease, release: Release): Promise<void> {
+    const { beforeRelease, bidder, ledger } = this.#deps;
+    if (release.as !== "plain") {
+      ledger.transaction(() => {
+        ledger.leases.settle(lease, release);
+        if (ledger.queue.entry(lease.eventId)?.leaseId === lease.sessionId) {
+          ledger.queue.letGo(lease.eventId);
+        }
+      });
+    }
+    await beforeRelease?.(lease.subject);
+    await bidder.release(lease, release);
+  }
+
+  /** At an orderly stop. A plain release keeps the work ours, for the next start. */
+  async #releaseAll(): Promise<void> {
+    const { clock, handBackOnShutdown, ledger, releaser } = this.#deps;
+    await Promise.all(
+      ledger.leases.all().map(async (lease) => {
+        if (releaser.isRetrying(lease)) return;
+        const step = holdStep(lease, ledger.queue.entry(lease.eventId), clock.now());
+        const kept = handBackOnShutdown ? STOPPING : PLAIN;
+        await this.#release(lease, step.do === "release" ? step.release : kept);
+      }),
+    );
+  }
+}
