@@ -101,7 +101,10 @@ export function pageOf(body: PageBody, since: number | undefined): EventPage {
     if (reason) unusable.push({ id: String(event.id), reason });
     else events.push(event);
   }
-  if (Number.isSafeInteger(stated) && stated! < farId) position = Math.max(position ?? 0, stated!);
+  if (stated !== undefined && Number.isSafeInteger(stated) && stated < farId) {
+    const isBelieved = body.has_more === true || !isFarAbove(stated, position);
+    if (isBelieved) position = Math.max(position ?? 0, stated);
+  }
   return {
     events,
     unusable,

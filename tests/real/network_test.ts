@@ -4,30 +4,16 @@ import { connect } from "node:net";
 import { join } from "pathe";
 import { startPapaya } from "../../tools/local-papaya/mod.ts";
 import { Machine, until } from "../../tools/machine.ts";
-import { systemProgram } from "../../tools/peers/mod.ts";
+import { certificates } from "../support/certificates.ts";
 import { newMachine } from "../support/signing_in.ts";
 
 const LOGIN = ["login", "--token-stdin"];
 
 /** A server behind a company's own authority, as a gateway that re-signs traffic presents it. */
 async function resignedPapaya(machine: Machine) {
-  const program = await systemProgram("openssl");
-  const issue = async (name: string, ...more: string[]) => {
-    const args = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=${name}`;
-    const files = ["-keyout", `${name}.key`, "-out", `${name}.pem`];
-    const { code, stderr } = await machine.run([...args.split(" "), ...files, ...more], {
-      program,
-    });
-    strictEqual(code, 0, stderr);
-  };
-  await issue("authority");
-  await issue(
-    ...["server", "-CA", "authority.pem", "-CAkey", "authority.key"],
-    ...["-addext", "subjectAltName=DNS:localhost,DNS:papaya.test"],
-    ...["-addext", "basicConstraints=CA:FALSE"],
-  );
-  const read = (name: string) => Deno.readTextFileSync(join(machine.work, name));
-  return startPapaya({ tls: { cert: read("server.pem"), key: read("server.key") } });
+  const { authority, ...tls } = await certificates();
+  machine.write(join(machine.work, "authority.pem"), authority);
+  return startPapaya({ tls });
 }
 
 /** Tunnels every CONNECT to one loopback port, whatever it names, and refuses plain requests. */
