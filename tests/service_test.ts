@@ -63,26 +63,28 @@ test("an installed service works events in the folder that it was installed from
   }
 });
 
-test("a revoked token stops the service for good, and status says why", async () => {
+test("a service whose token is rejected says so, and starts again once a token works", async () => {
   await using rig = withSystemd();
   const { papaya, machine } = rig;
   await rig.install(["--poll-interval", "0.1"]);
-  const giveUp = Number(rig.setting("RestartPreventExitStatus"));
   const service = rig.startUnit();
   papaya.events.assign();
   await service.shows(/succeeded/);
   papaya.directory.revoke(rig.connection);
-  strictEqual((await service.finished).code, giveUp);
-  strictEqual((await rig.startUnit().finished).code, giveUp);
+  await service.shows(/starts again once its token works/);
 
-  rig.setState("MainPID=0\nActiveState=failed\nSubState=failed\n");
   const { code, stdout } = await machine.run(["service", "status"]);
-  match(
-    stdout,
-    /not running \(failed\)\n.*rejected the token.*connect\n.*systemctl --user restart/,
-  );
+  match(stdout, /not running \(waiting for a token that works\)\n.*rejected the token.*connect\n/);
   strictEqual(code, 1);
   match((await machine.run(["doctor"])).stdout, /FAIL +service .*rejected the token/);
+  strictEqual((await service.kill()).code, 0);
+
+  const waiting = rig.startUnit();
+  await waiting.shows(/starts again once its token works/);
+  writeConnectedHome(machine.home, papaya, papaya.connect(), { at: new Date() });
+  ok(![0, Number(rig.setting("RestartPreventExitStatus"))].includes((await waiting.finished).code));
+  papaya.events.assign();
+  await rig.startUnit().shows(/succeeded/);
 });
 
 const INCURABLE = [

@@ -91,9 +91,12 @@ export function resolveConnection(
 }
 
 /** `processId` names a process that runs for long to the server. */
-export function apiOf(connection: Connection, processId?: string): AgentApi {
+export function apiOf(
+  connection: Connection,
+  processId?: string,
+  { patient = processId !== undefined } = {},
+): AgentApi {
   const { apiUrl, credentials, workspaceId } = connection;
-  const patient = processId !== undefined;
   return new AgentApi(new Http({ apiUrl, credentials, processId, patient }), workspaceId);
 }
 

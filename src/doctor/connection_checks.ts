@@ -9,10 +9,11 @@ import { variable } from "../lib/env.ts";
 import { isLoopback } from "../lib/network.ts";
 import { duration } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
+import { agreedRevision } from "../mcp/upstream/handshake_check.ts";
 import { whoami } from "../papaya/agent_api.ts";
 import type { Identity } from "../papaya/answers.ts";
 import { type ApiError, isApiError } from "../papaya/api_error.ts";
-import { type Check, fail, ok } from "./check.ts";
+import { attempt, type Check, fail, ok } from "./check.ts";
 
 const TOLERATED_SKEW_MS = 60_000;
 
@@ -57,6 +58,10 @@ export async function connectionChecks(connection: Connection, world: World): Pr
       : isAnother
       ? fail("token", `The token stored for ${who} is another agent's.`, reconnect)
       : ok("token", `Papaya accepts the token of ${who}.`),
+    ...error ? [] : await attempt("mcp", async () => {
+      const revision = await agreedRevision({ ...connection, clock: world.clock });
+      return [ok("mcp", `Its tools are served with MCP ${revision}.`)];
+    }),
   ];
 }
 

@@ -11,6 +11,7 @@ import { homeOf } from "../home/home.ts";
 import type { World } from "../lib/world.ts";
 import { attempt, type Check, fail } from "./check.ts";
 import { connectionChecks } from "./connection_checks.ts";
+import { ledgerChecks } from "./ledger_checks.ts";
 import * as machine from "./machine_checks.ts";
 
 /** `checks` holds the reason for each connection that cannot be used, or for there being none. */
@@ -67,6 +68,7 @@ export async function allChecks(world: World): Promise<Check[]> {
   return await gathered([
     checks,
     ...connections.map((connection) => connectionChecks(connection, world)),
+    ...connections.map((each) => attempt("ledger", () => ledgerChecks(each, world.clock))),
     attempt("files", () => machine.modeChecks(world)),
     machine.pathChecks(world),
     ...hosts(agentOf, world),

@@ -4,11 +4,12 @@
  * @module
  */
 
-import { readAgents } from "../agent/connection.ts";
+import { apiOf, readAgents } from "../agent/connection.ts";
 import { homeOf } from "../home/home.ts";
 import { usageError } from "../lib/errors.ts";
 import { flagsGiven } from "../lib/flags.ts";
 import type { World } from "../lib/world.ts";
+import { whoami } from "../papaya/agent_api.ts";
 import { checkFlags, directoryOf, filterOf } from "./config.ts";
 import type { ListenFlags } from "./flags.ts";
 import { dryRun, dryRunDispatched } from "./modes/dry_run.ts";
@@ -58,6 +59,8 @@ export interface Plan {
   readonly agents: { ref: string; directory: string }[];
   /** Throws the rest of what `listen` would throw at its start, without contacting Papaya. */
   prove(): Promise<void>;
+  /** Whether Papaya takes the token of any of its agents. */
+  isAccepted(signal: AbortSignal): Promise<boolean>;
 }
 
 /** What `listen` would do with these flags. */
@@ -73,5 +76,8 @@ export async function planOf(flags: ListenFlags, world: World): Promise<Plan> {
     async prove() {
       for (const setup of setups) await jobSettingOf(setup);
     },
+    isAccepted: (signal) =>
+      Promise.any(setups.map(({ connection }) => whoami(apiOf(connection).http, { signal })))
+        .then(() => true, () => false),
   };
 }

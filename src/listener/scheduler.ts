@@ -88,6 +88,7 @@ export class Scheduler {
     while (!this.draining.aborted || this.#claims.size > 0) {
       let waitMs = TICK_MS;
       try {
+        this.#deps.ledger.requireOnDisk();
         this.#followClock();
         waitMs = Math.min(waitMs, this.#fillSlots());
       } catch (error) {

@@ -106,6 +106,7 @@ function agentListener(
     reportsApi: new ReportsApi(api.http, connection.workspaceId),
     offCallApi: apiOf(connection, OFF_CALL_PROCESS),
     handBackOnShutdown: flags.handBackOnShutdown,
+    onEventsFound: () => void doorbell.expectRing(),
     saveCursor: (cursor) => advanceCursor(home, id, cursor),
     sessionClaim: (event) => sessionClaimOn(connection, event, clock.now()),
     async abandonedJobEnds({ sessionId, pid }) {
@@ -115,7 +116,7 @@ function agentListener(
     },
   }, scheduler);
 
-  const jobsApi = new JobsApi(apiOf(connection).http);
+  const jobsApi = new JobsApi(apiOf(connection, undefined, { patient: true }).http);
   // A dispatched job names no sender, so --allow-from could not be applied to it.
   const dispatched = flags.allowFrom.length ? undefined : new DispatchedSource({
     ...deps,
@@ -126,12 +127,13 @@ function agentListener(
 
   const sources = [events, dispatched].filter((source) => source !== undefined);
   const ringAll = (): void => sources.forEach((source) => source.ring());
-  const doorbell = new Doorbell({
+  const doorbell: Doorbell = new Doorbell({
     apiUrl,
     credentials,
     clock,
     socketBase: socketBaseUrl(env, apiUrl),
     onOpen: ringAll,
+    onRejected: ringAll,
     onJob: (id) => dispatched?.ring(id),
     onEvents: () => events?.ring(),
   });
@@ -162,8 +164,7 @@ function agentListener(
       whenAborted(shutdown.draining, () => scheduler.drain());
       whenAborted(shutdown.stopping, () => scheduler.stop());
       const over = new AbortController();
-      // If the socket rejects the token, the next request finds that out too.
-      if (!flags.once) doorbell.run(over.signal).then(ringAll, scheduler.fail);
+      if (!flags.once) doorbell.run(over.signal).catch(scheduler.fail);
       try {
         // The first pull waits for the playbook, and says why if it does not come.
         if (followsEvents) await Promise.all([declare(), policy.playbook().catch(() => {})]);

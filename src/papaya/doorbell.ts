@@ -11,10 +11,8 @@ import { type Clock, sleep } from "../lib/clock.ts";
 import { tryParse } from "../lib/json.ts";
 import { systemTransport } from "../lib/transport.ts";
 import type { SocketEnd } from "../lib/transport_socket.ts";
-import { whoami } from "./agent_api.ts";
-import { isApiError } from "./api_error.ts";
+import type { Credentials } from "./credentials.ts";
 import { textAt } from "./events.ts";
-import { type Credentials, Http } from "./http.ts";
 
 export interface DoorbellOptions {
   /** From `socketBaseUrl()`. */
@@ -25,37 +23,41 @@ export interface DoorbellOptions {
   onOpen?(): void;
   onEvents?(): void;
   onJob?(jobId: string): void;
+  /** The socket refused the token. That is no proof: a request confirms it, or does not. */
+  onRejected?(): void;
 }
 
 const SOCKET_PATH = "/agent-client/ws";
 const TOKEN_REJECTED = 4001;
 /** Papaya pings, at an interval that it does not state. */
 const SILENCE_MS = 120_000;
+/** How far a ring may be from the pull that finds its events, either way. */
+const RING_MS = 2000;
 /** A socket that lasted this long was healthy, so the next failure starts the back-off afresh. */
 const STEADY_MS = 10_000;
 
 export class Doorbell {
   readonly #options: DoorbellOptions;
   #drop: (() => void) | undefined;
+  #heardAt = -Infinity;
 
   constructor(options: DoorbellOptions) {
     this.#options = options;
   }
 
-  /** Stays connected until `signal` aborts, or the token is rejected and there is no newer one. */
-  async run(signal: AbortSignal): Promise<"stopped" | "rejected"> {
-    const { credentials, clock } = this.#options;
+  /** Stays connected until `signal` aborts. */
+  async run(signal: AbortSignal): Promise<void> {
+    const { credentials, clock, onRejected } = this.#options;
     let failures = 0;
     while (!signal.aborted) {
       const token = await credentials.token();
       const startedAt = clock.now();
       const end = await this.#listen(token, signal);
-      const refused = end.by === "server" && end.code === TOKEN_REJECTED;
-      if (refused && await this.#isRejected(signal)) return "rejected";
+      const rejected = end.by === "server" && end.code === TOKEN_REJECTED;
+      if (rejected && !await credentials.replace?.(token)) onRejected?.();
       failures = clock.now() - startedAt > STEADY_MS ? 1 : failures + 1;
       await sleep(clock, backoffMs(failures, { random: clock.random }), signal);
     }
-    return "stopped";
   }
 
   /** Replaces a socket that looks open but may be dead, as after the machine has slept. */
@@ -63,23 +65,29 @@ export class Doorbell {
     this.#drop?.();
   }
 
-  /** One close is no proof. Asking also picks up a token that has been rotated. */
-  #isRejected(signal: AbortSignal): Promise<boolean> {
-    const { apiUrl, credentials, clock } = this.#options;
-    const http = new Http({ apiUrl, credentials, clock, patient: true });
-    return whoami(http, { signal }).then(() => false, (error) => isApiError(error, 401));
+  /** For when a pull has found events. A socket that does not ring for them is replaced. */
+  async expectRing(): Promise<void> {
+    const { clock } = this.#options;
+    const [drop, heardAt] = [this.#drop, this.#heardAt];
+    if (clock.now() - heardAt < RING_MS) return;
+    await sleep(clock, RING_MS);
+    if (this.#heardAt === heardAt) drop?.();
   }
 
   async #listen(token: string, signal: AbortSignal): Promise<SocketEnd> {
-    const { socketBase, apiUrl, onOpen, onEvents, onJob } = this.#options;
+    const { socketBase, apiUrl, clock, onOpen, onEvents, onJob } = this.#options;
     const address = socketBase.endsWith(SOCKET_PATH) ? socketBase : socketBase + SOCKET_PATH;
     if (signal.aborted) return { by: "us" };
     const { ended, close } = systemTransport().socket({
       url: `${address}?token=${encodeURIComponent(token)}`,
       headers: { origin: new URL(apiUrl).origin },
       silenceMs: SILENCE_MS,
-      onOpen,
-      onText(text) {
+      onOpen: () => {
+        this.#heardAt = clock.now();
+        onOpen?.();
+      },
+      onText: (text) => {
+        this.#heardAt = clock.now();
         const frame = tryParse(text);
         const event = textAt(frame, "event");
         const jobId = textAt(frame, "data", "job_id");

@@ -17,6 +17,7 @@ import type { World } from "../lib/world.ts";
 import type { ListenFlags } from "../listener/flags.ts";
 import { flagWords, serviceVariables } from "./definition.ts";
 import { serviceFiles, serviceManager, serviceReport, variablesFile } from "./services.ts";
+import { tokenWorksAgain } from "./token_wait.ts";
 import { readVariables } from "./variables_file.ts";
 
 export { installedServices, removeServices, serviceName, serviceReport } from "./services.ts";
@@ -27,6 +28,8 @@ const NEEDS_A_PERSON = [
   ...["harness_missing", "sandbox_unavailable", "cannot_start"],
   ...["ledger_too_new", "worktree_unusable"],
 ];
+/** `EX_TEMPFAIL`. The manager starts us again after any failure but its own give-up status. */
+const START_AGAIN = 75;
 const LARGEST_LOG_BYTES = 5_000_000;
 
 export async function install(
@@ -90,22 +93,29 @@ export async function run(name: string, flags: ListenFlags, world: World): Promi
   const files = serviceFiles(name, world);
   remove(files.refusal);
   keepSmall(files.log);
+  const { listen, planOf } = await import("../listener/listen.entry.ts");
+  let { env } = world;
   try {
     const own = readVariables(variablesFile(world));
-    const env = { ...world.env, ...own };
+    env = { ...env, ...own };
     // The runtime reads proxies and certificates from the real environment.
     for (const [variable, value] of Object.entries(own)) Deno.env.set(variable, value);
     prepareNetwork(env);
-    return await (await import("../listener/listen.entry.ts")).listen(
-      flags,
-      { ...world, env },
-    );
+    return await listen(flags, { ...world, env });
   } catch (error) {
     if (!needsAPerson(error)) throw error;
     const lines = [error.message, error.hint].map((text) => oneLine(redact(text)));
-    world.stderr.lines([...lines, "The service stays stopped until it is restarted."]);
+    const waits = error.code === "token_rejected";
+    const next = waits
+      ? "starts again once its token works"
+      : "stays stopped until it is restarted";
+    world.stderr.lines([...lines, `The service ${next}.`]);
     writeAtomic(files.refusal, lines.join(" "));
-    return serviceManager().giveUpStatus;
+    if (!waits) return serviceManager().giveUpStatus;
+    // Planned afresh each time, since `connect` may have made a new connection.
+    const isAccepted = async (signal: AbortSignal): Promise<boolean> =>
+      await (await planOf(flags, { ...world, env })).isAccepted(signal);
+    return await tokenWorksAgain(isAccepted, world.clock) ? START_AGAIN : 0;
   }
 }
 

@@ -85,13 +85,15 @@ export async function serviceReport(name: string, place: Place): Promise<Service
   const manager = serviceManager();
   const files = serviceFiles(name, place);
   const { pid, detail } = await manager.state(name, place.env);
+  const refusal = readText(files.refusal)?.trim();
+  const waits = pid !== undefined && refusal !== undefined;
   return {
     name,
     file: files.definition,
-    running: pid !== undefined,
+    running: pid !== undefined && !waits,
     pid: pid ?? null,
-    state: detail,
-    stopped_because: readText(files.refusal)?.trim() ?? null,
+    state: waits ? "waiting for a token that works" : detail,
+    stopped_because: refusal ?? null,
     restart_command: shellLine(manager.restartCommand(name)),
     log_command: shellLine(manager.logCommand(name, files.log)),
   };

@@ -47,7 +47,7 @@ export const systemd: ServiceManager = {
       ...Object.entries(env).map(([key, value]) => `Environment=${word(`${key}=${value}`)}`),
       "Restart=on-failure",
       "RestartSec=10",
-      "# This status means that only a person can help, as with a revoked token.",
+      "# This status means that only a person can help, as with a damaged config.",
       `RestartPreventExitStatus=${GIVE_UP}`,
       "# The listener stops its jobs itself, so that it can give their subjects back.",
       "KillMode=mixed",

@@ -96,7 +96,10 @@ async function casesOf(scenario, tls) {
     return names.flatMap((name) => FAULTS.map((fault) => ({ name, fault })));
   }
   const choice = fc.shuffledSubarray(FAULTS, { minLength: 2, maxLength: 2 });
-  return (await fc.sample(fc.noBias(choice), { seed: SEED + (tls ? 1000 : 0), numRuns: names.length }))
+  return (await fc.sample(fc.noBias(choice), {
+    seed: SEED + (tls ? 1000 : 0),
+    numRuns: names.length,
+  }))
     .flatMap((faults, at) => faults.map((fault) => ({ name: names[at], fault })));
 }
 

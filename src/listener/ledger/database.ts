@@ -8,6 +8,7 @@
  */
 
 import { messageOf, UserError } from "../../lib/errors.ts";
+import { ifExists } from "../../lib/files.ts";
 import { Sqlite, type SqliteFault } from "../../lib/sqlite.ts";
 import { MIGRATIONS } from "./schema.ts";
 
@@ -23,6 +24,8 @@ export interface Facts {
   listener: { pid: number; startedAt: number; directory: string; worker: string };
   lastPullAt: number;
   pullProblem: string;
+  /** For `doctor`: events that were damaged here and gone from the stream. */
+  setAside: { id: number; subject: string; at: number }[];
   pause: { until: number; reason: string };
 }
 
@@ -32,7 +35,15 @@ const REMEDIES: Record<SqliteFault, string> = {
   unusable: "Check the free space and that the file can be written, then try again.",
 };
 
+function identityOf(path: string): string | undefined {
+  const file = path === ":memory:" ? undefined : ifExists(() => Deno.statSync(path));
+  return file && `${file.dev} ${file.ino}`;
+}
+
 export class Database extends Sqlite {
+  readonly #path: string;
+  readonly #identity: string | undefined;
+
   constructor(path: string) {
     super(path, {
       migrations: MIGRATIONS,
@@ -44,6 +55,22 @@ export class Database extends Sqlite {
           { hint: REMEDIES[fault], code: `ledger_${fault}`, cause },
         ),
     });
+    this.#path = path;
+    this.#identity = identityOf(path);
+  }
+
+  /** SQLite goes on writing to a file that has been deleted, and all of that would be lost. */
+  requireOnDisk(): void {
+    if (identityOf(this.#path) === this.#identity) return;
+    throw new UserError(`The listener's ledger ${this.#path} has been deleted or replaced.`, {
+      hint: "Start the listener again, after papaya-agent connect if its whole home is gone.",
+      code: "ledger_gone",
+    });
+  }
+
+  override flush(): void {
+    this.requireOnDisk();
+    super.flush();
   }
 
   fact<Name extends keyof Facts>(name: Name): Facts[Name] | undefined {

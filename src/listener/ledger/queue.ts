@@ -7,7 +7,7 @@
  * @module
  */
 
-import { parseExact } from "../../lib/json.ts";
+import { isTooDeep, parseExact, tryParse } from "../../lib/json.ts";
 import { eventOf, type PapayaEvent } from "../../papaya/events.ts";
 import type { Lane } from "../source.ts";
 import type { Database } from "./database.ts";
@@ -36,6 +36,8 @@ export interface Entry {
   /** Whether the stream has shown our own plain release of it, on which peers drop it. */
   readonly released: 0 | 1;
 }
+
+export const DAMAGED_KIND = "(damaged)";
 
 const ENTRY = `SELECT id, subject, lane, state, due_at AS dueAt, received_at AS receivedAt,
   dated_at AS datedAt, lost_to AS lostTo, tries, runs, lease_id AS leaseId,
@@ -68,9 +70,21 @@ export class Queue {
     return this.#db.get(`${ENTRY} WHERE id = ?`, id);
   }
 
+  /** An envelope that cannot be read gives an event of `DAMAGED_KIND`, with only its id and subject. */
   event(id: number): PapayaEvent {
-    const { json } = this.#db.get<{ json: string }>("SELECT json FROM envelopes WHERE id = ?", id)!;
-    return eventOf(parseExact(json))!;
+    const { subject, bytes } = this.#db.get<{ subject: string; bytes: Uint8Array | null }>(
+      "SELECT subject, CAST(json AS BLOB) AS bytes FROM events LEFT JOIN envelopes USING (id) WHERE id = ?",
+      id,
+    )!;
+    const json = new TextDecoder().decode(bytes ?? undefined);
+    const event = eventOf(tryParse(json, parseExact));
+    const isWhole = event?.id === id && event.subject === subject && !isTooDeep(event.envelope);
+    return isWhole ? event : eventOf({ id, subject, kind: DAMAGED_KIND })!;
+  }
+
+  replaceEnvelope({ id, envelope }: PapayaEvent): void {
+    const sql = "REPLACE INTO envelopes SELECT id, ? FROM events WHERE id = ?";
+    this.#db.run(sql, JSON.stringify(envelope), id);
   }
 
   /** The event whose turn it is on this subject. */

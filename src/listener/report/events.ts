@@ -9,6 +9,7 @@
 
 import type { JobResult, JobSpec } from "../../jobs/job.ts";
 import type { WatchdogEvent } from "../../jobs/watchdog.ts";
+import type { UnusableEvent } from "../../papaya/event_page.ts";
 import type { PapayaEvent } from "../../papaya/events.ts";
 import type { Fate } from "../retry_policy.ts";
 
@@ -44,6 +45,9 @@ export type ListenerEvent =
   | { type: "request_failed"; request: Request; about?: string; error: unknown; retryInMs?: number }
   | { type: "pulling_again" }
   | { type: "passed_over"; count: number; firstId: number }
+  | (UnusableEvent & { type: "event_unusable" })
+  /** Unless it was `restored` from the stream, it is set aside and does not run. */
+  | { type: "envelope_damaged"; eventId: number; subject: string; restored: boolean }
   | { type: "skipped"; event: PapayaEvent; reason: string }
   | { type: "postponed"; event: PapayaEvent; why: "live_session" | "rate"; ms: number }
   | { type: "outbid"; event: PapayaEvent; holder: string | undefined }

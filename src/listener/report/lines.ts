@@ -125,6 +125,15 @@ export function linesOf(news: ListenerEvent): Line[] {
     }
     case "pulling_again":
       return one("good", "Papaya is answering again");
+    case "event_unusable":
+      return one("warning", `event=${news.id} passed over: it ${news.reason}`);
+    case "envelope_damaged": {
+      const fate = news.restored ? "was read from Papaya again" : "is set aside";
+      return one(
+        "warning",
+        `event=${news.eventId} was damaged on disk, and ${fate}: ${news.subject}`,
+      );
+    }
     case "passed_over":
       return one(
         "info",

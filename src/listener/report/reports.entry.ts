@@ -11,7 +11,7 @@ import { isLocked } from "../../lib/lock.ts";
 import type { Facts } from "../ledger/database.ts";
 import { type Run, titleOf } from "../ledger/history.ts";
 import { Ledger, ledgerFolder, ledgerPath, listenerLockPath } from "../ledger/ledger.ts";
-import type { Entry } from "../ledger/queue.ts";
+import { DAMAGED_KIND, type Entry } from "../ledger/queue.ts";
 
 export interface ListenerReport {
   readonly alive: boolean;
@@ -61,6 +61,22 @@ export function listenerReport(home: string, connectionId: string): ListenerRepo
       }),
     };
   });
+}
+
+/** The events whose stored envelopes cannot be read. Throws if the whole ledger cannot be. */
+export function ledgerDamage(
+  home: string,
+  connectionId: string,
+): { waiting: Entry[]; setAside: Facts["setAside"] } {
+  const path = ledgerPath(home, connectionId);
+  if (!ifExists(() => Deno.statSync(path))) return { waiting: [], setAside: [] };
+  using ledger = new Ledger(path);
+  ledger.check();
+  const { queue } = ledger;
+  return ledger.transaction(() => ({
+    waiting: queue.list(Infinity).filter(({ id }) => queue.event(id).kind === DAMAGED_KIND),
+    setAside: ledger.fact("setAside") ?? [],
+  }));
 }
 
 function ledgerPaths(home: string): string[] {

@@ -22,7 +22,8 @@ export function isSessionGone(error: unknown): boolean {
 
 export function handshakeRefused(words: string, cause?: unknown): UserError {
   return new UserError(`Papaya refused the MCP handshake: ${words}`, {
-    hint: "Update the host and papaya-agent, then run papaya-agent doctor.",
+    hint:
+      "Update the host and papaya-agent. If that does not help, tell whoever runs the workspace.",
     code: "handshake_refused",
     cause,
   });

@@ -57,9 +57,9 @@ export class SessionStream {
     const { connection, clock, env } = this.#deps;
     const done = new AbortController();
     const signal = AbortSignal.any([wanted, done.signal]);
-    const stream = this.#stream(signal);
+    const stream = this.#stream(signal, () => void doorbell.expectRing());
     const wake = (): void => stream.wake();
-    const doorbell = new Doorbell({
+    const doorbell: Doorbell = new Doorbell({
       ...connection,
       socketBase: socketBaseUrl(env, connection.apiUrl),
       clock,
@@ -79,7 +79,7 @@ export class SessionStream {
     }
   }
 
-  #stream(signal: AbortSignal): EventStream {
+  #stream(signal: AbortSignal, onEventsFound?: () => void): EventStream {
     const { connection, context, clock } = this.#deps;
     const api = this.#deps.apiOf(connection, PROCESS_ID);
     return new EventStream({
@@ -91,6 +91,10 @@ export class SessionStream {
       signal,
       onPage: async (page) => {
         const receivedAt = clock.now();
+        for (const { id, reason } of page.unusable) {
+          this.#deps.log(`Passed over event ${id}: it ${reason}.`);
+        }
+        if (page.events.length) onEventsFound?.();
         const known = page.events.length ? await context.current("inbox") : undefined;
         this.#router.apply(page, known?.playbook ?? {}, receivedAt);
       },

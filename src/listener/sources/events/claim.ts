@@ -14,11 +14,12 @@ import {
 } from "../../../jobs/job.ts";
 import type { PapayaEvent } from "../../../papaya/events.ts";
 import { titleOf } from "../../ledger/history.ts";
-import type { Entry } from "../../ledger/queue.ts";
+import { DAMAGED_KIND, type Entry } from "../../ledger/queue.ts";
 import { type Fate, PLAIN, type Release, type Standing } from "../../retry_policy.ts";
 import type { Claim } from "../../source.ts";
 import type { Bidder, BidderDependencies } from "./bidder.ts";
 import type { EventLease } from "./lease.ts";
+import { restore } from "./restore.ts";
 import { isLasting, settleEvent, standingOf } from "./settle.ts";
 import { triage } from "./triage.ts";
 import { whyWait } from "./wait.ts";
@@ -127,6 +128,7 @@ export class EventClaim implements Claim {
     const { emit, intake, ledger, policy, sessionClaim } = this.#deps;
     const entry = ledger.queue.entry(this.#entry.id);
     if (!entry) return undefined;
+    if (this.#event.kind === DAMAGED_KIND) return void await restore(entry, this.#deps);
     // A lost event's age will count from the release that frees its subject.
     const ages = entry.lostTo === null && !(entry.leaseId && isLasting(entry.subject));
     const answered = sessionClaim?.(this.#event) === "answered";

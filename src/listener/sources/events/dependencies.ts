@@ -13,6 +13,7 @@ export interface EventDependencies extends Dependencies {
   readonly handBackOnShutdown: boolean;
   /** Waits a while for the processes of a dead listener's job, and says whether they are gone. */
   abandonedJobEnds(lease: { sessionId: string; pid: number }): Promise<boolean>;
+  onEventsFound?(): void;
   saveCursor(cursor: number): Promise<void>;
   /**
    * Whether a live session on this machine is expected to answer an event, or has answered it under

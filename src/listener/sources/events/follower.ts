@@ -4,6 +4,8 @@
  * @module
  */
 
+import { askedWaitMs } from "../../../lib/backoff.ts";
+import { timestamp } from "../../../lib/clock.ts";
 import { messageOf, UserError } from "../../../lib/errors.ts";
 import type { EventPage } from "../../../papaya/agent_api.ts";
 import { isApiError } from "../../../papaya/api_error.ts";
@@ -55,6 +57,8 @@ export class Follower {
   async #onPage(page: EventPage): Promise<void> {
     const { clock, emit, ledger } = this.#deps;
     await this.#options.intake.take(page);
+    for (const event of page.unusable) emit({ type: "event_unusable", ...event });
+    if (page.events.length && this.caughtUp) this.#deps.onEventsFound?.();
     if (this.#failures.all) emit({ type: "pulling_again" });
     if (this.#failures.all || clock.uptime() - this.#notedAtUptime >= 1000) {
       this.#notedAtUptime = clock.uptime();
@@ -69,7 +73,7 @@ export class Follower {
   }
 
   #onFailure(error: unknown, retryInMs: number): void {
-    const { emit, ledger, once } = this.#deps;
+    const { clock, emit, ledger, once } = this.#deps;
     if (isApiError(error, 401)) throw error;
     const failures = this.#failures;
     // An outage ends by itself. A listener that cannot understand or store pages needs a restart.
@@ -82,7 +86,10 @@ export class Follower {
       });
     }
     if (++failures.all >= PATIENCE && once) throw error;
-    ledger.setFact("pullProblem", messageOf(error));
+    const wait = askedWaitMs(error)
+      ? ` It asked for a wait, so the next pull is at ${timestamp(clock.now() + retryInMs)}.`
+      : "";
+    ledger.setFact("pullProblem", messageOf(error) + wait);
     // A long outage gets a line at its 1st, 2nd, 4th, 8th… failure.
     if (Number.isInteger(Math.log2(failures.all))) {
       emit({ type: "request_failed", request: "pull", error, retryInMs });
