@@ -36,10 +36,12 @@ Deno.test("doctor passes a sound machine, and only reads from Papaya", async () 
   const { code, stdout } = await rig.machine.run(["doctor"]);
   deepStrictEqual(
     Array.from(stdout.matchAll(/^ok +(\w+)/gm), ([, check]) => check),
-    ["reachability", "clock", "token", "files", "path", "claude", "harness", "sandbox"],
+    ["reachability", "clock", "token", "mcp", "files", "path", "claude", "harness", "sandbox"],
   );
   strictEqual(code, 0);
-  deepStrictEqual(rig.papaya.requests.map(({ route }) => route), ["GET /whoami"]);
+  const routes = rig.papaya.requests.map(({ route }) => route);
+  deepStrictEqual(routes.filter((route) => !route.endsWith(" /mcp/")), ["GET /whoami"]);
+  deepStrictEqual([rig.papaya.mcp.calls, rig.papaya.mcp.sessions.size], [[], 0]);
 });
 
 Deno.test("doctor takes the Python client's runner script for the bundled runner", async () => {
