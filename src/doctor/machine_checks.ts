@@ -8,6 +8,7 @@ import { dirname } from "pathe";
 import { join as shellLine } from "shlex";
 import type { Connection } from "../agent/connection.ts";
 import { type Harness, HOSTS } from "../hosts/registry.ts";
+import { DEFAULT_CONFINEMENT } from "../hosts/runner/confinement.ts";
 import { configPath, damagedConfigs } from "../home/config.ts";
 import { homeOf, inHome } from "../home/home.ts";
 import { namesBundledRunner } from "../jobs/command/bundled_name.ts";
@@ -75,7 +76,7 @@ export async function workerChecks({ agent, harness }: Connection, world: World)
   const { label } = HOSTS[harness];
   const found = ok("harness", `${label} is on PATH.`);
   try {
-    await runner.check({ env, directory: cwd, confinement: { sandbox: true, allowedHosts: [] } });
+    await runner.check({ env, directory: cwd, confinement: DEFAULT_CONFINEMENT });
   } catch (error) {
     if (!isUserError(error, "sandbox_unavailable")) throw error;
     return [found, fail("sandbox", error.message, error.hint)];

@@ -6,7 +6,9 @@
 
 import type { HostRun } from "../hosts/runner/runner.ts";
 import { LineSplitter } from "../lib/lines.ts";
+import { PRIVATE_VARIABLES, secretsByVariable } from "../lib/redact.ts";
 import { pinnedRelay } from "./pinned_relay.ts";
+import type { Sandbox } from "./sandbox/sandbox.ts";
 import type { BundledProgram } from "./setting.ts";
 import type { Task } from "./task.ts";
 
@@ -15,19 +17,21 @@ const LINE_LIMIT = 4 * 1024 * 1024;
 
 export function startBundled(
   { runner, confinement }: BundledProgram,
-  { job, setting: { connection }, place, prompt, env, files, log, processes }: Task,
+  { job, setting: { connection }, place, prompt, files, log, processes }: Task,
+  sandbox: Sandbox,
   on: { conversation(id: string): void; activity(activity: string): void },
 ): HostRun {
+  const { env } = sandbox.request;
   return runner.start({
+    ...sandbox.request,
     prompt,
-    env,
     confinement,
     directory: place.directory,
-    directoryAccess: place.access,
     contextFile: files.context,
     scratch: files.folder,
     home: connection.home,
-    relay: pinnedRelay(connection, env),
+    // It masks the secrets in what the model posts, so it must know them.
+    relay: pinnedRelay(connection, env, [...secretsByVariable(env).keys(), PRIVATE_VARIABLES]),
     conversation: job.conversation,
     signal: processes.supervision.signal,
     onConversation: on.conversation,

@@ -28,8 +28,9 @@ export function writeNote(path: string, text: string): void {
   Deno.writeTextFileSync(path, text, { createNew: true, mode: 0o600 });
 }
 
+/** It is short, since a Unix socket's whole path must fit in about 100 bytes. */
 export function scratchFolder(parent: string, name: string): string {
-  return join(parent, `papaya-job-${name}`);
+  return join(parent, `papaya-job-${name.slice(-12)}`);
 }
 
 /** The files that a job and the listener pass to each other, in a private folder of their own. */

@@ -7,6 +7,7 @@
 import type { FinalFault, JobFault, MachineFault } from "../hosts/runner/runner.ts";
 import type { PapayaEvent } from "../papaya/events.ts";
 import type { DispatchedJob } from "../papaya/jobs_api.ts";
+import type { ExplainedDenial } from "./sandbox/denials.ts";
 import type { Change } from "./worktrees/job_directory.ts";
 
 /** What a job works on, as the history knows it. */
@@ -80,6 +81,7 @@ export interface JobResult {
   readonly costUsd?: number;
   readonly directory?: string;
   readonly conversation?: string;
+  readonly denials?: readonly ExplainedDenial[];
   /** The subject's commits so far. */
   readonly change?: Change;
 }

@@ -7,10 +7,18 @@ import { ownExecutable } from "../lib/self.ts";
 const FORWARDED =
   /^(PAPAYA_(JOB_ID|SESSION_ID|(DECLINE|FINISH|EVENT)_FILE)|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|DENO_CERT)$/i;
 
-/** The pass-through as a job loads it: this executable, able to act as this connection only. */
-export function pinnedRelay(connection: Connection, jobEnv: Env): McpServerEntry {
-  const forwarded = Object.entries(jobEnv)
-    .filter((pair): pair is [string, string] => FORWARDED.test(pair[0]) && !!pair[1]);
+/**
+ * The pass-through as a job loads it: this executable, able to act as this connection only. It gets
+ * the variables named in `also` too.
+ */
+export function pinnedRelay(
+  connection: Connection,
+  jobEnv: Env,
+  also: readonly string[] = [],
+): McpServerEntry {
+  const forwarded = Object.entries(jobEnv).filter((pair): pair is [string, string] =>
+    (FORWARDED.test(pair[0]) || also.includes(pair[0])) && !!pair[1]
+  );
   const harness = connection.harness ? ["--harness", connection.harness] : [];
   return {
     command: ownExecutable(),

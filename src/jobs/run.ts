@@ -21,6 +21,7 @@ import { recordDispatched } from "./logs/dispatched.ts";
 import { jobFolder, JobLog } from "./logs/log.ts";
 import { JobProcesses } from "./processes.ts";
 import { jobPrompt } from "./prompt.ts";
+import { openSandbox } from "./sandbox/sandbox.ts";
 import type { JobSetting } from "./setting.ts";
 import type { Task } from "./task.ts";
 import { checkWorkingDirectory, directoryWithin } from "./working_directory.ts";
@@ -108,7 +109,7 @@ class Run implements JobHandle {
       files,
       log,
       prompt: forModel && place.briefing ? `${prompt}\n\n${place.briefing}` : prompt,
-      env: { ...jobEnvironment(job, setting, { directory, sessionFile, files }), ...place.env },
+      env: jobEnvironment(job, setting, { directory, sessionFile, files }),
       processes: this.#processes,
     };
     const result = await this.#runProgram(task, continuity).catch(failureToStart);
@@ -140,14 +141,31 @@ class Run implements JobHandle {
 
   async #runProgram(task: Task, continuity: Continuity): Promise<JobResult> {
     const { program } = this.#setting;
-    if ("command" in program) return await runCommand(program.command, task, continuity);
+    const { env, place, files, log } = task;
+    if ("command" in program) {
+      return await runCommand(
+        program.command,
+        { ...task, env: { ...env, ...place.env } },
+        continuity,
+      );
+    }
+    using sandbox = await openSandbox({
+      confinement: program.confinement,
+      env,
+      workplace: place,
+      checkout: this.#setting.directory,
+      home: this.#setting.connection.home,
+      scratch: files.folder,
+      onDenial: ({ text }) => log.line(text),
+    });
+    Deno.writeTextFileSync(files.context, `\n\n${sandbox.briefing}`, { append: true });
     let conversation: string | undefined;
-    const host = startBundled(program, task, {
+    const host = startBundled(program, task, sandbox, {
       conversation: (id) => this.#job.onConversation?.(conversation = id),
       activity: (activity) => this.#activity = activity,
     });
     this.#host.resolve(host);
-    return { ...await host.result, conversation };
+    return { ...await host.result, conversation, denials: sandbox.denials };
   }
 }
 

@@ -1,5 +1,6 @@
 import type { Connection } from "../agent/connection.ts";
-import type { Confinement, Runner } from "../hosts/runner/runner.ts";
+import type { Confinement } from "../hosts/runner/confinement.ts";
+import type { Runner } from "../hosts/runner/runner.ts";
 import type { Env } from "../lib/env.ts";
 import type { Guardian } from "../lib/guardian.ts";
 import type { WorktreePolicy } from "./worktrees/policy.ts";

@@ -7,7 +7,7 @@
 
 import type { Connection } from "../agent/connection.ts";
 import { DEFAULT_MAX_AGE_SECONDS } from "../agent/playbook.ts";
-import { confinementOf } from "../hosts/runner/confinement.ts";
+import { ALLOW_FLAGS, confinementOf } from "../hosts/runner/confinement.ts";
 import { RUNNERS } from "../hosts/runners.ts";
 import { namesBundledRunner } from "../jobs/command/bundled_name.ts";
 import { commandWords } from "../jobs/command/template.ts";
@@ -88,7 +88,7 @@ export function programOf(flags: ListenFlags, { agent }: Connection, world: Worl
     world,
   );
   if (words && !namesBundledRunner(words, world.env, directory)) {
-    const [allowance] = flagsGiven(flags, ["allowHost", "allowWrite"]).map(longName);
+    const [allowance] = flagsGiven(flags, ALLOW_FLAGS).map(longName);
     if (allowance) {
       throw usageError(
         `${allowance} applies to the bundled runners, and a command of your own has no sandbox.`,
@@ -97,10 +97,8 @@ export function programOf(flags: ListenFlags, { agent }: Connection, world: Worl
     }
     return { command: words };
   }
-  return {
-    runner: RUNNERS.find(({ name }) => name === (flags.harness ?? "claude-code"))!,
-    confinement: confinementOf(flags, world),
-  };
+  const runner = RUNNERS.find(({ name }) => name === (flags.harness ?? "claude-code"))!;
+  return { runner, confinement: confinementOf(flags, world, runner) };
 }
 
 /** Throws for whatever would fail every job. A relative program is pinned to `directory`. */

@@ -20,10 +20,30 @@ export const listenFlags = {
     repeatable: true,
     help: "Let a job's shell reach this host; repeatable",
   },
+  allowPort: {
+    value: "N",
+    repeatable: true,
+    help: "Let a job's shell reach this port of this machine; repeatable",
+  },
+  allowRead: {
+    value: "DIR",
+    repeatable: true,
+    help: "Let a job read this folder or file too; repeatable",
+  },
   allowWrite: {
     value: "DIR",
     repeatable: true,
     help: "Let a job's shell write in this folder too; repeatable",
+  },
+  allowEnv: {
+    value: "NAME",
+    repeatable: true,
+    help: "Give a job's shell this variable too; repeatable",
+  },
+  allowMcp: {
+    value: "NAME",
+    repeatable: true,
+    help: "Give a job this MCP server from your own settings; repeatable",
   },
   noSandbox: { help: "Run the coding agent without its sandbox" },
   allowFrom: {

@@ -147,6 +147,7 @@ function agentListener(
       directory,
       worktrees: worktrees?.folder,
     });
+    if ("runner" in program) emit({ type: "confined", confinement: program.confinement });
     if (limits.pollMs >= ON_CALL_MS && !flags.once) {
       emit({ type: "polls_too_seldom", pollMs: limits.pollMs });
     }

@@ -10,7 +10,7 @@ import { installLasting } from "../install/installation.ts";
 import { isUserError, type UserError } from "../lib/errors.ts";
 import { makePrivateDirectory, readText, remove, writeAtomic } from "../lib/files.ts";
 import { prepareNetwork } from "../lib/network.ts";
-import { redact } from "../lib/redact.ts";
+import { PRIVATE_VARIABLES, redact } from "../lib/redact.ts";
 import { lastingExecutable } from "../lib/self.ts";
 import { oneLine } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
@@ -96,7 +96,8 @@ export async function run(name: string, flags: ListenFlags, world: World): Promi
   const { listen, planOf } = await import("../listener/listen.entry.ts");
   let { env } = world;
   try {
-    const own = readVariables(variablesFile(world));
+    const stored = readVariables(variablesFile(world));
+    const own = { ...stored, [PRIVATE_VARIABLES]: Object.keys(stored).join() };
     env = { ...env, ...own };
     // The runtime reads proxies and certificates from the real environment.
     for (const [variable, value] of Object.entries(own)) Deno.env.set(variable, value);

@@ -12,37 +12,39 @@ import { systemClock } from "../../lib/clock.ts";
 import { writeAtomic } from "../../lib/files.ts";
 import { briefing, instructionFiles } from "../runner/instructions.ts";
 import type { CommandLine, HostSetting, Runner } from "../runner/runner.ts";
-import { requireHost } from "../runner/sandbox.ts";
+import { hostFolder, requireHost } from "../runner/sandbox.ts";
 import { requireConversationId, Session } from "../runner/session.ts";
 import { requireVersion } from "../runner/version.ts";
 import { claude } from "./host.ts";
 import { ClaudeProtocol } from "./runner_protocol.ts";
-import { checkClaudeSandbox, claudeSandbox } from "./sandbox.ts";
+import { ownInstructions, ownServers } from "./own_settings.ts";
+import { checkClaudeSandbox, claudeSandbox, skipsPermissions } from "./sandbox.ts";
 
 const NPM_PACKAGE = "@anthropic-ai/claude-code";
 const OLDEST = "2.1.248";
 
 /** Of an added directory, Claude Code loads its own files only, and none from above it. */
-function systemPrompt({ directory, contextFile }: HostSetting): string {
+function systemPrompt({ directory, contextFile, env, policy }: HostSetting): string {
   const own = ["CLAUDE.md", ".claude/CLAUDE.md"];
   const files = instructionFiles(directory, [...own, "AGENTS.md"])
     .filter((path) => !own.includes(relative(directory, path)));
-  return briefing(contextFile, files);
+  return briefing(contextFile, [...policy ? ownInstructions(env) : [], ...files]);
 }
 
 /** Claude Code with a job's sandbox, server and instructions. */
-async function confined(setting: HostSetting): Promise<CommandLine> {
+function confined(setting: HostSetting): CommandLine {
   const { scratch, directory } = setting;
-  const { mode, settings, env } = await claudeSandbox(setting);
+  const { mode, sources, settings, env } = claudeSandbox(setting);
   const file = (name: string, content: string): string => {
-    writeAtomic(join(scratch, name), content, { durable: false });
-    return join(scratch, name);
+    const path = join(hostFolder(scratch), name);
+    writeAtomic(path, content, { durable: false });
+    return path;
   };
-  const servers = JSON.stringify({ mcpServers: { papaya: setting.relay } });
+  const servers = JSON.stringify({ mcpServers: { ...ownServers(setting), papaya: setting.relay } });
   return {
     argv: [
       "claude",
-      ...["--permission-mode", mode, "--setting-sources", "user", "--add-dir", directory],
+      ...["--permission-mode", mode, `--setting-sources=${sources}`, "--add-dir", directory],
       ...["--settings", file("claude-settings.json", JSON.stringify(settings))],
       ...["--strict-mcp-config", "--mcp-config", file("claude-mcp.json", servers)],
       ...["--append-system-prompt-file", file("claude-prompt.md", systemPrompt(setting))],
@@ -56,6 +58,7 @@ async function confined(setting: HostSetting): Promise<CommandLine> {
 export const claudeRunner: Runner = {
   name: claude.runtimeKind,
   measuresCost: true,
+  optsOut: skipsPermissions,
 
   async check(setting) {
     const program = requireHost("claude", setting, NPM_PACKAGE);
@@ -67,8 +70,8 @@ export const claudeRunner: Runner = {
   },
 
   start: (request) =>
-    new Session(request, async () => {
-      const { argv, env } = await confined(request);
+    new Session(request, () => {
+      const { argv, env } = confined(request);
       const { prompt, maxCostUsd } = request;
       return {
         prompt,
@@ -87,8 +90,9 @@ export const claudeRunner: Runner = {
       };
     }),
 
+  // deno-lint-ignore require-await
   async openCommand(setting, conversation) {
-    const { argv, env } = await confined(setting);
+    const { argv, env } = confined(setting);
     return { argv: [...argv, "--resume", requireConversationId(conversation)], env };
   },
 

@@ -7,16 +7,36 @@
 import { join } from "pathe";
 import { type Env, variable } from "../../lib/env.ts";
 import { usageError } from "../../lib/errors.ts";
-import { findProgram, isWindows } from "../../lib/platform.ts";
+import { makePrivateDirectory, writeAtomic } from "../../lib/files.ts";
+import { realPath } from "../../lib/paths.ts";
+import { findProgram, isWindows, userHome } from "../../lib/platform.ts";
+import { literalPattern, protecting } from "../runner/protected_files.ts";
 import type { HostSetting, Runner } from "../runner/runner.ts";
-import { type Access, accessFor, sandboxUnavailable, trySandbox } from "../runner/sandbox.ts";
-import { configFolder } from "./install.ts";
-import { ignorePlaceholders, literalPattern } from "./runner_placeholders.ts";
+import {
+  hiding,
+  hostFolder,
+  type SandboxPolicy,
+  sandboxUnavailable,
+  startupScript,
+  trySandbox,
+} from "../runner/sandbox.ts";
+import { credentialFiles, ownServers, ownSettings } from "./own_settings.ts";
 
 const MODE_VARIABLE = "PAPAYA_CLAUDE_PERMISSION_MODE";
 const WORKING_MODES = ["acceptEdits", "auto", "bypassPermissions"];
 /** In these, the shell runs only what the user's own settings allow. */
 const STRICT_MODES = ["default", "manual", "dontAsk", "plan"];
+
+/** What Claude Code lets no shell write, in the folder that it starts in. */
+const PROTECTED = [
+  ...[".bash_profile", ".bashrc", ".profile", ".zprofile", ".zshrc", ".ripgreprc"],
+  ...[".gitconfig", ".gitmodules", ".idea", ".vscode", ".mcp.json"],
+  ...[".cc-writes", "agents", "commands", "hooks", "launch.json", "loop.md", "output-styles"]
+    .concat("routines", "scheduled_tasks.json", "settings.json", "settings.local.json")
+    .concat("skills", "workflows").map((name) => `.claude/${name}`),
+];
+/** The sandbox gives these values of its own. */
+const SET_BY_SANDBOX = /^((HTTPS?|ALL|NO)_PROXY|TMPDIR)$/i;
 
 function permissionMode(env: Env): string {
   const mode = variable(env, MODE_VARIABLE) ?? "acceptEdits";
@@ -26,46 +46,98 @@ function permissionMode(env: Env): string {
 }
 
 /** In a rule, `//` starts an absolute path, and the rest is a gitignore pattern. */
-function rule(tool: string, path: string): string {
-  const posix = path.replace(/^(\w):/, (_, drive: string) => `/${drive.toLowerCase()}`);
-  return `${tool}(/${literalPattern(posix)}/**)`;
+function rules(tool: string, paths: readonly string[]): string[] {
+  return paths.map((path) => path.replace(/^(\w):/, (_, drive) => `/${drive.toLowerCase()}`))
+    .map((posix) => `${tool}(/${literalPattern(posix.replace(/\/$/, ""))}/**)`);
 }
 
-function settingsFor(
-  { scratch, confinement }: HostSetting,
-  { writable, readOnly, hidden }: Access,
-  { mode, confined }: { mode: string; confined: boolean },
-): unknown {
-  const shell = WORKING_MODES.includes(mode);
-  const sandbox = {
-    enabled: true,
-    failIfUnavailable: true,
-    allowUnsandboxedCommands: false,
-    autoAllowBashIfSandboxed: shell,
-    filesystem: { allowWrite: writable, denyWrite: readOnly, denyRead: hidden },
-    network: { allowedDomains: confinement.allowedHosts },
+export function skipsPermissions(env: Env): boolean {
+  return permissionMode(env) === "bypassPermissions";
+}
+
+/** The rules that hold with or without a sandbox. */
+function basicRules(
+  { confinement }: HostSetting,
+  mode: string,
+): { allow: string[]; deny: string[] } {
+  const servers = ["papaya", ...confinement.servers]
+    .map((name) => `mcp__${name.replace(/[^\w-]/g, "_")}`);
+  return {
+    allow: [...servers, ...WORKING_MODES.includes(mode) ? ["Bash"] : []],
+    // The person's own sessions are not confined, so a job may not send them messages.
+    deny: ["SendMessage", "ListAgents"],
   };
+}
+
+function openSettings(setting: HostSetting, mode: string): unknown {
+  const { home, scratch, env } = setting;
+  const { allow, deny } = basicRules(setting, mode);
+  const secrets = [home, hostFolder(scratch), ...credentialFiles(env)].map(realPath);
   return {
     disableAllHooks: true,
     permissions: {
-      allow: ["mcp__papaya", rule("Read", scratch), ...shell ? ["Bash"] : []],
-      // The person's own sessions are not confined, so a job may not send them messages.
-      deny: [...hidden.map((path) => rule("Read", path)), "SendMessage", "ListAgents"],
+      allow: [...allow, ...rules("Read", [scratch])],
+      deny: [...deny, ...rules("Read", secrets)],
     },
-    sandbox: confined ? sandbox : { enabled: false },
+    sandbox: { enabled: false },
+  };
+}
+
+function confinedSettings(setting: HostSetting, policy: SandboxPolicy, mode: string): unknown {
+  const { readable, writable, readOnly, hidden } = policy;
+  const own = ownSettings(setting.env);
+  const { allow, deny } = basicRules(setting, mode);
+  const isWorking = WORKING_MODES.includes(mode);
+  const withheld = [...Object.keys(setting.env), ...own.variables, "CLAUDE_CODE_MESSAGING_TOKEN"]
+    .filter((name) => /^[A-Za-z_]\w*$/.test(name) && !SET_BY_SANDBOX.test(name))
+    .filter((name) => !policy.inherited.includes(name));
+  const isLinux = Deno.build.os === "linux";
+  const closed = isLinux ? ["/"] : [userHome(setting.env), "/Users", "/Volumes"];
+  return {
+    ...own.general,
+    disableAllHooks: true,
+    // What a job remembers would be loaded into the person's own sessions in that folder.
+    autoMemoryEnabled: false,
+    permissions: {
+      // The file tools ask about any other path, and we refuse. In `auto` a model would answer.
+      blockReadsOutsideWorkingDirectories: mode === "auto",
+      allow: [...allow, ...own.allowedCommands, ...rules("Read", [...readable, ...writable])]
+        .concat(isWorking ? rules("Edit", writable) : []),
+      deny: [...deny, ...own.deniedTools, ...rules("Read", hidden), ...rules("Edit", readOnly)],
+    },
+    sandbox: {
+      enabled: true,
+      failIfUnavailable: true,
+      allowUnsandboxedCommands: false,
+      autoAllowBashIfSandboxed: isWorking,
+      filesystem: {
+        denyRead: [...readable.includes("/") ? [] : closed, ...hidden, ...own.unreadable],
+        allowRead: readable,
+        allowWrite: writable,
+        denyWrite: readOnly,
+      },
+      network: {
+        allowedDomains: policy.hosts,
+        allowLocalBinding: true,
+        allowAllUnixSockets: policy.unixSockets,
+        allowUnixSockets: [policy.temporary],
+      },
+      credentials: { envVars: [...new Set(withheld)].map((name) => ({ name, mode: "deny" })) },
+    },
   };
 }
 
 export const checkClaudeSandbox: Runner["check"] = async (setting) => {
   const { env, directory, confinement } = setting;
-  const bypass = permissionMode(env) === "bypassPermissions";
-  if (bypass && Deno.uid() === 0 && env.IS_SANDBOX !== "1") {
+  ownServers(setting);
+  if (skipsPermissions(env) && Deno.uid() === 0 && env.IS_SANDBOX !== "1") {
     throw usageError(
       "Claude Code refuses bypassPermissions as root.",
       `Listen as another user, or unset ${MODE_VARIABLE} and pass --no-sandbox.`,
     );
   }
-  if (bypass || !confinement.sandbox) return;
+  if (!confinement.sandbox) return;
+  ownSettings(env);
   if (isWindows) throw sandboxUnavailable("Claude Code has no sandbox on Windows", "Use WSL 2");
   if (Deno.build.os !== "linux") return;
   const missing = ["bwrap", "socat"].filter((name) => !findProgram(name, env, directory));
@@ -88,16 +160,27 @@ export const checkClaudeSandbox: Runner["check"] = async (setting) => {
   await trySandbox(["bwrap", ...isolation, "/bin/sh", "-c", ":"], setting);
 };
 
-export async function claudeSandbox(
-  request: HostSetting,
-): Promise<{ mode: string; settings: unknown; env: Env }> {
-  const { env } = request;
-  const mode = permissionMode(env);
-  const confined = request.confinement.sandbox && mode !== "bypassPermissions";
-  const access = accessFor(request, [join(configFolder(env), ".credentials.json")]);
+/** `sources` are the settings files that Claude Code may load besides. */
+export function claudeSandbox(
+  setting: HostSetting,
+): { mode: string; sources: string; settings: unknown; env: Env } {
+  const mode = permissionMode(setting.env);
+  if (!setting.policy) {
+    return { mode, sources: "user", settings: openSettings(setting, mode), env: {} };
+  }
+  // Claude Code's own temporary files are otherwise shared by all of the person's sessions. The
+  // sandbox must see them, as its proxy is reached there, but not the socket that takes messages.
+  const temporary = join(setting.scratch, "cc");
+  const inbox = join(temporary, "cc-socks");
+  makePrivateDirectory(inbox);
+  const closed = hiding(setting.policy, [inbox, ...credentialFiles(setting.env)]);
+  const policy = protecting(closed, setting, PROTECTED);
+  const script = join(hostFolder(setting.scratch), "startup.sh");
+  writeAtomic(script, startupScript(policy), { durable: false });
   return {
     mode,
-    settings: settingsFor(request, access, { mode, confined }),
-    env: confined ? { ...access.env, ...await ignorePlaceholders(request) } : {},
+    sources: "",
+    settings: confinedSettings(setting, policy, mode),
+    env: { CLAUDE_ENV_FILE: script, TMPDIR: temporary, CLAUDE_CODE_TMPDIR: temporary },
   };
 }

@@ -9,6 +9,7 @@
  */
 
 import { foldersDownTo } from "../../lib/git.ts";
+import { allowedServers } from "../runner/confinement.ts";
 import { briefing, instructionFiles } from "../runner/instructions.ts";
 import type { HostSetting, Runner, RunRequest } from "../runner/runner.ts";
 import { requireHost, sweepAfter, trySandbox } from "../runner/sandbox.ts";
@@ -24,20 +25,21 @@ const OLDEST = "0.140.0";
 
 /** The flags that give Codex a job's sandbox and server. */
 function overrides(setting: HostSetting): string[] {
-  const { env, directory, relay, confinement } = setting;
+  const { env, directory, relay, confinement, policy } = setting;
   const others = serversIn(codexHome(env)).map(([name]) => name);
   const settings = {
     // An ask must reach us, to be refused and shown. Codex's own reviewer might allow it.
-    approval_policy: confinement.sandbox ? "on-request" : "never",
+    approval_policy: policy ? "on-request" : "never",
     approvals_reviewer: "user",
     // Retrying without end would hold the subject for as long as the model cannot be reached.
     features: each(["hooks", "plugins", "apps", "unbounded_connection_retries"], false),
     projects: each(foldersDownTo(directory), { trust_level: "untrusted" }),
     mcp_servers: {
       ...each(others, { enabled: false }),
+      ...each(confinement.servers, { enabled: true, default_tools_approval_mode: "approve" }),
       [JOB_SERVER]: jobServer(relay, env),
     },
-    ...confinement.sandbox ? sandboxSettings(setting) : { sandbox_mode: "danger-full-access" },
+    ...policy ? sandboxSettings(setting, policy) : { sandbox_mode: "danger-full-access" },
   };
   return Object.entries(settings).flatMap(([key, value]) => ["-c", `${key}=${inlineToml(value)}`]);
 }
@@ -59,7 +61,8 @@ export const codexRunner: Runner = {
 
   async check(setting) {
     const program = requireHost("codex", setting, NPM_PACKAGE);
-    serversIn(codexHome(setting.env));
+    const servers = serversIn(codexHome(setting.env));
+    allowedServers(setting.confinement, Object.fromEntries(servers), "codex mcp add");
     const trial = [program, "sandbox", "--", program, "--version"];
     await requireVersion(
       { program, label: codex.label, npmPackage: NPM_PACKAGE, oldest: OLDEST },
@@ -70,7 +73,7 @@ export const codexRunner: Runner = {
 
   start: (request) =>
     new Session(request, (held) => {
-      if (request.confinement.sandbox) held.use(sweepAfter(request));
+      if (request.policy) held.use(sweepAfter(request));
       const argv = ["codex", "app-server", ...overrides(request)];
       return {
         prompt: message(request),

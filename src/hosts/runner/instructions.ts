@@ -27,7 +27,7 @@ export function instructionFiles(directory: string, names: readonly string[]): s
 /** The agent's context, then the repository's instructions. */
 export function briefing(contextFile: string, files: readonly string[]): string {
   const sections = files.map((path) =>
-    `# The repository's instructions, from ${path}\n\n${clip(readText(path) ?? "", LONGEST)}`
+    `# Instructions from ${path}\n\n${clip(readText(path) ?? "", LONGEST)}`
   );
   return [readText(contextFile) ?? "", ...sections].map((text) => text.trim()).join("\n\n");
 }

@@ -7,17 +7,9 @@
  */
 
 import type { Env } from "../../lib/env.ts";
+import type { Confinement } from "./confinement.ts";
 import type { Denial } from "./denial.ts";
-
-/** What a job's shell may do. */
-export interface Confinement {
-  /** `false` only when the user has opted out. */
-  readonly sandbox: boolean;
-  /** The network hosts that it may reach. */
-  readonly allowedHosts: readonly string[];
-  /** Real paths that it may write to besides its directory, such as a package cache. */
-  readonly allowedFolders?: readonly string[];
-}
+import type { SandboxPolicy } from "./sandbox.ts";
 
 /** What a sandbox must allow and forbid for a job to work in its directory. All are real paths. */
 export interface DirectoryAccess {
@@ -60,7 +52,8 @@ export interface HostSetting {
   /** Holds the agent's context, for the system prompt. */
   readonly contextFile: string;
   readonly directory: string;
-  readonly directoryAccess: DirectoryAccess;
+  /** Absent when the user has opted out of the sandbox. */
+  readonly policy: SandboxPolicy | undefined;
   /** The client's home, which the model must not be able to read. */
   readonly home: string;
   /** A private folder that is deleted after the job. It holds the event and context files. */
@@ -68,7 +61,7 @@ export interface HostSetting {
   /** The job's variables. They hold no Papaya token. */
   readonly env: Env;
   readonly confinement: Confinement;
-  /** The only MCP server that the job may load, under the name `papaya`. */
+  /** The MCP server that every job loads, under the name `papaya`. */
   readonly relay: McpServerEntry;
 }
 
@@ -88,9 +81,9 @@ export interface RunRequest extends HostSetting {
   onConversation(id: string): void;
   onProgress(progress: Progress): void;
   /** The host asked for a permission, and was refused. */
-  onDenial?(denial: Denial): void;
+  onDenial(denial: Denial): void;
   /** Every shell command that ends, with its text, and every file tool that fails, with its path. */
-  onToolOutput?(call: { input: string; output: string }): void;
+  onToolOutput(call: { input: string; output: string }): void;
 }
 
 /** The job alone met these, and may go on in a moment. */
@@ -134,6 +127,8 @@ export interface Runner {
   readonly name: string;
   /** Whether the host knows what a run costs, and so obeys `maxCostUsd`. */
   readonly measuresCost: boolean;
+  /** Whether the person has turned the sandbox off in some way that is this host's own. */
+  optsOut?(env: Env): boolean;
   /** Throws a `UserError` for whatever would fail every job: no program, an old one, no sandbox. */
   check(setting: { env: Env; directory: string; confinement: Confinement }): Promise<void>;
   start(request: RunRequest): HostRun;

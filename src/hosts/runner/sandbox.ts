@@ -1,55 +1,87 @@
 /**
- * What a job's shell may touch, whichever host's sandbox enforces it.
+ * What a job may touch, whichever host's sandbox enforces it.
  *
  * @module
  */
 
 import { join } from "pathe";
-import { existingPath } from "../../lib/paths.ts";
+import { quote } from "shlex";
 import type { Env } from "../../lib/env.ts";
 import { UserError } from "../../lib/errors.ts";
-import { exists, makePrivateDirectory, remove } from "../../lib/files.ts";
+import { exists, remove } from "../../lib/files.ts";
 import { findCheckout } from "../../lib/git.ts";
-import { findProgram, userHome } from "../../lib/platform.ts";
+import { existingPath, isInside } from "../../lib/paths.ts";
+import { findProgram } from "../../lib/platform.ts";
 import { capture } from "../../lib/process.ts";
 import { oneLine } from "../../lib/text.ts";
-import type { HostSetting, RunRequest } from "./runner.ts";
+import type { Denial } from "./denial.ts";
 
-export interface Access {
-  writable: string[];
+/** All that a job may do. Every path is a real one. */
+export interface SandboxPolicy {
+  readonly readable: readonly string[];
+  readonly writable: readonly string[];
   /** Exceptions inside `writable`. */
-  readOnly: string[];
-  hidden: string[];
-  /** A folder for the job's temporary files, among `writable`. */
-  temporary: string;
-  /** Moves the caches without which common tools fail to where they can be written. */
-  env: Record<string, string>;
+  readonly readOnly: readonly string[];
+  /** Exceptions inside `readable` and `writable`. It always has the job's `hostFolder`. */
+  readonly hidden: readonly string[];
+  readonly hosts: readonly string[];
+  /** Whether it may open Unix sockets, which is so when none of the machine's is within reach. */
+  readonly unixSockets: boolean;
+  /** Among `writable`. */
+  readonly temporary: string;
+  /** The names of the host's variables that its shell gets too. */
+  readonly inherited: readonly string[];
+  /** For the shell alone: they name places that the job can write, and the host is not confined. */
+  readonly variables: Readonly<Record<string, string>>;
+  /** Lines of shell to run before each command, inside the sandbox. */
+  readonly startup: readonly string[];
 }
 
-/** `secrets` are the host's own credential files. */
-export function accessFor(request: HostSetting, secrets: string[]): Access {
-  const { directoryAccess, home, env, scratch, confinement } = request;
-  const temporary = join(scratch, "tmp");
-  makePrivateDirectory(temporary);
-  const caches = ["npm_config_cache", "YARN_CACHE_FOLDER", "UV_CACHE_DIR", "GOCACHE"]
-    .filter((name) => !env[name]).map((name) => [name, join(temporary, name)]);
-  const homes = [home, join(userHome(env), ".papaya-agent")];
-  return {
-    writable: [
-      ...new Set([...directoryAccess.writable, temporary, ...confinement.allowedFolders ?? []]),
-    ],
-    readOnly: [...directoryAccess.readOnly],
-    hidden: [...new Set([...homes, ...secrets].flatMap((path) => existingPath(path) ?? []))],
-    temporary,
-    env: Object.fromEntries(caches),
-  };
+/** Where in a job's scratch folder a host's own settings go. They may hold secrets. */
+export function hostFolder(scratch: string): string {
+  return join(scratch, "host");
+}
+
+export function isWithin(path: string, folders: readonly string[]): boolean {
+  return folders.some((folder) => isInside(path, folder));
+}
+
+/** The policy with those of `secrets` hidden too that it would let a job reach. */
+export function hiding(policy: SandboxPolicy, secrets: readonly string[]): SandboxPolicy {
+  const open = [...policy.readable, ...policy.writable];
+  const exposed = secrets.flatMap((path) => existingPath(path) ?? [])
+    .filter((path) => isWithin(path, open) && !isWithin(path, policy.hidden));
+  return { ...policy, hidden: [...new Set([...policy.hidden, ...exposed])] };
+}
+
+/** What a host's shell reads before each command. Its own additions to `PATH` stay, at the end. */
+export function startupScript({ variables, startup }: SandboxPolicy): string {
+  const exports = Object.entries(variables).map(([name, value]) =>
+    `export ${name}=${quote(value)}${name === "PATH" ? ':"$PATH"' : ""}`
+  );
+  return [...exports, ...startup, ""].join("\n");
+}
+
+/** `variables`, with more of the settings that git takes from the environment. */
+export function withGitSettings(
+  variables: SandboxPolicy["variables"],
+  settings: readonly (readonly [key: string, value: string])[],
+): SandboxPolicy["variables"] {
+  let count = Number(variables.GIT_CONFIG_COUNT) || 0;
+  const pairs = settings.flatMap(([key, value]) => [
+    [`GIT_CONFIG_KEY_${count}`, key],
+    [`GIT_CONFIG_VALUE_${count++}`, value],
+  ]);
+  return { ...variables, ...Object.fromEntries(pairs), GIT_CONFIG_COUNT: String(count) };
 }
 
 /**
  * A sandbox can guard only files that exist. These two would redirect git's settings, so any that
  * a job creates are deleted when the result is disposed of.
  */
-export function sweepAfter({ directory, onProgress }: RunRequest): Disposable {
+export function sweepAfter(
+  { directory, onDenial }: { directory: string; onDenial(denial: Denial): void },
+): Disposable {
   const checkout = findCheckout(directory);
   const absent = (checkout ? [checkout.commonDir, checkout.gitDir] : [])
     .flatMap((folder) => [join(folder, "commondir"), join(folder, "config.worktree")])
@@ -58,7 +90,7 @@ export function sweepAfter({ directory, onProgress }: RunRequest): Disposable {
     [Symbol.dispose]() {
       for (const path of absent.filter(exists)) {
         remove(path);
-        onProgress({ text: `Removed ${path}, which a job may not create.` });
+        onDenial({ kind: "write", target: path });
       }
     },
   };

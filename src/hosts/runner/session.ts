@@ -163,8 +163,8 @@ export class Session implements HostRun {
       request.onConversation(news.conversation);
     }
     if (news.progress) request.onProgress(news.progress);
-    if (news.denial) request.onDenial?.(news.denial);
-    if (news.toolOutput) request.onToolOutput?.(news.toolOutput);
+    if (news.denial) request.onDenial(news.denial);
+    if (news.toolOutput) request.onToolOutput(news.toolOutput);
     if (news.receipt) this.#messages.find(({ id }) => id === news.receipt)?.settle(true);
     seen.acted ||= news.acted ?? false;
     seen.said = news.said ?? seen.said;

@@ -6,6 +6,7 @@
 
 import type { JobResult, Work } from "../../jobs/job.ts";
 import { JOBS_KEPT } from "../../jobs/logs/log.ts";
+import type { ExplainedDenial } from "../../jobs/sandbox/denials.ts";
 import { redact } from "../../lib/redact.ts";
 import { oneLine } from "../../lib/text.ts";
 import { type PapayaEvent, textAt, triggerTextOf } from "../../papaya/events.ts";
@@ -24,6 +25,7 @@ export interface Run extends Work {
   readonly costUsd: number | null;
   readonly directory: string | null;
   readonly conversation: string | null;
+  readonly denials: readonly ExplainedDenial[];
 }
 
 const CONVERSATIONS_KEPT = 2000;
@@ -65,9 +67,10 @@ export class History {
   ): void {
     this.#db.run(
       `UPDATE runs SET ended_at = started_at + ?, outcome = ?, detail = ?, exit_code = ?,
-       cost_usd = ?, directory = ?, conversation = coalesce(?, conversation) WHERE id = ?`,
+       cost_usd = ?, directory = ?, conversation = coalesce(?, conversation), denials = ?
+       WHERE id = ?`,
       ...[tookMs, outcome, oneLine(redact(detail), 500), result.exitCode, result.costUsd],
-      ...[result.directory, result.conversation, run],
+      ...[result.directory, result.conversation, JSON.stringify(result.denials ?? []), run],
     );
     this.#db.run(
       "DELETE FROM runs WHERE id <= (SELECT max(id) FROM runs) - ? AND outcome IS NOT NULL",
@@ -99,11 +102,11 @@ export class History {
 
   /** Newest first. */
   recent(): Run[] {
-    return this.#db.all(
+    return this.#db.all<Run & { denials: string }>(
       `SELECT job_id AS jobId, subject, kind, title, worker, started_at AS startedAt,
        ended_at AS endedAt, outcome, detail, exit_code AS exitCode, cost_usd AS costUsd, directory,
-       conversation FROM runs ORDER BY id DESC`,
-    );
+       conversation, denials FROM runs ORDER BY id DESC`,
+    ).map((run) => ({ ...run, denials: JSON.parse(run.denials) }));
   }
 
   conversation(subject: string, worker: string): string | undefined {

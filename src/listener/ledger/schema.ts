@@ -82,4 +82,5 @@ const KEPT_LEASES = `
 export const MIGRATIONS: Migration[] = [
   FIRST_TABLES,
   KEPT_LEASES,
+  "ALTER TABLE runs ADD COLUMN denials TEXT NOT NULL DEFAULT '[]'",
 ];

@@ -7,6 +7,7 @@
  * @module
  */
 
+import type { Confinement } from "../../hosts/runner/confinement.ts";
 import type { JobResult, JobSpec } from "../../jobs/job.ts";
 import type { WatchdogEvent } from "../../jobs/watchdog.ts";
 import type { UnusableEvent } from "../../papaya/event_page.ts";
@@ -28,6 +29,7 @@ export type Request =
 
 export type ListenerEvent =
   | { type: "listening"; agent: string; program: string; directory: string; worktrees?: string }
+  | { type: "confined"; confinement: Confinement }
   | { type: "listening_for_jobs"; agents: string[] }
   | { type: "polls_too_seldom"; pollMs: number }
   | { type: "signal"; effect: "draining" | "stopping" | "suspend_refused" }

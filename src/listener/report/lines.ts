@@ -4,6 +4,7 @@
  * @module
  */
 
+import { reachLine } from "../../jobs/sandbox/account.ts";
 import type { JobResult, JobSpec } from "../../jobs/job.ts";
 import { messageOf } from "../../lib/errors.ts";
 import { counted, duration, oneLine } from "../../lib/text.ts";
@@ -80,6 +81,8 @@ export function linesOf(news: ListenerEvent): Line[] {
         ...worktrees ? one("info", `each subject gets a git worktree in ${worktrees}`) : [],
       ];
     }
+    case "confined":
+      return one(news.confinement.sandbox ? "info" : "warning", reachLine(news.confinement));
     case "listening_for_jobs":
       return one("info", `listening for dispatched jobs as @${news.agents.join(", @")}`);
     case "polls_too_seldom":

@@ -22,6 +22,8 @@ export interface ToolCall {
 
 export interface Extension {
   readonly tools: readonly LocalTool[];
+  /** Masked in every call. */
+  readonly secrets?: readonly string[];
   /** Added to the server's instructions. */
   instructions?(): string;
   /** Told of each call, before anything is done about it. */

@@ -11,6 +11,7 @@ import type { ContextSource } from "../../agent/context_source.ts";
 import { writeNote } from "../../jobs/files.ts";
 import { type Env, variable } from "../../lib/env.ts";
 import { UserError } from "../../lib/errors.ts";
+import { knownSecrets } from "../../lib/redact.ts";
 import { oneLine } from "../../lib/text.ts";
 import { defineTool, optional } from "../../lib/tool.ts";
 import { textAt } from "../../papaya/events.ts";
@@ -36,6 +37,7 @@ export function jobExtension(connection: Connection, context: ContextSource, env
   const closing = finishFile && eventFile ? jobClosing(finishFile, eventFile, context) : undefined;
   return {
     tools: [closing?.tool ?? [], declineFile ? declineTool(declineFile) : []].flat(),
+    secrets: knownSecrets(env),
     observe: closing?.observe,
     leaseId: ({ input }) => textAt(input, "session_id") ?? variable(env, "PAPAYA_SESSION_ID"),
   };

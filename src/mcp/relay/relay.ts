@@ -10,6 +10,7 @@ import { HandshakeCache } from "../../home/handshake_cache.ts";
 import { logHook } from "../../home/hook_log.ts";
 import type { Clock } from "../../lib/clock.ts";
 import { isRecord } from "../../lib/json.ts";
+import { maskSecrets } from "../../lib/redact.ts";
 import { textAt } from "../../papaya/events.ts";
 import { explained } from "../upstream/failures.ts";
 import {
@@ -156,6 +157,8 @@ export class Relay {
       const denial = await context.denial("tools/call", call.name, input);
       if (denial) return resultText(request, toolResult(denial, { isError: true }));
     }
+    const masked = maskedCall(request, extension.secrets ?? []);
+    if (masked) [request, call] = [masked, toolCallIn(masked)];
     if (local) return await answerLocally(local, request, signal);
 
     if (takesLeaseId(call.name)) {
@@ -191,6 +194,16 @@ export class Relay {
   #log(error: unknown): void {
     logHook(this.#options.connection.home, "passthrough", explained(error));
   }
+}
+
+/** The call with `secrets` masked in its texts, if it holds any. */
+function maskedCall(request: Request, secrets: readonly string[]): Request | undefined {
+  if (!secrets.some((secret) => request.text.includes(secret))) return undefined;
+  const mask = (_: string, value: unknown): unknown =>
+    typeof value === "string" ? maskSecrets(value, secrets) : value;
+  const params = exactly(request, "params");
+  const input = JSON.parse(JSON.stringify(params.arguments ?? {}, mask));
+  return withParams(request, { ...params, arguments: input });
 }
 
 function toolCallIn({ params }: Request): ToolCall {

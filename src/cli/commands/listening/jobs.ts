@@ -35,6 +35,7 @@ export const jobs = defineCommand({
           cost_usd: run.costUsd,
           directory: run.directory,
           conversation: run.conversation,
+          denials: run.denials.map(({ kind, target, flag = null }) => ({ kind, target, flag })),
           reopen: reopenLine(run) ?? null,
         })
       ));
@@ -55,7 +56,8 @@ export const jobs = defineCommand({
       header!,
       ...runs.flatMap((run, index) => {
         const why = run.outcome === "succeeded" ? undefined : run.detail;
-        const notes = [run.title, why, reopenLine(run)].filter((note) => !!note);
+        const denials = run.denials.map(({ text }) => text);
+        const notes = [run.title, why, ...denials, reopenLine(run)].filter((note) => !!note);
         return [rows[index]!, ...notes.map((note) => `  ${oneLine(note!)}`)];
       }),
     ]);

@@ -1,0 +1,80 @@
+/**
+ * What a job takes from the person's own Claude Code settings.
+ *
+ * Claude Code adds up the lists of all its settings files, so what the person allowed for their own
+ * sessions would widen every job's sandbox. A job gets a copy without those.
+ *
+ * @module
+ */
+
+import { join } from "pathe";
+import { type Env, variable } from "../../lib/env.ts";
+import { UserError } from "../../lib/errors.ts";
+import { exists, readText } from "../../lib/files.ts";
+import { isRecord, tryParse } from "../../lib/json.ts";
+import { userHome } from "../../lib/platform.ts";
+import { allowedServers } from "../runner/confinement.ts";
+import type { HostSetting } from "../runner/runner.ts";
+import { configFolder } from "./install.ts";
+
+type Table = Record<string, unknown>;
+
+/** Each of these widens the sandbox, or runs a program outside it on the job's files. */
+const DROPPED = ["permissions", "sandbox", "hooks", "enabledPlugins", "statusLine"];
+
+const tableOf = (value: unknown): Table => isRecord(value) ? value : {};
+const textsOf = (value: unknown): string[] =>
+  Array.isArray(value) ? value.filter((text) => typeof text === "string") : [];
+
+function readTable(path: string): Table {
+  const table = tryParse(readText(path)?.trim() || "{}");
+  if (isRecord(table)) return table;
+  throw new UserError(`${path} is not a JSON object.`, {
+    hint: "Correct that file.",
+    code: "cannot_start",
+  });
+}
+
+function stateFile(env: Env): string {
+  return join(variable(env, "CLAUDE_CONFIG_DIR") ?? userHome(env), ".claude.json");
+}
+
+/** The files that can hold the person's sign-in. */
+export function credentialFiles(env: Env): string[] {
+  const folder = configFolder(env);
+  return [join(folder, ".credentials.json"), join(folder, "settings.json"), stateFile(env)];
+}
+
+export interface OwnSettings {
+  /** The model, the provider and the like. */
+  readonly general: Table;
+  /** The names of the variables that they set. */
+  readonly variables: string[];
+  /** Commands that need no approval. They still run in the sandbox. */
+  readonly allowedCommands: string[];
+  readonly deniedTools: string[];
+  readonly unreadable: string[];
+}
+
+export function ownSettings(env: Env): OwnSettings {
+  const all = readTable(join(configFolder(env), "settings.json"));
+  const permissions = tableOf(all.permissions);
+  return {
+    general: Object.fromEntries(Object.entries(all).filter(([key]) => !DROPPED.includes(key))),
+    variables: Object.keys(tableOf(all.env)),
+    allowedCommands: textsOf(permissions.allow).filter((rule) => /^Bash\b/.test(rule)),
+    // Nobody is there to ask.
+    deniedTools: [...textsOf(permissions.deny), ...textsOf(permissions.ask)],
+    unreadable: textsOf(tableOf(tableOf(all.sandbox).filesystem).denyRead),
+  };
+}
+
+export function ownInstructions(env: Env): string[] {
+  return [join(configFolder(env), "CLAUDE.md")].filter(exists);
+}
+
+/** The servers that `--allow-mcp` names. */
+export function ownServers({ env, confinement }: Pick<HostSetting, "env" | "confinement">): Table {
+  const own = confinement.servers.length ? tableOf(readTable(stateFile(env)).mcpServers) : {};
+  return allowedServers(confinement, own, "claude mcp add --scope user");
+}

@@ -1,0 +1,166 @@
+/**
+ * Warms a job's caches from the person's.
+ *
+ * The job gets folders of its own, filled with links to what the person has, which it can only
+ * read. So it builds offline and at once, and nothing that it adds reaches the person.
+ *
+ * @module
+ */
+
+import { pathToFileURL } from "node:url";
+import { join } from "pathe";
+import { sleep, systemClock } from "../../lib/clock.ts";
+import type { Env } from "../../lib/env.ts";
+import { readText } from "../../lib/files.ts";
+import { existingPath } from "../../lib/paths.ts";
+import { entriesOf, entryAt, makeFolder, overlay } from "./folders.ts";
+import type { ProjectFiles } from "./project.ts";
+import { toolFolder } from "./toolchains.ts";
+
+const CACHES = Deno.build.os === "darwin" ? "Library/Caches" : ".cache";
+
+export interface CacheSetting {
+  /** The person's variables. */
+  readonly env: Env;
+  readonly jobHome: string;
+  readonly project: ProjectFiles;
+  /** Whether the job may reach any host. */
+  readonly online: boolean;
+}
+
+export interface WarmCaches {
+  readonly readable: string[];
+  readonly variables: Record<string, string>;
+}
+
+/** What to do with an entry, given its path within the cache. */
+type Rule = (way: string, isFolder: boolean) => "link" | "copy" | "enter" | "skip";
+
+const linkAtDepth = (depth: number): Rule => (way, isFolder) =>
+  way.split("/").length >= depth ? "link" : isFolder ? "enter" : "skip";
+
+/** Adds to `target`, a true folder, what it lacks of `source`. */
+async function seed(source: string, target: string, rule: Rule, way = ""): Promise<void> {
+  const theirs = entriesOf(source);
+  const ours = new Map(entriesOf(target).map((entry) => [entry.name, entry]));
+  for (const { name, isDirectory, isFile } of theirs) {
+    const [from, to] = [`${source}/${name}`, `${target}/${name}`];
+    const action = rule(way + name, isDirectory);
+    const isNew = !ours.delete(name);
+    if (action === "enter") await seed(from, makeFolder(target, name), rule, `${way}${name}/`);
+    else if (isNew && action === "copy" && isFile) await Deno.copyFile(from, to).catch(() => {});
+    else if (isNew && action !== "skip") Deno.symlinkSync(from, to);
+  }
+  // A link to what the person's tool has since dropped would keep the job's from storing it again.
+  for (const { name, isSymlink } of ours.values()) {
+    if (isSymlink && !existingPath(join(target, name))) Deno.removeSync(join(target, name));
+  }
+  // A large cache must not hold up the renewal of leases.
+  if (theirs.length > 20) await sleep(systemClock, 0);
+}
+
+/** Seeds `way` in the job's home from `folder`, and returns what the job must be able to read. */
+async function share(folder: string, jobHome: string, way: string, rule: Rule): Promise<string[]> {
+  const source = existingPath(folder);
+  if (source) await seed(source, makeFolder(jobHome, way), rule);
+  return source ? [source] : [];
+}
+
+async function go({ env, jobHome, online }: CacheSetting): Promise<WarmCaches> {
+  const builds = `${CACHES}/go-build`;
+  const readable = await share(toolFolder(env, builds, "GOCACHE"), jobHome, builds, linkAtDepth(2));
+  const workspace = toolFolder({ ...env, GOPATH: env.GOPATH?.split(":")[0] }, "go", "GOPATH");
+  const modules = existingPath(env.GOMODCACHE || join(workspace, "pkg/mod"));
+  if (!modules) return { readable, variables: {} };
+  // A module's path is part of its build's key, so it moves only for a job that could download.
+  const downloads = pathToFileURL(join(modules, "cache/download"));
+  const proxy = env.GOPROXY?.includes("@") ? undefined : env.GOPROXY;
+  return {
+    readable: [...readable, modules],
+    variables: online
+      ? { GOPROXY: `${downloads},${proxy || "https://proxy.golang.org,direct"}` }
+      : { GOMODCACHE: modules },
+  };
+}
+
+async function cargo({ env, jobHome }: CacheSetting): Promise<WarmCaches> {
+  const parts: Record<string, Rule> = {
+    // Cargo rewrites an index's files in place.
+    "registry/index": (way, isFolder) =>
+      way.endsWith("/.git") ? "link" : isFolder ? "enter" : "copy",
+    "registry/cache": linkAtDepth(2),
+    "registry/src": linkAtDepth(2),
+    "git/db": linkAtDepth(1),
+    "git/checkouts": linkAtDepth(2),
+  };
+  const theirs = toolFolder(env, ".cargo", "CARGO_HOME");
+  const readable = [];
+  for (const [part, rule] of Object.entries(parts)) {
+    readable.push(...await share(join(theirs, part), jobHome, `.cargo/${part}`, rule));
+  }
+  return { readable, variables: {} };
+}
+
+async function maven({ env, jobHome }: CacheSetting): Promise<WarmCaches> {
+  const settings = readText(toolFolder(env, ".m2/settings.xml", ""))?.replace(/<!--.*?-->/gs, "");
+  const chosen = /<localRepository>\s*(\/[^<]*?)\s*</.exec(settings ?? "")?.[1];
+  const rule: Rule = (way, isFolder) => {
+    if (isFolder) return "enter";
+    // Without the record of its origin, an artifact serves whichever mirror the person uses.
+    if (/(_remote\.repositories|\.lastUpdated|\.sha1|\.md5|\.lock)$/.test(way)) return "skip";
+    return /-SNAPSHOT\/|\.(xml|properties)$/.test(way) ? "copy" : "link";
+  };
+  const theirs = chosen ?? toolFolder(env, ".m2/repository", "");
+  return { readable: await share(theirs, jobHome, ".m2/repository", rule), variables: {} };
+}
+
+/** npm's cache is too large to link whole, but it finds a locked package by its hash alone. */
+function npm({ env, jobHome, project }: CacheSetting): WarmCaches {
+  const content = "_cacache/content-v2/sha512";
+  const theirs = existingPath(join(toolFolder(env, ".npm", "npm_config_cache"), content));
+  if (!theirs) return { readable: [], variables: {} };
+  for (const lockfile of project("package-lock.json")) {
+    for (const [, hash] of (readText(lockfile) ?? "").matchAll(/"sha512-([\w+/]{86}==)"/g)) {
+      const hex = Uint8Array.from(atob(hash!), (byte) => byte.charCodeAt(0)).toHex();
+      const way = `${hex.slice(0, 2)}/${hex.slice(2, 4)}/${hex.slice(4)}`;
+      if (entryAt(join(theirs, way))) overlay(jobHome, `.npm/${content}/${way}`, join(theirs, way));
+    }
+  }
+  return { readable: [theirs], variables: {} };
+}
+
+async function python({ env, jobHome, online }: CacheSetting): Promise<WarmCaches> {
+  const files: Rule = (way, isFolder) =>
+    way.endsWith(".lock") ? "skip" : isFolder && !way.endsWith("/src") ? "enter" : "link";
+  const uv = toolFolder(env, ".cache/uv", "UV_CACHE_DIR");
+  const readable = [];
+  for (const { name } of entriesOf(uv)) {
+    if (!/^(archive|wheels|simple|sdists)-v\d+$/.test(name)) continue;
+    const rule = name.startsWith("archive") ? linkAtDepth(1) : files;
+    readable.push(...await share(join(uv, name), jobHome, `.cache/uv/${name}`, rule));
+  }
+  const wheels = join(toolFolder(env, `${CACHES}/pip`, "PIP_CACHE_DIR"), "wheels");
+  readable.push(...await share(wheels, jobHome, `${CACHES}/pip/wheels`, files));
+  // uv asks its index before it believes its cache, unless it is told not to.
+  return { readable, variables: { UV_LINK_MODE: "copy", ...!online && { UV_OFFLINE: "1" } } };
+}
+
+/** The files that show a project to use a tool, and what warms that tool. */
+const TOOLS: [string[], (setting: CacheSetting) => WarmCaches | Promise<WarmCaches>][] = [
+  [["go.mod"], go],
+  [["Cargo.toml"], cargo],
+  [["pom.xml"], maven],
+  [["package-lock.json"], npm],
+  [["pyproject.toml", "requirements.txt", "setup.py"], python],
+];
+
+export async function warmCaches(setting: CacheSetting): Promise<WarmCaches> {
+  const warm: WarmCaches = { readable: [], variables: {} };
+  for (const [markers, warmUp] of TOOLS) {
+    if (setting.project(...markers).length === 0) continue;
+    const { readable, variables } = await warmUp(setting);
+    warm.readable.push(...readable);
+    Object.assign(warm.variables, variables);
+  }
+  return warm;
+}

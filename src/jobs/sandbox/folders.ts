@@ -1,0 +1,61 @@
+/**
+ * Reading and filling folders that an earlier job could write in.
+ *
+ * We are outside the sandbox, so nothing here follows a link that it finds on its way.
+ *
+ * @module
+ */
+
+import { basename, dirname, join } from "pathe";
+import { ifExists, remove } from "../../lib/files.ts";
+
+/** What lies in `folder`. One that is missing or closed to us holds nothing. */
+export function entriesOf(folder: string): Deno.DirEntry[] {
+  try {
+    return [...Deno.readDirSync(folder)];
+  } catch {
+    return [];
+  }
+}
+
+export function entryAt(path: string): Deno.FileInfo | undefined {
+  return ifExists(() => Deno.lstatSync(path));
+}
+
+/** Makes each step from `root` down `way` a true folder, and returns the last. */
+export function makeFolder(root: string, way: string): string {
+  return way.split("/").reduce((parent, name) => {
+    const folder = join(parent, name);
+    const entry = entryAt(folder);
+    if (!entry?.isDirectory) {
+      remove(folder);
+      Deno.mkdirSync(folder, { mode: 0o700 });
+    } else if (((entry.mode ?? 0o700) & 0o700) !== 0o700) Deno.chmodSync(folder, 0o700);
+    return folder;
+  }, root);
+}
+
+/** Go makes its modules' folders read-only, which stops a plain removal. */
+export function removeTree(path: string): void {
+  try {
+    remove(path);
+  } catch {
+    Deno.chmodSync(path, 0o700);
+    for (const { name } of entriesOf(path)) removeTree(join(path, name));
+    remove(path);
+  }
+}
+
+/** Clears the place at `way` below `root` for something new, and returns its path. */
+export function vacate(root: string, way: string): string {
+  const path = join(makeFolder(root, dirname(way)), basename(way));
+  removeTree(path);
+  return path;
+}
+
+/** Shows `source` at `way` below `root`. Where a folder is there already, it gains what it lacks. */
+export function overlay(root: string, way: string, source: string): void {
+  const path = join(makeFolder(root, dirname(way)), basename(way));
+  if (!entryAt(path)?.isDirectory) return Deno.symlinkSync(source, vacate(root, way));
+  for (const { name } of entriesOf(source)) overlay(path, name, join(source, name));
+}

@@ -1,0 +1,60 @@
+/**
+ * The folder that a job's shell has as `HOME`, where tools put whatever they like.
+ *
+ * Each directory that jobs work in has its own. A follow-up so finds its caches as it left them,
+ * while no job can reach another subject's, or the person's.
+ *
+ * @module
+ */
+
+import { createHash } from "node:crypto";
+import { join } from "pathe";
+import type { Env } from "../../lib/env.ts";
+import { makePrivateDirectory } from "../../lib/files.ts";
+import { tryLock } from "../../lib/lock.ts";
+import { realPath } from "../../lib/paths.ts";
+import { userFolders } from "../../lib/platform.ts";
+import { entriesOf, entryAt, makeFolder, removeTree } from "./folders.ts";
+
+const KEPT = 10;
+const KEPT_MS = 7 * 24 * 3600_000;
+
+export function jobHomes(env: Env): string {
+  return join(userFolders(env).cache, "papaya-agent-jobs");
+}
+
+/** It is held until disposed of. Two jobs at once in one directory get one each. */
+export function takeJobHome(env: Env, directory: string): Disposable & { path: string } {
+  makePrivateDirectory(jobHomes(env));
+  const root = realPath(jobHomes(env));
+  for (let twin = 0;; twin++) {
+    const name = createHash("sha256").update(`${twin}:${directory}`).digest("hex").slice(0, 12);
+    const held = tryLock(join(root, `${name}.lock`));
+    if (!held) continue;
+    const path = makeFolder(root, name);
+    Deno.utimeSync(path, new Date(), new Date());
+    return {
+      path,
+      [Symbol.dispose]() {
+        held[Symbol.dispose]();
+        prune(root);
+      },
+    };
+  }
+}
+
+function prune(root: string): void {
+  const homes = entriesOf(root).filter((entry) => entry.isDirectory)
+    .map(({ name }) => join(root, name))
+    .map((path) => ({ path, usedAt: entryAt(path)?.mtime?.getTime() ?? 0 }))
+    .sort((a, b) => b.usedAt - a.usedAt);
+  for (const [rank, { path, usedAt }] of homes.entries()) {
+    if (rank < KEPT && Date.now() - usedAt < KEPT_MS) continue;
+    try {
+      using idle = tryLock(`${path}.lock`);
+      if (idle) removeTree(path);
+    } catch {
+      // What cannot be removed costs only space, and must not fail the job that has just ended.
+    }
+  }
+}

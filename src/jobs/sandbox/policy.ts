@@ -1,0 +1,140 @@
+/**
+ * The one list of what a job may touch, which each host translates for its own sandbox.
+ *
+ * @module
+ */
+
+import { isAbsolute, join, relative } from "pathe";
+import type { Confinement } from "../../hosts/runner/confinement.ts";
+import type { DirectoryAccess } from "../../hosts/runner/runner.ts";
+import {
+  hiding,
+  hostFolder,
+  isWithin,
+  type SandboxPolicy,
+  withGitSettings,
+} from "../../hosts/runner/sandbox.ts";
+import type { Env } from "../../lib/env.ts";
+import { makePrivateDirectory } from "../../lib/files.ts";
+import { findCheckout } from "../../lib/git.ts";
+import { existingPath, isInside, realPath } from "../../lib/paths.ts";
+import { isWindows, pathFolders, userHome } from "../../lib/platform.ts";
+import { warmCaches } from "./caches.ts";
+import { overlay } from "./folders.ts";
+import { takeJobHome } from "./job_home.ts";
+import { forwardPort, machineSockets } from "./ports.ts";
+import type { ProjectFiles } from "./project.ts";
+import { copyToolSettings, goSettings } from "./tool_settings.ts";
+import { toolchainsOf } from "./toolchains.ts";
+import { inheritedNames, toolVariables } from "./variables.ts";
+
+export interface PolicySetting {
+  readonly confinement: Confinement;
+  /** The listener's variables, and those that describe the job. */
+  readonly env: Env;
+  /** Where the job works, and what it needs there. */
+  readonly workplace: { directory: string; access: DirectoryAccess; env: Env };
+  /** Where it would have worked without a worktree. */
+  readonly checkout: string;
+  /** The client's home. */
+  readonly home: string;
+  readonly scratch: string;
+}
+
+const isLinux = Deno.build.os === "linux";
+const pathOf = (folders: string[]): string => [...new Set(folders)].join(isWindows ? ";" : ":");
+
+/** `paths` less those that another of them, or one of `covered`, holds already. */
+function outermost(paths: readonly string[], covered: readonly string[] = []): string[] {
+  const kept: string[] = [];
+  for (const path of paths.toSorted()) if (!isWithin(path, [...covered, ...kept])) kept.push(path);
+  return kept;
+}
+
+/** The workplace's variables. Its git settings count on from the listener's, which stay behind. */
+function workplaceVariables(env: Env): Record<string, string> {
+  const settings = Object.keys(env).flatMap((name) =>
+    /^GIT_CONFIG_KEY_(\d+)$/.exec(name)?.[1] ?? []
+  )
+    .map((at) => [env[`GIT_CONFIG_KEY_${at}`]!, env[`GIT_CONFIG_VALUE_${at}`] ?? ""] as const);
+  const others = Object.entries(env)
+    .filter(([name, value]) =>
+      value !== undefined && !/^GIT_CONFIG_(COUNT|KEY_|VALUE_)/.test(name)
+    );
+  return withGitSettings(Object.fromEntries(others) as Record<string, string>, settings);
+}
+
+/**
+ * Prepares the job's home and says what the job may touch. `env` is what the host runs with.
+ * Whatever must last as long as the job goes in `held`.
+ */
+export async function preparePolicy(
+  setting: PolicySetting,
+  { root, project }: { root: string; project: ProjectFiles },
+  held: DisposableStack,
+): Promise<{ policy: SandboxPolicy; env: Env }> {
+  const { confinement, workplace, scratch } = setting;
+  const env: Env = { ...goSettings(setting.env), ...setting.env };
+  const personsHome = realPath(userHome(env));
+  const top = findCheckout(setting.checkout)?.root;
+  const checkout = top && !isInside(personsHome, top) ? top : setting.checkout;
+  const temporary = join(scratch, "tmp");
+  [temporary, hostFolder(scratch)].forEach(makePrivateDirectory);
+
+  const jobHome = held.use(takeJobHome(env, workplace.directory)).path;
+  const tools = toolchainsOf(env, {
+    venvs: project("pyvenv.cfg"),
+    off: [checkout, root],
+  });
+  for (const [way, path] of tools.links) overlay(jobHome, way, path);
+  const online = confinement.hosts.length > 0;
+  const caches = await warmCaches({ env, jobHome, project, online });
+  await copyToolSettings(env, checkout, jobHome);
+  // So that `~/notes` means in the job's shell what it means to the person.
+  for (const path of [...confinement.readable, ...confinement.writable]) {
+    if (isInside(path, personsHome)) overlay(jobHome, relative(personsHome, path) || ".", path);
+  }
+
+  const writable = [...workplace.access.writable, jobHome, temporary, ...confinement.writable];
+  const readable = outermost([
+    ...tools.readable,
+    ...caches.readable,
+    ...workplace.access.readable,
+    ...confinement.readable,
+    scratch,
+  ], writable);
+  const reach = [...readable, ...writable];
+  const forwards = isLinux ? confinement.ports.map((n) => held.use(forwardPort(n, scratch))) : [];
+  const sockets = machineSockets().filter((path) => !isInside(path, scratch));
+
+  const foldersOf = (source: Env): string[] =>
+    pathFolders(source).filter(isAbsolute).map((folder) => existingPath(folder) ?? folder);
+  const shellPath = foldersOf({ ...env, ...workplace.env });
+  // The host runs git and its sandbox's programs by name, outside the sandbox.
+  const hostPath = pathFolders(env)
+    .filter((folder) => isAbsolute(folder) && !isWithin(realPath(folder), writable));
+  const inherited = inheritedNames(env, confinement.variables);
+  const own = { ...toolVariables(jobHome, temporary, root), ...caches.variables };
+  const policy: SandboxPolicy = {
+    readable,
+    writable: [...new Set(writable)],
+    readOnly: workplace.access.readOnly,
+    hidden: [hostFolder(scratch)],
+    hosts: confinement.hosts,
+    unixSockets: isLinux && !sockets.some((path) => isWithin(realPath(path), reach)),
+    temporary,
+    inherited,
+    variables: {
+      ...Object.fromEntries(
+        Object.entries(own).filter(([name]) => !confinement.variables.includes(name)),
+      ),
+      ...workplaceVariables(workplace.env),
+      HOME: jobHome,
+      TMPDIR: temporary,
+      PATH: pathOf(shellPath.filter((folder) => isWithin(folder, reach))),
+    },
+    startup: forwards.map(({ startup }) => startup),
+  };
+  const secrets = [setting.home, join(personsHome, ".papaya-agent"), ...tools.hidden];
+  return { policy: hiding(policy, secrets), env: { ...env, PATH: pathOf(hostPath) } };
+}

@@ -1,0 +1,89 @@
+/**
+ * A job's sandbox, from before its host starts until after it has ended.
+ *
+ * @module
+ */
+
+import { join } from "pathe";
+import type { Denial } from "../../hosts/runner/denial.ts";
+import type { RunRequest } from "../../hosts/runner/runner.ts";
+import { findCheckout } from "../../lib/git.ts";
+import { existingPath, realPath } from "../../lib/paths.ts";
+import { userHome } from "../../lib/platform.ts";
+import { redact } from "../../lib/redact.ts";
+import { projectBriefing, sandboxBriefing } from "./account.ts";
+import { denialsIn, explain, type ExplainedDenial, type Surroundings } from "./denials.ts";
+import { entryAt } from "./folders.ts";
+import { type PolicySetting, preparePolicy } from "./policy.ts";
+import { isListening } from "./ports.ts";
+import { surveyProject } from "./project.ts";
+
+const MOST_DENIALS = 20;
+/** A command's errors are at the end of its output. */
+const OUTPUT_READ = 64 * 1024;
+
+export interface Sandbox extends Disposable {
+  /** This sandbox's part of what a runner is asked. */
+  readonly request: Pick<RunRequest, "env" | "policy" | "onDenial" | "onToolOutput">;
+  /** Tells the model what it may reach, and of the repository's skills and nested instructions. */
+  readonly briefing: string;
+  /** What the job has been refused so far, each once. */
+  readonly denials: readonly ExplainedDenial[];
+}
+
+function whatIsAt(named: string): ReturnType<Surroundings["entryAt"]> {
+  const path = existingPath(named);
+  const entry = path && entryAt(path);
+  if (!path || !entry) return undefined;
+  return { path, kind: entry.isDirectory ? "folder" : entry.isSocket ? "socket" : "file" };
+}
+
+export async function openSandbox(
+  setting: PolicySetting & { onDenial(denial: ExplainedDenial): void },
+): Promise<Sandbox> {
+  const { confinement, workplace: { directory }, checkout } = setting;
+  const root = findCheckout(directory)?.root ?? directory;
+  const project = surveyProject(root);
+  using preparing = new DisposableStack();
+  const { policy, env } = confinement.sandbox
+    ? await preparePolicy(setting, { root, project }, preparing)
+    : { policy: undefined, env: { ...setting.env, ...setting.workplace.env } };
+
+  const personsHome = realPath(userHome(env));
+  const around: Surroundings | undefined = policy && {
+    policy,
+    ports: confinement.ports,
+    directory,
+    personsHome,
+    unreadable: [realPath(setting.home), join(personsHome, ".papaya-agent")],
+    unwritable: [checkout],
+    entryAt: whatIsAt,
+    isListening,
+  };
+  const denials: ExplainedDenial[] = [];
+  const onDenial = ({ kind, target }: Denial): void => {
+    if (!around || denials.length >= MOST_DENIALS) return;
+    const denial = explain({ kind, target: redact(target) }, around);
+    if (denials.some((known) => (known.flag ?? known.text) === (denial.flag ?? denial.text))) {
+      return;
+    }
+    denials.push(denial);
+    setting.onDenial(denial);
+  };
+
+  const briefings = [policy && sandboxBriefing(confinement), projectBriefing(project, directory)];
+  const held = preparing.move();
+  return {
+    request: {
+      env,
+      policy,
+      onDenial,
+      onToolOutput({ output }) {
+        if (around) denialsIn(output.slice(-OUTPUT_READ), around).forEach(onDenial);
+      },
+    },
+    briefing: briefings.filter(Boolean).join("\n\n"),
+    denials,
+    [Symbol.dispose]: () => held.dispose(),
+  };
+}

@@ -1,0 +1,88 @@
+/**
+ * Copies the person's settings for their tools into a job's home: only the keys named here, since
+ * the same files hold credentials.
+ *
+ * @module
+ */
+
+import { resolve } from "pathe";
+import { parse, stringify } from "smol-toml";
+import type { Env } from "../../lib/env.ts";
+import { readText } from "../../lib/files.ts";
+import { isRecord } from "../../lib/json.ts";
+import { expandPath, findProgram } from "../../lib/platform.ts";
+import { capture } from "../../lib/process.ts";
+import { vacate } from "./folders.ts";
+import { toolFolder } from "./toolchains.ts";
+
+const GIT_KEYS =
+  /^(user\.(name|email)|core\.(autocrlf|eol|safecrlf|whitespace)|init\.defaultbranch|merge\.conflictstyle|pull\.(rebase|ff)|safe\.directory|filter\.lfs\.\w+)$/;
+const NPM_KEYS = /^\s*((@[\w.-]+:)?registry|ignore-scripts|legacy-peer-deps|save-exact)\s*=/;
+const CARGO_KEYS =
+  /^(alias|profile|source|target|build\.(jobs|rustflags)|registries\.[^.]+\.index)$/;
+const MISE_KEYS = /^(tools|settings\.idiomatic_version_file_enable_tools)$/;
+
+/** Whether `text` holds an address with a name or password in it. */
+export function hasLogin(text: string): boolean {
+  return /:\/\/[^/\s]*@/.test(text);
+}
+
+/** What `go env -w` has stored, which Go reads as if it were variables. */
+export function goSettings(env: Env): Env {
+  const usual = Deno.build.os === "darwin" ? "Library/Application Support" : ".config";
+  const text = readText(toolFolder(env, `${usual}/go/env`, "GOENV")) ?? "";
+  return Object.fromEntries([...text.matchAll(/^(\w+)=(.*)$/gm)].map((line) => line.slice(1)));
+}
+
+function keptKeys(table: Record<string, unknown>, keys: RegExp, above = ""): object {
+  return Object.fromEntries(
+    Object.entries(table).flatMap(([key, value]): [string, unknown][] => {
+      if (keys.test(above + key)) return hasLogin(JSON.stringify(value)) ? [] : [[key, value]];
+      const inner = isRecord(value) ? keptKeys(value, keys, `${above}${key}.`) : {};
+      return Object.keys(inner).length ? [[key, inner]] : [];
+    }),
+  );
+}
+
+function keptToml(path: string, keys: RegExp): string {
+  try {
+    return stringify(keptKeys(parse(readText(path) ?? ""), keys));
+  } catch {
+    // The tool itself would refuse that file, so the job loses nothing.
+    return "";
+  }
+}
+
+/** As git sees them in `checkout`, since an identity often depends on the folder. */
+async function gitFiles(env: Env, checkout: string): Promise<Record<string, string>> {
+  if (!findProgram("git", env, checkout)) return {};
+  const { stdout } = await capture({ argv: ["git", "config", "--list", "-z"], cwd: checkout, env });
+  const settings = stdout.split("\0").map((entry) => /^(.*)\n([^]*)/.exec(entry)?.slice(1) ?? []);
+  const lines = settings.filter(([key = ""]) => GIT_KEYS.test(key)).map(([key, value]) => {
+    const [section, ...rest] = key!.split(".");
+    const name = rest.pop();
+    const header = [section, ...rest.map((subsection) => `"${subsection}"`)].join(" ");
+    return `[${header}]\n${name} = ${JSON.stringify(value)}\n`;
+  });
+  const chosen = settings.findLast(([key]) => key === "core.excludesfile")?.[1];
+  const ignore = chosen && /^[~/]/.test(chosen)
+    ? expandPath(chosen, { env, cwd: checkout })
+    : toolFolder(env, ".config/git/ignore", "");
+  return { ".gitconfig": lines.join(""), ".config/git/ignore": readText(ignore) ?? "" };
+}
+
+export async function copyToolSettings(env: Env, checkout: string, jobHome: string): Promise<void> {
+  const npmrc = readText(toolFolder(env, ".npmrc", "npm_config_userconfig")) ?? "";
+  const cargo = resolve(toolFolder(env, ".cargo", "CARGO_HOME"), "config.toml");
+  const mise = ".config/mise/config.toml";
+  const files = {
+    ...await gitFiles(env, checkout),
+    ".npmrc": npmrc.split("\n").filter((line) => NPM_KEYS.test(line) && !hasLogin(line)).join("\n"),
+    ".cargo/config.toml": keptToml(cargo, CARGO_KEYS),
+    [mise]: keptToml(toolFolder(env, mise, "MISE_GLOBAL_CONFIG_FILE"), MISE_KEYS),
+  };
+  for (const [way, text] of Object.entries(files)) {
+    const path = vacate(jobHome, way);
+    if (text.trim()) Deno.writeTextFileSync(path, text, { createNew: true });
+  }
+}
