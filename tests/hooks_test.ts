@@ -258,3 +258,11 @@ for (const [harness, start, tool, stop, read] of dialects) {
     match(read.stop(await run(stop)), /thread:2/);
   });
 }
+
+Deno.test("a hook acts on a whole payload though its input stays open", async () => {
+  await using setup = hooked();
+  const hook = setup.machine.start(["hooks", "run"]);
+  await hook.write('{"nested":{"a":"}"}');
+  await hook.write(',"hook_event_name":"SessionStart","session_id":"s1"}\n');
+  match((await hook.finished).stdout, /reservation id is/);
+});

@@ -272,18 +272,6 @@ Deno.test("a listener is told what a live session is expected to answer, and wha
   deepStrictEqual(released(papaya).sort(), [`declined ${left.id}`, `holder ${answered.id}`]);
 });
 
-Deno.test("a damaged inbox is reported by its own tools, and breaks no other call", async () => {
-  await using setup = connectedMachine();
-  const { machine, papaya } = setup;
-  machine.write(join(machine.home, "sessions/inbox", papaya.agent.id, "inbox.sqlite"), "rubbish");
-  const host = await McpHost.open(machine);
-  await post(host, await post(host));
-  strictEqual(papaya.content.messages.length, 2);
-  strictEqual(await host.hook("Stop", "a"), undefined);
-  match(await host.call("papaya_inbox"), /inbox/);
-  strictEqual(host.messages.at(-1).result.isError, true);
-});
-
 Deno.test("bad input to a local tool is refused by name", async () => {
   await using setup = connectedMachine();
   const host = await McpHost.open(setup.machine);

@@ -32,7 +32,7 @@ Deno.test("the model reserves without an id, and the session's last hook release
   }
 });
 
-Deno.test("leases are renewed through a long tool call, and lapse once the session is idle", async () => {
+Deno.test("leases are renewed through a long tool call, and released once the session is idle", async () => {
   await using setup = connectedMachine({ leaseTtlSeconds: 3 });
   const { machine, papaya } = setup;
   const host = await McpHost.open(machine);
@@ -40,11 +40,11 @@ Deno.test("leases are renewed through a long tool call, and lapse once the sessi
   await host.call("reserve_subject", { subject });
   await until(() => changes(papaya, "renewed").length >= 3);
   strictEqual(await host.hook("Stop", "s"), undefined);
-  await until(() => changes(papaya, "expired").length);
+  await until(() => changes(papaya, "holder").length);
   const told = await host.hook("UserPromptSubmit", "s");
   match(
     told.hookSpecificOutput.additionalContext,
-    /lost its Papaya reservation on:\n- work_item:1/,
+    /lost its Papaya reservation on:\n- work_item:1 .*idle/,
   );
   strictEqual(changes(papaya, "acquired").length, 1);
 });

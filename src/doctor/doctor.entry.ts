@@ -12,6 +12,7 @@ import type { World } from "../lib/world.ts";
 import { attempt, type Check, fail } from "./check.ts";
 import { connectionChecks } from "./connection_checks.ts";
 import { ledgerChecks } from "./ledger_checks.ts";
+import { inboxChecks } from "./inbox_checks.ts";
 import * as machine from "./machine_checks.ts";
 
 /** `checks` holds the reason for each connection that cannot be used, or for there being none. */
@@ -73,6 +74,7 @@ export async function allChecks(world: World): Promise<Check[]> {
     machine.pathChecks(world),
     ...hosts(agentOf, world),
     ...connections.map((each) => attempt("harness", () => machine.workerChecks(each, world))),
+    attempt("inbox", () => inboxChecks(homeOf(world))),
     attempt("service", () => machine.serviceChecks(world)),
   ]);
 }

@@ -14,7 +14,7 @@ import type { World } from "../lib/world.ts";
 import { textAt } from "../papaya/events.ts";
 import { type SessionDependencies, sessionDependencies } from "../sessions/dependencies.ts";
 import { SessionLeases } from "../sessions/conversation/leases.ts";
-import { hostKey, isHubOn, type Session, sessionOf } from "../sessions/registry.ts";
+import { hostKey, isHubOn, nameIn, type Session, sessionOf } from "../sessions/registry.ts";
 import type { Mailbox } from "../sessions/mailbox/mailbox.entry.ts";
 import type { Payload } from "./payload.ts";
 import type { HookDependencies } from "./event.ts";
@@ -38,7 +38,11 @@ function callerOf(world: World, flags: ConnectionChoice, payload: Payload): Call
   const pid = harness === "codex" ? Deno.ppid : variable(env, "CLAUDE_PID") ?? Deno.ppid;
   const host = hostKey(harness, repositoryOf(place), pid);
   const conversationId = textAt(payload, "conversation_id") ?? textAt(payload, "session_id");
-  const session = sessionOf(homeOf(world), { conversation: conversationId, host });
+  const session = sessionOf(homeOf(world), {
+    conversation: conversationId,
+    host,
+    name: nameIn(env),
+  });
 
   const acting = actingAs(place, { agent: flags.agent, harness });
   const caller = { conversationId, host, session };

@@ -10,8 +10,11 @@ export function readPayload(): Payload | undefined {
   const decoder = new TextDecoder();
   let text = "";
   for (let count; (count = Deno.stdin.readSync(buffer)) !== null;) {
-    text += decoder.decode(buffer.subarray(0, count), { stream: true });
+    const part = decoder.decode(buffer.subarray(0, count), { stream: true });
+    text += part;
+    // A whole object is enough, since the host may leave our input open.
+    const value = part.trimEnd().endsWith("}") && tryParse(text, parseExact);
+    if (isRecord(value)) return value;
   }
-  const value = tryParse(text, parseExact);
-  return isRecord(value) ? value : undefined;
+  return undefined;
 }

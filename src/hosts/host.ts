@@ -22,6 +22,8 @@ export interface Host {
   /** Any one of these shows that it started this process. */
   readonly variables: readonly string[];
   readonly dialect: HookDialect;
+  /** If a daemon runs its sessions: the command lines of all its programs, and of that one. */
+  readonly daemon?: { program: RegExp; server: RegExp };
   readonly runsJobs?: true;
   load(): Promise<{
     installer: import("./setup/installer.ts").Installer;

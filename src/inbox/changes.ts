@@ -14,7 +14,7 @@ export interface WaitOptions {
 }
 
 /** Covers a writer that died before it notified, and file systems that report no changes. */
-const RECHECK_MS = 1000;
+const RECHECK_MS = 2500;
 
 export class Changes {
   readonly #clock: Clock;

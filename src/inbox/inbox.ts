@@ -145,13 +145,16 @@ export class Inbox<Body> implements Disposable {
   }
 
   /** Oldest first, unless `newestFirst`. */
-  pending(query: PendingFilter & { limit?: number; newestFirst?: boolean } = {}): Item<Body>[] {
+  pending(
+    query: PendingFilter & { limit?: number; offset?: number; newestFirst?: boolean } = {},
+  ): Item<Body>[] {
     const [where, values] = this.#matching(query);
     const order = query.newestFirst ? "DESC" : "ASC";
     return this.#select(
-      `${where} ORDER BY sequence ${order} LIMIT ?`,
+      `${where} ORDER BY sequence ${order} LIMIT ? OFFSET ?`,
       ...values,
       query.limit ?? -1,
+      query.offset ?? 0,
     );
   }
 
@@ -240,6 +243,11 @@ export class Inbox<Body> implements Disposable {
     options: WaitOptions,
   ): Promise<Result | undefined> {
     return this.#changes.until(probe, options);
+  }
+
+  /** Has every `until` probe again once the transaction under way has committed. */
+  wake(): void {
+    this.#store.afterCommit(this.#changes.notify);
   }
 
   /** Throws `inbox_damaged` unless the file is sound. It decrypts nothing. */

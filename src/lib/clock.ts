@@ -20,17 +20,27 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /**
  * The first `setTimeout` loads a module, which takes a fifth of a hook's whole time. A signal's
- * timer is free, but cannot be cleared, so it serves only for the start of each wait.
+ * timer is free, but cannot be cleared, so it serves only for the start of each wait, until one has
+ * outlasted it.
  */
 const FIRST_LEG_MS = 500;
+let timersLoaded = false;
 
 export const systemClock: Clock = {
   now: Date.now,
   uptime: () => performance.now(),
   after(ms, action) {
     let timer: ReturnType<typeof setTimeout> | undefined;
-    const leftMs = Math.min(ms - FIRST_LEG_MS, LONGEST_TIMER_MS);
-    const next = leftMs > 0 ? () => void (timer = setTimeout(action, leftMs)) : () => action();
+    const wait = (leftMs: number): void => {
+      timersLoaded = true;
+      timer = setTimeout(action, Math.min(leftMs, LONGEST_TIMER_MS));
+    };
+    const leftMs = ms - FIRST_LEG_MS;
+    if (timersLoaded && leftMs > 0) {
+      wait(ms);
+      return () => clearTimeout(timer);
+    }
+    const next = leftMs > 0 ? () => wait(leftMs) : () => action();
     const firstLeg = AbortSignal.timeout(leftMs > 0 ? FIRST_LEG_MS : Math.max(0, ms) || 0);
     firstLeg.addEventListener("abort", next);
     return () => {

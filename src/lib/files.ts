@@ -21,6 +21,11 @@ export function exists(path: string): boolean {
   return ifExists(() => Deno.statSync(path)) !== undefined;
 }
 
+/** When a file was last written, or 0 if there is none. */
+export function changedAt(path: string): number {
+  return ifExists(() => Deno.statSync(path))?.mtime?.getTime() ?? 0;
+}
+
 /** A file's text less any byte-order mark, or `undefined` if there is no such file. */
 export function readText(path: string): string | undefined {
   return ifExists(() => new TextDecoder().decode(Deno.readFileSync(path)));

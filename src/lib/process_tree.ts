@@ -18,19 +18,38 @@ interface Listed {
   pid: number;
   parent: number;
   group: number;
+  command: string;
 }
 
 /** The processes that are alive, or `undefined` where there is no `ps`, as in a slim container. */
-async function liveProcesses(): Promise<Listed[] | undefined> {
+export async function liveProcesses(): Promise<Listed[] | undefined> {
   if (!HAS_PROCESS_GROUPS) return undefined;
-  const args = ["-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "stat="];
+  const args = [
+    "-A",
+    "-o",
+    "pid=",
+    "-o",
+    "ppid=",
+    "-o",
+    "pgid=",
+    "-o",
+    "stat=",
+    "-o",
+    "args=",
+    "-ww",
+  ];
   try {
     const { success, stdout } = await new Deno.Command("ps", { args }).output();
     if (!success) return undefined;
     return new TextDecoder().decode(stdout).trim().split("\n")
       .map((line) => line.trim().split(/\s+/))
       .filter(([, , , state]) => !state?.startsWith("Z"))
-      .map(([pid, parent, group]) => ({ pid: +pid!, parent: +parent!, group: +group! }));
+      .map(([pid, parent, group, , ...words]) => ({
+        pid: +pid!,
+        parent: +parent!,
+        group: +group!,
+        command: words.join(" "),
+      }));
   } catch {
     return undefined;
   }

@@ -1,9 +1,11 @@
 import { apiOf, type Connection } from "../agent/connection.ts";
 import { ContextSource } from "../agent/context_source.ts";
+import { configPath } from "../home/config.ts";
 import { logHook } from "../home/hook_log.ts";
 import type { Clock } from "../lib/clock.ts";
 import type { Env } from "../lib/env.ts";
 import { isUserError, messageOf } from "../lib/errors.ts";
+import { exists } from "../lib/files.ts";
 
 /** What a session works with, in whichever process. */
 export interface SessionDependencies {
@@ -23,11 +25,12 @@ export function sessionDependencies(
   label: string,
   context: ContextSource = new ContextSource(connection, clock),
 ): SessionDependencies {
+  // A line in the log must not bring a deleted home back.
   const log = (error: unknown): undefined =>
-    void logHook(
+    void (exists(configPath(connection.home)) && logHook(
       connection.home,
       label,
       messageOf(error) + (isUserError(error) ? ` ${error.hint}` : ""),
-    );
+    ));
   return { connection, context, clock, env, apiOf, log };
 }

@@ -1,7 +1,7 @@
 /**
  * The pass-throughs on this machine, each in a folder of its own.
  *
- * A session is live exactly while its process holds the lock there. Unlike a heartbeat, that
+ * A session runs exactly while its process holds the lock there. Unlike a heartbeat, that
  * survives the machine's sleep and ends at once with a crash. The folder of an ended session stays
  * for a while if replies may still come for it.
  *
@@ -14,13 +14,20 @@ import { isInJob } from "../agent/acting.ts";
 import { inHome } from "../home/home.ts";
 import { HARNESSES } from "../hosts/registry.ts";
 import { type Env, toggle, variable } from "../lib/env.ts";
-import { exists, filesIn, ifExists, readText, remove, writeAtomic } from "../lib/files.ts";
+import { usageError } from "../lib/errors.ts";
+import { changedAt, exists, filesIn, readText, remove, writeAtomic } from "../lib/files.ts";
 import { tryParse } from "../lib/json.ts";
 import { isLocked, tryLock } from "../lib/lock.ts";
+import { processExists } from "../lib/platform.ts";
+import { fileSafe } from "../lib/text.ts";
 
 const entrySchema = z.object({
   id: z.string(),
+  /** From `PAPAYA_HUB_SESSION`. */
+  name: z.optional(z.string()),
   pid: z.number(),
+  /** From `terminalsOf()`. If there are any, the session is over when they all are. */
+  terminals: z.optional(z.array(z.number())),
   /** From `hostKey()`. */
   host: z.string(),
   harness: z.optional(z.enum(HARNESSES)),
@@ -43,7 +50,6 @@ export type SessionEntry = z.infer<typeof entrySchema>;
 
 /** How long what an ended session left is kept. */
 export const ENDED_KEPT_MS = 30 * 24 * 3_600_000;
-const MOST_ENDED = 100;
 
 /** Whether replies and work are brought to sessions at all. */
 export function isHubOn(env: Env): boolean {
@@ -64,36 +70,51 @@ export class Session {
     this.entry = entry;
   }
 
-  /** Live ones and ended ones, the newest first. */
-  static all(home: string): Session[] {
-    return filesIn(folderOf(home)).flatMap((folder) => {
+  /** It is not yet on disk. */
+  static create(home: string, entry: SessionEntry): Session {
+    return new Session(join(recentFolder(home), entry.id), entry);
+  }
+
+  /** Live ones and those that ended last, the newest first. */
+  static recent(home: string): Session[] {
+    return Session.#read(filesIn(recentFolder(home)));
+  }
+
+  /** The other ended ones whose folder's name has `prefix`, the newest first. */
+  static archived(home: string, prefix = ""): Session[] {
+    return Session.#read(
+      filesIn(archiveFolder(home)).filter((path) => basename(path).startsWith(prefix)),
+    );
+  }
+
+  /** Changes whenever a session is archived. */
+  static archiveVersion(home: string): number {
+    return changedAt(archiveFolder(home));
+  }
+
+  static live(home: string): Session[] {
+    return Session.recent(home).filter((session) => session.isLive());
+  }
+
+  static #read(folders: readonly string[]): Session[] {
+    return folders.flatMap((folder) => {
       const text = basename(folder).startsWith(".") ? "" : readText(join(folder, "session.json"));
       const entry = entrySchema.safeParse(tryParse(text ?? "null")).data;
       return entry ? new Session(folder, entry) : [];
     }).sort((a, b) => b.entry.startedAt - a.entry.startedAt);
   }
 
-  static live(home: string): Session[] {
-    return Session.all(home).filter((session) => session.isLive());
+  /** The session runs until the result is disposed of. */
+  register(): Disposable {
+    using held = new DisposableStack();
+    held.use(tryLock(this.file("lock")));
+    this.describe({});
+    return held.move();
   }
 
-  /** The session is live until `held` is disposed of. */
-  static register(home: string, entry: SessionEntry): { session: Session; held: Disposable } {
-    const session = new Session(join(folderOf(home), entry.id), entry);
-    const held = tryLock(session.file("lock"))!;
-    session.describe({});
-    return { session, held };
-  }
-
-  static prune(home: string, now: number): void {
-    const ended = Session.all(home).filter((session) => !session.isLive());
-    // Counted by who would inherit, or a busy repository would cost a quiet one its replies.
-    const lines = Map.groupBy(ended, ({ entry }) => `${entry.agentId} ${entry.repository}`);
-    for (const line of lines.values()) {
-      const recent = line.filter((session) => now - session.usedAt() <= ENDED_KEPT_MS);
-      const kept = recent.slice(0, MOST_ENDED);
-      for (const session of line) if (!kept.includes(session)) remove(session.folder);
-    }
+  /** What people and other programs know it by. */
+  get name(): string {
+    return this.entry.name ?? this.entry.id;
   }
 
   get id(): string {
@@ -114,8 +135,14 @@ export class Session {
     return join(this.folder, name);
   }
 
-  isLive(): boolean {
+  isRunning(): boolean {
     return isLocked(this.file("lock"));
+  }
+
+  /** Whether a person may still be at it. */
+  isLive(): boolean {
+    const { terminals = [] } = this.entry;
+    return this.isRunning() && (!terminals.length || terminals.some(processExists));
   }
 
   /** Only the session's own process may call this. */
@@ -147,8 +174,6 @@ export class Session {
 
   /** When it last had to do with the inbox, or 0 if it never had. */
   usedAt(): number {
-    const changedAt = (path: string): number =>
-      ifExists(() => Deno.statSync(path))?.mtime?.getTime() ?? 0;
     return Math.max(changedAt(this.file("used")), changedAt(this.file("interests")));
   }
 
@@ -161,21 +186,43 @@ export class Session {
   /** The ended sessions of the same agent and repository that may have left something. */
   predecessors(home: string): Session[] {
     const { agentId, repository } = this.entry;
-    return Session.all(home).filter((other) =>
+    return [...Session.recent(home), ...Session.archived(home, archivePrefix(this.entry))].filter((
+      other,
+    ) =>
       other.entry.agentId === agentId && other.entry.repository === repository &&
-      other.usedAt() && !other.isLive()
+      other.id !== this.id && other.usedAt() && !other.isLive()
     );
   }
 }
 
-function folderOf(home: string): string {
+export function recentFolder(home: string): string {
   return inHome(home, "sessions", "live");
+}
+
+export function archiveFolder(home: string): string {
+  return inHome(home, "sessions", "ended");
+}
+
+/** Lets a session find its predecessors without reading every archived folder. */
+export function archivePrefix({ agentId, repository }: SessionEntry): string {
+  return `${fileSafe(agentId).slice(0, 40)}${fileSafe(repository).slice(-80)}.`;
+}
+
+/** The name that whoever started the host chose for its session. */
+export function nameIn(env: Env): string | undefined {
+  const name = variable(env, "PAPAYA_HUB_SESSION");
+  if (name === undefined || /^(?!.*\.\.)[A-Za-z0-9][\w.-]{0,159}$/.test(name)) return name;
+  throw usageError(
+    "PAPAYA_HUB_SESSION is not a session's name.",
+    "Use up to 160 letters, digits, single dots, _ and -, starting with a letter or digit.",
+  );
 }
 
 export interface Caller {
   /** The host's id for the conversation. */
   conversation?: string;
   host?: string;
+  name?: string;
 }
 
 /** What a host's variables tell a hook or a shell command about where it runs. */
@@ -184,13 +231,15 @@ export function callerIn(env: Env): Caller {
   return {
     conversation: variable(env, "CODEX_THREAD_ID") ?? variable(env, "CLAUDE_CODE_SESSION_ID"),
     host: pid && hostKey("claude", "", pid),
+    name: nameIn(env),
   };
 }
 
 /** The live session that serves `caller`. */
-export function sessionOf(home: string, { conversation, host }: Caller): Session | undefined {
+export function sessionOf(home: string, { conversation, host, name }: Caller): Session | undefined {
   const rank = ({ entry }: Session): number =>
-    (conversation && entry.conversation === conversation ? 4 : 0) + (entry.host === host ? 2 : 0);
-  return Session.all(home).filter((session) => rank(session) && session.isLive())
+    (conversation && entry.conversation === conversation ? 4 : 0) +
+    (name && entry.name === name ? 2 : 0) + (entry.host === host ? 1 : 0);
+  return Session.recent(home).filter((session) => rank(session) && session.isRunning())
     .sort((a, b) => Number(b.entry.plugin) - Number(a.entry.plugin) || rank(b) - rank(a))[0];
 }

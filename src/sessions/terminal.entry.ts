@@ -38,7 +38,7 @@ export interface SessionRow {
 }
 
 /** How often a long wait looks whether its session is still there. */
-const RECHECK_MS = 1000;
+const RECHECK_MS = 2500;
 
 function liveSessions(world: World): Session[] {
   return Session.live(homeOf(world)).filter(({ entry }) => entry.hub);
@@ -53,9 +53,9 @@ export async function listSessions(world: World): Promise<SessionRow[]> {
   };
   return await Promise.all(
     liveSessions(world).map(async (session) => {
-      const { id, pid, agentRef, agentId, workspaceId, connectionId, harness, cwd } = session.entry;
+      const { pid, agentRef, agentId, workspaceId, connectionId, harness, cwd } = session.entry;
       return {
-        session_id: id,
+        session_id: session.name,
         pid,
         agent_ref: agentRef,
         agent_id: agentId,
@@ -84,7 +84,9 @@ export function chosenSession(world: World, id: string | undefined): Session {
   const live = liveSessions(world);
   const own = sessionOf(homeOf(world), callerIn(world.env))?.id;
   const matches = live.filter(({ entry }) =>
-    id ?? own ? entry.id === (id ?? own) : entry.repository === repositoryOf(world)
+    id ?? own
+      ? [entry.id, entry.name].includes(id ?? own)
+      : entry.repository === repositoryOf(world)
   );
   if (matches.length === 1) return matches[0]!;
   const problem = id
@@ -104,7 +106,8 @@ async function mailboxOf(world: World, session: Session): Promise<Mailbox> {
   const deps = sessionDependencies(world, connection, "inbox");
   const leases = (): SessionLeases => {
     // The session moves on to a new conversation when the person clears the old one.
-    const id = Session.all(connection.home).find(({ id }) => id === session.id)?.entry.conversation;
+    const id = Session.recent(connection.home).find(({ id }) => id === session.id)?.entry
+      .conversation;
     return new SessionLeases(deps, id ?? session.id, id ? undefined : session.id);
   };
   const { Mailbox } = await import("./mailbox/mailbox.entry.ts");
@@ -125,11 +128,11 @@ function print(delivery: Delivery, text: string): boolean {
   return sent;
 }
 
-function jsonLine({ body, recipient, addedAt }: InboxEvent): string {
+function jsonLine({ body, addedAt }: InboxEvent, session: Session): string {
   const { envelope: event, route, guidance } = body;
   return JSON.stringify({
     event,
-    route: { route, session_id: recipient },
+    route: { route, session_id: session.name },
     guidance,
     queued_at: timestamp(addedAt),
   });
@@ -147,7 +150,7 @@ export async function showInbox(
     const { eventText } = await import("./mailbox/mailbox.entry.ts");
     const items = mailbox.pending();
     stdout.lines(
-      items.map((item) => flags.json ? jsonLine(item) : `${eventText(item)}\n`),
+      items.map((item) => flags.json ? jsonLine(item, session) : `${eventText(item)}\n`),
     );
     shown = items.length > 0;
   } else {
@@ -160,7 +163,9 @@ export async function showInbox(
       if (!delivery && (timeoutMs <= 0 || !session.isLive())) break;
       if (!delivery) continue;
       shown = true;
-      const text = flags.json ? delivery.items.map(jsonLine).join("\n") : `${delivery.text}\n`;
+      const text = flags.json
+        ? delivery.items.map((item) => jsonLine(item, session)).join("\n")
+        : `${delivery.text}\n`;
       if (!print(delivery, text)) break;
     }
   }
@@ -184,7 +189,7 @@ export async function monitor(world: World): Promise<void> {
       const unless = (): boolean => isLocked(session.file("waiting"));
       while (wanted() && session.isLive()) {
         const delivery = await mailbox.wait({
-          timeoutMs: 5 * RECHECK_MS,
+          timeoutMs: 2 * RECHECK_MS,
           signal,
           unless,
           room: 2500,
@@ -193,7 +198,7 @@ export async function monitor(world: World): Promise<void> {
       }
     } catch (error) {
       logHook(home, "monitor", messageOf(error));
-      await sleep(clock, 30 * RECHECK_MS, signal);
+      await sleep(clock, 12 * RECHECK_MS, signal);
     }
   }
 }

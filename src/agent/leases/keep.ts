@@ -7,7 +7,7 @@
 import { backoffMs } from "../../lib/backoff.ts";
 import { type Clock, sleep, within } from "../../lib/clock.ts";
 import type { AgentApi, Conflict, LeaseKey } from "../../papaya/agent_api.ts";
-import { type ApiError, isApiError } from "../../papaya/api_error.ts";
+import { isApiError } from "../../papaya/api_error.ts";
 import type { CallOptions } from "../../papaya/http.ts";
 
 type LeaseApi = Pick<AgentApi, "reserve">;
@@ -31,7 +31,7 @@ export function refusalOf({ reason, holderSession, holderConnection }: Conflict)
 }
 
 /** Whether Papaya will not reserve or release this subject, however often it is asked. */
-export function isFinalRefusal(error: unknown): error is ApiError {
+export function isFinalRefusal(error: unknown): boolean {
   return isApiError(error, 400, 403, 404, 409, 410, 422);
 }
 

@@ -1,29 +1,55 @@
 /**
- * What the end of somebody's lease means for the events that wait here.
+ * What the end of somebody's lease means for the events that wait here, in a listener or a session.
  *
  * @module
  */
 
-import { eventIdIn } from "./ids.ts";
 import type { LeaseNotice } from "../../papaya/events.ts";
+import { eventIdIn, isInteractive } from "./ids.ts";
 
-export type NoticeEffect =
-  /** A person took the subject away: nothing that came before is to be run. */
-  | { drop: "subject" }
-  | { drop?: number; rebid?: number };
+/** What waits on the notice's subject. */
+export interface Waiting {
+  /** The first event. */
+  readonly id: number;
+  /** Who outbid us for it, or "" if Papaya did not say. */
+  readonly lostTo?: string | null;
+  /** The id of the notice that the subject was last taken, if events waited here then. */
+  readonly reservedAt?: number | null;
+}
 
-/** `head` is the event whose turn it is on the notice's subject. */
+export interface NoticeEffect {
+  /** This event is finished. */
+  readonly drop?: number;
+  /** So is every event on the subject before this one. */
+  readonly dropBefore?: number;
+  /** Those that are left may be bid for again, after this long. */
+  readonly rebidInMs?: number;
+}
+
+/** After its release, a session announces the other events that it answered. A bid would stop it. */
+const ANNOUNCING_MS = 5000;
+
 export function effectOf(
-  { reason, holderSession }: LeaseNotice,
-  head: { id: number; lostTo: string | null },
+  { reason, holderSession = "" }: LeaseNotice,
+  waiting: Waiting,
 ): NoticeEffect {
   if (reason === undefined) return {};
-  if (reason === "human") return { drop: "subject" };
-  const lostToThem = head.lostTo !== null &&
-    (!head.lostTo || !holderSession || head.lostTo === holderSession);
-  // A holder that names no event is taken to have done the one that lost to it, and no other.
-  const finished = reason === "holder"
-    ? eventIdIn(holderSession) ?? (lostToThem ? head.id : undefined)
-    : undefined;
-  return { drop: finished, rebid: lostToThem && finished !== head.id ? head.id : undefined };
+  if (reason === "human") return { dropBefore: Infinity };
+  const { id, lostTo } = waiting;
+  const reservedAt = waiting.reservedAt ?? 0;
+  const lostToThem = typeof lostTo === "string" &&
+    (!lostTo || !holderSession || lostTo === holderSession);
+  const bySession = isInteractive(holderSession);
+  const announces = bySession && (reason === "holder" || reason === "declined");
+  // A bid that lost to someone else waits for that one's notice.
+  const mayBid = lostToThem || (announces && typeof lostTo !== "string");
+  const rebidInMs = !mayBid ? undefined : announces ? ANNOUNCING_MS : 0;
+  if (reason !== "holder") return { rebidInMs };
+
+  const named = eventIdIn(holderSession);
+  if (named !== undefined) return { drop: named, rebidInMs };
+  // The Python client names no event. Its listener did what had come when it took the subject.
+  if (!bySession) return { dropBefore: reservedAt || undefined, rebidInMs };
+  // A person may take a subject for any reason, so only the event that they raced us for is theirs.
+  return { drop: lostToThem && id < reservedAt ? id : undefined, rebidInMs };
 }

@@ -7,6 +7,7 @@ export const codex: Host = {
   variables: ["CODEX_HOME", "CODEX_SANDBOX"],
   runsJobs: true,
   load: () => import("./codex.entry.ts"),
+  daemon: { program: /(^|\/)codex( |$)/, server: /codex app-server / },
   dialect: {
     ...claude.dialect,
     // Only blocking continues a turn here, and after a tool it would replace that tool's result.

@@ -24,6 +24,8 @@ export interface Entry {
   readonly datedAt: number | null;
   /** The session that it lost the subject to; empty if the server did not say. */
   readonly lostTo: string | null;
+  /** The id of the last notice that someone who names no event has taken its subject. */
+  readonly reservedAt: number | null;
   /** Failures of its own since it last got anywhere. */
   readonly tries: number;
   /** How many jobs have been started on it. */
@@ -41,7 +43,7 @@ export const DAMAGED_KIND = "(damaged)";
 
 const ENTRY = `SELECT id, subject, lane, state, due_at AS dueAt, received_at AS receivedAt,
   dated_at AS datedAt, lost_to AS lostTo, tries, runs, lease_id AS leaseId,
-  held_since AS heldSince, told_held AS toldHeld, released FROM events`;
+  held_since AS heldSince, told_held AS toldHeld, released, reserved_at AS reservedAt FROM events`;
 /** Not always the oldest: `--from-event` puts earlier events behind one whose turn has come. */
 const FIRST_ON_SUBJECT = "WHERE subject = ? ORDER BY state = 'behind', id LIMIT 1";
 
@@ -128,6 +130,15 @@ export class Queue {
 
   noteToldHeld(id: number): void {
     this.#db.run("UPDATE events SET told_held = 1 WHERE id = ?", id);
+  }
+
+  noteReserved(subject: string, noticeId: number): void {
+    this.#db.run("UPDATE events SET reserved_at = ? WHERE subject = ?", noticeId, subject);
+  }
+
+  /** The events on `subject` that came before the event `id`. */
+  before(subject: string, id: number): Entry[] {
+    return this.#db.all(`${ENTRY} WHERE subject = ? AND id < ? ORDER BY id`, subject, id);
   }
 
   noteReleased(id: number): void {

@@ -83,4 +83,5 @@ export const MIGRATIONS: Migration[] = [
   FIRST_TABLES,
   KEPT_LEASES,
   "ALTER TABLE runs ADD COLUMN denials TEXT NOT NULL DEFAULT '[]'",
+  "ALTER TABLE events ADD COLUMN reserved_at INTEGER",
 ];

@@ -10,8 +10,9 @@ import { newSessionId } from "../../agent/leases/ids.ts";
 import { hookEvent } from "../../hooks/event.ts";
 import { inTurn } from "../../hooks/turn.ts";
 import { dialectOf, hookPointOf } from "../../hosts/registry.ts";
-import { sleep } from "../../lib/clock.ts";
+import { Alarm } from "../../lib/clock.ts";
 import { variable } from "../../lib/env.ts";
+import { messageOf } from "../../lib/errors.ts";
 import { numberOf } from "../../lib/json.ts";
 import { textAt } from "../../papaya/events.ts";
 import { SessionLeases } from "../../sessions/conversation/leases.ts";
@@ -21,6 +22,7 @@ import type { SessionDependencies } from "../../sessions/dependencies.ts";
 import { LiveSession } from "../../sessions/live_session.ts";
 import { hostKey } from "../../sessions/registry.ts";
 import { dataOf, isWrite, subjectKeys, writeKeys } from "../../sessions/routing/keys.ts";
+import { explained } from "../upstream/failures.ts";
 import { INBOX_INSTRUCTIONS, inboxTools } from "../tools/inbox_tools.ts";
 import type { Fields } from "./message.ts";
 import {
@@ -39,14 +41,16 @@ export interface SessionOptions extends SessionDependencies {
   hub: boolean;
 }
 
-const TICK_MS = 500;
+/** How often an idle session looks whether another process has changed anything. */
+const TICK_MS = 3000;
 
 export class SessionExtension implements Extension {
   readonly tools: readonly LocalTool[];
   readonly #options: SessionOptions;
   readonly #ownId = newSessionId("g");
   readonly #host: string;
-  readonly #live: LiveSession | undefined;
+  readonly #live: LiveSession;
+  readonly #alarm: Alarm;
   readonly #closed = new AbortController();
   /** Leases whose release by the model is under way. */
   readonly #leaving = new Map<string, Held>();
@@ -54,25 +58,25 @@ export class SessionExtension implements Extension {
   /** How the host tells us the conversation, if it does and we need not look for it. */
   #toldBy: "hooks" | "calls" | undefined;
   #lastCallAt = 0;
+  /** Whether the model has heard of the fault that stops the hooks. */
+  #faultTold = false;
 
   constructor(options: SessionOptions) {
     const { connection, hub } = options;
     this.#options = options;
     const repository = repositoryOf(options);
     this.#host = hostKey(connection.harness, repository, Deno.ppid);
-    try {
-      this.#live = new LiveSession({
-        ...options,
-        id: this.#ownId,
-        host: this.#host,
-        repository,
-        leases: () => this.#current(),
-      });
-    } catch (error) {
-      options.log(error);
-    }
+    this.#alarm = new Alarm(options.clock);
+    const leases = (): SessionLeases => this.#current();
+    this.#live = new LiveSession({
+      ...options,
+      id: this.#ownId,
+      host: this.#host,
+      repository,
+      leases,
+    });
     const hook = { name: HOOK_TOOL, call: (input: Fields) => this.#hook(input) };
-    this.tools = [hook, ...hub && this.#live ? inboxTools(this.#live) : []];
+    this.tools = [hook, ...hub ? inboxTools(this.#live) : []];
     this.#tick();
   }
 
@@ -83,6 +87,7 @@ export class SessionExtension implements Extension {
   notice({ meta, name }: ToolCall): void {
     if (name === HOOK_TOOL) return;
     this.#lastCallAt = this.#options.clock.now();
+    this.#live.noteInUse();
     const id = textAt(meta, "sessionId") ?? textAt(meta, "threadId");
     if (!id || this.#toldBy === "hooks") return;
     this.#toldBy = "calls";
@@ -121,13 +126,13 @@ export class SessionExtension implements Extension {
     if (!data) return;
     const keys = writeKeys(name, input, data);
     if (!keys.length) return;
+    this.#live.note("wrote", keys, askedAt);
     this.#current();
-    this.#live?.wrote(keys, askedAt);
   }
 
   async close(): Promise<void> {
     this.#closed.abort();
-    this.#live?.leave();
+    this.#live.leave();
     // Where hooks run, the conversation may outlive us, and its last hook releases.
     const state = this.#leases?.conversation.read();
     if (state && !state.hooked) await this.#leases!.end();
@@ -136,12 +141,13 @@ export class SessionExtension implements Extension {
   async #reserved(subject: string, input: Fields, data: Fields, askedAt: number): Promise<void> {
     const granted = (data.reservation as Fields | undefined) ?? data;
     const sessionId = textAt(input, "session_id")!;
+    this.#live.note("reserved", subjectKeys(subject), askedAt);
     const { conversation } = this.#current();
-    this.#live?.reserved(subjectKeys(subject), askedAt);
     const { leases, reservationId } = await conversation.state();
     if (sessionId !== (leases[subject]?.sessionId ?? reservationId)) return;
     const held = newHeld(sessionId, numberOf(granted.granted_ttl_seconds), askedAt);
     await conversation.apply({ type: "reserved", subject, held: { ...held, kept: true } });
+    if (this.#current().paceMs() < TICK_MS) this.#alarm.ring();
   }
 
   async #hook(input: Fields): Promise<Reply> {
@@ -151,24 +157,32 @@ export class SessionExtension implements Extension {
     if (!id || !point || point === "start" || point === "end") return "";
     try {
       this.#toldBy = "hooks";
+      if (point === "prompt") this.#live.noteInUse();
       const { text, settle } = await inTurn({
         ...this.#options,
         dialect,
         leases: this.#serve(id),
         host: this.#host,
         inPassthrough: true,
-        events: (ms, options) => this.#live?.events(ms, options),
+        events: (ms, options) => this.#live.events(ms, options),
       }, hookEvent(point, input));
+      this.#faultTold = false;
       // Claude Code would show the person a block as a problem with the hook.
       return text && { text: JSON.stringify(dialect.output(point, text, false)), settle };
     } catch (error) {
-      return this.#options.log(error) ?? "";
+      this.#options.log(error);
+      // At a stop, saying anything would make the turn go on.
+      if (this.#faultTold || point === "stop") return "";
+      this.#faultTold = true;
+      const text = `Papaya cannot save this session's state: ${explained(error)}\nUntil it can, ` +
+        "replies may not arrive and reservations may lapse. It keeps trying. Tell the person.";
+      return JSON.stringify(dialect.output(point, text, false));
     }
   }
 
   /** The conversation being served. Hooks that run as commands name their host in its file. */
   #current(): SessionLeases {
-    if (this.#leases && this.#toldBy) return this.#leases;
+    if (this.#leases && this.#toldBy) return this.#serve(this.#leases.conversation.id);
     const { connection, env } = this.#options;
     const started = variable(env, "CLAUDE_CODE_SESSION_ID");
     const known = Conversation.all(connection);
@@ -178,18 +192,24 @@ export class SessionExtension implements Extension {
   }
 
   #serve(id: string): SessionLeases {
-    if (this.#leases?.conversation.id === id) return this.#leases;
-    this.#leases = new SessionLeases(this.#options, id, id === this.#ownId ? id : undefined);
-    this.#live?.serves(id);
+    if (this.#leases?.conversation.id !== id) {
+      this.#leases = new SessionLeases(this.#options, id, id === this.#ownId ? id : undefined);
+    }
+    if (this.#live.session.entry.conversation !== id) this.#live.serves(id);
     return this.#leases;
   }
 
   async #tick(): Promise<void> {
-    const { clock, log } = this.#options;
     const { signal } = this.#closed;
-    for (; !signal.aborted; await sleep(clock, TICK_MS, signal)) {
-      await Promise.try(() => this.#live?.followIfNeeded()).catch(log);
-      await this.#leases?.keepAlive(this.#lastCallAt).catch(log);
+    for (let delayMs, logged; !signal.aborted; await this.#alarm.wait(delayMs ?? TICK_MS, signal)) {
+      try {
+        this.#live.followIfNeeded();
+        delayMs = Math.min(TICK_MS, this.#leases?.paceMs() ?? TICK_MS);
+        await this.#leases?.keepAlive(this.#lastCallAt);
+        logged = undefined;
+      } catch (error) {
+        if (logged !== (logged = messageOf(error))) this.#options.log(error);
+      }
     }
   }
 }

@@ -20,13 +20,14 @@ export const INBOX_INSTRUCTIONS = "Replies to what you post come back to this se
 
 const note = z.string().check(z.maxLength(2000));
 const name = z.string().check(z.maxLength(200));
+const offset = optional(z.int().check(z.minimum(0)), "To read on, as the last result said.");
 
 function clamp(value: number, lowest: number, highest: number): number {
   return Math.min(highest, Math.max(lowest, value));
 }
 
 export function inboxTools(live: LiveSession): LocalTool[] {
-  const { session, options: { clock, connection } } = live;
+  const { clock, connection } = live.options;
 
   /** Where no hooks run, this is also how the model hears of a lost lease. */
   const shown = (delivery: Delivery | undefined, otherwise: string): Reply => {
@@ -42,12 +43,13 @@ export function inboxTools(live: LiveSession): LocalTool[] {
         "was offered, and what an earlier session in this repository left unanswered.",
       input: {
         limit: optional(z.int(), "At most this many (1 to 100, default 20)."),
+        offset,
       },
       annotations: READ_ONLY,
-      async run({ limit = 20 }) {
+      async run({ limit = 20, offset }) {
         const mailbox = await live.mailbox();
         await mailbox.inherit();
-        const delivery = await mailbox.take({ limit: clamp(limit, 1, 100), again: true });
+        const delivery = await mailbox.take({ limit: clamp(limit, 1, 100), again: true, offset });
         return shown(delivery, "Nothing is waiting for this session.");
       },
     }),
@@ -61,7 +63,7 @@ export function inboxTools(live: LiveSession): LocalTool[] {
         const seconds = clamp(timeout_seconds, 1, 3300);
         const mailbox = await live.mailbox();
         // Tells a monitor that the model is already waiting.
-        using _waiting = tryLock(session.file("waiting"));
+        using _waiting = tryLock(live.session.file("waiting"));
         const delivery = await mailbox.wait({ timeoutMs: seconds * 1000, signal });
         return shown(delivery, `Nothing came in ${seconds} s.`);
       },
@@ -69,16 +71,17 @@ export function inboxTools(live: LiveSession): LocalTool[] {
 
     defineTool({
       name: "papaya_mark_processed",
-      description: "Close a pending event that needs no answer, or that you dealt with elsewhere.",
+      description: "Close a pending event that needs no answer, or that you dealt with " +
+        "elsewhere. For an assignment or an instruction, this also releases its subject.",
       input: {
         event_id: described(z.int(), "The number in the event's first line."),
         note: optional(note, "What was done."),
       },
       async run({ event_id, note }) {
         const mailbox = await live.mailbox();
-        const item = mailbox.item(event_id);
-        if (!item) return `Event ${event_id} is not pending in this session.`;
-        await mailbox.finish([item], note);
+        if (!await mailbox.close(event_id, note)) {
+          return `Event ${event_id} is not pending in this session.`;
+        }
         return `Event ${event_id} is processed. Pending: ${counted(mailbox.count(), "event")}.`;
       },
     }),
@@ -89,7 +92,7 @@ export function inboxTools(live: LiveSession): LocalTool[] {
         "when the person asks.",
       input: { on: optional(z.boolean(), "Default true.") },
       run({ on = true }) {
-        session.setOnCall(on, clock.now());
+        live.session.setOnCall(on, clock.now());
         live.followIfNeeded();
         return on
           ? "On call: new work comes to this session. papaya_wait waits for it."
@@ -103,9 +106,10 @@ export function inboxTools(live: LiveSession): LocalTool[] {
       input: {},
       annotations: READ_ONLY,
       async run() {
+        const { session } = live;
         const { reservationId, leases, hooked } = await live.options.leases().conversation.state();
         return JSON.stringify({
-          session_id: session.id,
+          session_id: session.name,
           reservation_session_id: reservationId,
           agent: connection.agent.ref,
           agent_id: connection.agent.id,
@@ -133,7 +137,7 @@ export function inboxTools(live: LiveSession): LocalTool[] {
       },
       async run({ summary, next_action = "", id, subject, completed }) {
         const status = completed ? "completed" : "active";
-        id ||= session.id;
+        id ||= live.session.id;
         (await live.mailbox()).checkpoints.save({
           id,
           summary,
@@ -152,11 +156,15 @@ export function inboxTools(live: LiveSession): LocalTool[] {
       input: {
         subject: optional(z.string(), "Only those about this subject."),
         include_completed: optional(z.boolean(), "Default false."),
+        offset,
       },
       annotations: READ_ONLY,
-      async run({ subject, include_completed = false }) {
+      async run({ subject, include_completed = false, offset = 0 }) {
         const mailbox = await live.mailbox();
-        return mailbox.checkpointsText({ topic: subject, includeCompleted: include_completed }) ||
+        return mailbox.checkpointsText(
+          { topic: subject, includeCompleted: include_completed },
+          offset,
+        ) ||
           "There are no checkpoints in this repository.";
       },
     }),

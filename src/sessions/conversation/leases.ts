@@ -21,9 +21,14 @@ const RETURN_RETRY_MS = 10_000;
 const LONGEST_QUIET_TURN_MS = 3_600_000;
 export const LEASE_CALL: CallOptions = { timeoutMs: 8000 };
 const ENDED = "a person released it, or it expired";
+const IDLE = "it was released while this session was idle";
 
 function isRenewalDue({ renewedAt, ttlSeconds }: Held, now: number): boolean {
   return now - renewedAt >= (ttlSeconds ? ttlSeconds * 1000 / 3 : 0);
+}
+
+function isAboutToExpire({ renewedAt, ttlSeconds = Infinity }: Held, now: number): boolean {
+  return now - renewedAt >= Math.max(ttlSeconds * 2 / 3, ttlSeconds - 30) * 1000;
 }
 
 export class SessionLeases {
@@ -51,16 +56,33 @@ export class SessionLeases {
       );
   }
 
+  /** How often `keepAlive` should be called. */
+  paceMs(): number {
+    const held = Object.values(this.conversation.read()?.leases ?? {});
+    return Math.min(...held.map(({ ttlSeconds = Infinity }) => ttlSeconds * 1000 / 6));
+  }
+
   /** Renews while the model is working, so that one long tool call cannot outlast a lease. */
   async keepAlive(lastCallAt: number): Promise<void> {
     const state = this.conversation.read();
     if (!state) return;
-    const held = Object.values(state.leases);
+    const now = this.#clock.now();
+    const leases = Object.entries(state.leases);
     const working = state.hooked
-      ? state.inTurn && this.#clock.now() - state.activeAt < LONGEST_QUIET_TURN_MS
-      : held.some(({ renewedAt }) => lastCallAt > renewedAt);
-    const needed = (working && held.length) || state.returning.length;
-    if (needed && this.isCheckDue(state)) await this.check();
+      ? state.inTurn && now - state.activeAt < LONGEST_QUIET_TURN_MS
+      : leases.some(([, { renewedAt }]) => lastCallAt > renewedAt);
+    // To Papaya an expiry means "not mine", and peers would do again what was answered.
+    const ending = working ? [] : leases.filter(([, held]) => isAboutToExpire(held, now));
+    for (const [subject, held] of ending) {
+      await this.conversation.apply({ type: "lost", subject, held, how: IDLE }, {
+        type: "to_return",
+        subject,
+        held,
+      });
+    }
+    const needed = (working && leases.length) || state.returning.length;
+    if (ending.length) await this.returnAll();
+    else if (needed && this.isCheckDue(state)) await this.check();
   }
 
   /** Renews all that the conversation holds, and records what it has lost. */
@@ -149,7 +171,7 @@ export class SessionLeases {
   async #giveBack(subject: string, held: Held): Promise<void> {
     const { sessionId } = held;
     const unanswered = held.open.includes(eventIdIn(sessionId) ?? NaN);
-    const decline = unanswered ? "The session ended without answering." : undefined;
+    const decline = unanswered ? "The session did not answer." : undefined;
     const takenAgain = this.conversation.read()?.leases[subject]?.sessionId === sessionId;
     if (!takenAgain) await this.#api.release({ subject, sessionId }, { ...LEASE_CALL, decline });
     // A release tells peers of only the event that its id names. Each other event that was answered

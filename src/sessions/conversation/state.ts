@@ -53,6 +53,8 @@ export type Change =
   | { type: "losses_told"; subjects: readonly string[] }
   /** The lease is to be returned once nothing is left to hold it for, or regardless. */
   | { type: "answered"; subject: string; events: readonly number[]; giveUp?: boolean }
+  /** The work that it was kept for is over. */
+  | { type: "work_ended"; subject: string }
   /** The model is releasing it, so its absence will be no loss. */
   | { type: "forgotten"; subject: string }
   /** To be returned, though it is not among `leases`. */
@@ -116,6 +118,8 @@ export function reduce(state: ConversationState, change: Change): ConversationSt
       if (!change.giveUp && (held.kept || open.size)) return holding(rest);
       return { ...state, leases: others, returning: [...returning, { subject, held: rest }] };
     }
+    case "work_ended":
+      return held ? holding({ ...held, kept: false }) : state;
     case "forgotten":
       return { ...state, leases: others };
     case "to_return":

@@ -86,6 +86,12 @@ const cases = [
     events: [],
     giveUp: true,
   }, returning({ open: [5] })],
+  [
+    "stops keeping a lease whose work has ended",
+    holding({ kept: true }),
+    { type: "work_ended" },
+    holding(),
+  ],
   ["forgets a lease without a loss", holding(), { type: "forgotten" }, { leases: {} }],
   ["queues a return", {}, { type: "to_return", held: held() }, returning()],
   [

@@ -12,14 +12,11 @@ import { inHome } from "../../home/home.ts";
 import type { Connection } from "../../agent/connection.ts";
 import { newSessionId } from "../../agent/leases/ids.ts";
 import type { Clock } from "../../lib/clock.ts";
-import { filesIn, ifExists, readText, remove, writeAtomic } from "../../lib/files.ts";
+import { changedAt, filesIn, readText, remove, writeAtomic } from "../../lib/files.ts";
 import { tryParse } from "../../lib/json.ts";
 import { lock, tryLock } from "../../lib/lock.ts";
 import { fileSafe } from "../../lib/text.ts";
 import { type Change, type ConversationState, newState, reduce, stateSchema } from "./state.ts";
-
-/** A conversation that never ended properly is forgotten after this long. */
-const KEPT_MS = 7 * 24 * 3_600_000;
 
 type Owner = Pick<Connection, "home" | "id">;
 
@@ -61,12 +58,6 @@ export class Conversation {
       .flatMap((path) => stateIn(path) ?? []).sort((a, b) => b.activeAt - a.activeAt);
   }
 
-  static prune(deps: { connection: Owner; clock: Clock }): void {
-    for (const { id, activeAt } of Conversation.all(deps.connection)) {
-      if (deps.clock.now() - activeAt > KEPT_MS) new Conversation(deps, id).forget();
-    }
-  }
-
   read(): ConversationState | undefined {
     return stateIn(this.#path);
   }
@@ -97,7 +88,7 @@ export class Conversation {
    * Python client's plugin reads it so to decide whether to run us at all.
    */
   checkedAt(): number {
-    return ifExists(() => Deno.statSync(this.#stamp))?.mtime?.getTime() ?? 0;
+    return changedAt(this.#stamp);
   }
 
   markChecked(): void {

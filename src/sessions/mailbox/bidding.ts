@@ -16,9 +16,6 @@ import type { MailboxDependencies } from "./dependencies.ts";
 import { eventIn, type InboxEvent } from "./items.ts";
 import { isLongWork } from "./wording.ts";
 
-/** News of a release ends this wait early. It is for when that news is missed. */
-const REBID_MS = 60_000;
-
 /** The items that need no lease, and those whose lease we now have. */
 export async function bidFor(
   deps: MailboxDependencies,
@@ -77,7 +74,7 @@ async function bid(
   subject: string,
   items: readonly InboxEvent[],
 ): Promise<boolean> {
-  const { inbox, clock } = deps;
+  const { inbox, subjects, clock } = deps;
   const { conversation } = deps.leases();
   const events = items.map(eventIn);
   const { leases, returning, reservationId } = await conversation.state();
@@ -91,7 +88,7 @@ async function bid(
   const askedAt = clock.now();
   const reserve = (): Promise<Bid> =>
     deps.apiOf(deps.connection).reserve({ subject, sessionId }, LEASE_CALL).catch((error) => {
-      if (isFinalRefusal(error)) putOff(deps, items, askedAt);
+      if (isFinalRefusal(error)) subjects.bidFailed(subject, askedAt);
       throw error;
     });
   let answer = await reserve();
@@ -106,24 +103,10 @@ async function bid(
     const kept = sessionId === reservationId || events.some(isLongWork);
     const held = { ...newHeld(sessionId, answer.ttlSeconds, askedAt), open, kept };
     await conversation.apply({ type: "reserved", subject, held });
-  } else if (refusalOf(answer.conflict) === "race") putOff(deps, items, askedAt);
-  else {inbox.transaction(() =>
+  } else if (refusalOf(answer.conflict) === "race") {
+    subjects.bidFailed(subject, askedAt, answer.conflict.holderSession);
+  } else {inbox.transaction(() =>
       items.forEach(({ id }) => inbox.markProcessed(id, "handled elsewhere"))
     );}
   return answer.granted;
-}
-
-function putOff(
-  { inbox }: MailboxDependencies,
-  items: readonly InboxEvent[],
-  askedAt: number,
-): void {
-  inbox.transaction(() => {
-    // As they are now: the stream may have told of them while we were asking.
-    for (const { id, body } of items.flatMap(({ id }) => inbox.get(id) ?? [])) {
-      const releasedMeanwhile = (body.releasedAt ?? 0) >= askedAt;
-      const notBefore = releasedMeanwhile ? undefined : askedAt + REBID_MS;
-      inbox.update(id, { body: { ...body, notBefore } });
-    }
-  });
 }

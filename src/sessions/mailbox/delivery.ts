@@ -30,12 +30,17 @@ export interface TakeOptions {
   room?: number;
   /** Include what was shown before and is still pending. */
   again?: boolean;
+  /** How many of those to pass over. */
+  offset?: number;
   /** Leave inherited checkpoints for a reader that can show them. */
   eventsOnly?: boolean;
 }
 
+const MOST_COUNTED = 100;
+
 export function hasNews(deps: MailboxDependencies, { again, eventsOnly }: TakeOptions): boolean {
-  return ready(deps, again, 1).length > 0 || (!eventsOnly && deps.checkpoints.untold().length > 0);
+  return ready(deps, { again, limit: 1 }).length > 0 ||
+    (!eventsOnly && deps.checkpoints.untold().length > 0);
 }
 
 /** What there is to show now, if anything. Rejects if that is nothing because a bid failed. */
@@ -58,20 +63,29 @@ export async function take(
   const tried = new Set<string>();
   let items: InboxEvent[] = [];
   while (!items.length) {
-    const batch = fitting(ready(deps, again, limit, tried), eventText, left - 200);
+    const batch = fitting(ready(deps, { ...options, limit }, tried), eventText, left - 200);
     if (!batch.length) break;
     for (const { id } of batch) tried.add(id);
     items = await bidFor(deps, batch);
   }
   if (!items.length && !checkpoints.length) return undefined;
 
-  const more = ready(deps, false, 1000, tried);
+  const more = ready(deps, { limit: MOST_COUNTED }, tried).length;
+  const offset = (options.offset ?? 0) + items.filter(({ shownAt }) => shownAt).length;
+  const morePending = !more && again && ready(deps, { ...options, limit: 1 }, tried).length;
   const parts = [
     ...checkpoints.length ? ["An earlier session here left unfinished work."] : [],
     ...checkpoints.map(checkpointText),
     ...items.map(eventText),
     ...items.length ? [EVENTS_FOOTER] : [],
-    ...more.length ? [`${counted(more.length, "more event")} to come: call papaya_inbox.`] : [],
+    ...more
+      ? [
+        `${
+          more < MOST_COUNTED ? counted(more, "more event") : "Many more events"
+        } to come: call papaya_inbox.`,
+      ]
+      : [],
+    ...morePending ? [`More are pending: call papaya_inbox with offset ${offset}.`] : [],
   ];
   const showing = held.move();
   const shownAt = clock.now();
@@ -90,15 +104,19 @@ export async function take(
 
 /** Those that may be bid for, new ones first. */
 function ready(
-  { inbox, session, clock }: MailboxDependencies,
-  again: boolean | undefined,
-  limit: number,
+  { inbox, subjects, session, clock }: MailboxDependencies,
+  { again, offset = 0, limit }: TakeOptions & { limit: number },
   except?: ReadonlySet<string>,
 ): InboxEvent[] {
+  const filter = {
+    recipient: session.id,
+    exceptTopics: subjects.deferred(),
+    limit: Math.min(limit + 1, 50),
+  };
   const found: InboxEvent[] = [];
   for (const shown of again ? [false, true] : [false]) {
-    for (let after = 0; found.length < limit;) {
-      const page = inbox.pending({ recipient: session.id, shown, after, limit: 50 });
+    for (let after = 0, skip = shown ? offset : 0; found.length < limit; skip = 0) {
+      const page = inbox.pending({ ...filter, shown, after, offset: skip });
       if (!page.length) break;
       found.push(
         ...page.filter(({ id, body }) => !except?.has(id) && (body.notBefore ?? 0) <= clock.now()),

@@ -4,6 +4,7 @@ import type { Session } from "../registry.ts";
 import type { SessionCheckpoints } from "./checkpoints.ts";
 import type { EventInbox } from "./items.ts";
 import type { SessionStream } from "./stream.ts";
+import type { Subjects } from "./subjects.ts";
 
 export interface MailboxOptions extends SessionDependencies {
   readonly session: Session;
@@ -13,6 +14,7 @@ export interface MailboxOptions extends SessionDependencies {
 
 export interface MailboxDependencies extends MailboxOptions {
   readonly inbox: EventInbox;
+  readonly subjects: Subjects;
   readonly stream: SessionStream;
   readonly checkpoints: SessionCheckpoints;
 }

@@ -47,6 +47,7 @@ async function adoptEvents(deps: MailboxDependencies, ended: Session): Promise<v
         continue;
       }
       inbox.update(id, { recipient: session.id, body: { ...body, notBefore: undefined } });
+      if (item.topic) deps.subjects.bidNow(item.topic);
       if (shownAt && resumed) inbox.markShown(id, shownAt);
     }
     return items;

@@ -1,7 +1,10 @@
+import { join } from "pathe";
 import { inHome } from "../../home/home.ts";
 import { Inbox, type Item } from "../../inbox/inbox.ts";
 import type { Clock } from "../../lib/clock.ts";
-import { fileSafe } from "../../lib/text.ts";
+import { isUserError, type UserError } from "../../lib/errors.ts";
+import { tryLock } from "../../lib/lock.ts";
+import { fileSafe, randomHex } from "../../lib/text.ts";
 import { eventOf, type PapayaEvent } from "../../papaya/events.ts";
 import type { Route } from "../routing/routing.ts";
 
@@ -15,10 +18,6 @@ export interface StoredEvent {
   readonly guidance: string;
   /** No bid is made before this time. */
   readonly notBefore?: number;
-  /** When we last heard that its subject was free. */
-  readonly releasedAt?: number;
-  /** A listener that took the subject without saying for which event. */
-  readonly takenBy?: string;
 }
 
 export type InboxEvent = Item<StoredEvent>;
@@ -30,8 +29,34 @@ export function eventIn({ body }: InboxEvent): PapayaEvent {
   return eventOf(body.envelope)!;
 }
 
-/** One agent's inbox on this machine, whatever the connection or host. */
+export function inboxesFolder(home: string): string {
+  return inHome(home, "sessions", "inbox");
+}
+
+/**
+ * One agent's inbox on this machine, whatever the connection or host. A damaged one is set aside,
+ * since its events can be read again from the stream.
+ */
 export function openInbox(home: string, agentId: string, clock: Clock): EventInbox {
-  const folder = inHome(home, "sessions", "inbox", fileSafe(agentId));
-  return new Inbox(folder, { shared: true, mostPending: MOST_PENDING, clock });
+  const folder = join(inboxesFolder(home), fileSafe(agentId));
+  const open = (): EventInbox =>
+    new Inbox(folder, { shared: true, mostPending: MOST_PENDING, clock });
+  const ifSound = (): EventInbox | undefined => {
+    try {
+      return open();
+    } catch (error) {
+      if (!isDamage(error)) throw error;
+    }
+  };
+  const inbox = ifSound();
+  if (inbox) return inbox;
+  using held = tryLock(`${folder}.lock`);
+  // Another process may be setting it aside, or may have done so.
+  const replaced = held ? ifSound() : open();
+  if (!replaced) Deno.renameSync(folder, `${folder}.damaged-${randomHex(8)}`);
+  return replaced ?? open();
+}
+
+export function isDamage(error: unknown): error is UserError {
+  return isUserError(error, "inbox_damaged") || isUserError(error, "inbox_key_lost");
 }

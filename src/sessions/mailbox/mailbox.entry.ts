@@ -13,12 +13,14 @@ import { SessionCheckpoints } from "./checkpoints.ts";
 import { type Delivery, hasNews, take, type TakeOptions } from "./delivery.ts";
 import type { MailboxDependencies, MailboxOptions } from "./dependencies.ts";
 import { inherit } from "./handover.ts";
-import { type InboxEvent, openInbox } from "./items.ts";
+import { eventIn, type InboxEvent, openInbox } from "./items.ts";
 import { EventRouter } from "./router.ts";
 import { SessionStream } from "./stream.ts";
-import { checkpointText } from "./wording.ts";
+import { Subjects } from "./subjects.ts";
+import { checkpointText, fitting, isLongWork, ROOM } from "./wording.ts";
 
 export { eventText } from "./wording.ts";
+export { inboxProblems } from "./problems.ts";
 export { openInbox };
 
 const RETRY_MS = 1000;
@@ -33,9 +35,17 @@ export class Mailbox implements Disposable {
     const { connection, clock, session } = options;
     const inbox = openInbox(connection.home, connection.agent.id, clock);
     inbox.expire(clock.now() - ENDED_KEPT_MS);
-    this.stream = new SessionStream(new EventRouter(inbox, options), options);
+    const subjects = new Subjects(inbox, clock);
+    subjects.prune();
+    this.stream = new SessionStream(new EventRouter(inbox, subjects, options), options);
     this.checkpoints = new SessionCheckpoints(inbox, session);
-    this.#deps = { ...options, inbox, stream: this.stream, checkpoints: this.checkpoints };
+    this.#deps = {
+      ...options,
+      inbox,
+      subjects,
+      stream: this.stream,
+      checkpoints: this.checkpoints,
+    };
   }
 
   [Symbol.dispose](): void {
@@ -46,9 +56,9 @@ export class Mailbox implements Disposable {
     return this.#deps.inbox.pending({ recipient: this.#deps.session.id });
   }
 
-  item(eventId: number): InboxEvent | undefined {
-    const item = this.#deps.inbox.get(String(eventId));
-    return item?.recipient === this.#deps.session.id && !item.processedAt ? item : undefined;
+  /** Throws `inbox_deleted` if the inbox is no longer the one that was opened. */
+  assertPresent(): void {
+    this.#deps.inbox.assertPresent();
   }
 
   count(): number {
@@ -96,10 +106,10 @@ export class Mailbox implements Disposable {
       .filter(({ body, shownAt }) =>
         shownAt! <= writtenAt && body.keys.some((key) => keys.includes(key))
       );
-    return this.finish(items, "answered");
+    return this.#finish(items, "answered");
   }
 
-  async finish(items: readonly InboxEvent[], note?: string): Promise<void> {
+  async #finish(items: readonly InboxEvent[], note?: string): Promise<void> {
     if (!items.length) return;
     const { inbox, session, clock } = this.#deps;
     noteInterest(session, "wrote", items.map(({ id }) => eventKey(id)), clock.now());
@@ -109,8 +119,28 @@ export class Mailbox implements Disposable {
     await releasing;
   }
 
-  checkpointsText(filter: { topic?: string; includeCompleted?: boolean }): string {
-    return this.checkpoints.list(filter).map(checkpointText).join("\n\n");
+  /** Closes an event without an answer, and ends the work that it began. Says whether it could. */
+  async close(eventId: number, note?: string): Promise<boolean> {
+    const item = this.#deps.inbox.get(String(eventId));
+    if (item?.recipient !== this.#deps.session.id) return false;
+    const { conversation } = this.#deps.leases();
+    const subject = item.topic ?? "";
+    // Its first answer leaves such an event processed, and its subject reserved.
+    const endsWork = isLongWork(eventIn(item)) && conversation.read()?.leases[subject];
+    if (item.processedAt && !endsWork) return false;
+    if (endsWork) await conversation.apply({ type: "work_ended", subject });
+    await this.#finish([item], note);
+    return true;
+  }
+
+  /** One page of this repository's checkpoints. */
+  checkpointsText(filter: { topic?: string; includeCompleted?: boolean }, offset: number): string {
+    const rest = this.checkpoints.list(filter).slice(offset);
+    const page = fitting(rest, checkpointText, ROOM).map(checkpointText);
+    const more = `${rest.length - page.length} more: call again with offset ${
+      offset + page.length
+    }.`;
+    return [...page, ...page.length < rest.length ? [more] : []].join("\n\n");
   }
 
   /** Takes over ended sessions' events only at start, or on `papaya_inbox`. */

@@ -7,7 +7,6 @@
  * @module
  */
 
-import { eventIdIn, isInteractive } from "../../agent/leases/ids.ts";
 import { playFor } from "../../agent/playbook.ts";
 import { isUserError } from "../../lib/errors.ts";
 import { clip } from "../../lib/text.ts";
@@ -20,25 +19,34 @@ import {
 } from "../../papaya/events.ts";
 import { Conversation } from "../conversation/store.ts";
 import type { SessionDependencies } from "../dependencies.ts";
-import { Session, type SessionEntry } from "../registry.ts";
+import type { SessionEntry } from "../registry.ts";
+import { Candidates } from "../routing/candidates.ts";
 import { eventKeys } from "../routing/keys.ts";
-import { type Candidate, candidateOf, routeOf } from "../routing/routing.ts";
+import { type Arrival, type Candidate, routeOf } from "../routing/routing.ts";
 import type { EventInbox } from "./items.ts";
+import type { Subjects } from "./subjects.ts";
 
 interface Position {
   readonly cursor: number | undefined;
   readonly readAt: number;
 }
 
+/** How many events a session has, in all and on a subject: counted once for each page. */
+type Loads = Map<string, number>;
+
 const LARGEST_ENVELOPE = 65_536;
 
 export class EventRouter {
   readonly #inbox: EventInbox;
   readonly #deps: SessionDependencies;
+  readonly #subjects: Subjects;
+  readonly #candidates: Candidates;
 
-  constructor(inbox: EventInbox, deps: SessionDependencies) {
+  constructor(inbox: EventInbox, subjects: Subjects, deps: SessionDependencies) {
     this.#inbox = inbox;
+    this.#subjects = subjects;
     this.#deps = deps;
+    this.#candidates = new Candidates(deps.connection.home, deps.connection.agent.id);
   }
 
   /** How far this connection's stream has been read, and when. */
@@ -47,22 +55,28 @@ export class EventRouter {
   }
 
   apply(page: EventPage, playbook: Readonly<Record<string, unknown>>, now: number): void {
-    const { home, id, agent } = this.#deps.connection;
-    let known: Candidate[] | undefined;
-    const candidates = (): Candidate[] =>
-      known ??= Session.all(home).filter(({ entry }) => entry.agentId === agent.id)
-        .map((session) => candidateOf(session, now));
+    const { connection: { id }, log } = this.#deps;
+    this.#inbox.assertPresent();
+    for (const { id, reason } of page.unusable) log(`Event ${id} was passed over: it ${reason}.`);
+    let recent: Candidate[] | undefined;
+    const loads: Loads = new Map();
 
     this.#inbox.transaction(() => {
       const { cursor = -Infinity, readAt = 0 } = this.position() ?? {};
       for (const event of page.events.filter((each) => each.id > cursor)) {
         const notice = leaseNoticeOf(event);
+        if (notice) {
+          this.#applyNotice(notice, event.id);
+          continue;
+        }
         // Ages are by the server's clock, which ours may differ from.
         const age = event.occurredAt === undefined
           ? 0
           : (page.serverTime ?? now) - event.occurredAt;
-        if (notice) this.#applyNotice(notice, event.id);
-        else this.#route(event, playFor(event, playbook), now - age, candidates);
+        const arrival = { ...playFor(event, playbook), event, at: now - age, now };
+        if (arrival.action !== "ignore") {
+          this.#route(arrival, recent ??= this.#candidates.recent(now), loads);
+        }
       }
       const reached = Math.max(cursor, page.position ?? -Infinity);
       // Most reads find nothing new, and need not wait for the disk.
@@ -72,24 +86,26 @@ export class EventRouter {
     });
   }
 
-  #route(
-    event: PapayaEvent,
-    { action, guidance }: ReturnType<typeof playFor>,
-    at: number,
-    candidates: () => Candidate[],
-  ): void {
-    if (action === "ignore") return;
-    const now = this.#deps.clock.now();
-    const load = ({ id: recipient }: SessionEntry): { sameSubject: number; total: number } => ({
-      sameSubject: this.#inbox.count({ recipient, topic: event.subject }),
-      total: this.#inbox.count({ recipient }),
+  #route(arrival: Arrival & { guidance: string }, recent: Candidate[], loads: Loads): void {
+    const { event, action, guidance, at, now } = arrival;
+    const keys = eventKeys(event);
+    const count = (recipient: string, topic?: string, added = 0): number => {
+      const key = JSON.stringify([recipient, topic]);
+      if (added && !loads.has(key)) return 0;
+      loads.set(key, (loads.get(key) ?? this.#inbox.count({ recipient, topic })) + added);
+      return loads.get(key)!;
+    };
+    const load = ({ id }: SessionEntry): { sameSubject: number; total: number } => ({
+      sameSubject: count(id, event.subject ?? ""),
+      total: count(id),
     });
-    const found = routeOf({ event, action, at, now }, candidates(), load);
+    const found = routeOf(arrival, recent, load) ??
+      routeOf(arrival, this.#candidates.archived(keys, now), load);
     if (!found) return;
     const { to, route } = found;
     const body = {
       envelope: boundedEnvelope(event),
-      keys: eventKeys(event),
+      keys,
       route,
       actionable: action === "act",
       guidance,
@@ -98,6 +114,7 @@ export class EventRouter {
     try {
       const labels = { recipient: to.id, topic: event.subject, scope: to.repository };
       this.#inbox.add({ id: String(event.id), body, ...labels });
+      for (const topic of [event.subject ?? "", undefined]) count(to.id, topic, 1);
     } catch (error) {
       if (!isUserError(error, "inbox_full")) throw error;
       // It was never acked or reserved, so a listener or the hosted agent can still answer it.
@@ -105,26 +122,9 @@ export class EventRouter {
     }
   }
 
-  #applyNotice({ subject, holderSession: holder, reason }: LeaseNotice, noticeId: number): void {
-    const named = eventIdIn(holder);
-    if (reason === "holder" && named !== undefined) {
-      this.#inbox.markProcessed(String(named), "answered");
-    }
-    // A listener that tags nothing, and took the subject after an event came, took it for that.
-    const untagged = holder !== undefined && named === undefined && !isInteractive(holder);
-    for (const { id, body } of this.#inbox.pending({ topic: subject })) {
-      if (Number(id) > noticeId) continue;
-      if (reason === undefined) {
-        if (untagged) this.#inbox.update(id, { body: { ...body, takenBy: holder } });
-      } else if (
-        reason === "human" || (reason === "holder" && untagged && body.takenBy === holder)
-      ) {
-        this.#inbox.markProcessed(id, reason === "human" ? "taken by a person" : "answered");
-      } else {
-        const freed = { notBefore: undefined, releasedAt: this.#deps.clock.now() };
-        this.#inbox.update(id, { body: { ...body, ...freed } });
-      }
-    }
+  #applyNotice(notice: LeaseNotice, noticeId: number): void {
+    this.#subjects.apply(notice, noticeId);
+    const { subject, holderSession: holder, reason } = notice;
     if (reason === undefined || reason === "holder" || reason === "declined") return;
     for (const { id, leases } of Conversation.all(this.#deps.connection)) {
       const wasOurs = holder !== undefined && leases[subject]?.sessionId === holder;

@@ -9,6 +9,7 @@
 
 import { inHome } from "../../home/home.ts";
 import { sleep } from "../../lib/clock.ts";
+import { isUserError } from "../../lib/errors.ts";
 import { tryLock } from "../../lib/lock.ts";
 import { fileSafe } from "../../lib/text.ts";
 import { Doorbell } from "../../papaya/doorbell.ts";
@@ -20,7 +21,7 @@ import type { EventRouter } from "./router.ts";
 /** Without it the server would take our pulls for a listener's heartbeat. */
 const PROCESS_ID = "papaya-hub";
 const POLL_MS = 10_000;
-const TAKEOVER_MS = 250;
+const TAKEOVER_MS = 2500;
 
 export class SessionStream {
   readonly #deps: SessionDependencies;
@@ -66,14 +67,8 @@ export class SessionStream {
       onOpen: wake,
       onEvents: wake,
     });
-    const renewAfterSleep = async (): Promise<void> => {
-      for (let before = clock.now(); !signal.aborted; before = clock.now()) {
-        await sleep(clock, POLL_MS, signal);
-        if (clock.now() - before > 2 * POLL_MS) doorbell.reopen();
-      }
-    };
     try {
-      await Promise.all([stream.follow(), doorbell.run(signal), renewAfterSleep()]);
+      await Promise.all([stream.follow(), doorbell.run(signal)]);
     } finally {
       done.abort();
     }
@@ -98,7 +93,10 @@ export class SessionStream {
         const known = page.events.length ? await context.current("inbox") : undefined;
         this.#router.apply(page, known?.playbook ?? {}, receivedAt);
       },
-      onFailure: this.#deps.log,
+      onFailure: (error) => {
+        if (isUserError(error, "inbox_deleted")) throw error;
+        this.#deps.log(error);
+      },
     });
   }
 }

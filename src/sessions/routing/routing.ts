@@ -85,7 +85,7 @@ export function sessionClaimOn(
   now: number,
 ): "answered" | "expected" | undefined {
   try {
-    const candidates = Session.all(connection.home)
+    const candidates = Session.recent(connection.home)
       .filter(({ entry }) => entry.agentId === connection.agent.id && !whyNotOurs(event, entry))
       .map((session) => candidateOf(session, now));
     const keys = eventKeys(event);

@@ -16,6 +16,6 @@ export const onCall = defineCommand({
     const { chosenSession } = await import("../../../sessions/terminal.entry.ts");
     const session = chosenSession(world, id);
     session.setOnCall(state === "on", world.clock.now());
-    world.stdout.line(`Session ${session.id} is ${state} call.`);
+    world.stdout.line(`Session ${session.name} is ${state} call.`);
   },
 });

@@ -8,7 +8,7 @@
  */
 
 import { newSessionId } from "../../../agent/leases/ids.ts";
-import { refusalOf } from "../../../agent/leases/keep.ts";
+import { isFinalRefusal, refusalOf } from "../../../agent/leases/keep.ts";
 import { retryDelayMs } from "../../../lib/backoff.ts";
 import type { Conflict } from "../../../papaya/agent_api.ts";
 import { isApiError } from "../../../papaya/api_error.ts";
@@ -139,7 +139,7 @@ export class Bidder {
     const { emit, ledger } = this.#deps;
     if (signal.aborted) return;
     if (!isApiError(error) || error.status === 401) throw error;
-    if (isApiError(error, 400, 403, 404, 422)) {
+    if (isFinalRefusal(error)) {
       return ledger.transaction(() => {
         ledger.leases.forget(key);
         ledger.queue.letGo(event.id);

@@ -7,6 +7,7 @@
  * @module
  */
 
+import { eventIdIn } from "../../../agent/leases/ids.ts";
 import { INSTRUCTION_KIND } from "../../../agent/playbook.ts";
 import type { EventPage } from "../../../papaya/agent_api.ts";
 import { type LeaseNotice, leaseNoticeOf, type PapayaEvent } from "../../../papaya/events.ts";
@@ -73,7 +74,7 @@ export class Intake {
 
   /** Applies the end of a lease to the events that wait on its subject. */
   apply(notice: LeaseNotice, occurredAt: number | undefined): void {
-    const { ledger: { queue }, emit } = this.#deps;
+    const { clock, ledger: { queue }, emit } = this.#deps;
     const { subject, reason, holderSession } = notice;
     const head = queue.head(subject);
     if (!head) return;
@@ -85,32 +86,42 @@ export class Intake {
       queue.remove(head.id);
       return emit({ type: "dropped", subject, count: 1, why: "handed_back" });
     }
-    const effect = effectOf(notice, head);
-    if (effect.drop === "subject") {
-      return emit({
-        type: "dropped",
-        subject,
-        count: queue.removeSubject(subject),
-        why: "taken_away",
-      });
+    const { drop, dropBefore, rebidInMs } = effectOf(notice, head);
+    if (dropBefore === Infinity) {
+      const count = queue.removeSubject(subject);
+      return emit({ type: "dropped", subject, count, why: "taken_away" });
     }
-    const finished = effect.drop === undefined ? undefined : queue.entry(effect.drop);
-    // After our own release a peer may win the subject, learn of that, and let go without a run.
-    if (finished?.subject === subject && !finished.released) {
+    for (
+      const finished of dropBefore ? queue.before(subject, dropBefore) : [queue.entry(drop ?? -1)]
+    ) {
+      // After our own release a peer may win the subject, learn of that, and let go without a run.
+      if (finished?.subject !== subject || finished.released) continue;
       queue.remove(finished.id);
       emit({ type: "already_finished", eventId: finished.id, subject });
     }
-    if (effect.rebid !== undefined) {
-      queue.rebid(effect.rebid, occurredAt);
-      emit({ type: "rebid", eventId: effect.rebid, subject, after: reason! });
+    const next = queue.head(subject);
+    if (!next || rebidInMs === undefined) return;
+    if (next.lostTo !== null) {
+      queue.rebid(next.id, occurredAt);
+      emit({ type: "rebid", eventId: next.id, subject, after: reason! });
     }
+    const waitMs = rebidInMs - Math.max(0, this.ageOf(occurredAt) ?? 0);
+    if (waitMs <= 0 || next.leaseId) return;
+    queue.defer(
+      next.id,
+      Math.max(clock.now() + waitMs, next.state === "deferred" ? next.dueAt : 0),
+    );
   }
 
   #record(event: PapayaEvent, verdict: Triage | undefined): void {
     const { clock, ledger, emit } = this.#deps;
     const notice = leaseNoticeOf(event);
-    if (notice) this.apply(notice, event.occurredAt);
-    else if (verdict?.run) ledger.queue.add(event, this.#laneOf(event), clock.now());
+    if (notice?.reason) this.apply(notice, event.occurredAt);
+    else if (notice) {
+      if (eventIdIn(notice.holderSession) === undefined) {
+        ledger.queue.noteReserved(notice.subject, event.id);
+      }
+    } else if (verdict?.run) ledger.queue.add(event, this.#laneOf(event), clock.now());
     else if (verdict?.reason) emit({ type: "skipped", event, reason: verdict.reason });
   }
 
