@@ -6,6 +6,7 @@
  * @module
  */
 
+import { askedWaitMs } from "../lib/backoff.ts";
 import { sleep } from "../lib/clock.ts";
 import { UserError } from "../lib/errors.ts";
 import { type ApiError, isApiError } from "../papaya/api_error.ts";
@@ -53,7 +54,7 @@ async function awaitApproval(
       if (failures === FAILURES_IN_A_ROW) {
         throw new UserError(error.message, { hint: error.hint, exitCode: 2, cause: error });
       }
-      await sleep(clock, Math.max(intervalMs, error.retryAfterMs ?? 0), signal);
+      await sleep(clock, Math.max(intervalMs, askedWaitMs(error)), signal);
     }
   }
   throw notApproved(EXPIRED);

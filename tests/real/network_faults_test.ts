@@ -4,7 +4,7 @@
  * A seed picks each request's fault: `SEED=7` replays a run, and `FAULTS=all` tries every one.
  */
 
-import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
+import { deepStrictEqual, match, ok, rejects, strictEqual } from "node:assert";
 import * as fc from "fast-check";
 import { until } from "../../tools/machine.ts";
 import { certificates } from "../support/certificates.ts";
@@ -146,3 +146,26 @@ for (const [protocol, tls] of PROTOCOLS) {
     deepStrictEqual([it.runs().length, changes().at(-1).change], [2, "holder"]);
   });
 }
+
+Deno.test("over HTTP/2 a tool call in a black hole fails as uncertain, and the next one works", async () => {
+  await using it = proxied({ tls: PROTOCOLS[1][1] });
+  const host = await McpHost.open(it.machine, ["--no-hub"]);
+  await host.call("whoami");
+  it.proxy.blackHole();
+  await rejects(host.call("whoami"), /stopped answering.*may have been carried out/);
+  match(await host.call("whoami"), /connection/);
+});
+
+Deno.test("a backlog that no single request could carry arrives over a slow link", async () => {
+  await using it = proxied();
+  const { events } = it.papaya;
+  it.proxy.bytesPerSecond = 2e6 / 8;
+  for (let n = 0; n < 170; n++) {
+    const text = crypto.getRandomValues(new Uint8Array(37_500)).toBase64();
+    events.append({ kind: "work_item.status_changed", payload: { text } });
+  }
+  const last = events.assign();
+  const { code, stderr } = await it.once();
+  strictEqual(code, 0, stderr);
+  deepStrictEqual(it.runs(), [last.id]);
+});
