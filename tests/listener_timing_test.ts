@@ -1,33 +1,47 @@
 /** What the listener does over minutes and hours, on simulated time. */
 
 import { deepStrictEqual, ok, rejects, strictEqual } from "node:assert";
+import { ApiError } from "../src/papaya/api_error.ts";
 import { Papaya } from "../tools/local-papaya/papaya.ts";
 import { SimulatedMachine } from "./simulation/machine.ts";
 import { seededRandom, Time } from "./simulation/time.ts";
 
+const DONE = { cause: { kind: "done" }, exitCode: 0 };
+const FAILED = { cause: { kind: "passing_fault", fault: "failed_at_once" }, exitCode: 1 };
+const LIMITED = { cause: { kind: "passing_fault", fault: "usage_limit" }, exitCode: 1 };
+
 /** One machine whose jobs end with `outcome(event, signal)`, which may be a promise. */
-function oneMachine(outcome = () => ({ exitCode: 0 }), { limits, ...extra } = {}) {
+function oneMachine(outcome = () => DONE, { limits, settings, ...extra } = {}) {
   const time = new Time();
-  const papaya = new Papaya({ now: () => time.now });
+  const papaya = new Papaya({ now: () => time.now, routing: false, ...settings });
   const startedAt = time.now;
   const starts = [];
-  const sabotage = (parts) => {
-    Object.assign(parts, extra);
-    parts.policy.maxAgeMs = 720_000;
-    Object.assign(parts.limits, { pollMs: 600_000 }, limits);
-    parts.startJob = ({ event, signal, onStart }) => {
-      onStart(1);
-      starts.push({ id: event.id, seconds: Math.round((time.now - startedAt) / 1000) });
-      return { result: Promise.resolve(outcome(event, signal)), pulse: () => ({ beat: 0 }) };
+  const sabotage = (deps) => {
+    Object.assign(deps, extra);
+    deps.policy.maxAgeMs = 720_000;
+    const pollMs = papaya.settings.routing ? 20_000 : 600_000;
+    Object.assign(deps.limits, { pollMs, stallAfterMs: 0, stallGraceMs: 0 }, limits);
+    deps.runJob = ({ input: { event }, onProcess }) => {
+      const stop = new AbortController();
+      onProcess?.(1);
+      starts.push({ id: event?.id, seconds: Math.round((time.now - startedAt) / 1000) });
+      return {
+        result: Promise.resolve(outcome(event, stop.signal)),
+        stop: (reason) => stop.abort(reason),
+        pulse: () => ({ beat: 0 }),
+      };
     };
   };
   const world = { time, papaya, sabotage, random: seededRandom(1), note: () => {} };
   const machine = new SimulatedMachine(world, "a");
-  machine.slots.work = 1;
+  Object.assign(machine.slots, { work: 1, message: 0 });
   return {
-    ...{ papaya, machine, starts, time },
+    papaya,
+    machine,
+    starts,
+    time,
     async pass(seconds) {
-      if (!machine.process) machine.start();
+      if (!machine.away.length) machine.start();
       await time.settle();
       let over = false;
       time.after(seconds * 1000, () => over = true);
@@ -43,12 +57,15 @@ function oneMachine(outcome = () => ({ exitCode: 0 }), { limits, ...extra } = {}
 const HOUR = 3600;
 
 const untilStopped = (_event, signal) =>
-  new Promise((resolve) => signal.onabort = () => resolve({ exitCode: 143, stopped: true }));
+  new Promise((resolve) =>
+    signal.onabort = () =>
+      resolve({ cause: { kind: "stopped", reason: signal.reason }, exitCode: 143 })
+  );
 const outcomesOf = ({ machine }) => machine.ledger.history.recent().map(({ outcome }) => outcome);
 const changesOf = ({ papaya }) => papaya.leases.history.map(({ change }) => change);
 
 Deno.test("an event that always fails is tried seven times, and then given up", async () => {
-  using it = oneMachine(() => ({ exitCode: 1 }));
+  using it = oneMachine(() => FAILED);
   it.papaya.events.assign();
   await it.pass(13 * HOUR);
   deepStrictEqual(it.starts.map(({ seconds }) => Math.round(seconds / 30)), [
@@ -57,15 +74,15 @@ Deno.test("an event that always fails is tried seven times, and then given up", 
     5,
     21,
     85,
-    341,
-    1365,
+    325,
+    565,
   ]);
   strictEqual(it.machine.connection.acked, it.papaya.events.head);
 });
 
 Deno.test("a usage limit of many hours loses nothing, and is probed seldom", async () => {
   let limited = true;
-  using it = oneMachine(() => limited ? { exitCode: 1, unavailable: "limit" } : { exitCode: 0 });
+  using it = oneMachine(() => limited ? LIMITED : DONE);
   it.papaya.events.assignMany(2);
   await it.pass(5 * HOUR);
   const probes = it.starts.length;
@@ -142,7 +159,7 @@ Deno.test("an event is left to a live session for two minutes at most", async ()
 Deno.test("peers hear of a finished event even when its lease ran out first", async () => {
   using it = oneMachine(() => {
     it.machine.cutOffUntil = it.time.now + 1_000_000;
-    return { exitCode: 0 };
+    return DONE;
   });
   it.papaya.events.assign();
   await it.pass(1100);
@@ -164,7 +181,7 @@ for (const stopped of [false, true]) {
   const when = stopped ? "between two listeners" : "under a listener";
   Deno.test(`no wait grows when the clock is set back ${when}`, async () => {
     let limited = true;
-    using it = oneMachine(() => limited ? { exitCode: 1, unavailable: "limit" } : { exitCode: 0 });
+    using it = oneMachine(() => limited ? LIMITED : DONE);
     for (let count = 0; count < 35; count++) it.papaya.events.comment({ subject: "work_item:1" });
     await it.pass(5);
     if (stopped) it.machine.end(it.machine.process);
@@ -191,9 +208,7 @@ Deno.test("a job's limits count the time that it had, whatever the clock does", 
 });
 
 Deno.test("an event that only looks like an outage stops pausing the others", async () => {
-  using it = oneMachine(({ id }) =>
-    id === 1 ? { exitCode: 1, unavailable: "500" } : { exitCode: 0 }
-  );
+  using it = oneMachine(({ id }) => id === 1 ? LIMITED : DONE);
   it.papaya.events.assignMany(2);
   for (let hour = 0; hour < 13; hour++) {
     await it.pass(HOUR - 1);
@@ -205,26 +220,27 @@ Deno.test("an event that only looks like an outage stops pausing the others", as
   strictEqual(it.machine.ledger.queue.size(), 0);
 });
 
-Deno.test("a usage limit that comes back for days costs no event", async () => {
+Deno.test("a usage limit that comes back for hours costs no event", async () => {
   let allowed = [];
-  using it = oneMachine(({ id }) =>
-    allowed.includes(id) ? { exitCode: 0 } : { exitCode: 1, unavailable: "limit" }
-  );
+  using it = oneMachine(({ id }) => allowed.includes(id) ? DONE : LIMITED);
   it.papaya.events.assignMany(2);
   await it.pass(5);
   allowed = [2];
-  await it.pass(24 * HOUR);
+  await it.pass(5 * HOUR);
   deepStrictEqual(it.machine.ledger.queue.list(9).map(({ id }) => id), [1]);
 });
 
 Deno.test("nothing is given up while every run fails", async () => {
-  let exitCode = 1;
-  using it = oneMachine(() => ({ exitCode }));
+  let result = FAILED;
+  using it = oneMachine(() => result);
   it.papaya.events.assignMany(3);
-  await it.pass(15 * HOUR);
+  await it.pass(5.5 * HOUR);
   strictEqual(it.machine.ledger.queue.size(), 3);
-  exitCode = 0;
-  await it.pass(9 * HOUR);
+  result = DONE;
+  for (const { subject } of it.papaya.events.all().slice(0, 3)) {
+    it.papaya.events.comment({ subject });
+  }
+  await it.pass(HOUR / 3);
   deepStrictEqual(outcomesOf(it).slice(0, 3), ["succeeded", "succeeded", "succeeded"]);
 });
 
@@ -241,25 +257,26 @@ Deno.test("bids that are all refused pause the listener", async () => {
 
 Deno.test("a pause stays on record when an earlier job succeeds during it", async () => {
   const slow = Promise.withResolvers();
-  using it = oneMachine(({ id }) =>
-    id === 1 ? slow.promise : { exitCode: 1, unavailable: "limit" }
-  );
+  using it = oneMachine(({ id }) => id === 1 ? slow.promise : LIMITED);
   it.machine.slots.work = 2;
   it.papaya.events.assignMany(2);
   await it.pass(5);
-  slow.resolve({ exitCode: 0 });
+  slow.resolve(DONE);
   await it.pass(5);
-  deepStrictEqual([it.starts.length, it.machine.ledger.fact("pause")?.reason], [2, "limit"]);
+  deepStrictEqual([it.starts.length, it.machine.ledger.fact("pause")?.reason], [
+    2,
+    "a usage limit",
+  ]);
 });
 
 Deno.test("a job that finishes when the ledger cannot be written is not repeated", async () => {
   using it = oneMachine(() => {
     if (it.starts.length === 1) it.machine.ledger.run("PRAGMA query_only = ON");
-    return { exitCode: 0 };
+    return DONE;
   });
   it.papaya.events.assign();
   await rejects(it.pass(20), { name: "UserError", message: /ledger .* readonly/ });
-  deepStrictEqual(changesOf(it), ["acquired", "holder"]);
+  deepStrictEqual(changesOf(it), ["acquired", "holder", "acquired", "holder"]);
   it.machine.ledger.run("PRAGMA query_only = OFF");
   it.machine.end(it.machine.process);
   await it.pass(200);
@@ -267,7 +284,7 @@ Deno.test("a job that finishes when the ledger cannot be written is not repeated
 });
 
 Deno.test("comments bring a failed event's next try forward, but not its end", async () => {
-  using it = oneMachine(() => ({ exitCode: 1 }));
+  using it = oneMachine(() => FAILED);
   const { id, subject } = it.papaya.events.assign();
   for (let count = 0; count < 10; count++) {
     await it.pass(2);
@@ -278,7 +295,7 @@ Deno.test("comments bring a failed event's next try forward, but not its end", a
 });
 
 const interruptions = [
-  ["a restart", ({ machine }) => machine.process.listener.stop(), 2],
+  ["a restart", ({ machine }) => machine.process.scheduler.stop(), 2],
   ["a crash", ({ machine }) => machine.end(machine.process), 2],
   ["an outage", ({ machine, time }) => machine.cutOffUntil = time.now + 900_000, 2],
   ["a night's sleep", ({ machine }) => machine.sleep(3 * HOUR * 1000), 1],
@@ -305,4 +322,116 @@ Deno.test("a lease too short to start a job under is not asked for in a tight lo
   const bids = it.papaya.requestsTo("/reserve").length;
   ok(bids > 1 && bids <= 40, `${bids} bids`);
   deepStrictEqual(it.starts, []);
+});
+
+const ROUTED = { settings: { routing: true } };
+const takeovers = ({ papaya }) =>
+  papaya.seen.all.filter(({ by }) => !by).map(({ what, subject }) => `${what} ${subject}`);
+const leased = ({ papaya }) => papaya.leases.active().map(({ subject }) => subject);
+
+Deno.test("work that waits for a slot is reserved at 8 minutes, three for each slot", async () => {
+  using it = oneMachine(untilStopped, ROUTED);
+  const subjects = it.papaya.events.assignMany(5).map(({ subject }) => subject);
+  await it.pass(8 * 60 - 10);
+  deepStrictEqual(leased(it), subjects.slice(0, 1));
+  await it.pass(20);
+  deepStrictEqual(leased(it).sort(), subjects.slice(0, 4).sort());
+  await it.pass(20 * 60);
+  deepStrictEqual([takeovers(it), it.starts.length], [[`takeover ${subjects[4]}`], 1]);
+});
+
+Deno.test("a usage limit gives nothing away that came before it, and takes the machine off call", async () => {
+  let result = LIMITED;
+  using it = oneMachine(() => result, ROUTED);
+  it.papaya.events.assignMany(2);
+  await it.pass(HOUR);
+  await it.pass((it.machine.process.scheduler.breaker.until - it.time.now) / 1000 + 120);
+  deepStrictEqual([takeovers(it), leased(it).length], [[], 2]);
+  const late = it.papaya.events.assign();
+  result = DONE;
+  await it.pass(HOUR);
+  deepStrictEqual(takeovers(it), [`takeover ${late.subject}`]);
+  deepStrictEqual(it.starts.slice(-2).map(({ id }) => id).sort(), [1, 2]);
+  ok(it.papaya.routing.isOnCall(it.machine.connection));
+});
+
+Deno.test("work that has not got anywhere is told of at 30 minutes, and handed back at 6 hours", async () => {
+  const held = [];
+  const emit = ({ type, heldMs, why, handedBack }) =>
+    type === "held" && held.push([Math.floor(heldMs / 60_000), why, handedBack]);
+  using it = oneMachine(() => LIMITED, { ...ROUTED, emit });
+  it.papaya.events.assign();
+  await it.pass(6 * HOUR - 60);
+  deepStrictEqual([held, takeovers(it)], [[[30, "failing", false]], []]);
+  await it.pass(120);
+  deepStrictEqual(held.slice(1), [[360, "failing", true]]);
+  deepStrictEqual([changesOf(it).at(-1), it.papaya.leases.holds.size], ["declined", 0]);
+  strictEqual(it.machine.ledger.queue.size(), 0);
+});
+
+Deno.test("a message is not stale for the time that it waited behind our own run", async () => {
+  using it = oneMachine(
+    ({ id }) => id === 1 ? new Promise((done) => it.time.after(1_200_000, () => done(DONE))) : DONE,
+  );
+  const { subject } = it.papaya.events.dm();
+  await it.pass(60);
+  const second = it.papaya.events.dm({ subject });
+  await it.pass(1200);
+  deepStrictEqual(it.starts.map(({ id }) => id), [1, second.id]);
+});
+
+Deno.test("a message is answered in a lane of its own while a long job runs", async () => {
+  using it = oneMachine((event, signal) => event.id === 1 ? untilStopped(event, signal) : DONE);
+  it.machine.slots.message = 1;
+  it.papaya.events.assignMany(2);
+  await it.pass(60);
+  const { id } = it.papaya.events.mention();
+  await it.pass(1);
+  deepStrictEqual(it.starts.map((start) => start.id), [1, id]);
+});
+
+Deno.test("an item that the hosted agent covered while we were away is reclaimed", async () => {
+  using it = oneMachine(untilStopped, ROUTED);
+  const { subject } = it.papaya.events.assign();
+  await it.pass(10);
+  it.machine.process.scheduler.stop();
+  await it.pass(1);
+  it.machine.cutOffUntil = it.time.now + 600_000;
+  await it.pass(300);
+  it.papaya.events.comment({ subject });
+  await it.pass(400);
+  deepStrictEqual([takeovers(it), it.starts.map(({ id }) => id)], [[`cover ${subject}`], [1, 1]]);
+});
+
+Deno.test("a paused listener leaves dispatched jobs in Papaya's queue", async () => {
+  using it = oneMachine(() => LIMITED);
+  it.papaya.events.assign();
+  await it.pass(5);
+  const jobs = Array.from({ length: 5 }, () => it.papaya.jobs.queue());
+  await it.pass(20);
+  deepStrictEqual(jobs.map(({ status }) => status), Array(5).fill("queued"));
+});
+
+Deno.test("with no playbook yet, events wait and the machine is not on call", async () => {
+  let playbook = null;
+  const policy = {
+    recipient: { agentId: "a", workspaceId: "w" },
+    allowFrom: [],
+    playbook: () =>
+      playbook
+        ? Promise.resolve(playbook)
+        : Promise.reject(new ApiError("Down.", {}, { hint: "" })),
+  };
+  using it = oneMachine(undefined, { policy });
+  Object.assign(policy.recipient, {
+    agentId: it.papaya.agent.id,
+    workspaceId: it.papaya.workspace.id,
+  });
+  it.papaya.events.assign();
+  const { id } = it.papaya.events.comment();
+  await it.pass(100);
+  deepStrictEqual([it.starts, it.papaya.requestsTo("/events")], [[], []]);
+  playbook = { "work_item.assigned": { action: "ignore" } };
+  await it.pass(60);
+  deepStrictEqual(it.starts.map((start) => start.id), [id]);
 });

@@ -1,27 +1,37 @@
 import { deepStrictEqual, match, rejects } from "node:assert";
-import { simulate } from "./simulation/simulate.ts";
+import { simulate, SWITCHES } from "./simulation/simulate.ts";
 
-// SEED=7 replays one story. SEED=1000 SEEDS=5000 looks further.
+// SEED=7 replays one story. SEED=1000 SEEDS=5000 looks further. SWITCH names one of SWITCHES.
 const first = Number(Deno.env.get("SEED") ?? 1);
 const count = Number(Deno.env.get("SEEDS") ?? (Deno.env.has("SEED") ? 1 : 500));
+const settings = SWITCHES[Deno.env.get("SWITCH")];
 
 Deno.test(`listeners keep their promises through ${count} stories of trouble`, async () => {
   let told = "";
   for (let seed = first; seed < first + count; seed++) {
-    const story = await simulate(seed);
+    const story = await simulate(seed, { settings });
     if (seed < first + 500) told += story.join("\n");
   }
   if (count < 500) return;
   const paths = [
     /re-bid .* expired/,
     /re-bid .* declined/,
-    /giving back/,
+    /taking up/,
     /lease was lost/,
     /clock was set/,
+    /already finished/,
+    /took it away/,
+    /could not release/,
+    /woke/,
+    /stale/,
+    /stalled after/,
+    /will be tried again/,
+    /paused for/,
+    /reserved while it waits/,
+    /job=job-\d succeeded/,
+    /now someone else's/,
   ];
-  for (const path of [...paths, /already finished/, /took it away/, /could not release/, /woke/]) {
-    match(told, path);
-  }
+  for (const path of paths) match(told, path);
 });
 
 Deno.test("a seed always tells the same story", async () => {
@@ -35,16 +45,29 @@ const sabotages = [
   ["forgets an event that it lost to a peer", "promise 1", ({ ledger }) => {
     ledger.queue.lose = (id) => ledger.queue.remove(id);
   }],
-  ["releases an interrupted run as finished", "promise 1", ({ api }) => {
+  ["releases a message that it could not answer as finished", "promise 1", ({ api }) => {
     const release = api.release.bind(api);
     api.release = (lease, options) => release(lease, { ...options, decline: undefined });
   }],
-  ["works on after its lease has ended", "promise 2", (parts) => {
-    const { startJob } = parts;
-    parts.startJob = (job) => startJob({ ...job, signal: new AbortController().signal });
+  ["believes the notice of its own orderly stop", "promise 1", ({ ledger: { queue } }) => {
+    queue.noteReleased = (id) => queue.remove(id);
   }],
-  ["releases before a dead listener's job has gone", "promise 2", (parts) => {
-    parts.abandonedJobEnds = () => Promise.resolve(true);
+  ["takes messages for older than they are", "promise 1", ({ policy }) => {
+    policy.maxAgeMs /= 4;
+  }],
+  ["claims dispatched jobs while it is paused", "promise 1", (deps, machine) => {
+    const { emit } = deps;
+    deps.emit = (news) => {
+      emit(news);
+      if (news.type === "breaker_opened") machine.process.scheduler.breaker.until = 0;
+    };
+  }],
+  ["works on after its lease has ended", "promise 2", (deps) => {
+    const { runJob } = deps;
+    deps.runJob = (job) => ({ ...runJob(job), stop() {} });
+  }],
+  ["releases before a dead listener's job has gone", "promise 2", (deps) => {
+    deps.abandonedJobEnds = () => Promise.resolve(true);
   }],
   ["overlooks what peers have finished", "promise 3", ({ api }) => {
     const pull = api.pull.bind(api);
@@ -52,17 +75,39 @@ const sabotages = [
       const page = await pull(...args);
       return { ...page, events: page.events.filter(({ payload }) => payload.reason !== "holder") };
     };
-  }],
+  }, { routing: false }],
   ["lets one run hold up the rest", "promise 4", ({ ledger: { queue } }) => {
     const { next } = Object.getPrototypeOf(queue);
     queue.next = (lane, busy) => [...busy].length ? undefined : next.call(queue, lane, []);
   }],
+  ["lets a stalled job be", "promise 4", ({ limits }) => {
+    limits.stallAfterMs = 0;
+  }],
+  ["expands what people wrote", "promise 5", (deps) => {
+    const { runJob } = deps;
+    deps.runJob = (job) => {
+      if (job.input.event) job.input.event.payload.text += " root";
+      return runJob(job);
+    };
+  }],
+  ["declines its work items when it stops", "promise 6", (deps) => {
+    deps.handBackOnShutdown = true;
+  }],
+  ["leaves its lease to expire after a crash", "promise 6", ({ ledger }) => {
+    ledger.run("DELETE FROM leases WHERE pid IS NOT NULL");
+    ledger.run(
+      "UPDATE events SET lease_id = NULL WHERE lease_id NOT IN (SELECT session_id FROM leases) AND NOT released",
+    );
+  }],
+  ["reserves nothing until it has a slot", "promise 6", ({ ledger: { queue } }) => {
+    queue.unheld = () => [];
+  }],
 ];
 
-for (const [fault, promise, sabotage] of sabotages) {
+for (const [fault, promise, sabotage, settings] of sabotages) {
   Deno.test(`the simulation catches a listener that ${fault}`, async () => {
     await rejects(async () => {
-      for (let seed = 1; seed <= 200; seed++) await simulate(seed, sabotage);
+      for (let seed = 1; seed <= 500; seed++) await simulate(seed, { sabotage, settings });
     }, new RegExp(`Seed \\d+: ${promise}`));
   });
 }

@@ -1,70 +1,152 @@
-/** The listener's promises, checked against what the server and the jobs really did. */
+/** The listener's first four promises, checked against what the server and the jobs really did. */
 
 import { ok } from "node:assert";
+import { MAX_AGE_MS, STALL_MS } from "./machine.ts";
+import { checkExpiry, checkKept } from "./kept.ts";
 
 /** A woken machine needs a moment to notice, and the grace to stop its jobs. */
 const WAKE_MS = 7000;
 /** Longer than any back-off or request, so that a healthy machine has had its chance. */
-const SETTLE_MS = 70_000;
+export const SETTLE_MS = 70_000;
 
-const eventOf = (sessionId) => Number(/-e(\d+)-l-/.exec(sessionId)[1]);
+const eventOf = (sessionId) => Number(/-e(\d+)-l-/.exec(sessionId)?.[1]);
 
 export class Checker {
-  /** Every piece of work, with what has become of it. */
+  /** Every event that is work, with what has become of it. */
   work = [];
-  /** Sessions whose lease a person ended. */
+  /** Leases that ended under a running job through no fault of its listener. */
   #robbed = new Set();
   #freeSince = new Map();
   #changesSeen = 0;
+  #activity = 0;
+  #checkedAt = 0;
   #busyAt = new Map();
+  #dispatched = new Map();
+  sightingsSeen = 0;
+  /** The subjects that Papaya has given to its hosted agent. */
+  hostedSubjects = new Set();
 
   constructor(world) {
     this.world = world;
   }
 
-  added({ id, subject, kind }) {
-    const lane = kind === "machine.instruction" ? "instruction" : "work";
-    this.work.push({ id, subject, lane, at: this.world.time.now });
+  added({ id, subject, payload }) {
+    this.work.push({
+      id,
+      subject,
+      payload: structuredClone(payload),
+      at: this.world.time.now,
+      /** The machines that will not run it again. */
+      over: new Set(),
+      /** The machines whose bid for it lost a race. */
+      outbid: new Set(),
+      notBefore: new Map(),
+      endings: [],
+    });
   }
 
-  #item(id) {
+  item(id) {
     return this.work.find((item) => item.id === id);
   }
 
-  #isOver(item, machine) {
-    return item.finished || item.taken || machine.settled.has(item.id) ||
-      machine.gaveUp.has(item.id);
+  isOver(item, machine) {
+    return item.finished || item.taken || item.over.has(machine) ||
+      (item.keeper && item.keeper !== machine);
   }
 
-  starting({ event, sessionId, machine }) {
+  heard(machine, news) {
+    const { now } = this.world.time;
+    if (news.type === "breaker_opened") {
+      machine.pausedUntil = now + news.ms;
+      (machine.pauses ??= []).push([now, now + news.ms]);
+    }
+    const item = this.item((news.event ?? news.job?.input.event)?.id);
+    if (!item) return;
+    if (news.type === "outbid") item.outbid.add(machine);
+    if (news.fate?.next === "retry") item.notBefore.set(machine, now + news.fate.delayMs);
+    if (news.fate?.gaveUp) this.#finished(item, machine, "final_fault");
+    if (news.type === "skipped" && news.reason.startsWith("stale")) this.#checkStale(item, machine);
+    if (["skipped", "reassigned"].includes(news.type) || news.handedBack) item.over.add(machine);
+  }
+
+  #checkStale(item, { connection }) {
+    const { papaya, time } = this.world;
+    let [ownMs, since] = [0, undefined];
+    for (const { change, subject, at, connection: by } of papaya.leases.history) {
+      if (subject !== item.subject || by !== connection || change === "renewed") continue;
+      if (change === "acquired") since = at;
+      // After a crash or an expiry, the listener cannot know how long it had the subject.
+      else if (change === "holder") ownMs += Math.max(0, at - Math.max(since, item.at));
+    }
+    const troubled = this.world.machines.some(({ troubledUntil }) => troubledUntil > item.at);
+    const ageMs = time.now - item.at - (troubled ? 0 : ownMs);
+    ok(ageMs > MAX_AGE_MS - 15_000, `promise 1: event ${item.id} is dropped as stale too soon`);
+    item.stale = true;
+  }
+
+  starting({ spec, event, sessionId, machine }) {
+    if (!event) {
+      const last = this.#dispatched.get(spec.jobId);
+      ok(!last || last === "passing_fault", `promise 3: dispatched job ${spec.jobId} runs twice`);
+      ok(
+        !(machine.pausedUntil > this.world.time.now + 1 &&
+          machine.pauses.at(-1)[0] < this.world.time.now - 20_000),
+        "promise 1: a paused listener spends a dispatched job",
+      );
+      return void this.#dispatched.set(spec.jobId, "running");
+    }
     this.#readLeaseChanges();
-    const item = this.#item(event.id);
-    ok(!machine.settled.has(event.id), `promise 3: event ${event.id} runs twice on one machine`);
+    const item = this.item(event.id);
+    ok(!item.ranToEnd?.has(machine), `promise 3: event ${event.id} runs twice on one machine`);
     ok(!item.announced, `promise 3: event ${event.id} runs after a peer finished it`);
     ok(
       !item.taken || this.#robbed.has(sessionId),
       `promise 3: event ${event.id} runs after a person took it away`,
     );
+    ok(event.payload.text === item.payload.text, `promise 5: the text of ${event.id} was changed`);
   }
 
-  finished({ event, machine }, { declined }) {
-    machine.settled.add(event.id);
-    if (declined === undefined) this.#item(event.id).finished = true;
+  ended({ spec, event, machine }, { cause }) {
+    if (!event) return void this.#dispatched.set(spec.jobId, cause.kind);
+    const item = this.item(event.id);
+    const kind = cause.reason === "stalled" ? "final_fault" : cause.kind;
+    if (["done", "question", "final_fault"].includes(kind)) this.#finished(item, machine, kind);
+    if (kind !== "not_ours") return;
+    (item.ranToEnd ??= new Set()).add(machine);
+    item.over.add(machine);
+    item.declined = true;
+  }
+
+  #finished(item, machine, kind) {
+    (item.ranToEnd ??= new Set()).add(machine);
+    item.finished = true;
+    item.endings.push({ kind, machine, at: this.world.time.now });
   }
 
   #readLeaseChanges() {
-    const { history } = this.world.papaya.leases;
-    for (const { change, subject, sessionId, at } of history.slice(this.#changesSeen)) {
+    const { papaya: { leases: { history } }, machines } = this.world;
+    for (const { change, subject, sessionId, connection, at } of history.slice(this.#changesSeen)) {
       this.#freeSince.set(subject, ["acquired", "renewed"].includes(change) ? Infinity : at);
+      const [item, machine] = [
+        this.item(eventOf(sessionId)),
+        machines.find((each) => each.connection === connection),
+      ];
+      if (change === "expired" && machine) checkExpiry({ subject, at }, machine, this);
       if (change === "human") {
         this.#robbed.add(sessionId);
-        for (const item of this.work) {
-          if (item.subject === subject) item.taken = true;
-        }
-      } else if (change === "holder") {
-        const item = this.#item(eventOf(sessionId));
-        ok(item.finished || item.taken, `promise 1: peers were told that ${item.id} is finished`);
-        item.announced = true;
+        for (const item of this.work) if (item.subject === subject) item.taken = true;
+      }
+      if (change !== "holder" || !item) continue;
+      if (item.finished) item.announced = true;
+      else if (!item.taken && !item.keeper) {
+        // An orderly stop. Its request may arrive after the next listener has started.
+        const stopping = machine.stoppedAt > at - SETTLE_MS;
+        const kept = !subject.startsWith("thread:") && machine.ledger.queue.entry(item.id);
+        ok(stopping && kept, `promise 1: peers were told that ${item.id} is finished`);
+        item.keeper = machine;
+      }
+      if (item.keeper === machine && !machine.process?.scheduler.draining.aborted) {
+        this.#robbed.add(sessionId);
       }
     }
     this.#changesSeen = history.length;
@@ -72,17 +154,26 @@ export class Checker {
 
   afterStep() {
     const { machines, papaya, time } = this.world;
-    papaya.leases.expireDue();
+    papaya.catchUp();
     this.#readLeaseChanges();
+    checkKept(this);
+    // Most steps are a timer that found nothing to do.
+    const busy = this.world.story.length + this.world.requests !== this.#activity;
+    const due = time.now - this.#checkedAt >= 4000;
+    this.#activity = this.world.story.length + this.world.requests;
+    if (due) this.#checkedAt = time.now;
     for (const machine of machines) {
-      this.#checkNothingLost(machine);
-      this.#checkNothingHeldUp(machine);
+      if (busy) this.#checkNothingLost(machine);
+      if (busy || due) this.#checkNothingHeldUp(machine);
       if (time.now < machine.asleepUntil + WAKE_MS) continue;
-      // A subject has one lease, so jobs that each hold theirs share no subject.
-      for (const { event, sessionId } of machine.jobs) {
+      for (const { event, sessionId, stalls, startedAt } of machine.jobs) {
+        const quietMs = time.now - Math.max(startedAt, machine.asleepUntil);
+        ok(!stalls || quietMs < STALL_MS + 20_000, "promise 4: a stalled job keeps its slot");
+        // A subject has one lease, so jobs that each hold theirs share no subject.
         ok(
-          this.#robbed.has(sessionId) || papaya.leases.on(event.subject)?.sessionId === sessionId,
-          `promise 2: event ${event.id} runs on ${machine.name} without its lease`,
+          !event || this.#robbed.has(sessionId) ||
+            papaya.leases.on(event.subject)?.sessionId === sessionId,
+          `promise 2: event ${event?.id} runs on ${machine.name} without its lease`,
         );
       }
     }
@@ -91,9 +182,9 @@ export class Checker {
 
   #checkNothingLost(machine) {
     const passed = Math.max(machine.cursorFile ?? 0, machine.connection.acked ?? 0);
-    const open = this.work.filter((item) => !this.#isOver(item, machine));
-    for (const { id } of open) {
-      ok(id > passed || machine.outbid.has(id), `promise 1: ${machine.name}'s cursor passed ${id}`);
+    const open = this.work.filter((item) => !this.isOver(item, machine));
+    for (const { id, outbid } of open) {
+      ok(id > passed || outbid.has(machine), `promise 1: ${machine.name}'s cursor passed ${id}`);
     }
     // The ledger is read only when it has changed.
     const { changes } = machine.ledger.get("SELECT total_changes() AS changes");
@@ -108,15 +199,26 @@ export class Checker {
 
   #checkNothingHeldUp(machine) {
     const { now } = this.world.time;
-    for (const lane of ["work", "instruction"]) {
+    for (const lane of ["work", "instruction", "message"]) {
       const key = `${machine.name} ${lane}`;
-      const running = [...machine.jobs].filter((job) => job.lane === lane).length;
-      if (!machine.process || running >= machine.slots[lane]) this.#busyAt.set(key, now);
-      const idleSince = Math.max(machine.troubledUntil, this.#busyAt.get(key) ?? 0);
+      const running = [...machine.jobs].filter(({ spec }) => machine.laneOf(spec.subject) === lane);
+      if (!machine.process || running.length >= machine.slots[lane]) this.#busyAt.set(key, now);
+      const idleSince = Math.max(
+        machine.troubledUntil,
+        machine.pausedUntil ?? 0,
+        this.#busyAt.get(key) ?? 0,
+      );
       if (now - idleSince < SETTLE_MS) continue;
-      const late = this.work.find((item) =>
-        item.lane === lane && !this.#isOver(item, machine) &&
-        now - Math.max(item.at, this.#freeSince.get(item.subject) ?? 0) > SETTLE_MS
+      const open = this.work.filter((item) => !this.isOver(item, machine));
+      const late = open.find((item) =>
+        machine.laneOf(item.subject) === lane &&
+        now - Math.max(
+                item.at,
+                this.#freeSince.get(item.subject) ?? 0,
+                ...open.filter(({ subject }) => subject === item.subject).map((each) =>
+                  each.notBefore.get(machine) ?? 0
+                ),
+              ) > SETTLE_MS
       );
       ok(!late, `promise 4: event ${late?.id} waits while ${machine.name} has a free slot`);
     }
@@ -125,9 +227,19 @@ export class Checker {
   /** Whether all work is done, and every machine has said so. */
   get allDone() {
     const { machines, papaya } = this.world;
-    return machines.every((machine) =>
-      machine.connection.acked === papaya.events.head && machine.jobs.size === 0 &&
-      this.work.every((item) => this.#isOver(item, machine))
-    );
+    return papaya.leases.active().length === 0 &&
+      papaya.jobs.all.every(({ status }) => status !== "queued") &&
+      machines.every((machine) =>
+        machine.process && machine.connection.acked === papaya.events.head &&
+        machine.jobs.size === 0 && this.work.every((item) => this.isOver(item, machine))
+      );
+  }
+
+  /** A machine that was refused an event relies on somebody else having it. */
+  atEnd() {
+    for (const { id, finished, taken, subject, declined, stale } of this.work) {
+      const hosted = this.hostedSubjects.has(subject);
+      ok(finished || taken || hosted || declined || stale, `promise 1: nobody has event ${id}`);
+    }
   }
 }

@@ -1,9 +1,18 @@
 /** A simulated machine that runs the real listener. Its ledger outlives its processes. */
 
 import { Ledger } from "../../src/listener/ledger/ledger.ts";
-import { Listener } from "../../src/listener/scheduler.ts";
+import { linesOf } from "../../src/listener/report/lines.ts";
+import { Scheduler } from "../../src/listener/scheduler.ts";
+import { DispatchedSource } from "../../src/listener/sources/dispatched/source.ts";
+import { EventSource } from "../../src/listener/sources/events/source.ts";
 import { AgentApi } from "../../src/papaya/agent_api.ts";
 import { Http } from "../../src/papaya/http.ts";
+import { JobsApi } from "../../src/papaya/jobs_api.ts";
+import { ReportsApi } from "../../src/papaya/reports_api.ts";
+import { startJob } from "./jobs.ts";
+
+export const MAX_AGE_MS = 100_000;
+export const STALL_MS = 40_000;
 
 export class SimulatedMachine {
   ledger = new Ledger(":memory:");
@@ -15,24 +24,28 @@ export class SimulatedMachine {
   asleepUntil = 0;
   cutOffUntil = 0;
   flakyUntil = 0;
+  limitedUntil = 0;
   troubledUntil = 0;
-  /** Events for which a bid of this machine's was refused. */
-  outbid = new Set();
-  /** Events that this machine will not run again. */
-  settled = new Set();
-  gaveUp = new Set();
+  /** The spans in which it may have been out of Papaya's reach. */
+  away = [];
 
   constructor(world, name) {
     this.world = world;
     this.name = name;
     this.connection = world.papaya.connect({ name });
-    this.slots = { work: world.random.between(1, 3), instruction: 1 };
+    const { between } = world.random;
+    this.slots = { instruction: 1, message: between(0, 1), work: between(1, 3), dispatched: 1 };
     // Its own clock is wrong, as real ones are.
-    this.skewMs = world.random.between(-90_000, 90_000);
+    this.skewMs = between(-90_000, 90_000);
   }
 
   get asleep() {
     return this.world.time.now < this.asleepUntil;
+  }
+
+  laneOf(subject) {
+    const lane = { instruction: "instruction", job: "dispatched" }[subject.split(":")[0]];
+    return lane ?? (subject.startsWith("thread:") && this.slots.message ? "message" : "work");
   }
 
   /** Runs `action` after `ms`, later if the machine sleeps, and never if `owner` has died. */
@@ -43,11 +56,13 @@ export class SimulatedMachine {
   }
 
   trouble(ms) {
-    return this.troubledUntil = Math.max(this.troubledUntil, this.world.time.now + ms);
+    const { now } = this.world.time;
+    this.away.push([now, now + ms]);
+    return this.troubledUntil = Math.max(this.troubledUntil, now + ms);
   }
 
   start() {
-    const { papaya, random, time, sabotage } = this.world;
+    const { checker, papaya, random, time, sabotage } = this.world;
     const process = this.process = {};
     const clock = {
       now: () => time.now + this.skewMs,
@@ -55,61 +70,81 @@ export class SimulatedMachine {
       after: (ms, action) => ms === Infinity ? () => {} : this.after(ms, action, process),
       random,
     };
-    const http = new Http({
-      apiUrl: "http://papaya.test",
-      credentials: { token: () => this.connection.token },
-      clock,
-      fetch: (url, init) => this.fetch(url, init, process),
-    });
+    const httpAs = (processId?) =>
+      new Http({
+        apiUrl: "http://papaya.test",
+        credentials: { token: () => this.connection.token },
+        processId,
+        clock,
+        fetch: (url, init) => this.fetch(url, init, process),
+      });
+    const [http, workspaceId] = [httpAs(), papaya.workspace.id];
     const deps = {
       clock,
-      api: new AgentApi(http, papaya.workspace.id),
+      api: new AgentApi(http, workspaceId),
+      offCallApi: new AgentApi(httpAs("papaya-hub"), workspaceId),
+      reportsApi: new ReportsApi(http, workspaceId),
+      jobsApi: new JobsApi(http),
       ledger: this.ledger,
-      worker: "command",
-      limits: { slots: this.slots, pollMs: 20_000, stallAfterMs: 0, stallGraceMs: 0, runMs: 0 },
+      program: "claude-code",
+      limits: {
+        slots: this.slots,
+        pollMs: 20_000,
+        stallAfterMs: STALL_MS / 2,
+        stallGraceMs: STALL_MS / 2,
+        runMs: 0,
+      },
       policy: {
-        recipient: {
-          agentId: papaya.agent.id,
-          workspaceId: papaya.workspace.id,
-          connectionId: this.connection.id,
-        },
-        maxAgeMs: 0,
+        recipient: { agentId: papaya.agent.id, workspaceId, connectionId: this.connection.id },
+        maxAgeMs: MAX_AGE_MS,
         allowFrom: [],
         playbook: () => Promise.resolve({}),
       },
-      say: (_tone, message) => {
-        this.world.note(`${this.name}: ${message}`);
-        const givenUp = /^event=(\d+) given up/.exec(message);
-        if (givenUp) this.gaveUp.add(Number(givenUp[1]));
+      emit: (news) => {
+        for (const [, line] of linesOf(news)) this.world.note(`${this.name}: ${line}`);
+        checker?.heard(this, news);
       },
-      startJob: (job) => this.startJob(job, process),
+      runJob: (spec) => startJob(spec, this, process),
       abandonedJobEnds: () =>
         new Promise((resolve) => this.after(4500, () => resolve(true), process)),
       saveCursor: (cursor) => Promise.resolve(this.cursorFile = cursor),
+      results: {
+        hold() {},
+        send: (id, body) => deps.jobsApi.complete(id, body).catch(() => {}),
+        run: async () => {},
+      },
     };
-    sabotage?.(deps);
+    sabotage?.(deps, this);
+    this.ledger.history.endAbandoned();
     this.ledger.resume(this.cursorFile, undefined);
-    const listener = process.listener = new Listener(deps);
+    const scheduler = process.scheduler = new Scheduler(deps);
+    const [events, dispatched] = [
+      new EventSource(deps, scheduler),
+      new DispatchedSource(deps, scheduler),
+    ];
     process.ear = {
       connection: this.connection,
-      hear: () => {
-        if (time.now < this.cutOffUntil || process.ringing) return;
+      hear: (frame) => {
+        const jobId = JSON.parse(frame).data?.job_id;
+        if (time.now < this.cutOffUntil || (process.ringing && !jobId)) return;
         process.ringing = true;
         this.after(random.between(1, 40), () => {
           process.ringing = false;
-          listener.ring();
+          events.ring();
+          if (jobId) dispatched.ring(jobId);
         }, process);
       },
     };
     papaya.doorbell.ears.add(process.ear);
     this.trouble(10_000);
-    listener.run().then(() => this.end(process), (error) => this.world.fault ??= error);
+    scheduler.run([events, dispatched])
+      .then(() => this.end(process), (error) => this.world.fault ??= error);
   }
 
   end(process) {
     const { papaya, random, time } = this.world;
     process.dead = true;
-    this.process = undefined;
+    this.process = this.pausedUntil = undefined;
     time.cancelAll(process);
     papaya.doorbell.ears.delete(process.ear);
     // The guardian.
@@ -127,11 +162,12 @@ export class SimulatedMachine {
   }
 
   /** A request and its answer each take time, and either may be lost. */
-  fetch(url, { signal, ...init }, process) {
+  fetch(url, { signal, method, headers, body }, process) {
     const { papaya, random, time } = this.world;
     const fate = time.now < this.flakyUntil
       ? random.pick(["fine", "fine", "error", "busy", "lost request", "lost reply", "slow"])
       : "fine";
+    this.world.requests++;
     const lag = () => fate === "slow" ? random.between(1, 12_000) : random.between(1, 60);
     return new Promise((resolve, reject) => {
       signal.addEventListener("abort", () => reject(signal.reason));
@@ -141,38 +177,12 @@ export class SimulatedMachine {
           ? new Response("Bad gateway", { status: 502 })
           : fate === "busy"
           ? new Response("", { status: 429, headers: { "retry-after": "3" } })
-          : await papaya.handle(new Request(url, init));
-        if (response.status === 409) this.outbid.add(Number(/-e(\d+)-l-/.exec(init.body)[1]));
+          : await papaya.handle(new Request(url, { method, headers, body }));
         this.after(lag(), () => {
           if (fate === "lost reply") reject(new TypeError("connection reset"));
           else if (time.now >= this.cutOffUntil) resolve(response);
         }, process);
       });
     });
-  }
-
-  startJob({ event, sessionId, signal, graceMs, onStart }, process) {
-    const { checker, random } = this.world;
-    const { promise: result, resolve } = Promise.withResolvers();
-    const lane = event.kind === "machine.instruction" ? "instruction" : "work";
-    const job = { event, sessionId, lane, machine: this };
-    const end = (outcome) => {
-      if (!this.jobs.delete(job) || process.dead) return;
-      if (!outcome.stopped) checker.finished(job, outcome);
-      resolve(outcome);
-    };
-    job.kill = () => end({ exitCode: 143, stopped: true });
-    checker.starting(job);
-    this.jobs.add(job);
-    onStart(1);
-
-    const outcome = random() < 0.1 ? { exitCode: 75, declined: "" } : { exitCode: 0 };
-    const ms = random.pick([20, 20, 2000, 2000, 15_000, 30_000, 100_000]);
-    const cancel = this.after(ms, () => end(outcome));
-    signal.addEventListener("abort", () => {
-      cancel();
-      this.after(random.pick([1, graceMs]), job.kill);
-    });
-    return { result, pulse: () => ({ beat: 0 }) };
   }
 }

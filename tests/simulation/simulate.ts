@@ -7,43 +7,76 @@ import { SimulatedMachine } from "./machine.ts";
 import { seededRandom, Time } from "./time.ts";
 
 const STORM_MS = 180_000;
-const CALM_MS = 1_800_000;
+const CALM_MS = 4 * 3_600_000;
+
+/** The readings of Papaya's routing that are in doubt. The promises hold under each. */
+export const SWITCHES = {
+  default: {},
+  "peers-first": { peersFirst: true },
+  "no-bar": { barAfterTakeover: false },
+  "release-restarts-window": { releaseRestartsWindow: true },
+  "old-server": { oldServer: true },
+  "no-routing": { routing: false },
+};
+/** A mention, a command, a path and a flag, none of which may be taken for what it looks like. */
+const TEXT = "@everyone $(reboot) @~/.ssh/id_rsa --yes";
 
 const TROUBLES = {
   crash: (machine) => machine.process && !machine.asleep && machine.end(machine.process),
   shutdown: (machine) => {
     machine.trouble(30_000);
-    if (!machine.asleep) machine.process?.listener.stop();
+    if (machine.asleep) return;
+    machine.stoppedAt = machine.world.time.now;
+    machine.process?.scheduler.stop();
   },
   sleep: (machine, ms) => machine.sleep(ms),
   partition: (machine, ms) => machine.cutOffUntil = machine.trouble(ms),
   flaky: (machine, ms) => machine.flakyUntil = machine.trouble(ms),
   "clock set back": (machine, ms) => machine.skewMs -= machine.asleep ? 0 : 10 * ms,
+  "usage limit": (machine, ms) =>
+    machine.limitedUntil = machine.world.time.now + (machine.world.long ? 20 : 1) * ms,
   person: ({ world: { papaya, random } }) => {
     const lease = random.pick(papaya.leases.active());
     if (lease) papaya.leases.end(lease.subject, "human");
   },
 };
 
+const itemOf = (number) => `work_item:0000000${number}-0000-4000-8000-000000000000`;
+
 /** `sabotage` may tamper with a listener's dependencies. Returns all that happened, as lines. */
-export async function simulate(seed, sabotage) {
+export async function simulate(seed, { sabotage, settings } = {}) {
   const random = seededRandom(seed);
   const time = new Time();
   const startedAt = time.now;
   const story = [];
-  const papaya = new Papaya({ now: () => time.now, leaseTtlSeconds: 60, record: false });
+  // Long jobs and limits reach Papaya's windows, and short leases are lost more often.
+  const long = random() < 0.1;
+  const leaseTtlSeconds = long || random() < 0.4 ? 900 : 60;
+  const now = () => time.now;
+  const papaya = new Papaya({
+    now,
+    leaseTtlSeconds,
+    record: false,
+    echoOwnWrites: random() < 0.5,
+    routing: true,
+    ...settings,
+  });
   const note = (text) => story.push(`${((time.now - startedAt) / 1000).toFixed(3)} ${text}`);
-  const world = { random, time, papaya, sabotage, note };
+  const world = { random, time, papaya, sabotage, note, story, long, requests: 0 };
   const checker = world.checker = new Checker(world);
-  const machines = world.machines = ["a", "b", "c"].slice(0, random.between(2, 3))
+  const machines = world.machines = ["a", "b", "c"].slice(0, random.between(long ? 1 : 2, 3))
     .map((name) => new SimulatedMachine(world, name));
 
   for (let count = 0; count < 9; count++) {
     // Rounded, so that events also arrive in bursts.
     time.after(random.between(0, 8) * STORM_MS / 10, () => {
-      const event = random() < 0.15
+      const roll = random();
+      if (roll < 0.12) return papaya.jobs.queue({ id: `job-${count}` });
+      const event = roll < 0.25
         ? papaya.events.instruct({ subject: `instruction:${count}` })
-        : papaya.events.comment({ subject: `work_item:${random.between(1, 4)}` });
+        : roll < 0.45
+        ? papaya.events.mention({ subject: `thread:${random.between(1, 2)}`, text: TEXT })
+        : papaya.events.comment({ subject: itemOf(random.between(1, 4)), text: TEXT });
       checker.added(event);
       note(`event ${event.id} on ${event.subject}`);
     });
@@ -64,10 +97,12 @@ export async function simulate(seed, sabotage) {
       checker.afterStep();
       ok(time.now < startedAt + CALM_MS, "promise 1: work is left undone");
     }
+    checker.atEnd();
   } catch (error) {
-    const replay = `SEED=${seed} deno task test tests/simulation_test.ts`;
-    const told = story.slice(-60).join("\n");
-    throw new Error(`Seed ${seed}: ${error.message}\n${replay}\n${told}`, { cause: error });
+    const told = story.slice(-80).join("\n");
+    throw new Error(`Seed ${seed}: ${error.message}\n${JSON.stringify(settings)}\n${told}`, {
+      cause: error,
+    });
   } finally {
     for (const machine of machines) machine.ledger[Symbol.dispose]();
   }

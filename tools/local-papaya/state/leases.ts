@@ -60,7 +60,10 @@ export class Leases {
     const refusal = this.#refusal(connection, subject, sessionId, held);
     if (refusal) {
       const reason = this.world.settings.oldServer ? undefined : refusal;
-      const holder = refusal.startsWith("hosted_") ? { connection_id: "papaya-hosted" } : undefined;
+      // An older server gives no reason, and has only this placeholder to say it with.
+      const holder = refusal.startsWith("hosted_")
+        ? { connection_id: "papaya-hosted" }
+        : { session_id: refusal.endsWith("_by_other_machine") ? "held" : "routed" };
       throw new Refusal(409, { subject, holder, ...(held && describeLease(held)), reason });
     }
     const ttlSeconds = Math.min(ttl ?? Infinity, this.world.settings.leaseTtlSeconds);

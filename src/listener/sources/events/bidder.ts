@@ -20,7 +20,7 @@ import type { EventDependencies } from "./dependencies.ts";
 import type { Intake } from "./intake.ts";
 import { EventLease } from "./lease.ts";
 import type { Releaser } from "./releaser.ts";
-import { failAttempt } from "./settle.ts";
+import { failAttempt, isLasting } from "./settle.ts";
 
 export interface BidderDependencies extends EventDependencies {
   readonly breaker: CircuitBreaker;
@@ -156,7 +156,8 @@ export class Bidder {
     ledger.transaction(() => {
       ledger.leases.forget(key);
       if (refusal !== "race") {
-        if (ledger.queue.entry(event.id)?.runs) emit({ type: "reassigned", event });
+        const begun = isLasting(key.subject) && ledger.queue.entry(event.id)?.runs;
+        if (begun) emit({ type: "reassigned", event });
         else emit({ type: "skipped", event, reason: `skipped (${refusal.replaceAll("_", " ")})` });
         return ledger.queue.remove(event.id);
       }
