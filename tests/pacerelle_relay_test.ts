@@ -3,12 +3,7 @@ import { createHash } from "node:crypto";
 import { SharedKey } from "../tools/local-pacerelle/cipher.ts";
 import { Group } from "../tools/local-pacerelle/people.ts";
 import { until } from "../tools/machine.ts";
-import { pacerelle } from "./support/pacerelle.ts";
-
-const allAcknowledged = (gateway) => until(() => gateway.unacknowledged.size === 0);
-const refusalOf = (assistant, id) =>
-  assistant.statusWhere((status) => status.refused_frames.some((frame) => frame.id === id))
-    .then((status) => status.refused_frames.find((frame) => frame.id === id).reason);
+import { pacerelle, refusalOf, texts } from "./support/pacerelle.ts";
 
 Deno.test("the verification code is that of the published identity", async () => {
   await using world = pacerelle();
@@ -35,7 +30,7 @@ Deno.test("a replayed message is acknowledged again and delivered once, however 
 
   gateway.deliver(frame);
   const second = await world.connected();
-  await allAcknowledged(gateway);
+  await world.allAcknowledged();
   const { pending_count, refused_count } = await second.call("get_status");
   deepStrictEqual([pending_count, refused_count], [0, 0]);
 });
@@ -60,6 +55,16 @@ Deno.test("a bad frame is reported, is not acknowledged, and blocks nothing", as
     ["an empty payload", () => gateway.deliver(person.frame("")), /not a Signal message/],
     ["a huge payload", () => gateway.deliver(person.frame("A".repeat(2 ** 24 + 4))), /16 MiB/],
     ["no sender", () => gateway.deliver(person.frame("", { from: "" })), /malformed \(from/],
+    [
+      "attachments nested 6,000 deep",
+      () => {
+        const frame = person.frame("", { attachments: ["deep"] });
+        gateway.unacknowledged.set(frame.id, frame);
+        gateway.push(JSON.stringify(frame).replace('"deep"', "[".repeat(6000) + "]".repeat(6000)));
+        return frame;
+      },
+      /nested too deep/,
+    ],
     ["a used id", () => person.say("other", { id: good.id }), /already has its id/],
     [
       "a first message under another name",
@@ -105,26 +110,6 @@ Deno.test("messages that arrive out of order are all read", async () => {
   for (const text of ["3", "", "1"]) strictEqual((await assistant.take()).text, text);
 });
 
-Deno.test("a changed identity is refused and reported until its code is trusted", async () => {
-  await using world = pacerelle();
-  const first = await world.connected();
-  await world.person().say("the old key");
-  await first.take();
-  const reinstalled = world.person();
-  const { id } = await reinstalled.say("the new key");
-  match(await refusalOf(first, id), /identity key has changed/);
-  world.gateway.push(JSON.stringify({ type: "IDENTITY_CHANGED", user_id: "user_c" }));
-  const status = await first.statusWhere((status) => status.identity_changes.length === 2);
-  deepStrictEqual(status.identity_changes.map(({ peer }) => peer), ["user_a", "user_c"]);
-  strictEqual(status.pending_count, 0);
-  await first.kill();
-
-  const second = await world.connected("--trust", status.identity_changes[0].verification_code);
-  strictEqual((await second.take()).text, "the new key");
-  await second.call("send_message", { sourceMessageId: id, text: "welcome back" });
-  strictEqual((await reinstalled.hear()).text, "welcome back");
-});
-
 Deno.test("a session begun with no device goes on once frames name one", async () => {
   await using world = pacerelle();
   const assistant = await world.connected();
@@ -148,24 +133,6 @@ Deno.test("replies carry an archive record once its key has come", async () => {
   strictEqual(await person.readArchive(await person.hear()), "for every device");
 });
 
-Deno.test("an attachment's real metadata is shown, and its key is not", async () => {
-  await using world = pacerelle();
-  const assistant = await world.connected();
-  const file = {
-    id: "f",
-    blob_id: "b",
-    name: "attachment",
-    mime: "application/octet-stream",
-    size: 3,
-  };
-  const real = { name: "plan.png", mime: "image/png", width: 4 };
-  const inner = { ...file, ...real, key_b64: "a2V5", iv_b64: "aXY=" };
-  const content = { kind: "chat.message", text: "see this", attachments: [inner] };
-  await world.person().say(content, { attachments: [file] });
-  const { text, attachments } = await assistant.take();
-  deepStrictEqual([text, attachments], ["see this", [{ ...file, ...real }]]);
-});
-
 Deno.test("a group reply uses the newest key, and never an older one", async () => {
   await using world = pacerelle();
   const { gateway } = world;
@@ -186,6 +153,9 @@ Deno.test("a group reply uses the newest key, and never an older one", async () 
   await rejects(send(), /not been given the key/);
   gateway.outages.set("GET /agent/group-keys", 503);
   await rejects(send(), /answered 503/);
+  gateway.outages.set("GET /agent/group-keys", 403);
+  await rejects(send(), /answered 403 to GET \/agent\/group-keys.*has access/);
+  strictEqual((await assistant.call("get_status")).connection, "connected");
   strictEqual(gateway.sent.length, 1);
 });
 
@@ -229,7 +199,7 @@ Deno.test("a rejected token is reported without being shown, and the inbox stays
   const { token } = gateway;
   const assistant = await world.connected();
   await world.person().say("kept");
-  await allAcknowledged(gateway);
+  await world.allAcknowledged();
   gateway.token = "rotated";
   gateway.hangUp();
   const status = await assistant.statusWhere((status) => status.connection === "disconnected");
@@ -260,4 +230,100 @@ Deno.test("--no-e2ee speaks plaintext, but never into an encrypted conversation"
   await assistant.call("send_message", { sourceMessageId: id, text: "pong" });
   const frame = await until(() => gateway.sent[0]);
   deepStrictEqual([frame.encrypted, atob(frame.payload_b64)], [false, "pong"]);
+});
+
+Deno.test("a replay whose attachments' members are in another order is the same message", async () => {
+  await using world = pacerelle();
+  const assistant = await world.connected();
+  const frame = await world.person().share("", {
+    name: "a",
+    mime: "a/b",
+    bytes: new Uint8Array(1),
+  });
+  await world.allAcknowledged();
+  const reversed = Object.fromEntries(Object.entries(frame.attachments[0]).reverse());
+  world.gateway.deliver({ ...frame, attachments: [reversed] });
+  await world.allAcknowledged();
+  const { pending_count, refused_count } = await assistant.call("get_status");
+  deepStrictEqual([pending_count, refused_count], [1, 0]);
+});
+
+Deno.test("100 group messages with no key share each fetch, and keep their order", async () => {
+  await using world = pacerelle();
+  const { gateway } = world;
+  const assistant = await world.connected();
+  const group = new Group(gateway, world.person());
+  await group.rotate();
+  const withheld = gateway.groupKeys.pop();
+  const said = Array.from({ length: 101 }, (_, n) => `${n}`);
+  for (const text of said.slice(0, 100)) await group.say(text);
+  await assistant.statusWhere((status) => status.refused_count === 100);
+  const fetches = gateway.requests.filter((route) => route.endsWith("/group-keys")).length;
+  ok(fetches < 10, `${fetches} fetches`);
+
+  gateway.groupKeys.push(withheld);
+  // A send fetches the key before the waiting messages' next turn does.
+  await assistant.call("send_message", {
+    conversationId: "conversation_a",
+    to: "group:conversation_a",
+    text: "x",
+  });
+  await group.say(said[100]);
+  await world.allAcknowledged();
+  deepStrictEqual(
+    texts(await assistant.call("get_history", { limit: 200 })).filter((text) => text !== "x"),
+    said,
+  );
+});
+
+for (
+  const [answer, outage, complaint] of [
+    [
+      "a 429",
+      () => new Response(null, { status: 429, headers: { "retry-after": "1" } }),
+      /429.*in 1 s/,
+    ],
+    [
+      "a proxy's page",
+      () => new Response("<p>", { headers: { "content-type": "text/html" } }),
+      /did not come from/,
+    ],
+  ]
+) {
+  Deno.test(`${answer} in answer to prekeys keeps no socket closed, and they are sent again`, async () => {
+    await using world = pacerelle();
+    const { gateway } = world;
+    gateway.outages.set("POST /agent/one-time-prekeys", outage);
+    const assistant = await world.connected();
+    match((await assistant.call("get_status")).last_error, complaint);
+    await world.person().say("heard all the same");
+    strictEqual((await assistant.take()).text, "heard all the same");
+    gateway.outages.clear();
+    await assistant.statusWhere((status) => !status.last_error);
+    strictEqual(gateway.oneTimeKeys.length, 50);
+  });
+}
+
+Deno.test("a reply on a link that drops its packets is uncertain until it is dismissed", async () => {
+  await using world = pacerelle();
+  const link = await world.link();
+  const assistant = await world.connected(...link.flags);
+  const person = world.person();
+  await person.say("hello");
+  await assistant.take();
+  link.blackHole();
+  await person.say("sent meanwhile");
+  await rejects(assistant.call("send_message", { text: "lost" }), /delivery of .* is unknown/);
+  strictEqual((await assistant.take()).text, "sent meanwhile");
+
+  // More replies than the history keeps do not push it off the list.
+  for (let n = 0; n < 51; n++) await assistant.call("send_message", { text: "later" });
+  strictEqual((await person.hear()).text, "later");
+  const { uncertain_sends: listed } = await assistant.call("get_status");
+  deepStrictEqual(listed.map((send) => [send.text, send.delivery_status]), [["lost", "unknown"]]);
+  for (const _twice of [1, 2]) {
+    await assistant.call("dismiss_send", { localId: listed[0].local_id });
+  }
+  deepStrictEqual((await assistant.call("get_status")).uncertain_sends, []);
+  strictEqual(world.gateway.sent.length, 51);
 });

@@ -1,13 +1,15 @@
-import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
-import { globSync } from "node:fs";
+import { deepStrictEqual, match, ok, rejects, strictEqual } from "node:assert";
+import { cpSync, globSync } from "node:fs";
+import { DatabaseSync } from "node:sqlite";
+import { dirname } from "pathe";
 import { DIST } from "../tools/build.ts";
-import { PACERELLE_MCP } from "../tools/local-pacerelle/assistant.ts";
+import { Assistant, PACERELLE_MCP } from "../tools/local-pacerelle/assistant.ts";
 import { SharedKey } from "../tools/local-pacerelle/cipher.ts";
 import { LocalPacerelle } from "../tools/local-pacerelle/gateway.ts";
 import { Group } from "../tools/local-pacerelle/people.ts";
 import { until } from "../tools/machine.ts";
 import { survivesKills } from "./support/pacerelle_kills.ts";
-import { filesHolding, pacerelle } from "./support/pacerelle.ts";
+import { filesHolding, pacerelle, refusalOf, texts } from "./support/pacerelle.ts";
 
 Deno.test("no message, note, checkpoint, name or token is readable on disk", async () => {
   await using world = pacerelle();
@@ -87,26 +89,133 @@ Deno.test("another server's state is never replaced without --new-identity", asy
   strictEqual(Deno.readTextFileSync(theirs), "theirs");
 });
 
-Deno.test("a send that is cut off by a crash is uncertain, and is not repeated", async () => {
+Deno.test("a token that has an identity gets no other without --new-identity", async () => {
   await using world = pacerelle();
   const { gateway } = world;
-  // A relay that stops reading leaves a large reply stuck on its way out.
-  using relay = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-  const starting = world.connected("--ws-url", `ws://127.0.0.1:${relay.addr.port}`);
-  using near = await relay.accept();
-  using far = await Deno.connect({
-    hostname: "127.0.0.1",
-    port: Number(new URL(gateway.url).port),
+  await (await world.connected()).kill();
+  const mistyped = ["--agent-id", "agent_locla"];
+  for (const _attempt of [1, 2]) {
+    const { code, stderr } = await world.run(mistyped);
+    deepStrictEqual([code, gateway.bundles.length], [1, 1]);
+    match(stderr, /may already have an identity[^]*agent_locla[^]*--new-identity/);
+  }
+  await (await world.connected(...mistyped, "--new-identity")).kill();
+  ok(gateway.bundles[1].identity_key !== gateway.bundles[0].identity_key);
+
+  gateway.token = "another-agent";
+  await world.connected("--agent-id", "agent_other", "--token", gateway.token);
+  match((await world.run(["--token", gateway.token])).stderr, /may already have an identity/);
+});
+
+for (const [copied, isSeenAtStart] of [["the inbox's folder", true], ["the whole root", false]]) {
+  Deno.test(`an old backup of ${copied} is noticed, and no reply is sent to be lost`, async () => {
+    await using world = pacerelle();
+    const person = world.person();
+    const exchange = async (count) => {
+      await using assistant = await Assistant.connected(world.machine);
+      for (let n = 0; n < count; n++) {
+        await person.say("ping");
+        await assistant.take();
+        await assistant.call("send_message", { text: "pong" });
+        await person.hear();
+      }
+    };
+    await exchange(1);
+    const folder = isSeenAtStart ? dirname(world.storeFile("inbox.key")) : world.storeRoot;
+    const backup = `${world.machine.root}/backup`;
+    cpSync(folder, backup, { recursive: true });
+    await exchange(2);
+    cpSync(backup, folder, { recursive: true });
+
+    const assistant = await world.connected();
+    const send = () => assistant.call("send_message", { text: "hello?" });
+    if (isSeenAtStart) await rejects(send(), /older copy.*write again/);
+    match(await refusalOf(assistant, (await person.say("unreadable")).id), /cannot be decrypted/);
+    await rejects(send(), /could not be decrypted.*new conversation/);
+    const [broken] = (await assistant.call("get_status")).broken_sessions;
+    deepStrictEqual([broken.peer, world.gateway.sent.length], ["user_a", 3]);
+
+    // A new session mends it, and the replay of the unreadable frame does not undo that.
+    const again = world.person();
+    await again.say("afresh");
+    await assistant.take();
+    world.gateway.hangUp();
+    await again.say("after the replay");
+    await assistant.take();
+    const { local_id } = await send();
+    strictEqual(world.gateway.sent.at(-1).id, local_id);
+    deepStrictEqual((await assistant.call("get_status")).broken_sessions, []);
   });
-  far.readable.pipeTo(near.writable, { preventClose: true }).catch(() => {});
-  const handshake = new Uint8Array(4096);
-  await far.write(handshake.subarray(0, await near.read(handshake)));
-  const first = await starting;
+}
+
+function corrupt(world, table, rows) {
+  const database = new DatabaseSync(world.storeFile("inbox.sqlite"));
+  database.exec(`UPDATE ${table} SET sealed = randomblob(60) WHERE ${rows}`);
+  database.close();
+}
+
+Deno.test("a corrupt message is set aside and named, and a corrupt identity is not replaced", async () => {
+  await using world = pacerelle();
+  const first = await world.connected();
+  const person = world.person();
+  for (const text of ["damaged", "whole"]) await person.say(text);
+  await world.allAcknowledged();
+  await first.kill();
+  corrupt(world, "items", "sequence = 1");
+  const second = await world.connected();
+  strictEqual((await second.take()).text, "whole");
+  const { damaged_records, pending_count } = await second.call("get_status");
+  deepStrictEqual([damaged_records, pending_count], [[{ table: "items", sequence: 1 }], 0]);
+  await second.kill();
+
+  corrupt(world, "records", "true");
+  const { code, stderr } = await world.run();
+  deepStrictEqual([code, world.gateway.bundles.length], [1, 2]);
+  match(stderr, /identity of agent_local .* is lost or damaged[^]*--new-identity/);
+});
+
+Deno.test("a full disk is reported, and messages are stored in order once there is room", {
+  ignore: Deno.build.os !== "linux",
+}, async () => {
+  await using world = pacerelle();
+  const { machine } = world;
+  const program = machine.script("limited", `trap '' XFSZ; exec "${PACERELLE_MCP}"`);
+  await using assistant = await Assistant.connected(machine, [], program);
+  const limitFiles = (bytes) =>
+    machine.run([`--pid=${assistant.pid}`, `--fsize=${bytes}:`], { program: "prlimit" });
+  const person = world.person();
+  await limitFiles(0);
+  for (const text of ["1", "2"]) await person.say(text);
+  await assistant.statusWhere((status) => /free space/.test(status.last_error));
+  strictEqual(world.gateway.unacknowledged.size, 2);
+  await limitFiles("unlimited");
+  await person.say("3");
+  await world.allAcknowledged();
+  deepStrictEqual(texts(await assistant.call("get_history")), ["1", "2", "3"]);
+  strictEqual((await assistant.call("get_status")).last_error, undefined);
+});
+
+Deno.test("a store that is deleted while in use stops it, with nothing more acknowledged", async () => {
+  await using world = pacerelle();
+  const { gateway } = world;
+  const server = world.machine.start([], { program: PACERELLE_MCP });
+  await until(() => gateway.sockets.size);
+  Deno.removeSync(world.storeRoot, { recursive: true });
+  await world.person().say("too late");
+  const { code, stderr } = await server.finished;
+  deepStrictEqual([code, gateway.acknowledgements], [1, []]);
+  match(stderr, /was deleted or replaced while in use/);
+});
+
+Deno.test("a send that is cut off by a crash is uncertain, and is not repeated", async () => {
+  await using world = pacerelle();
+  const link = await world.link();
+  const first = await world.connected(...link.flags);
   const person = world.person({ archiveKey: new SharedKey() });
   const { id: sourceMessageId } = await person.say("tell me everything");
   await first.take();
-  const text = "語".repeat(1e6);
-  first.call("send_message", { sourceMessageId, text }).catch(() => {});
+  link.blackHole();
+  first.call("send_message", { sourceMessageId, text: "at length" }).catch(() => {});
   await first.statusWhere((status) => status.uncertain_sends.length);
   await first.kill();
 

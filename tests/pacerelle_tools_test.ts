@@ -1,19 +1,25 @@
 import { deepStrictEqual, match, ok, rejects, strictEqual } from "node:assert";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { PACERELLE_MCP } from "../tools/local-pacerelle/assistant.ts";
 import { Group } from "../tools/local-pacerelle/people.ts";
-import { pacerelle } from "./support/pacerelle.ts";
-
-const texts = (messages) => messages.map((message) => message.text);
+import { until } from "../tools/machine.ts";
+import { pacerelle, texts } from "./support/pacerelle.ts";
 
 Deno.test("pacerelle-mcp offers its tools, resources and prompt", async () => {
   await using world = pacerelle();
   const assistant = await world.start();
   const { client } = assistant;
   deepStrictEqual((await client.listTools()).tools.map((tool) => tool.name).sort(), [
+    "dismiss_send",
+    "get_attachment",
     "get_checkpoints",
     "get_history",
     "get_status",
     "mark_processed",
+    "read_message",
     "save_checkpoint",
+    "send_file",
     "send_message",
     "send_widget",
     "wait_for_messages",
@@ -22,8 +28,117 @@ Deno.test("pacerelle-mcp offers its tools, resources and prompt", async () => {
     match(uri, /^(conversation:\/\/current|widget:\/\/pending)$/);
     deepStrictEqual(await assistant.read(uri), { status: "empty" });
   }
-  const { messages } = await client.getPrompt({ name: "start_pacerelle" });
-  match(messages[0].content.text, /get_checkpoints[^]*wait_for_messages[^]*mark_processed/);
+});
+
+Deno.test("the prompt's loop waits for something new while a request is left pending", async () => {
+  await using world = pacerelle();
+  const assistant = await world.connected();
+  const { messages } = await assistant.client.getPrompt({ name: "start_pacerelle" });
+  const [, argument] = /cursor from its last result as (\w+)/.exec(messages[0].content.text);
+  const person = world.person();
+  await person.say("left pending");
+  const { cursor } = await assistant.call("wait_for_messages");
+  const waiting = assistant.call("wait_for_messages", { [argument]: cursor });
+  await assistant.call("get_status");
+  await person.say("new");
+  deepStrictEqual(texts((await waiting).messages), ["new"]);
+});
+
+Deno.test("a host that speaks only MCP 2026-07-28 is served", async () => {
+  await using world = pacerelle();
+  await using stack = new AsyncDisposableStack();
+  const versionNegotiation = { mode: { pin: "2026-07-28" } };
+  const client = new Client({ name: "host", version: "1" }, { versionNegotiation });
+  const env = world.machine.environment();
+  stack.defer(() => client.close());
+  await client.connect(new StdioClientTransport({ command: PACERELLE_MCP, env, stderr: "ignore" }));
+  strictEqual(client.getNegotiatedProtocolVersion(), "2026-07-28");
+  const call = async (name) => JSON.parse((await client.callTool({ name })).content[0].text);
+  await until(async () => (await call("get_status")).connection === "connected");
+  await world.person().say("hello");
+  deepStrictEqual(texts((await call("wait_for_messages")).messages), ["hello"]);
+  strictEqual((await client.listTools()).tools.length, 12);
+  match((await client.readResource({ uri: "conversation://current" })).contents[0].text, /hello/);
+});
+
+Deno.test("null stands for an argument that is left out", async () => {
+  await using world = pacerelle();
+  const assistant = await world.connected();
+  const person = world.person();
+  await person.say("hello");
+  const nulls = { conversationId: null, afterCursor: null, limit: null };
+  strictEqual((await assistant.call("wait_for_messages", nulls)).messages.length, 1);
+  const widgetJson = { kind: "confirm", spec: { title: "t" }, id: null, expires_at: null };
+  const { widget_id } = await assistant.call("send_widget", { widgetJson, to: null });
+  strictEqual(JSON.parse((await person.hear()).text).id, widget_id);
+});
+
+Deno.test("a huge or deep message is shown cut short, and can be read in pages", async () => {
+  await using world = pacerelle();
+  const assistant = await world.connected();
+  const person = world.person();
+  const huge = "a" + "🥭".repeat(2_750_000);
+  const deep = `{"type":"widget.response","id":"r","ref":"w","value":${
+    "[".repeat(6000) + "]".repeat(6000)
+  }}`;
+  const long = { id: "r", ref: "w", value: "v".repeat(30_000), cancelled: false };
+  for (const content of [huge, deep, { type: "widget.response", ...long }]) {
+    await person.say(content);
+  }
+  await world.allAcknowledged();
+
+  const { messages: [first, second, third] } = await assistant.call("wait_for_messages");
+  deepStrictEqual([first.text, first.truncated], [huge.slice(0, 19_999), ["text"]]);
+  const read = (input) => assistant.call("read_message", input);
+  const start = await read({ messageId: first.id });
+  deepStrictEqual([start.content, start.next_offset], [huge.slice(0, 39_999), 39_999]);
+  deepStrictEqual(await read({ messageId: first.id, offset: huge.length - 2 }), {
+    content: "🥭",
+    length: huge.length,
+    next_offset: null,
+  });
+  deepStrictEqual([second.text, second.widget_response], [deep, null]);
+  deepStrictEqual((await assistant.read("widget://pending")).truncated, ["widget_response"]);
+  const answer = await read({ messageId: third.id, field: "widget_response" });
+  deepStrictEqual(JSON.parse(answer.content), long);
+});
+
+Deno.test("long lists come in bounded pages that leave nothing out", async () => {
+  await using world = pacerelle();
+  const assistant = await world.connected();
+  const person = world.person();
+  const numbers = Array.from({ length: 25 }, (_, n) => n);
+  for (const n of numbers) {
+    const text = `${n}`.padEnd(15_000);
+    const { id: sourceMessageId } = await person.say(text);
+    await world.allAcknowledged();
+    await assistant.call("save_checkpoint", { sourceMessageId, summary: text, nextAction: "" });
+    await assistant.call("send_message", { sourceMessageId, text });
+    world.gateway.push(JSON.stringify({ type: "MSG", id: `${n}` }));
+  }
+  async function pagesOf(tool) {
+    const pages = [];
+    for (let input = {}; input;) {
+      const [page, more] = await assistant.content(tool, input);
+      ok(page.text.length < 61_000);
+      pages.push(JSON.parse(page.text));
+      input = more && JSON.parse(more.text).next;
+    }
+    return pages;
+  }
+  const history = (await pagesOf("get_history")).reverse().flat();
+  deepStrictEqual(texts(history).map(Number), numbers.flatMap((n) => [n, n]));
+  const checkpoints = (await pagesOf("get_checkpoints")).flat();
+  deepStrictEqual(checkpoints.map(({ summary }) => Number(summary)), numbers.toReversed());
+  const { messages, has_more } = await assistant.call("wait_for_messages");
+  deepStrictEqual([messages.length, has_more], [3, true]);
+
+  const newest = await assistant.statusWhere((status) => status.refused_count === 25);
+  const older = await assistant.call("get_status", { offset: newest.next_offset });
+  deepStrictEqual(
+    [...older.refused_frames, ...newest.refused_frames].map(({ id }) => +id),
+    numbers,
+  );
 });
 
 Deno.test("a request stays pending through reading and replying, until it is marked", async () => {
@@ -147,15 +262,22 @@ Deno.test("a call that is wrong says why, and sends nothing", async (t) => {
       /conflicts/,
     ],
     ["no target among several", send({}), /ambiguous/],
-    ["a misspelt argument", send({ conversationId: "b", source: id }), /Unrecognized key/],
+    [
+      "a misspelt argument",
+      send({ conversationId: "b", source: id }),
+      /takes text, sourceMessageId/,
+    ],
     ["an unknown conversation", send({ conversationId: "c" }), /No message has come/],
     ["someone who never wrote", send({ conversationId: "b", to: "c" }), /no encrypted session/],
     ["another group", send({ conversationId: "b", to: "group:c" }), /not the group/],
     ["a group with no key", send({ conversationId: "b", to: "group:b" }), /not been given the key/],
-    ["too long a text", send({ sourceMessageId: id, text: "x".repeat(1e6 + 1) }), /longer than/],
+    ["too long a text", send({ sourceMessageId: id, text: "x".repeat(11e6) }), /longer than/],
     ["a widget that is not JSON", widget("{"), /not a JSON object/],
     ["a widget with no title", widget({ kind: "confirm", spec: {} }), /spec\.title/],
     ["an unknown kind of widget", widget({ kind: "dial", spec: { title: "t" } }), /\(kind: /],
+    ["a choice with no options", widget({ kind: "choice", spec: { title: "t" } }), /spec\.options/],
+    ["an empty form", widget({ kind: "form", spec: { title: "t", fields: [] } }), /spec\.fields/],
+    ["dismissing no send", ["dismiss_send", { localId: id }], /not a send/],
     ["marking an unknown id", ["mark_processed", { messageId: "nope" }], /not a message/],
     ["too high a limit", ["wait_for_messages", { limit: 51 }], /limit/],
     ["too long a wait", ["wait_for_messages", { timeoutMs: 30_001 }], /timeoutMs/],

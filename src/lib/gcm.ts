@@ -10,7 +10,7 @@ import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
 
 export const KEY_BYTES = 32;
 export const IV_BYTES = 12;
-const TAG_BYTES = 16;
+export const TAG_BYTES = 16;
 
 export interface Encrypted {
   iv: Uint8Array;

@@ -11,7 +11,7 @@ export interface Outgoing {
   readonly method: string;
   readonly url: string;
   readonly headers: Record<string, string>;
-  readonly body?: string;
+  readonly body?: string | Uint8Array<ArrayBuffer>;
   /** Whether it would do no harm if the server got it twice. @default false */
   readonly repeatable?: boolean;
 }

@@ -32,14 +32,38 @@ const MOST_ANSWER_BYTES = 32_000_000;
 /** Up to this size the runtime reads a body for us, which spares a hook the loading of streams. */
 const SMALL_BYTES = 1 << 16;
 
+interface Dependencies {
+  transport?: Transport;
+  clock?: Clock;
+}
+
 /** A GET counts as repeatable. Rejects as `Transport.send` does. */
-export async function requestText(
-  request: TextRequest,
-  { transport = systemTransport(), clock = systemClock }: { transport?: Transport; clock?: Clock } =
-    {},
-): Promise<TextAnswer> {
-  const { method, signal, timeoutMs, mostBytes = MOST_ANSWER_BYTES } = request;
+export function requestText(request: TextRequest, given: Dependencies = {}): Promise<TextAnswer> {
+  const { mostBytes = MOST_ANSWER_BYTES } = request;
   const read = request.read ?? ((response, heard) => readText(response, mostBytes, heard));
+  return sendWithin(request, given, async (response, heard) => ({
+    response,
+    text: await read(response, heard),
+  }));
+}
+
+/** Like `requestText`, for a body that need not be text. */
+export function requestBytes(
+  request: Omit<TextRequest, "read">,
+): Promise<{ response: Response; bytes: Uint8Array<ArrayBuffer> }> {
+  const { mostBytes = MOST_ANSWER_BYTES } = request;
+  return sendWithin(request, {}, async (response, heard) => {
+    const chunks = await Array.fromAsync(boundedChunks(response, mostBytes, heard));
+    return { response, bytes: await new Blob(chunks).bytes() };
+  });
+}
+
+async function sendWithin<Answer>(
+  request: TextRequest,
+  { transport = systemTransport(), clock = systemClock }: Dependencies,
+  read: AnswerReader<Answer>,
+): Promise<Answer> {
+  const { method, signal, timeoutMs } = request;
   signal?.throwIfAborted();
   const attempt = new AbortController();
   const abort = (): void => attempt.abort(signal!.reason);
@@ -51,7 +75,7 @@ export async function requestText(
   try {
     return await transport.send(
       { repeatable: method === "GET", ...request, signal: attempt.signal },
-      async (response, heard) => ({ response, text: await read(response, heard) }),
+      read,
     );
   } catch (error) {
     throw attempt.signal.aborted ? attempt.signal.reason : error;
@@ -67,11 +91,27 @@ export async function readText(
   mostBytes: number,
   heard?: () => void,
 ): Promise<string> {
-  // The runtime drops the length of a compressed body.
-  const declared = Number(response.headers.get("content-length") ?? NaN);
-  if (declared <= Math.min(SMALL_BYTES, mostBytes)) return await response.text();
+  if (declaredBytes(response) <= Math.min(SMALL_BYTES, mostBytes)) return await response.text();
   const decoder = new TextDecoder();
-  let [text, bytes] = ["", 0];
+  let text = "";
+  for await (const chunk of boundedChunks(response, mostBytes, heard)) {
+    text += decoder.decode(chunk, { stream: true });
+  }
+  return text + decoder.decode();
+}
+
+/** `NaN` if unknown. The runtime drops the length of a compressed body. */
+function declaredBytes(response: Response): number {
+  return Number(response.headers.get("content-length") ?? NaN);
+}
+
+async function* boundedChunks(
+  response: Response,
+  mostBytes: number,
+  heard?: () => void,
+): AsyncGenerator<Uint8Array<ArrayBuffer>> {
+  const declared = declaredBytes(response);
+  let bytes = 0;
   for await (const chunk of response.body ?? []) {
     heard?.();
     if ((bytes += chunk.length) > mostBytes || declared > mostBytes) {
@@ -80,7 +120,6 @@ export async function readText(
         code: "too_large",
       });
     }
-    text += decoder.decode(chunk, { stream: true });
+    yield chunk;
   }
-  return text + decoder.decode();
 }

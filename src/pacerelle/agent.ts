@@ -5,82 +5,128 @@
  */
 
 import type { World } from "../lib/world.ts";
+import { SavedFiles } from "./attachments/saved_files.ts";
+import { BrokenSessions } from "./crypto/broken_sessions.ts";
 import { DirectCipher } from "./crypto/direct.ts";
-import { createIdentity, identityOf, ownVerificationCode } from "./crypto/own_keys.ts";
-import { Vault } from "./crypto/vault.ts";
-import { Mailbox } from "./mailbox.ts";
+import { KeyStore } from "./crypto/key_store.ts";
+import { createIdentity, identityOf, ownVerificationCode, takeKeyIds } from "./crypto/prekeys.ts";
+import { Trust } from "./crypto/trust.ts";
+import { Diagnostics } from "./diagnostics.ts";
+import { peerAt } from "./messages.ts";
 import { GatewayApi } from "./relay/api.ts";
 import { Connection } from "./relay/connection.ts";
-import { Keyring } from "./relay/keyring.ts";
+import { GroupKeys } from "./relay/group_keys.ts";
+import { PrekeyPublisher } from "./relay/publisher.ts";
 import { Receiver } from "./relay/receiver.ts";
 import { Sender } from "./relay/sender.ts";
-import { Reports } from "./reports.ts";
+import { ReplyLog } from "./reply_log.ts";
 import type { Settings } from "./settings.ts";
-import { refuseToReplaceIdentity, type State } from "./state.ts";
+import type { Store } from "./store.ts";
 import { Targets } from "./targets.ts";
+import { upgradeRecords } from "./upgrade.ts";
 
 export interface Agent {
-  mailbox: Mailbox;
-  targets: Targets;
-  sender: Sender;
+  world: World;
+  store: Store;
+  api: GatewayApi;
   connection: Connection;
-  reports: Reports;
+  sender: Sender;
+  targets: Targets;
+  replies: ReplyLog;
+  savedFiles: SavedFiles;
+  trust: Trust;
+  brokenSessions: BrokenSessions;
+  diagnostics: Diagnostics;
   /** Absent with `--no-e2ee`. */
   identity?: { verificationCode: string; isNew: boolean };
+  /** Talks to the gateway until the world's signal aborts. Nothing reaches the network before. */
+  run(): Promise<void>;
 }
 
-/** Nothing reaches the network until `connection.run()`. */
+/** Far more than were published since a backup. The gateway may still hand those out. */
+const IDS_SKIPPED_AFTER_RESTORE = 100_000;
+
 export async function assembleAgent(
   settings: Settings,
-  state: State,
+  store: Store,
   world: World,
 ): Promise<Agent> {
-  const { inbox } = state;
+  const { inbox } = store;
   const { clock, signal } = world;
-  const { encrypted } = settings;
-  const vault = new Vault(inbox);
-  const reports = new Reports(inbox, world);
-  const mailbox = new Mailbox(inbox);
+  const { encrypted, agentId } = settings;
+  const diagnostics = new Diagnostics(world.stderr);
+  const keyStore = new KeyStore(inbox);
+  const trust = new Trust(inbox, clock, (text) => diagnostics.log(text));
+  const brokenSessions = new BrokenSessions(inbox);
+
+  await upgradeRecords(inbox, keyStore, trust);
+  for (const decision of settings.keyDecisions) trust.decide(decision);
+  const identity = encrypted
+    ? await loadIdentity({ store, keyStore, brokenSessions, diagnostics })
+    : void diagnostics.log("Encryption is off: the gateway can read and forge every message.");
+
+  const replies = new ReplyLog(inbox);
   const targets = new Targets(inbox);
-  const direct: DirectCipher = new DirectCipher({
-    ...settings,
-    onSessionStarted: () => keyring.noteSessionStarted(),
-    onIdentityChange: ({ user, conversation, device }, verification_code) =>
-      reports.identityChanged({
-        peer: user,
-        conversation_id: conversation,
-        device_id: device,
-        verification_code,
-      }),
-  });
-  const api = new GatewayApi(settings, signal);
-  const keyring = new Keyring({ api, vault, direct, reports, clock });
+  const savedFiles = new SavedFiles(store.attachments, inbox);
+  savedFiles.removeProcessed();
+  const api = new GatewayApi(settings, world);
+  const publisher = new PrekeyPublisher({ api, keyStore, diagnostics, clock });
+  const onSessionStarted = (): void => publisher.noteSessionStarted();
+  const direct = new DirectCipher({ agentId, trust, brokenSessions, onSessionStarted });
+  const groupKeys = new GroupKeys({ inbox, api, keyStore, direct, diagnostics });
   const connection: Connection = new Connection({
     settings,
     clock,
-    prepare: () => encrypted ? keyring.publish() : Promise.resolve(),
+    diagnostics,
+    onOpen: () => receiver.noteReplay(),
     onFrame: (text) => receiver.take(text),
-    onFailure: (error) => reports.failure(error),
   });
-  const shared = { vault, direct, keyring, clock };
-  const notify = (frame: unknown): void => connection.notify(frame);
-  const receiver = new Receiver({ ...shared, inbox, targets, reports, encrypted, notify });
-  const sender = new Sender({ ...shared, settings, connection, mailbox });
+  const shared = { inbox, keyStore, direct, groupKeys, trust, connection };
+  const receiver = new Receiver({ ...shared, targets, diagnostics, world, encrypted });
+  const sender = new Sender({ ...shared, settings, replies, clock });
+  return {
+    world,
+    store,
+    api,
+    connection,
+    sender,
+    targets,
+    replies,
+    savedFiles,
+    trust,
+    brokenSessions,
+    diagnostics,
+    identity,
+    async run() {
+      if (encrypted) await publisher.start(signal);
+      await connection.run(signal);
+    },
+  };
+}
 
-  const identity = !encrypted ? undefined : await vault.change((draft) => {
-    const isNew = !identityOf(draft);
-    if (isNew) {
-      refuseToReplaceIdentity(settings);
-      createIdentity(draft);
-    }
-    return { isNew, verificationCode: ownVerificationCode(draft) };
-  });
-  if (!identity) reports.say("Encryption is off: the gateway can read and forge every message.");
-  else if (identity.isNew) {
-    reports.say(
-      `Made a new identity in ${state.folder}. ` +
-        `Compare its verification code in Pacerelle: ${identity.verificationCode}`,
+async function loadIdentity(
+  parts: Pick<Agent, "store" | "brokenSessions" | "diagnostics"> & { keyStore: KeyStore },
+): Promise<Agent["identity"]> {
+  const { store, keyStore, brokenSessions, diagnostics } = parts;
+  const isNew = !identityOf(keyStore.committed);
+  store.guardPublishedIdentity(!isNew);
+  if (isNew) await keyStore.transaction(createIdentity);
+  else if (store.wasRestored) {
+    diagnostics.log(`${store.folder} is an older copy. See broken_sessions in get_status.`);
+    await keyStore.transaction((keys) => {
+      takeKeyIds(keys, IDS_SKIPPED_AFTER_RESTORE);
+      return keys.names("session");
+    }, (sessions) => {
+      for (const [, address] of sessions) brokenSessions.noteRestored(peerAt(String(address)));
+    });
+  }
+  store.recordStart();
+  const verificationCode = ownVerificationCode(keyStore.committed);
+  if (isNew) {
+    diagnostics.log(
+      `Made a new identity in ${store.folder}. ` +
+        `Compare its verification code in Pacerelle: ${verificationCode}`,
     );
   }
-  return { mailbox, targets, sender, connection, reports, identity };
+  return { isNew, verificationCode };
 }

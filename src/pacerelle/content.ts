@@ -7,18 +7,17 @@
 
 import * as z from "zod/mini";
 import { isRecord, parseExact, tryParse } from "../lib/json.ts";
-import { firstProblem, lenient, maybeText } from "../lib/schema.ts";
-import type { Attachment, Content } from "./messages.ts";
-import { rejected } from "./refusal.ts";
+import { firstProblem, lenient, maybeText, someText } from "../lib/schema.ts";
+import { toolError } from "./errors.ts";
+import { type Attachment, type Content, wireId } from "./messages.ts";
 
-const name = z.string().check(z.minLength(1));
 const amount = z.int().check(z.gte(0));
-const label = lenient(name.check(z.maxLength(512)));
+const label = lenient(someText.check(z.maxLength(512)));
 const object = z.record(z.string(), z.unknown());
 
 const outerAttachment = z.object({
-  id: name,
-  blob_id: name,
+  id: wireId,
+  blob_id: wireId,
   name: z.string(),
   mime: z.string(),
   size: amount,
@@ -27,7 +26,7 @@ const outerAttachment = z.object({
 });
 
 const innerAttachment = z.object({
-  id: name,
+  id: wireId,
   key_b64: maybeText,
   iv_b64: maybeText,
   name: label,
@@ -38,11 +37,7 @@ const innerAttachment = z.object({
   duration_ms: lenient(amount),
 });
 
-const chatMessage = z.object({
-  kind: z.literal("chat.message"),
-  text: maybeText,
-  attachments: z.optional(z.unknown()),
-});
+const chatMessage = z.looseObject({ kind: z.literal("chat.message") });
 
 const widgetResponse = z.object({
   type: z.literal("widget.response"),
@@ -72,16 +67,41 @@ export const WIDGET_KINDS = [
 const standardWidget = z.looseObject({
   type: z.literal("widget.standard"),
   v: z.literal(1),
-  id: name,
+  id: wireId,
   kind: z.enum(WIDGET_KINDS),
   spec: z.looseObject({ title: z.string() }),
   expires_at: z.optional(z.iso.datetime({ offset: true, local: true })),
   response_mode: z.optional(z.enum(["individual", "collective"])),
 });
 
+const listOf = (item: z.core.$ZodLooseShape): z.ZodMiniType =>
+  z.array(z.looseObject(item)).check(z.minLength(1));
+
+/** What a kind of widget cannot be answered without. */
+const REQUIRED_BY_KIND = new Map<unknown, z.ZodMiniType>([
+  ["choice", z.object({ spec: z.object({ options: listOf({ id: someText, label: someText }) }) })],
+  ["form", z.object({ spec: z.object({ fields: listOf({ name: someText }) }) })],
+]);
+
+/** Far deeper values overflow the stack of whoever writes or reads them next. */
+const MOST_DEPTH = 64;
+
+export function isTooDeep(value: unknown, allowed = MOST_DEPTH): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return allowed === 0 || Object.values(value).some((inner) => isTooDeep(inner, allowed - 1));
+}
+
 /** The object that `content` holds, if it is one. */
 export function structured(content: string): unknown {
-  return content.startsWith("{") ? tryParse(content) : undefined;
+  const value = content.startsWith("{") ? tryParse(content) : undefined;
+  return isTooDeep(value) ? undefined : value;
+}
+
+/** With no `text`, whatever else it says is kept as JSON, less the attachments and their keys. */
+function chatText({ attachments: _, ...chat }: z.infer<typeof chatMessage>): string {
+  if (typeof chat.text === "string") return chat.text;
+  const saysMore = Object.entries(chat).some(([key, value]) => key !== "kind" && value !== null);
+  return saysMore ? JSON.stringify(chat) : "";
 }
 
 /** `listed` is the frame's own list of attachments. */
@@ -89,7 +109,7 @@ export function readContent(content: string, listed: unknown): Content {
   const value = structured(content);
   const chat = chatMessage.safeParse(value).data;
   const plain: Content = {
-    text: chat ? chat.text ?? "" : content,
+    text: chat ? chatText(chat) : content,
     attachments: joinAttachments(listed, chat?.attachments),
     widget_response: null,
     widget_update: null,
@@ -119,14 +139,28 @@ export function validItems<Item>(schema: z.ZodMiniType<Item>, list: unknown): It
   return Array.isArray(list) ? list.flatMap((item) => schema.safeParse(item).data ?? []) : [];
 }
 
+/** Models write `null` for what they mean to leave out. */
+function withoutNulls(value: unknown): unknown {
+  if (!isRecord(value)) return value;
+  return Object.fromEntries(Object.entries(value).filter(([, inner]) => inner !== null));
+}
+
 /** Checks a widget, or an update to one, and fills in its `type`, `v` and `id`. */
 export function prepareWidget(given: unknown): Record<string, unknown> {
-  const value = typeof given === "string" ? tryParse(given, parseExact) : given;
+  const value = withoutNulls(typeof given === "string" ? tryParse(given, parseExact) : given);
   const hint = `Give {"kind", "spec": {"title", …}}, with a kind from ${WIDGET_KINDS.join(", ")}.`;
-  if (!isRecord(value)) throw rejected("widgetJson is not a JSON object.", hint);
-  const widget = { type: "widget.standard", v: 1, id: crypto.randomUUID(), ...value };
-  const { error } = (widget.type === "widget.update" ? widgetUpdate : standardWidget)
-    .safeParse(widget);
-  if (error) throw rejected(`widgetJson is not a valid widget (${firstProblem(error)}).`, hint);
+  if (!isRecord(value)) throw toolError("widgetJson is not a JSON object.", hint);
+  if (isTooDeep(value)) throw toolError(`widgetJson is nested over ${MOST_DEPTH} deep.`, hint);
+  const widget: Record<string, unknown> = {
+    type: "widget.standard",
+    v: 1,
+    id: crypto.randomUUID(),
+    ...value,
+  };
+  const error = widget.type === "widget.update"
+    ? widgetUpdate.safeParse(widget).error
+    : standardWidget.safeParse(widget).error ??
+      REQUIRED_BY_KIND.get(widget.kind)?.safeParse(widget).error;
+  if (error) throw toolError(`widgetJson is not a valid widget (${firstProblem(error)}).`, hint);
   return widget;
 }

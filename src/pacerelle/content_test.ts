@@ -10,6 +10,13 @@ const response = { id: "r", ref: "w" };
 const cases = [
   ["keeps other JSON as text", { a: 1 }, [], { text: `{"a":1}` }],
   [
+    "keeps a chat message that has no text, less its attachments' keys",
+    { kind: "chat.message", body: "hello", attachments: [{ id: "f", key_b64: "secret" }] },
+    [],
+    { text: `{"kind":"chat.message","body":"hello"}` },
+  ],
+  ["gives a bare attachment no text", { ...chat(), text: null }, [], { text: "" }],
+  [
     "keeps an answer with no ref as text",
     { type: "widget.response", id: "r" },
     [],

@@ -4,6 +4,12 @@
  * @module
  */
 
+import * as z from "zod/mini";
+
+export const MOST_ID_CHARACTERS = 1024;
+/** Any id that the gateway or a person chose. */
+export const wireId = z.string().check(z.minLength(1), z.maxLength(MOST_ID_CHARACTERS));
+
 export interface Attachment {
   id: string;
   blob_id: string;
@@ -35,6 +41,8 @@ export interface Incoming extends Content {
   reply_target: string;
   encrypted: boolean;
   reply_to_message_id: string | null;
+  /** The key behind it, if that was not a trusted one when it came. */
+  unverified_key?: PeerKey;
 }
 
 export interface Outgoing {
@@ -43,9 +51,11 @@ export interface Outgoing {
   conversation_id: string;
   to: string;
   text: string;
+  attachments?: Pick<Attachment, "name" | "mime" | "size">[];
   source_message_id?: string;
   recorded_at: string;
   delivery_status: "sending" | "submitted" | "unknown";
+  dismissed_at?: string;
 }
 
 /** One end of a direct conversation. Each has a Signal session of its own. */
@@ -55,9 +65,25 @@ export interface Peer {
   device?: string;
 }
 
+/** An identity key, and the user in whose name it was used. */
+export interface PeerKey {
+  peer: string;
+  verification_code: string;
+}
+
 /** The inbox `kind` of an answer to a widget. */
 export const WIDGET_RESPONSE = "widget response";
 
 export function groupTarget(conversation: string): string {
   return `group:${conversation}`;
+}
+
+/** A peer's name in the Signal store. JSON keeps two apart whatever their ids contain. */
+export function addressName({ user, conversation, device }: Peer): string {
+  return JSON.stringify([user, conversation, device]);
+}
+
+export function peerAt(addressName: string): Peer {
+  const [user, conversation, device] = JSON.parse(addressName);
+  return { user, conversation, device: device ?? undefined };
 }

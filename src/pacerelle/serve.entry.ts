@@ -4,32 +4,45 @@
  * @module
  */
 
-// @ts-types="@modelcontextprotocol/sdk/server/stdio"
-import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
-import process from "node:process";
+import { serveStdio, StdioServerTransport } from "@modelcontextprotocol/server/stdio";
+import { stdin, stdout } from "node:process";
 import { sleep } from "../lib/clock.ts";
 import type { World } from "../lib/world.ts";
 import { assembleAgent } from "./agent.ts";
 import { createServer } from "./mcp/server.ts";
 import type { Settings } from "./settings.ts";
-import { openState } from "./state.ts";
+import { Store } from "./store.ts";
 
-/** Long enough for the last answers and acknowledgements to leave. Nothing is lost without it. */
+/** Long enough for the last answers to leave. Nothing is lost without it. */
 const PARTING_MS = 20;
+const STORE_CHECK_MS = 1000;
+/** Well past any tool's limit, so that an oversized call gets that tool's error. */
+const MOST_CALL_BYTES = 64 * 2 ** 20;
 
 export async function serve(settings: Settings, given: World): Promise<void> {
-  const hostLeft = new AbortController();
-  const world = { ...given, signal: AbortSignal.any([given.signal, hostLeft.signal]) };
-  using state = await openState(settings);
-  const agent = await assembleAgent(settings, state, world);
-  const server = createServer(agent, world.signal);
+  const stop = new AbortController();
+  const world = { ...given, signal: AbortSignal.any([given.signal, stop.signal]) };
+  using store = await Store.open(settings);
+  const agent = await assembleAgent(settings, store, world);
 
-  const leave = (): void => hostLeft.abort();
-  process.stdin.on("end", leave);
-  process.stdout.on("error", leave);
-  server.server.onclose = leave;
-  server.server.onerror = (error) => agent.reports.say(error.message);
-  await server.connect(new StdioServerTransport());
-  await agent.connection.run(world.signal);
+  const transport = new StdioServerTransport(stdin, stdout, { maxBufferSize: MOST_CALL_BYTES });
+  serveStdio(() => createServer(agent), {
+    transport,
+    onerror: (error) => agent.diagnostics.log(error.message),
+  });
+  const { onclose } = transport;
+  transport.onclose = () => {
+    onclose?.();
+    stop.abort();
+  };
+  await Promise.all([agent.run(), watchStore(store, world)]).finally(() => stop.abort());
   await sleep(world.clock, PARTING_MS);
+}
+
+/** Rejects if the store is deleted, since all that we then saved would be lost. */
+async function watchStore({ inbox }: Store, { clock, signal }: World): Promise<void> {
+  while (!signal.aborted) {
+    inbox.assertPresent();
+    await sleep(clock, STORE_CHECK_MS, signal);
+  }
 }

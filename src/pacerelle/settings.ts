@@ -23,8 +23,9 @@ const FLAGS = {
   baseUrl: { value: "URL", help: `The gateway (PACERELLE_BASE_URL, https://${GATEWAY_HOST})` },
   wsUrl: { value: "URL", help: "Its socket, if that is elsewhere (PACERELLE_WS_URL)" },
   storeRoot: { value: "DIR", help: `Where state is kept (PACERELLE_STORE_ROOT, ${STORE_ROOT})` },
-  trust: { value: "CODE", repeatable: true, help: "Accept the changed key that has this code" },
-  newIdentity: { help: "Make an identity although another program's state is in DIR" },
+  trust: { value: "[USER=]CODE", repeatable: true, help: "Accept a key from identity_changes" },
+  distrust: { value: "[USER=]CODE", repeatable: true, help: "Reject one, and keep the known key" },
+  newIdentity: { help: "Replace the identity that the gateway may have for this token" },
   noE2ee: { help: "Send and accept plaintext, for debugging a local gateway" },
   version: { help: "Print the version" },
   help: { short: "h", help: "Print this page" },
@@ -40,6 +41,14 @@ const VARIABLES = {
 
 type Given = FlagValues<typeof FLAGS>;
 
+/** The user's verdict on a key. */
+export interface KeyDecision {
+  verdict: "trust" | "distrust";
+  code: string;
+  /** Needed only if the key has been used in more than one name. */
+  user?: string;
+}
+
 export interface Settings {
   agentId: string;
   token: string;
@@ -48,8 +57,7 @@ export interface Settings {
   storeRoot: string;
   encrypted: boolean;
   newIdentity: boolean;
-  /** Digests of the peers' keys that may replace a known one, in lower-case hex. */
-  trustedKeys: string[];
+  keyDecisions: KeyDecision[];
 }
 
 export function parseCommandLine(argv: readonly string[]): Given {
@@ -84,16 +92,23 @@ export function settingsFrom(flags: Given, world: Pick<World, "env" | "cwd">): S
     storeRoot: expandPath(read("storeRoot") ?? STORE_ROOT, world),
     encrypted: !flags.noE2ee,
     newIdentity: flags.newIdentity,
-    trustedKeys: flags.trust.map(digestFromCode),
+    keyDecisions: (["trust", "distrust"] as const)
+      .flatMap((verdict) => flags[verdict].map((text) => keyDecision(verdict, text))),
   };
 }
 
-function digestFromCode(code: string): string {
-  const digest = code.replace(/\s/g, "").toLowerCase();
-  if (/^[0-9a-f]{64}$/.test(digest)) return digest;
+/** A digest as a verification code is written. */
+export function groupedDigits(hex: string): string {
+  return hex.toUpperCase().match(/.{4}/g)!.join(" ");
+}
+
+function keyDecision(verdict: KeyDecision["verdict"], text: string): KeyDecision {
+  const [, user, code = ""] = /^(?:(.+)=)?(.*)$/s.exec(text)!;
+  const hex = code.replace(/\s/g, "");
+  if (/^[0-9a-f]{64}$/i.test(hex)) return { verdict, user, code: groupedDigits(hex) };
   throw usageError(
-    "--trust needs a verification code: 16 groups of four hex digits.",
-    "Take it from identity_changes in get_status, once the sender has confirmed the change.",
+    `--${verdict} needs a verification code: 16 groups of four hex digits.`,
+    "Take it from identity_changes in get_status, once you have asked the sender about it.",
   );
 }
 

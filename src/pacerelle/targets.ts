@@ -4,10 +4,10 @@
  * @module
  */
 
-import type { Inbox } from "../inbox/inbox.ts";
+import type { Inbox, Item } from "../inbox/inbox.ts";
 import type { Records } from "../inbox/records.ts";
-import { groupTarget, type Incoming } from "./messages.ts";
-import { rejected } from "./refusal.ts";
+import { toolError } from "./errors.ts";
+import { groupTarget, type Incoming, type PeerKey } from "./messages.ts";
 
 export interface TargetRequest {
   sourceMessageId?: string;
@@ -25,17 +25,23 @@ export interface Target {
   wasEncrypted: boolean;
   sourceId?: string;
   replyTo?: string;
+  /** The unverified key that may read the reply, because the caller named its message. */
+  allowedKey?: PeerKey;
 }
 
-type Place = Pick<Target, "conversation" | "to" | "device" | "wasEncrypted">;
+type Destination = Pick<Target, "conversation" | "to" | "device" | "wasEncrypted">;
 
 const USE_SOURCE = "Give the sourceMessageId of the request that you are answering.";
 
 /** The message with this id, which a tool was given as `argument`. */
-export function requireMessage(inbox: Inbox<Incoming>, argument: string, id: string): Incoming {
+export function requireMessage(
+  inbox: Inbox<Incoming>,
+  argument: string,
+  id: string,
+): Item<Incoming> {
   const item = inbox.get(id);
-  if (item) return item.body;
-  throw rejected(
+  if (item) return item;
+  throw toolError(
     `${argument} ${JSON.stringify(id)} is not a message that this inbox holds.`,
     "Use an id from wait_for_messages or get_history.",
   );
@@ -43,61 +49,72 @@ export function requireMessage(inbox: Inbox<Incoming>, argument: string, id: str
 
 export class Targets {
   readonly #inbox: Inbox<Incoming>;
-  /** Everywhere that has written to us, with the device last seen there. */
-  readonly #places: Records<Place>;
+  /** Everywhere that has written to us, with the trusted device last seen there. */
+  readonly #destinations: Records<Destination>;
 
   constructor(inbox: Inbox<Incoming>) {
     this.#inbox = inbox;
-    this.#places = inbox.records("places");
+    this.#destinations = inbox.records("places");
   }
 
   note({ conversation_id: conversation, reply_target: to, ...message }: Incoming): void {
     const name = JSON.stringify([conversation, to]);
-    const known = this.#places.get(name);
+    const known = this.#destinations.get(name);
     const direct = to !== groupTarget(conversation);
-    const device = direct ? message.from_device_id ?? known?.device : undefined;
+    const seen = known && message.unverified_key ? undefined : message.from_device_id;
+    const device = direct ? seen ?? known?.device : undefined;
     const wasEncrypted = message.encrypted || known?.wasEncrypted === true;
     if (known && known.device === device && known.wasEncrypted === wasEncrypted) return;
-    this.#places.set(name, { conversation, to, device, wasEncrypted });
+    this.#destinations.set(name, { conversation, to, device, wasEncrypted });
   }
 
   resolve(request: TargetRequest): Target {
     const { replyToMessageId: quoted, conversationId, to } = request;
-    const quotesKnown = quoted !== undefined && this.#inbox.get(quoted) !== undefined;
-    const sourceId = request.sourceMessageId ?? (quotesKnown ? quoted : undefined);
-    if (sourceId === undefined) return { ...this.#onlyPlace(conversationId, to), replyTo: quoted };
+    const quotedItem = quoted === undefined ? undefined : this.#inbox.get(quoted);
+    const sourceId = request.sourceMessageId ?? quotedItem?.id;
+    if (sourceId === undefined) {
+      return { ...this.#onlyDestination(conversationId, to), replyTo: quoted };
+    }
 
-    const source = requireMessage(this.#inbox, "sourceMessageId", sourceId);
-    const place = this.#place(source.conversation_id, source.reply_target);
-    const conversations = [conversationId, quotesKnown && this.#inbox.get(quoted)!.topic];
+    const source = requireMessage(this.#inbox, "sourceMessageId", sourceId).body;
+    const destination = this.#destination(source.conversation_id, source.reply_target);
+    const conversations = [conversationId, quotedItem?.topic];
     if (
-      conversations.some((each) => each && each !== place.conversation) || to && to !== place.to
+      conversations.some((each) => each && each !== destination.conversation) ||
+      to && to !== destination.to
     ) {
-      throw rejected(
-        `That target conflicts with the source, which is ${place.to} in ${place.conversation}.`,
+      throw toolError(
+        `That target conflicts with the source, which is ${destination.to} in ${destination.conversation}.`,
         "Give sourceMessageId alone.",
       );
     }
-    const direct = place.to !== groupTarget(place.conversation);
-    const device = direct ? source.from_device_id ?? place.device : undefined;
-    return { ...place, device, sourceId, replyTo: quoted ?? sourceId };
+    const direct = destination.to !== groupTarget(destination.conversation);
+    const lastSeen = source.unverified_key ? undefined : destination.device;
+    return {
+      ...destination,
+      device: direct ? source.from_device_id ?? lastSeen : undefined,
+      wasEncrypted: destination.wasEncrypted || source.encrypted,
+      sourceId,
+      replyTo: quoted ?? sourceId,
+      allowedKey: request.sourceMessageId === undefined ? undefined : source.unverified_key,
+    };
   }
 
-  #place(conversation: string, to: string): Place {
+  #destination(conversation: string, to: string): Destination {
     if (to.startsWith(groupTarget("")) && to !== groupTarget(conversation)) {
-      throw rejected(`${to} is not the group of the conversation ${conversation}.`, USE_SOURCE);
+      throw toolError(`${to} is not the group of the conversation ${conversation}.`, USE_SOURCE);
     }
-    return this.#places.get(JSON.stringify([conversation, to])) ??
+    return this.#destinations.get(JSON.stringify([conversation, to])) ??
       { conversation, to, wasEncrypted: false };
   }
 
-  #onlyPlace(conversation: string | undefined, to: string | undefined): Place {
-    if (conversation && to) return this.#place(conversation, to);
-    const [only, another] = this.#places.values().filter((place) =>
-      (!conversation || place.conversation === conversation) && (!to || place.to === to)
+  #onlyDestination(conversation: string | undefined, to: string | undefined): Destination {
+    if (conversation && to) return this.#destination(conversation, to);
+    const [only, another] = this.#destinations.values().filter((destination) =>
+      (!conversation || destination.conversation === conversation) && (!to || destination.to === to)
     );
-    if (!only) throw rejected("No message has come from such a conversation.", USE_SOURCE);
-    if (another) throw rejected("The target is ambiguous: more than one has written.", USE_SOURCE);
+    if (!only) throw toolError("No message has come from such a conversation.", USE_SOURCE);
+    if (another) throw toolError("The target is ambiguous: more than one has written.", USE_SOURCE);
     return only;
   }
 }

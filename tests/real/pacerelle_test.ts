@@ -27,7 +27,8 @@ async function converse(world, cipher = () => undefined) {
   const { gateway } = world;
   await until(() => gateway.sockets.size);
   const person = world.person({ cipher: cipher(), archiveKey: new SharedKey() });
-  const group = new Group(gateway, world.person({ conversation: "team", cipher: cipher() }));
+  const member = world.person({ user: "user_b", conversation: "team", cipher: cipher() });
+  const group = new Group(gateway, member);
   const texts = ["hello", "ünïcode 🥭", "x".repeat(500_000)];
   for (const [n, text] of texts.entries()) {
     await person.say(text, { id: `direct ${n}` });
@@ -63,7 +64,8 @@ async function converse(world, cipher = () => undefined) {
 
 async function echoThroughMcp(assistant, count) {
   for (let n = 0; n < count; n++) {
-    const { id: sourceMessageId, text } = await assistant.take();
+    const { id: sourceMessageId } = await assistant.take();
+    const text = await assistant.wholeText(sourceMessageId);
     const widgetJson = { id: "w1", kind: "confirm", spec: { title: "Ship?" } };
     await (text === "widget"
       ? assistant.call("send_widget", { sourceMessageId, widgetJson })
@@ -84,15 +86,45 @@ Deno.test("the makers' SDK and pacerelle-mcp put the same frames on the wire", a
   deepStrictEqual(actual, expected);
 });
 
-Deno.test("the makers' SDK uploads a file to the stand-in gateway", async () => {
-  await using world = pacerelle();
-  python(world.machine, "agent.py");
-  await until(() => world.gateway.sockets.size);
-  const person = world.person();
-  await person.say("file");
-  const { text, attachments } = await person.hear();
-  strictEqual(JSON.parse(text).attachments[0].name, "notes.txt");
-  ok(world.gateway.blobs.has(attachments[0].blob_id));
+/** Moves an attached file to another gateway, and sends its message there unchanged. */
+function forward(reply, from, to, person) {
+  for (const { blob_id } of reply.attachments) to.blobs.set(blob_id, from.blobs.get(blob_id));
+  return person.say(reply.text, { attachments: reply.attachments });
+}
+
+Deno.test("a file goes each way between the makers' SDK and pacerelle-mcp", async () => {
+  await using theirs = pacerelle();
+  await using ours = pacerelle();
+  const sdk = python(theirs.machine, "agent.py");
+  const assistant = await ours.connected();
+  await until(() => theirs.gateway.sockets.size);
+  const [withSdk, withUs] = [theirs.person(), ours.person()];
+
+  await withSdk.say("file");
+  const fromSdk = await withSdk.hear();
+  await forward(fromSdk, theirs.gateway, ours.gateway, withUs);
+  const { id: messageId } = await assistant.take();
+  const [about, content] = await assistant.content("get_attachment", { messageId });
+  deepStrictEqual([JSON.parse(about.text).name, content.text], ["notes.txt", "notes"]);
+
+  const path = `${ours.machine.work}/plan é.pdf`;
+  const bytes = crypto.getRandomValues(new Uint8Array(60_000));
+  Deno.writeFileSync(path, bytes);
+  await assistant.call("send_file", { path, text: "the plan" });
+  const fromUs = await withUs.hear();
+  const shape = ({ attachments, text }) =>
+    [attachments[0], JSON.parse(text), JSON.parse(text).attachments[0]].map((each) =>
+      Object.keys(each).sort()
+    );
+  deepStrictEqual(shape(fromUs), shape(fromSdk));
+  await forward(fromUs, ours.gateway, theirs.gateway, withSdk);
+  await until(() => withSdk.unheard.length, () => sdk.stderr);
+  deepStrictEqual(JSON.parse((await withSdk.hear()).text), [
+    "the plan",
+    "plan é.pdf",
+    "application/pdf",
+    bytes.toBase64(),
+  ]);
 });
 
 Deno.test("a session with the makers' cryptography goes on across restarts", async () => {
@@ -109,8 +141,8 @@ Deno.test("a session with the makers' cryptography goes on across restarts", asy
   }
 });
 
-Deno.test("200 kills during traffic lose no message and deliver none twice", async () => {
+Deno.test("200 kills and dead links lose and double no request, and hide no lost reply", async () => {
   const outcome = await survivesKills({ kills: 200, seed: 8 });
   console.log(outcome);
-  ok(outcome.killedBeforeAcknowledging > 0 && outcome.uncertainSends > 0, "no kill hit traffic");
+  ok(outcome.killedBeforeAcknowledging > 0 && outcome.lostAndListed > 0, "no fault hit traffic");
 });

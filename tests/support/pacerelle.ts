@@ -1,8 +1,10 @@
 import { globSync } from "node:fs";
 import { Assistant, PACERELLE_MCP } from "../../tools/local-pacerelle/assistant.ts";
+import { LibsignalCipher } from "../../tools/local-pacerelle/cipher.ts";
 import { LocalPacerelle } from "../../tools/local-pacerelle/gateway.ts";
 import { Person } from "../../tools/local-pacerelle/people.ts";
-import { Machine } from "../../tools/machine.ts";
+import { Machine, until } from "../../tools/machine.ts";
+import { faultyLink } from "./pacerelle_link.ts";
 
 /** A stand-in gateway and a machine that points at it. All that it starts ends with it. */
 export function pacerelle() {
@@ -10,18 +12,36 @@ export function pacerelle() {
   const gateway = stack.use(new LocalPacerelle());
   const machine = stack.use(new Machine(gateway.env));
   const storeRoot = `${machine.userHome}/.pacerelle/mcp`;
+  const { identity } = new LibsignalCipher().save();
   return {
     gateway,
     machine,
     storeRoot,
     storeFile: (name) => `${storeRoot}/${globSync(`*/*/${name}`, { cwd: storeRoot })[0]}`,
-    person: (options?) => new Person(gateway, options),
+    /** All of these have one identity key. */
+    person: (options?) =>
+      new Person(gateway, {
+        ...options,
+        cipher: options?.cipher ?? new LibsignalCipher({ identity }),
+      }),
+    /** Writes in the same name as `person`, with a key of its own. */
+    impostor: (options?) => new Person(gateway, options),
+    link: async () => stack.use(await faultyLink(gateway)),
+    allAcknowledged: () => until(() => gateway.unacknowledged.size === 0),
     start: async (...args) => stack.use(await Assistant.start(machine, args)),
     connected: async (...args) => stack.use(await Assistant.connected(machine, args)),
     run: (args = [], options = {}) => machine.run(args, { program: PACERELLE_MCP, ...options }),
     [Symbol.asyncDispose]: () => stack.disposeAsync(),
   };
 }
+
+/** Waits until the frame `id` is listed as refused, and returns the reason. */
+export async function refusalOf(assistant, id) {
+  const named = (status) => status.refused_frames.find((frame) => frame.id === id);
+  return named(await assistant.statusWhere(named)).reason;
+}
+
+export const texts = (messages) => messages.map((message) => message.text);
 
 /** The files under `folder` that hold `text` as UTF-8, UTF-16, hex or base64 at any alignment. */
 export function filesHolding(folder: string, text: string): string[] {

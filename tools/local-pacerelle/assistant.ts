@@ -53,17 +53,33 @@ export class Assistant implements AsyncDisposable {
     return this.#transport.pid!;
   }
 
+  /** The first part of a tool's result, parsed. */
+  async call(...call: Parameters<Assistant["content"]>): Promise<Json> {
+    return JSON.parse((await this.content(...call))[0].text);
+  }
+
   /** A tool's result. A tool error is thrown. */
-  async call(
+  async content(
     name: string,
     input: Record<string, unknown> = {},
     signal?: AbortSignal,
-  ): Promise<Json> {
+  ): Promise<Json[]> {
     const result: Json = await this.client.callTool({ name, arguments: input }, undefined, {
       signal,
     });
     if (result.isError) throw new Error(result.content[0].text);
-    return JSON.parse(result.content[0].text);
+    return result.content;
+  }
+
+  /** The whole text of a message that was shown truncated. */
+  async wholeText(messageId: string): Promise<string> {
+    let text = "";
+    for (let offset = 0; offset !== null;) {
+      const page = await this.call("read_message", { messageId, offset });
+      text += page.content;
+      offset = page.next_offset;
+    }
+    return text;
   }
 
   async read(uri: string): Promise<Json> {

@@ -23,9 +23,30 @@ export const textOf = (bytes: BufferSource): string =>
 const AGENT = signal.ProtocolAddress.new("agent", 1);
 const PERSON = signal.ProtocolAddress.new("person", 1);
 
+export interface SavedCipher {
+  identity?: string;
+  session?: string;
+}
+
 export class LibsignalCipher extends signal.IdentityKeyStore implements Cipher {
-  readonly #identity = signal.PrivateKey.generate();
-  #session: signal.SessionRecord | null = null;
+  readonly #identity: signal.PrivateKey;
+  #session: signal.SessionRecord | null;
+
+  constructor({ identity, session }: SavedCipher = {}) {
+    super();
+    this.#identity = identity
+      ? signal.PrivateKey.deserialize(Uint8Array.fromBase64(identity))
+      : signal.PrivateKey.generate();
+    this.#session = session
+      ? signal.SessionRecord.deserialize(Uint8Array.fromBase64(session))
+      : null;
+  }
+
+  save(): SavedCipher {
+    const [identity, session] = [this.#identity, this.#session]
+      .map((record) => record?.serialize().toBase64());
+    return { identity, session };
+  }
 
   async start(bundle: Bundle): Promise<void> {
     const curveKey = (text: string): signal.PublicKey =>
@@ -97,4 +118,15 @@ export class SharedKey {
     const sealed = Uint8Array.fromBase64(ciphertext_b64);
     return textOf(await crypto.subtle.decrypt(algorithm, await this.#key, sealed));
   }
+}
+
+/** Encrypts or decrypts a file, which has a key of its own and no additional data. */
+export async function cryptFile(
+  operation: "encrypt" | "decrypt",
+  { key_b64, iv_b64 }: { key_b64: string; iv_b64: string },
+  bytes: Uint8Array<ArrayBuffer>,
+): Promise<Uint8Array<ArrayBuffer>> {
+  const [raw, iv] = [Uint8Array.fromBase64(key_b64), Uint8Array.fromBase64(iv_b64)];
+  const key = await crypto.subtle.importKey("raw", raw, "AES-GCM", false, [operation]);
+  return new Uint8Array(await crypto.subtle[operation]({ name: "AES-GCM", iv }, key, bytes));
 }

@@ -68,11 +68,12 @@ export class LocalPacerelle implements AsyncDisposable {
   /** The messages that the agent has sent. */
   readonly sent: Frame[] = [];
   readonly sockets = new Set<WebSocket>();
-  /** Statuses to answer with in place of a route, such as `GET /agent/group-keys`. */
-  readonly outages = new Map<string, number>();
+  /** A status to answer with in place of a route, such as `GET /agent/group-keys`, or an answer. */
+  readonly outages = new Map<string, number | (() => Response)>();
   readonly requests: string[] = [];
   /** Hears each frame from the agent, once it has been recorded. */
   onFrame: ((frame: { type: string }) => void) | undefined;
+  onPublished: (() => void) | undefined;
   readonly #server: Deno.HttpServer<Deno.NetAddr>;
 
   constructor(port = 0) {
@@ -128,7 +129,7 @@ export class LocalPacerelle implements AsyncDisposable {
       : request.headers.get("authorization");
     if (given !== `Bearer ${this.token}`) return failure(401, "invalid token");
     const outage = this.outages.get(route);
-    if (outage) return failure(outage, "unavailable");
+    if (outage) return typeof outage === "number" ? failure(outage, "unavailable") : outage();
     if (isSocket) return this.#upgrade(request);
     try {
       return await this.#answer(route, request, searchParams);
@@ -144,15 +145,17 @@ export class LocalPacerelle implements AsyncDisposable {
         return Response.json({ ok: true });
       case "POST /agent/one-time-prekeys":
         this.oneTimeKeys.push(...oneTimeKeysSchema.parse(await request.json()).one_time_prekeys);
+        this.onPublished?.();
         return Response.json({ ok: true });
       case "GET /agent/group-keys":
         return Response.json(
           this.groupKeys.filter((key) => key.conversation_id === query.get("conversation_id")),
         );
       case "POST /agent/blobs": {
-        const id = crypto.randomUUID();
-        this.blobs.set(id, await request.bytes());
-        return Response.json({ id });
+        const [id, blob] = [crypto.randomUUID(), await request.bytes()];
+        this.blobs.set(id, blob);
+        const sha256 = new Uint8Array(await crypto.subtle.digest("SHA-256", blob)).toHex();
+        return Response.json({ id, sha256 });
       }
     }
     const blob = this.blobs.get(route.replace("GET /agent/blobs/", ""));

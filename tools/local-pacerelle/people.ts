@@ -5,7 +5,7 @@
  */
 
 import { until } from "../machine.ts";
-import { type Cipher, LibsignalCipher, SharedKey, textOf, utf8 } from "./cipher.ts";
+import { type Cipher, cryptFile, LibsignalCipher, SharedKey, textOf, utf8 } from "./cipher.ts";
 import type { Frame, LocalPacerelle } from "./gateway.ts";
 
 export interface PersonOptions {
@@ -16,6 +16,14 @@ export interface PersonOptions {
   cipher?: Cipher;
   /** Wraps each message with this archive key. */
   archiveKey?: SharedKey;
+  /** Whether `cipher` already has a session. */
+  started?: boolean;
+}
+
+export interface SharedFile {
+  name: string;
+  mime: string;
+  bytes: Uint8Array<ArrayBuffer>;
 }
 
 /** Text, or an object that is sent as JSON. */
@@ -42,6 +50,7 @@ export class Person {
     this.#gateway = gateway;
     this.#cipher = options.cipher ?? new LibsignalCipher();
     this.#archiveKey = options.archiveKey;
+    if (options.started) this.#started = Promise.resolve();
   }
 
   async encrypt(content: Content): Promise<string> {
@@ -76,6 +85,31 @@ export class Person {
 
   async say(content: Content, fields?: Partial<Frame>): Promise<Frame> {
     return this.#gateway.deliver(await this.write(content, fields));
+  }
+
+  /** Uploads `files`, and sends a message that has them attached. */
+  async share(text: string, ...files: SharedFile[]): Promise<Frame> {
+    const random = (length: number): string =>
+      crypto.getRandomValues(new Uint8Array(length)).toBase64();
+    const inside = await Promise.all(files.map(async ({ bytes, ...about }) => {
+      const secrets = { key_b64: random(32), iv_b64: random(12) };
+      const ids = { id: crypto.randomUUID(), blob_id: crypto.randomUUID() };
+      this.#gateway.blobs.set(ids.blob_id, await cryptFile("encrypt", secrets, bytes));
+      return { ...ids, ...secrets, ...about, size: bytes.length };
+    }));
+    const hidden = { name: "attachment", mime: "application/octet-stream" };
+    const attachments = inside.map(({ id, blob_id, size }) => ({ id, ...hidden, size, blob_id }));
+    return await this.say({ kind: "chat.message", text, attachments: inside }, { attachments });
+  }
+
+  /** The files attached to a reply whose content is `text`. */
+  filesIn({ text }: { text: string }): Promise<SharedFile[]> {
+    type Item = Omit<SharedFile, "bytes"> & Record<"blob_id" | "key_b64" | "iv_b64", string>;
+    return Promise.all((JSON.parse(text).attachments as Item[]).map(async (item) => ({
+      name: item.name,
+      mime: item.mime,
+      bytes: await cryptFile("decrypt", item, this.#gateway.blobs.get(item.blob_id)!),
+    })));
   }
 
   sayInPlaintext(text: string): Frame {

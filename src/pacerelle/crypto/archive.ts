@@ -2,15 +2,20 @@
  * The conversation archive. A direct reply is encrypted for one device, so each also carries a copy
  * under a key that all the person's devices share. That key arrives wrapped around a message.
  *
+ * Whoever supplies a key can read what it seals. So each is kept with the identity key behind it,
+ * and is used only for replies to the user or group that it came from.
+ *
  * @module
  */
 
 import * as z from "zod/mini";
 import { isRecord } from "../../lib/json.ts";
 import { structured } from "../content.ts";
-import { refusal, rejected } from "../refusal.ts";
+import { badFrame, toolError } from "../errors.ts";
+import type { PeerKey } from "../messages.ts";
 import { keyText, seal, type Sealed } from "./bytes.ts";
-import type { Draft } from "./vault.ts";
+import type { KeyTransaction, RecordName } from "./key_store.ts";
+import type { Trust } from "./trust.ts";
 
 /** Ids are joined with colons into the authenticated data. */
 const PLAIN_ID = /^[^:\p{Cc}]+$/u;
@@ -25,46 +30,79 @@ const delivery = z.object({
   }),
 });
 
-type ArchiveKey = z.infer<typeof delivery>["history_key"];
+export type ArchiveKey = z.infer<typeof delivery>["history_key"];
 
-export interface ArchiveRecord extends Sealed {
+interface ArchiveRecord extends Sealed {
   key_id: string;
   epoch: number;
   aad_version: 1;
 }
 
-/** The content inside `text` if it is a wrapper, whose key is then kept; else `text`. */
-export function unwrap(draft: Draft, conversation: string, text: string): string {
-  const value = structured(text);
-  if (!isRecord(value) || value.type !== "pacerelle.delivery") return text;
-  const wrapper = delivery.safeParse(value).data;
-  if (!wrapper) throw refusal("Its archive wrapper is malformed.");
-  const given = wrapper.history_key;
-  const held = draft.get<ArchiveKey>(["archive key", conversation]);
-  if (!held) draft.set(["archive key", conversation], given);
-  else if (held.key_id !== given.key_id || held.raw_key_b64 !== given.raw_key_b64) {
-    throw refusal("It carries a different archive key from this conversation's.");
-  }
-  return wrapper.body;
+/** A conversation, and the user or group there. */
+interface Audience {
+  conversation: string;
+  to: string;
 }
 
-/** `undefined` until the conversation's key is known. */
+interface SuppliedKey extends ArchiveKey {
+  supplier?: PeerKey;
+}
+
+const MOST_SUPPLIERS = 50;
+
+const nameOf = ({ conversation, to }: Audience): RecordName => ["archive keys", conversation, to];
+const heldFor = (keys: KeyTransaction, audience: Audience): SuppliedKey[] =>
+  keys.get<SuppliedKey[]>(nameOf(audience)) ?? [];
+const suppliedBy = (key: PeerKey | undefined) => ({ supplier }: SuppliedKey): boolean =>
+  supplier?.verification_code === key?.verification_code;
+
+export function keepArchiveKey(
+  keys: KeyTransaction,
+  audience: Audience,
+  given: SuppliedKey,
+): void {
+  const all = heldFor(keys, audience);
+  const held = all.find(suppliedBy(given.supplier));
+  if (!held) keys.set(nameOf(audience), [...all, given].slice(-MOST_SUPPLIERS));
+  else if (held.key_id !== given.key_id || held.raw_key_b64 !== given.raw_key_b64) {
+    throw badFrame("It carries a different archive key from this conversation's.");
+  }
+}
+
+/** The content inside `text` and the key around it, if it is a wrapper; else `text`. */
+export function unwrap(text: string): { body: string; history_key?: ArchiveKey } {
+  const value = structured(text);
+  if (!isRecord(value) || value.type !== "pacerelle.delivery") return { body: text };
+  const wrapper = delivery.safeParse(value).data;
+  if (!wrapper) throw badFrame("Its archive wrapper is malformed.");
+  return wrapper;
+}
+
+/** The key that `recipient` supplied, or else one from a key that is trusted. */
+export function archiveKeyFor(
+  keys: KeyTransaction,
+  audience: Audience,
+  recipient: PeerKey | undefined,
+  trust: Trust,
+): ArchiveKey | undefined {
+  const all = heldFor(keys, audience);
+  return all.find(suppliedBy(recipient)) ??
+    all.findLast(({ supplier }) => !trust.ifUnverified(supplier));
+}
+
 export function archiveRecord(
-  draft: Draft,
+  { key_id, epoch, raw_key_b64 }: ArchiveKey,
   ids: { conversation: string; message: string; agent: string },
   text: string,
-): ArchiveRecord | undefined {
-  const key = draft.get<ArchiveKey>(["archive key", ids.conversation]);
-  if (!key) return undefined;
-  const { key_id, epoch, raw_key_b64 } = key;
+): ArchiveRecord {
   const parts = [ids.conversation, ids.message, ids.agent, "agent", key_id, String(epoch)];
   const unfit = parts.find((part) => !PLAIN_ID.test(part));
   if (unfit !== undefined) {
-    throw rejected(
+    throw toolError(
       `The id ${JSON.stringify(unfit)} cannot be used in the conversation's archive.`,
       "Check PACERELLE_AGENT_ID: ids have no colons or control characters.",
     );
   }
-  const context = `pacerelle:conversation-history:v1:${parts.join(":")}`;
-  return { key_id, epoch, ...seal(raw_key_b64, text, context), aad_version: 1 };
+  const aad = `pacerelle:conversation-history:v1:${parts.join(":")}`;
+  return { key_id, epoch, ...seal(raw_key_b64, text, aad), aad_version: 1 };
 }

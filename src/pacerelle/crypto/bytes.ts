@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
 import * as z from "zod/mini";
 import { decrypt, encrypt } from "../../lib/gcm.ts";
-import { refusal } from "../refusal.ts";
+import { badFrame } from "../errors.ts";
+import { groupedDigits } from "../settings.ts";
 
 export type Bytes = Uint8Array<ArrayBuffer>;
 
@@ -9,7 +10,7 @@ export function fromBase64(text: string): Bytes {
   try {
     return Uint8Array.fromBase64(text);
   } catch (error) {
-    throw refusal("It is not valid base64.", error);
+    throw badFrame("It is not valid base64.", error);
   }
 }
 
@@ -25,7 +26,7 @@ export function digest(content: Uint8Array | string): string {
 
 /** What people compare to be sure of a key. */
 export function verificationCode(publicKey: Uint8Array): string {
-  return digest(publicKey).toUpperCase().match(/.{4}/g)!.join(" ");
+  return groupedDigits(digest(publicKey));
 }
 
 /** The base64 of a 32-byte key. */
@@ -36,12 +37,12 @@ export interface Sealed {
   ciphertext_b64: string;
 }
 
-export function seal(key: string, text: string, context: string): Sealed {
-  const { iv, ciphertext } = encrypt(fromBase64(key), text, context);
+export function seal(key: string, text: string, aad: string): Sealed {
+  const { iv, ciphertext } = encrypt(fromBase64(key), text, aad);
   return { iv_b64: iv.toBase64(), ciphertext_b64: ciphertext.toBase64() };
 }
 
-export function unseal(key: string, sealed: Sealed, context: string): string | undefined {
+export function unseal(key: string, sealed: Sealed, aad: string): string | undefined {
   const parts = { iv: fromBase64(sealed.iv_b64), ciphertext: fromBase64(sealed.ciphertext_b64) };
-  return decrypt(fromBase64(key), parts, context);
+  return decrypt(fromBase64(key), parts, aad);
 }

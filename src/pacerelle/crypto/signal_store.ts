@@ -1,41 +1,47 @@
 // deno-lint-ignore-file require-await -- libsignal calls these and expects promises.
 import * as signal from "@signalapp/libsignal-client";
-import { type Bytes, digest, fromBase64 } from "./bytes.ts";
-import { identityKey, identityOf, oneTimeKey, setOneTimeKey } from "./own_keys.ts";
-import type { Draft, Name } from "./vault.ts";
+import { type Bytes, fromBase64, verificationCode } from "./bytes.ts";
+import type { KeyTransaction, RecordName } from "./key_store.ts";
+import { identityKey, identityOf, oneTimeKey, setOneTimeKey } from "./prekeys.ts";
 
 type Address = signal.ProtocolAddress;
 
-/** libsignal's five stores, over a draft. A peer's key is trusted on first use. */
+/** libsignal's five stores, for one message. Each address is pinned to the first key seen there. */
 export class SignalStore extends signal.IdentityKeyStore
   implements
     signal.SessionStore,
     signal.PreKeyStore,
     signal.SignedPreKeyStore,
     signal.KyberPreKeyStore {
-  /** The key that a known peer has changed to, if we turned one down. */
-  untrustedKey: Bytes | undefined;
+  /** The codes of a key that we turned down, and of the one that it would have replaced. */
+  keyChange: { code: string; replaces: string } | undefined;
   startedSession = false;
-  readonly #draft: Draft;
-  readonly #trustedKeys: readonly string[];
+  readonly #keys: KeyTransaction;
+  readonly #mayReplacePinned: (code: string) => boolean;
 
-  constructor(draft: Draft, trustedKeys: readonly string[]) {
+  constructor(keys: KeyTransaction, mayReplacePinned: (code: string) => boolean) {
     super();
-    this.#draft = draft;
-    this.#trustedKeys = trustedKeys;
+    this.#keys = keys;
+    this.#mayReplacePinned = mayReplacePinned;
   }
 
-  #read(name: Name): Bytes | undefined {
-    const saved = this.#draft.get<string>(name);
+  #read(name: RecordName): Bytes | undefined {
+    const saved = this.#keys.get<string>(name);
     return saved === undefined ? undefined : fromBase64(saved);
   }
 
-  #write(name: Name, record: { serialize(): Bytes }): void {
-    this.#draft.set(name, record.serialize().toBase64());
+  #write(name: RecordName, record: { serialize(): Bytes }): void {
+    this.#keys.set(name, record.serialize().toBase64());
+  }
+
+  /** The verification code of the key that `address` is pinned to. */
+  pinnedCode(address: Address): string | undefined {
+    const saved = this.#read(["peer", address.name()]);
+    return saved && verificationCode(saved);
   }
 
   hasSession(address: Address): boolean {
-    return this.#draft.get(["session", address.name()]) !== undefined;
+    return this.#keys.get(["session", address.name()]) !== undefined;
   }
 
   async getSession(address: Address): Promise<signal.SessionRecord | null> {
@@ -53,11 +59,11 @@ export class SignalStore extends signal.IdentityKeyStore
   }
 
   async getIdentityKey(): Promise<signal.PrivateKey> {
-    return identityKey(this.#draft);
+    return identityKey(this.#keys);
   }
 
   async getLocalRegistrationId(): Promise<number> {
-    return identityOf(this.#draft)!.registrationId;
+    return identityOf(this.#keys)!.registrationId;
   }
 
   async getIdentity(address: Address): Promise<signal.PublicKey | null> {
@@ -65,35 +71,33 @@ export class SignalStore extends signal.IdentityKeyStore
     return saved ? signal.PublicKey.deserialize(saved) : null;
   }
 
-  async #isChange(address: Address, key: signal.PublicKey): Promise<boolean> {
-    return (await this.getIdentity(address))?.equals(key) === false;
-  }
-
   async isTrustedIdentity(address: Address, key: signal.PublicKey): Promise<boolean> {
-    if (!await this.#isChange(address, key)) return true;
-    if (this.#trustedKeys.includes(digest(key.serialize()))) return true;
-    this.untrustedKey = key.serialize();
+    const [code, replaces] = [verificationCode(key.serialize()), this.pinnedCode(address)];
+    if (replaces === undefined || replaces === code || this.#mayReplacePinned(code)) return true;
+    this.keyChange = { code, replaces };
     return false;
   }
 
   async saveIdentity(address: Address, key: signal.PublicKey): Promise<signal.IdentityChange> {
-    const changed = await this.#isChange(address, key);
-    this.#write(["peer", address.name()], key);
-    return changed ? signal.IdentityChange.ReplacedExisting : signal.IdentityChange.NewOrUnchanged;
+    const same = (await this.getIdentity(address))?.equals(key);
+    if (!same) this.#write(["peer", address.name()], key);
+    return same === false
+      ? signal.IdentityChange.ReplacedExisting
+      : signal.IdentityChange.NewOrUnchanged;
   }
 
   async getPreKey(id: number): Promise<signal.PreKeyRecord> {
-    const saved = oneTimeKey(this.#draft, id) ?? unknown("one-time prekey");
+    const saved = oneTimeKey(this.#keys, id) ?? unknown("one-time prekey");
     const key = signal.PrivateKey.deserialize(fromBase64(saved));
     return signal.PreKeyRecord.new(id, key.getPublicKey(), key);
   }
 
   async savePreKey(id: number, record: signal.PreKeyRecord): Promise<void> {
-    setOneTimeKey(this.#draft, id, record.privateKey().serialize().toBase64());
+    setOneTimeKey(this.#keys, id, record.privateKey().serialize().toBase64());
   }
 
   async removePreKey(id: number): Promise<void> {
-    setOneTimeKey(this.#draft, id, undefined);
+    setOneTimeKey(this.#keys, id, undefined);
   }
 
   async getSignedPreKey(id: number): Promise<signal.SignedPreKeyRecord> {
@@ -116,9 +120,9 @@ export class SignalStore extends signal.IdentityKeyStore
 
   /** The key outlives its use, so a first message could otherwise be replayed as someone else's. */
   async markKyberPreKeyUsed(id: number, signedId: number, base: signal.PublicKey): Promise<void> {
-    const use: Name = ["kyber use", id, signedId, base.serialize().toBase64()];
-    if (this.#draft.get(use)) throw new Error("this first message has already started a session");
-    this.#draft.set(use, true);
+    const use: RecordName = ["kyber use", id, signedId, base.serialize().toBase64()];
+    if (this.#keys.get(use)) throw new Error("this first message has already started a session");
+    this.#keys.set(use, true);
     this.startedSession = true;
   }
 }

@@ -1,142 +1,127 @@
 /**
- * The socket to the gateway, kept open for as long as we run.
+ * Keeps a socket to the gateway open for as long as we run.
  *
  * The gateway replays whatever was not acknowledged, so replacing the socket never loses a message.
- * It has no heartbeat and we cannot ping, so one that may be dead is replaced on suspicion.
  *
  * @module
  */
 
-import { backoffMs } from "../../lib/backoff.ts";
+import { retryAfterMs, retryDelayMs } from "../../lib/backoff.ts";
 import { Alarm, type Clock, sleep } from "../../lib/clock.ts";
-import { isUserError } from "../../lib/errors.ts";
+import { UserError } from "../../lib/errors.ts";
+import { systemTransport } from "../../lib/transport.ts";
+import type { Diagnostics } from "../diagnostics.ts";
 import type { Settings } from "../settings.ts";
-import { gatewayRefused, gatewayUnreachable } from "./api.ts";
-
-export type ConnectionState =
-  | "connecting"
-  | "connected"
-  | "reconnecting"
-  | "disconnected"
-  | "stopped";
+import { StatusError, unreachable } from "./api.ts";
+import type { Socket } from "./socket.entry.ts";
 
 export interface ConnectionOptions {
   settings: Pick<Settings, "socketBase" | "token">;
   clock: Clock;
-  /** Runs before each attempt. If it throws, the attempt has failed. */
-  prepare(): Promise<void>;
+  diagnostics: Pick<Diagnostics, "failed" | "recovered">;
+  onOpen(): void;
   onFrame(text: string): void;
-  onFailure(error: unknown): void;
 }
 
-const CHECK_MS = 10_000;
-/** A check that comes this late means that the machine slept. */
-const SLEPT_MS = 3 * CHECK_MS;
-const SILENCE_MS = 300_000;
-const FLUSH_MS = 30_000;
+/** A socket that lasted this long starts the back-off afresh. */
+const STABLE_MS = 10_000;
+/** One 401 may be a proxy's, or a gateway's that is restarting. */
+const REJECTIONS_BELIEVED = 3;
 
 export class Connection {
-  state: ConnectionState = "connecting";
+  state: "connecting" | "connected" | "reconnecting" | "disconnected" | "stopped" = "connecting";
   readonly #options: ConnectionOptions;
   readonly #waiting = new Set<Alarm>();
-  #socket: WebSocket | undefined;
+  #socket: Socket | undefined;
 
   constructor(options: ConnectionOptions) {
     this.#options = options;
   }
 
+  /** Even a rejected token is tried again, since it may be enabled again. */
   async run(signal: AbortSignal): Promise<void> {
-    const { clock, prepare, onFailure } = this.#options;
-    for (let failures = 0; !signal.aborted;) {
+    const { clock, diagnostics } = this.#options;
+    for (let failures = 0, rejections = 0; !signal.aborted;) {
       const startedAt = clock.now();
-      const wasOpen = (): boolean => this.state === "connected";
-      try {
-        await prepare();
-        await this.#listen(signal);
-        this.state = "reconnecting";
-        failures = 0;
-      } catch (error) {
-        if (signal.aborted) break;
-        failures = wasOpen() && clock.now() - startedAt > CHECK_MS ? 1 : failures + 1;
-        this.state = isUserError(error, "token_rejected") ? "disconnected" : "reconnecting";
-        onFailure(error);
-        await sleep(clock, backoffMs(failures, { firstMs: 500, random: clock.random }), signal);
-      }
+      const failure = await this.#listen(signal);
+      const stable = this.state === "connected" && clock.now() - startedAt > STABLE_MS;
+      failures = stable ? 1 : failures + 1;
+      rejections = failure instanceof StatusError && failure.status === 401 ? rejections + 1 : 0;
+      const rejected = rejections >= REJECTIONS_BELIEVED;
+      this.state = rejected ? "disconnected" : "reconnecting";
+      if (!failure) continue;
+      diagnostics.failed("socket", rejected ? tokenRejected() : failure);
+      const backoff = { firstMs: 500, random: clock.random };
+      await sleep(clock, retryDelayMs(failure, failures, backoff), signal);
     }
     this.state = "stopped";
   }
 
-  /** Returns when we give the socket up, and throws when it fails. */
-  async #listen(signal: AbortSignal): Promise<void> {
-    const { settings: { socketBase, token }, clock, onFrame } = this.#options;
-    const socket = new WebSocket(`${socketBase}/ws/agent?token=${encodeURIComponent(token)}`);
-    const ended = new Alarm(clock);
-    let failure: Error | undefined;
-    let heardAt = clock.now();
-    const fail = (reason: string): void => {
-      const status = /status code: (\d+)/i.exec(reason)?.[1];
-      failure ??= status
-        ? gatewayRefused("the socket", Number(status))
-        : gatewayUnreachable(socketBase, reason.replace(/token=\S*/g, ""));
-      ended.ring();
-    };
-    socket.onopen = () => {
-      this.#socket = socket;
-      this.state = "connected";
-      for (const waiter of this.#waiting) waiter.ring();
-    };
-    socket.onmessage = ({ data }) => {
-      heardAt = clock.now();
-      if (typeof data === "string") onFrame(data);
-    };
-    socket.onerror = (event) => fail((event as ErrorEvent).message);
-    socket.onclose = ({ code }) => fail(`the socket closed with code ${code}`);
-
-    try {
-      while (true) {
-        const checkedAt = clock.now();
-        await ended.wait(CHECK_MS, signal);
-        if (signal.aborted) return;
-        if (socket.readyState === WebSocket.CONNECTING) fail("no answer");
-        if (failure) throw failure;
-        if (clock.now() - checkedAt > SLEPT_MS || clock.now() - heardAt > SILENCE_MS) return;
+  /** Returns why the socket ended, unless we ended it. */
+  async #listen(signal: AbortSignal): Promise<Error | undefined> {
+    const { settings: { socketBase, token }, clock, diagnostics, onOpen, onFrame } = this.#options;
+    const { Socket } = await import("./socket.entry.ts");
+    if (signal.aborted) return;
+    const socket = this.#socket = new Socket({
+      url: `${socketBase}/ws/agent?token=${encodeURIComponent(token)}`,
+      clock,
+      onText: onFrame,
+      onOpen: () => {
+        this.state = "connected";
+        diagnostics.recovered("socket");
+        onOpen();
+        for (const waiter of this.#waiting) waiter.ring();
+      },
+    });
+    const terminate = (): void => socket.terminate();
+    signal.addEventListener("abort", terminate);
+    const end = await socket.ended;
+    signal.removeEventListener("abort", terminate);
+    switch (end.cause) {
+      case "closed by us":
+        return;
+      case "refused": {
+        const asked = retryAfterMs(new Headers({ "retry-after": end.retryAfter }), clock.now());
+        return new StatusError("the socket", end.status, asked);
       }
-    } finally {
-      this.#socket = undefined;
-      socket.onopen = socket.onmessage = socket.onclose = null;
-      socket.close();
+      case "failed":
+        // What killed an open socket has probably killed the HTTP connections too.
+        if (this.state === "connected") systemTransport().reconnect();
+        return unreachable(socketBase, end.reason);
     }
   }
 
   get isOpen(): boolean {
-    return this.#socket?.readyState === WebSocket.OPEN;
+    return this.#socket?.isOpen === true;
   }
 
-  /** Whether the socket is open, or opens within `ms`. */
-  async opens(ms: number, signal: AbortSignal): Promise<boolean> {
-    if (this.isOpen || this.state === "disconnected") return this.isOpen;
+  /** Waits up to `ms` for the socket to open, unless there is no hope of that. */
+  async waitUntilOpen(ms: number, signal: AbortSignal): Promise<void> {
+    if (this.isOpen || this.state === "disconnected") return;
     const opened = new Alarm(this.#options.clock);
     this.#waiting.add(opened);
     await opened.wait(ms, signal);
     this.#waiting.delete(opened);
-    return this.isOpen;
   }
 
   /** Sends a frame whose loss does no harm. */
   notify(frame: unknown): void {
-    if (this.isOpen) this.#socket!.send(JSON.stringify(frame));
+    this.#socket?.send(JSON.stringify(frame));
   }
 
-  /** Whether the frame left on a socket that stayed open. The gateway confirms nothing. */
+  /** Whether the frame was seen to reach the gateway's end of the socket. */
   async submit(frame: unknown): Promise<boolean> {
-    const { clock } = this.#options;
-    const socket = this.#socket;
-    const deadline = clock.now() + FLUSH_MS;
-    this.notify(frame);
-    while (socket?.readyState === WebSocket.OPEN && clock.now() < deadline) {
-      if (socket.bufferedAmount === 0) return true;
-      await sleep(clock, 1);
-    }
-    return false;
+    return await this.#socket?.sendConfirmed(JSON.stringify(frame)) ?? false;
   }
+
+  /** Opens a new socket, on which the gateway sends again all that is unacknowledged. */
+  requestReplay(): void {
+    if (this.isOpen) this.#socket!.close();
+  }
+}
+
+function tokenRejected(): UserError {
+  return new UserError("The gateway rejected the agent's token.", {
+    hint: "Copy the token from Pacerelle into PACERELLE_AGENT_TOKEN, and restart this server.",
+  });
 }

@@ -1,168 +1,203 @@
 /**
- * Takes frames from the gateway into the inbox.
+ * Takes frames from the gateway into the inbox, in order.
  *
  * A message is acknowledged only once it is on disk, with the keys that opened it. A repeat is
- * acknowledged again and nothing more. A frame that fails is reported and left with the gateway,
- * and holds up no other.
+ * acknowledged again and nothing more. A bad frame is reported and left with the gateway, and holds
+ * up no other. While the store cannot be written, all wait.
  *
  * @module
  */
 
-import * as z from "zod/mini";
 import type { Inbox } from "../../inbox/inbox.ts";
 import { backoffMs } from "../../lib/backoff.ts";
-import type { Clock } from "../../lib/clock.ts";
+import { sleep } from "../../lib/clock.ts";
 import { isRecord, tryParse } from "../../lib/json.ts";
-import { firstProblem, lenient } from "../../lib/schema.ts";
+import type { World } from "../../lib/world.ts";
 import { readContent } from "../content.ts";
-import { unwrap } from "../crypto/archive.ts";
+import { keepArchiveKey, unwrap } from "../crypto/archive.ts";
 import { digest, fromBase64, toText } from "../crypto/bytes.ts";
 import type { DirectCipher } from "../crypto/direct.ts";
-import { decryptInGroup, parseGroupMessage } from "../crypto/groups.ts";
-import type { Draft, Vault } from "../crypto/vault.ts";
-import { groupTarget, type Incoming, WIDGET_RESPONSE } from "../messages.ts";
-import { isRefusal, refusal } from "../refusal.ts";
-import type { Reports } from "../reports.ts";
+import { authenticationTag, decryptInGroup, parseGroupMessage } from "../crypto/groups.ts";
+import type { KeyStore, KeyTransaction } from "../crypto/key_store.ts";
+import type { Trust } from "../crypto/trust.ts";
+import type { Diagnostics } from "../diagnostics.ts";
+import { badFrame, isStoreFault } from "../errors.ts";
+import { groupTarget, type Incoming, type PeerKey, WIDGET_RESPONSE, wireId } from "../messages.ts";
 import type { Targets } from "../targets.ts";
-import type { Keyring } from "./keyring.ts";
+import { AwaitingKeys } from "./awaiting_keys.ts";
+import type { Connection } from "./connection.ts";
+import { fingerprintOf, type Frame, isGroupFrame, parseFrame } from "./frame.ts";
+import type { GroupKeys } from "./group_keys.ts";
 
 export interface ReceiverOptions {
   inbox: Inbox<Incoming>;
-  vault: Vault;
+  keyStore: KeyStore;
   direct: DirectCipher;
-  keyring: Keyring;
+  groupKeys: GroupKeys;
+  trust: Trust;
   targets: Targets;
-  reports: Reports;
-  clock: Clock;
+  diagnostics: Diagnostics;
+  connection: Pick<Connection, "notify" | "requestReplay">;
+  world: Pick<World, "clock" | "signal">;
   encrypted: boolean;
-  notify(frame: unknown): void;
 }
 
-const MOST_PAYLOAD_CHARACTERS = 16 * 2 ** 20;
-/** More than this many are left to the gateway's next replay. */
-const MOST_RETRIES = 100;
+interface Decrypted {
+  text: string;
+  /** In a group, this is who supplied the group's key. */
+  sender?: PeerKey;
+  groupTag?: string;
+}
 
-const id = z.string().check(z.minLength(1), z.maxLength(1024));
+type Decryptor = (keys: KeyTransaction) => Decrypted | Promise<Decrypted>;
 
-const messageFrame = z.object({
-  id,
-  from: id,
-  from_device_id: lenient(id),
-  to: lenient(z.string()),
-  conversation_id: id,
-  payload_b64: z.string(),
-  encrypted: z.catch(z.boolean(), false),
-  reply_to_message_id: lenient(id),
-  attachments: z.catch(z.array(z.unknown()), []),
-});
+const MOST_QUEUED_CHARACTERS = 64 * 2 ** 20;
+/** What a frame is counted as, besides its payload. */
+const FRAME_OVERHEAD = 1024;
 
-type Frame = z.infer<typeof messageFrame>;
-
-const inGroup = (frame: Frame): boolean => frame.to === groupTarget(frame.conversation_id);
+const sizeOf = (frame: Frame): number => frame.payload_b64.length + FRAME_OVERHEAD;
 
 export class Receiver {
   readonly #options: ReceiverOptions;
-  /** Frames in one lane keep their order. A group has its own, since it may wait for a key. */
-  readonly #lanes = new Map<string, Promise<void>>();
-  readonly #retrying = new Set<string>();
+  readonly #awaitingKeys: AwaitingKeys;
+  #queue: Frame[] = [];
+  #queuedCharacters = 0;
+  #draining = false;
+  /** Once one frame has been dropped, so are all after it, until the gateway starts again. */
+  #overflowed = false;
 
   constructor(options: ReceiverOptions) {
     this.#options = options;
+    this.#awaitingKeys = new AwaitingKeys({
+      ...options,
+      onReady: (frames) => {
+        this.#queue = frames.concat(this.#queue);
+        for (const frame of frames) this.#queuedCharacters += sizeOf(frame);
+        this.#drain();
+      },
+    });
+  }
+
+  /** A new socket starts again with the oldest unacknowledged message. */
+  noteReplay(): void {
+    this.#overflowed = false;
   }
 
   take(text: string): void {
-    const { reports } = this.#options;
+    const { diagnostics, trust } = this.#options;
     const value = tryParse(text);
     if (!isRecord(value)) return;
-    if (value.type === "IDENTITY_CHANGED") {
-      const peer = id.safeParse(value.user_id).data ?? id.safeParse(value.agent_id).data;
-      if (peer) reports.identityChanged({ peer });
-    } else if (value.type === "MSG") {
-      const { data, error } = messageFrame.safeParse(value);
-      if (data) return this.#enqueue(data, 0);
-      const name = id.safeParse(value.id).data ?? digest(text).slice(0, 16);
-      reports.refused({ id: name }, refusal(`The frame is malformed (${firstProblem(error)}).`));
+    const idAt = (field: string): string | undefined => wireId.safeParse(value[field]).data;
+    try {
+      if (value.type === "MSG") this.#enqueue(parseFrame(value));
+      const peer = value.type === "IDENTITY_CHANGED" && (idAt("user_id") ?? idAt("agent_id"));
+      if (peer) trust.noteNotice(peer);
+    } catch (error) {
+      diagnostics.refused({ id: idAt("id") ?? digest(text).slice(0, 16) }, error);
     }
   }
 
-  #enqueue(frame: Frame, failures: number): void {
-    const lane = inGroup(frame) ? frame.conversation_id : "";
-    const done = Promise.resolve(this.#lanes.get(lane))
-      .then(() => this.#receive(frame))
-      .catch((error) => this.#failed(frame, error, failures + 1))
-      .then(() => {
-        if (this.#lanes.get(lane) === done) this.#lanes.delete(lane);
-      });
-    this.#lanes.set(lane, done);
+  #enqueue(frame: Frame): void {
+    this.#overflowed ||= this.#queuedCharacters > MOST_QUEUED_CHARACTERS;
+    if (this.#overflowed) return;
+    this.#queue.push(frame);
+    this.#queuedCharacters += sizeOf(frame);
+    this.#drain();
   }
 
-  /** A key that is late, an outage or a full disk may pass, so such a frame is tried again. */
-  #failed(frame: Frame, error: unknown, failures: number): void {
-    const { reports, clock } = this.#options;
-    reports.refused(
-      { id: frame.id, conversation_id: frame.conversation_id, from: frame.from },
-      error,
-    );
-    const retrying = this.#retrying;
-    if (isRefusal(error) || retrying.has(frame.id) || retrying.size >= MOST_RETRIES) return;
-    retrying.add(frame.id);
-    clock.after(backoffMs(failures, { firstMs: 500, random: clock.random }), () => {
-      retrying.delete(frame.id);
-      this.#enqueue(frame, failures);
-    });
+  async #drain(): Promise<void> {
+    if (this.#draining) return;
+    this.#draining = true;
+    for (let frame; (frame = this.#queue.shift());) {
+      await this.#receiveWhenStoreAllows(frame);
+      this.#queuedCharacters -= sizeOf(frame);
+    }
+    this.#draining = false;
+    if (this.#overflowed) this.#options.connection.requestReplay();
+  }
+
+  async #receiveWhenStoreAllows(frame: Frame): Promise<void> {
+    const { diagnostics, world: { clock, signal } } = this.#options;
+    for (let failures = 1; !signal.aborted; failures++) {
+      try {
+        await this.#receive(frame);
+        return diagnostics.recovered("store");
+      } catch (error) {
+        if (!isStoreFault(error)) return diagnostics.refused(frame, error);
+        diagnostics.failed("store", error);
+        await sleep(clock, backoffMs(failures, { firstMs: 250, longestMs: 5000 }), signal);
+      }
+    }
   }
 
   async #receive(frame: Frame): Promise<void> {
-    const { inbox, reports, notify } = this.#options;
-    if (frame.payload_b64.length > MOST_PAYLOAD_CHARACTERS) throw refusal("It is over 16 MiB.");
-    const fingerprint = digest(JSON.stringify(frame));
-    const known = inbox.recognise(frame.id, fingerprint);
-    if (known === "different") throw refusal("A different message already has its id.");
-    if (known === "new") await this.#store(frame, fingerprint);
-    reports.accepted(frame.id);
+    const { inbox, diagnostics, connection } = this.#options;
+    const fingerprint = fingerprintOf(frame);
+    let known = inbox.recognise(frame.id, fingerprint);
+    // Format 1 stored the fingerprint of the frame as it was written.
+    if (known === "different") known = inbox.recognise(frame.id, digest(JSON.stringify(frame)));
+    if (known === "different") throw badFrame("A different message already has its id.");
+    if (known === "new") {
+      const decrypt = this.#decryptorFor(frame);
+      if (!decrypt) return;
+      await this.#store(frame, fingerprint, decrypt);
+    } else inbox.assertPresent();
+    diagnostics.accepted(frame.id);
     const { from: to, id: message_id, conversation_id } = frame;
-    notify({ type: "ACK_READ", to, message_id, conversation_id });
+    connection.notify({ type: "ACK_READ", to, message_id, conversation_id });
   }
 
-  async #store(frame: Frame, fingerprint: string): Promise<void> {
-    const { inbox, vault, targets } = this.#options;
-    await vault.change(await this.#opener(frame), (text) => {
-      const { id, conversation_id, from, from_device_id, encrypted } = frame;
-      const body: Incoming = {
-        conversation_id,
-        from,
-        from_device_id,
-        reply_target: inGroup(frame) ? groupTarget(conversation_id) : from,
-        encrypted,
-        reply_to_message_id: frame.reply_to_message_id ?? null,
-        ...readContent(text, frame.attachments),
-      };
-      const kind = body.widget_response ? WIDGET_RESPONSE : undefined;
-      if (!inbox.add({ id, fingerprint, topic: conversation_id, kind, body })) {
-        throw refusal("A different message already has its id.");
-      }
-      targets.note(body);
-    });
-  }
-
-  /** Fetches what the frame needs first, so that the vault never waits for the network. */
-  async #opener(frame: Frame): Promise<(draft: Draft) => string | Promise<string>> {
-    const { encrypted, direct, keyring } = this.#options;
+  /** `undefined` if the frame has been set to wait for its group's key. */
+  #decryptorFor(frame: Frame): Decryptor | undefined {
+    const { encrypted, direct, groupKeys } = this.#options;
     const { conversation_id: conversation, payload_b64: payload } = frame;
     if (frame.encrypted !== encrypted) {
-      throw refusal(
+      throw badFrame(
         encrypted
           ? "It is not encrypted, so anyone on the way could have written it."
           : "It is encrypted, and --no-e2ee is on.",
       );
     }
-    if (!encrypted) return () => toText(fromBase64(payload));
-    if (inGroup(frame)) {
-      const message = parseGroupMessage(conversation, payload);
-      const text = decryptInGroup(await keyring.keyToRead(message), message);
-      return (draft) => unwrap(draft, conversation, text);
+    if (!encrypted) return () => ({ text: toText(fromBase64(payload)) });
+    if (!isGroupFrame(frame)) {
+      const peer = { user: frame.from, conversation, device: frame.from_device_id };
+      return (keys) => direct.decrypt(keys, peer, payload);
     }
-    const peer = { user: frame.from, conversation, device: frame.from_device_id };
-    return async (draft) => unwrap(draft, conversation, await direct.decrypt(draft, peer, payload));
+    const message = parseGroupMessage(conversation, payload);
+    const key = !this.#awaitingKeys.wouldOvertake(message) && groupKeys.held(message);
+    if (!key) return void this.#awaitingKeys.add(frame, message);
+    const text = decryptInGroup(key, message);
+    return () => ({ text, sender: key.supplier, groupTag: authenticationTag(message) });
+  }
+
+  async #store(frame: Frame, fingerprint: string, decrypt: Decryptor): Promise<void> {
+    const { inbox, keyStore, groupKeys, trust, targets } = this.#options;
+    const { id, conversation_id, from, from_device_id, encrypted } = frame;
+    const to = isGroupFrame(frame) ? groupTarget(conversation_id) : from;
+    await keyStore.transaction(async (keys) => {
+      const decrypted = await decrypt(keys);
+      if (!encrypted) return decrypted;
+      const { body, history_key } = unwrap(decrypted.text);
+      const audience = { conversation: conversation_id, to };
+      if (history_key) {
+        keepArchiveKey(keys, audience, { ...history_key, supplier: decrypted.sender });
+      }
+      return { ...decrypted, text: body };
+    }, ({ text, sender, groupTag }) => {
+      if (groupTag) groupKeys.useOnce(groupTag);
+      const body: Incoming = {
+        conversation_id,
+        from,
+        from_device_id,
+        reply_target: to,
+        encrypted,
+        unverified_key: trust.ifUnverified(sender),
+        reply_to_message_id: frame.reply_to_message_id ?? null,
+        ...readContent(text, frame.attachments),
+      };
+      const kind = body.widget_response ? WIDGET_RESPONSE : undefined;
+      inbox.add({ id, fingerprint, topic: conversation_id, kind, body });
+      targets.note(body);
+    });
   }
 }

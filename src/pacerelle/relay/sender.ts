@@ -1,33 +1,38 @@
 /**
  * Sends replies.
  *
- * A reply is recorded as `sending`, with the ratchet that encrypted it, before it leaves. So no key
+ * A reply is logged as `sending`, with the ratchet that encrypted it, before it leaves. So no key
  * is used twice, and a crash leaves a reply that is known to be uncertain. It is never sent again.
  *
  * @module
  */
 
+import type { Inbox } from "../../inbox/inbox.ts";
 import { type Clock, timestamp } from "../../lib/clock.ts";
-import { archiveRecord } from "../crypto/archive.ts";
+import type { Upload } from "../attachments/transfer.ts";
+import { archiveKeyFor, archiveRecord } from "../crypto/archive.ts";
 import { toBytes } from "../crypto/bytes.ts";
 import type { DirectCipher } from "../crypto/direct.ts";
-import { encryptInGroup } from "../crypto/groups.ts";
-import type { Vault } from "../crypto/vault.ts";
-import type { Mailbox } from "../mailbox.ts";
-import { groupTarget, type Outgoing } from "../messages.ts";
-import { rejected } from "../refusal.ts";
+import { encryptInGroup, type GroupKey } from "../crypto/groups.ts";
+import type { KeyStore, KeyTransaction } from "../crypto/key_store.ts";
+import type { Trust } from "../crypto/trust.ts";
+import { toolError } from "../errors.ts";
+import { groupTarget, type Outgoing, type PeerKey } from "../messages.ts";
+import type { ReplyLog } from "../reply_log.ts";
 import type { Settings } from "../settings.ts";
 import type { Target } from "../targets.ts";
 import type { Connection } from "./connection.ts";
-import type { Keyring } from "./keyring.ts";
+import type { GroupKeys } from "./group_keys.ts";
 
 export interface SenderOptions {
   settings: Settings;
+  inbox: Pick<Inbox<unknown>, "assertPresent">;
   connection: Connection;
-  vault: Vault;
+  keyStore: KeyStore;
   direct: DirectCipher;
-  keyring: Keyring;
-  mailbox: Mailbox;
+  groupKeys: GroupKeys;
+  trust: Trust;
+  replies: ReplyLog;
   clock: Clock;
 }
 
@@ -41,25 +46,24 @@ export class Sender {
   }
 
   /** If it throws, nothing was sent. */
-  async send(target: Target, text: string, signal: AbortSignal): Promise<Outgoing> {
-    const { settings, connection, vault, direct, keyring, mailbox, clock } = this.#options;
+  async send(
+    target: Target,
+    { text, file }: { text: string; file?: Upload },
+    signal: AbortSignal,
+  ): Promise<Outgoing> {
+    const { settings, inbox, connection, keyStore, groupKeys, replies, clock } = this.#options;
     const { conversation, to, device } = target;
-    const { encrypted, agentId: agent } = settings;
-    const requireConnection = (): void => {
-      signal.throwIfAborted();
-      if (connection.isOpen) return;
-      throw rejected(
-        `Nothing was sent: the connection to the gateway is ${connection.state}.`,
-        "See last_error in get_status, and send it again when connected.",
-      );
-    };
+    const { encrypted } = settings;
     if (target.wasEncrypted && !encrypted) {
-      throw rejected(`${conversation} is an encrypted conversation.`, "Restart without --no-e2ee.");
+      throw toolError(
+        `${conversation} is an encrypted conversation.`,
+        "Restart without --no-e2ee.",
+      );
     }
-    await connection.opens(CONNECT_WAIT_MS, signal);
-    requireConnection();
+    await connection.waitUntilOpen(CONNECT_WAIT_MS, signal);
+    this.#requireConnection(signal);
     const inGroup = encrypted && to === groupTarget(conversation);
-    const groupKey = inGroup ? await keyring.keyToWrite(conversation) : undefined;
+    const groupKey = inGroup ? await groupKeys.forSending(conversation) : undefined;
 
     const id = crypto.randomUUID();
     const reply: Outgoing = {
@@ -68,24 +72,28 @@ export class Sender {
       conversation_id: conversation,
       to,
       text,
+      attachments: file && [file.metadata],
       source_message_id: target.sourceId,
       recorded_at: timestamp(clock.now()),
       delivery_status: "sending",
     };
-    const sealed = await vault.change(async (draft) => {
-      if (!encrypted) return { payload_b64: toBytes(text).toBase64() };
-      return {
-        payload_b64: groupKey
-          ? encryptInGroup(groupKey, text)
-          : await direct.encrypt(draft, { user: to, conversation, device }, text),
-        history_record: archiveRecord(draft, { conversation, message: id, agent }, text),
-      };
-    }, () => {
-      requireConnection();
-      mailbox.recordReply(reply);
-    });
+    const content = file
+      ? JSON.stringify({ kind: "chat.message", text, attachments: [file.inContent] })
+      : text;
+    const { fields } = await keyStore.transaction(
+      (keys) =>
+        encrypted
+          ? this.#encrypt(keys, target, { id, content, groupKey })
+          : { fields: { payload_b64: toBytes(content).toBase64() }, groupTag: undefined },
+      ({ groupTag }) => {
+        this.#requireConnection(signal);
+        inbox.assertPresent();
+        if (groupTag) groupKeys.useOnce(groupTag);
+        replies.begin(reply);
+      },
+    );
 
-    const submitted = await connection.submit({
+    const confirmed = await connection.submit({
       type: "MSG",
       id,
       conversation_id: conversation,
@@ -93,14 +101,72 @@ export class Sender {
       to_device_id: device,
       reply_to_message_id: target.replyTo,
       encrypted,
-      ...sealed,
+      attachments: file && [file.inFrame],
+      ...fields,
     });
-    reply.delivery_status = submitted ? "submitted" : "unknown";
+    reply.delivery_status = confirmed ? "submitted" : "unknown";
     try {
-      mailbox.recordReply(reply);
+      replies.finish(reply);
     } catch {
       // The reply may have left, so this must not look like a failure to send. It stays uncertain.
     }
     return reply;
+  }
+
+  #requireConnection(signal: AbortSignal): void {
+    const { connection } = this.#options;
+    signal.throwIfAborted();
+    if (connection.isOpen) return;
+    throw toolError(
+      `Nothing was sent: the connection to the gateway is ${connection.state}.`,
+      "See last_error in get_status, and send it again when connected.",
+    );
+  }
+
+  async #encrypt(
+    keys: KeyTransaction,
+    target: Target,
+    { id, content, groupKey }: { id: string; content: string; groupKey?: GroupKey },
+  ): Promise<{ fields: object; groupTag: string | undefined }> {
+    const { direct, trust, settings } = this.#options;
+    const { conversation, to, device } = target;
+    const { payload, recipient, tag } = groupKey
+      ? { ...encryptInGroup(groupKey, content), recipient: groupKey.supplier }
+      : {
+        ...await direct.encrypt(keys, { user: to, conversation, device }, content),
+        tag: undefined,
+      };
+    if (recipient) this.#requireTrusted(recipient, target);
+    const archiveKey = archiveKeyFor(keys, target, recipient, trust);
+    const ids = { conversation, message: id, agent: settings.agentId };
+    const history_record = archiveKey && archiveRecord(archiveKey, ids, content);
+    return { fields: { payload_b64: payload, history_record }, groupTag: tag };
+  }
+
+  #requireTrusted(key: PeerKey, { allowedKey }: Target): void {
+    const { trust } = this.#options;
+    const { peer, verification_code: code } = key;
+    const successor = trust.successorOf(key)?.verification_code;
+    if (successor) {
+      throw toolError(
+        `Nothing was sent: the key of ${peer} has changed.`,
+        `Have your user check the code ${successor} with them, and restart this server with ` +
+          "--trust or --distrust and that code.",
+      );
+    }
+    const standing = trust.standing(key);
+    if (standing === "revoked") {
+      throw toolError(
+        `Nothing was sent: the key that would read it is no longer that of ${peer}.`,
+        "Reply to a newer message of theirs.",
+      );
+    }
+    if (standing === "unverified" && allowedKey?.verification_code !== code) {
+      throw toolError(
+        `Nothing was sent: it would be read by a key that is not verified as that of ${peer}.`,
+        `Have your user check the code ${code} with them, and restart this server with --trust ` +
+          "and that code.",
+      );
+    }
   }
 }

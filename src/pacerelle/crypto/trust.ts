@@ -1,0 +1,161 @@
+/**
+ * Which identity keys belong to which person.
+ *
+ * The first key seen for a user is trusted. The gateway chooses the conversation and device that a
+ * frame names, so any other key in that user's name is unverified until `--trust`, wherever it comes.
+ *
+ * @module
+ */
+
+import type { Inbox } from "../../inbox/inbox.ts";
+import type { Records } from "../../inbox/records.ts";
+import { type Clock, timestamp } from "../../lib/clock.ts";
+import { usageError } from "../../lib/errors.ts";
+import type { Peer, PeerKey } from "../messages.ts";
+import type { KeyDecision } from "../settings.ts";
+
+/** Verification codes. A revoked key was replaced or distrusted. */
+interface KnownKeys {
+  trusted: string[];
+  revoked: string[];
+}
+
+/** A key that awaits the user's verdict. */
+export interface IdentityChange extends PeerKey {
+  conversation_id: string;
+  device_id?: string;
+  /** The key that the same device used before. A new device has none. */
+  replaces?: string;
+  seen_at: string;
+}
+
+/** The gateway's word that someone's key has changed. It names no key, and decides nothing. */
+type Notice = Pick<IdentityChange, "peer" | "seen_at">;
+
+const MOST_CHANGES_EACH = 20;
+const NOTICES_KEPT = 20;
+const NOTICE_SHOWN_MS = 7 * 86_400_000;
+
+export class Trust {
+  readonly #inbox: Pick<Inbox<unknown>, "transaction">;
+  readonly #clock: Clock;
+  readonly #log: (text: string) => void;
+  /** Each of these is by user. */
+  readonly #known: Records<KnownKeys>;
+  readonly #changes: Records<IdentityChange[]>;
+  readonly #notices: Records<Notice>;
+
+  constructor(
+    inbox: Pick<Inbox<unknown>, "records" | "transaction">,
+    clock: Clock,
+    log: (text: string) => void,
+  ) {
+    this.#inbox = inbox;
+    this.#clock = clock;
+    this.#log = log;
+    this.#known = inbox.records("known keys");
+    this.#changes = inbox.records("key changes");
+    this.#notices = inbox.records("identity notices");
+  }
+
+  standing({ peer, verification_code: code }: PeerKey): "trusted" | "revoked" | "unverified" {
+    const known = this.#known.get(peer);
+    if (known?.trusted.includes(code)) return "trusted";
+    return known?.revoked.includes(code) ? "revoked" : "unverified";
+  }
+
+  /** `key`, unless it is trusted. */
+  ifUnverified(key: PeerKey | undefined): PeerKey | undefined {
+    return key && this.standing(key) !== "trusted" ? key : undefined;
+  }
+
+  /** Notes the key that a message was just decrypted with, and says whether it may be read. */
+  admit(peer: Peer, code: string): boolean {
+    const known = this.#known.get(peer.user);
+    // A damaged record may have been this user's.
+    if (!known && !this.#known.countSetAside()) this.setTrusted(peer.user, [code]);
+    else if (!known?.trusted.includes(code)) this.noteChange(peer, code);
+    return !known?.revoked.includes(code);
+  }
+
+  setTrusted(user: string, trusted: string[]): void {
+    this.#known.set(user, { trusted, revoked: [] });
+  }
+
+  noteChange({ user, conversation, device }: Peer, code: string, replaces?: string): void {
+    if (this.standing({ peer: user, verification_code: code }) !== "unverified") return;
+    const changes = this.#changes.get(user) ?? [];
+    const listed = (each: IdentityChange): boolean =>
+      each.verification_code === code && (replaces === undefined || each.replaces === replaces);
+    if (changes.some(listed)) return;
+    changes.push({
+      peer: user,
+      conversation_id: conversation,
+      device_id: device,
+      verification_code: code,
+      replaces,
+      seen_at: timestamp(this.#clock.now()),
+    });
+    // A flood of other keys must not lift the block on replies to a trusted one.
+    const trusted = this.#known.get(user)?.trusted ?? [];
+    const spare = changes.findIndex(({ replaces = "" }, at) =>
+      !trusted.includes(replaces) || changes.findLastIndex((it) => it.replaces === replaces) > at
+    );
+    if (changes.length > MOST_CHANGES_EACH && spare >= 0) changes.splice(spare, 1);
+    this.#changes.set(user, changes);
+    this.#log(`A key that is not verified wrote as ${user}. Its code is ${code}.`);
+  }
+
+  /** The change that puts `key` in doubt. */
+  successorOf(key: PeerKey): IdentityChange | undefined {
+    return this.#changes.get(key.peer)?.findLast((each) => each.replaces === key.verification_code);
+  }
+
+  noteNotice(peer: string): void {
+    this.#log(`The gateway says that the identity of ${peer} has changed.`);
+    this.#notices.set(peer, { peer, seen_at: timestamp(this.#clock.now()) });
+    this.#notices.keepNewest(NOTICES_KEPT);
+  }
+
+  /** Oldest first. */
+  changes(): (IdentityChange | Notice)[] {
+    const since = timestamp(this.#clock.now() - NOTICE_SHOWN_MS);
+    const notices = this.#notices.values().filter(({ seen_at }) => seen_at > since);
+    return [...this.#changes.values().flat(), ...notices]
+      .sort((a, b) => Date.parse(a.seen_at) - Date.parse(b.seen_at));
+  }
+
+  /** A flag stays in a host's configuration, so a code that was once decided applies to no one new. */
+  decide({ verdict, code, user }: KeyDecision): void {
+    const decided = this.#known.entries()
+      .filter(([, { trusted, revoked }]) => [...trusted, ...revoked].includes(code));
+    const listed = this.#changes.entries()
+      .filter(([, changes]) => changes.some((each) => each.verification_code === code));
+    const users = user ? [user] : (decided.length ? decided : listed).map(([name]) => name);
+    if (!users.length) return this.#log(`--${verdict} did nothing: no one has used ${code}.`);
+    if (users.length > 1 && !decided.length) {
+      throw usageError(
+        `The key ${code} has been used as ${users.length} different people.`,
+        `Say whose it is, from identity_changes: --${verdict} "USER=${code}".`,
+      );
+    }
+    this.#inbox.transaction(() => users.forEach((each) => this.#apply(verdict, each, code)));
+  }
+
+  #apply(verdict: KeyDecision["verdict"], user: string, code: string): void {
+    const { trusted, revoked } = this.#known.get(user) ?? { trusted: [], revoked: [] };
+    // Revoking is final, or a flag from before a reinstall would bring the old key back.
+    if (revoked.includes(code) || verdict === "trust" && trusted.includes(code)) return;
+    const changes = this.#changes.get(user) ?? [];
+    const ended = verdict === "distrust" ? [code] : changes
+      .flatMap((each) => each.verification_code === code ? each.replaces ?? [] : []);
+    this.#known.set(user, {
+      trusted: [...trusted, code].filter((each) => !ended.includes(each)),
+      revoked: [...revoked, ...ended],
+    });
+    const open = changes.filter((each) => ![code, ...ended].includes(each.verification_code));
+    if (open.length) this.#changes.set(user, open);
+    else this.#changes.delete(user);
+    this.#notices.delete(user);
+  }
+}
