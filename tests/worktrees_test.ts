@@ -1,48 +1,10 @@
 import { deepStrictEqual, match, notStrictEqual, ok, strictEqual } from "node:assert";
-import { globSync } from "node:fs";
-import { join } from "pathe";
+import { basename, dirname, join } from "pathe";
 import { KEPT_COUNT } from "../src/jobs/worktrees/prune.ts";
 import { exists, readText, remove } from "../src/lib/files.ts";
+import { writeConnectedHome } from "../tools/connected.ts";
 import { until } from "../tools/machine.ts";
-import { connectedMachine } from "./support/connected_machine.ts";
-
-async function repository() {
-  const connected = connectedMachine();
-  const { papaya, machine } = connected;
-  await machine.repository({ "a.txt": "a\n", "api/b.txt": "b\n", ".gitignore": "built\n" });
-  const top = join(machine.userHome, ".papaya-worktrees");
-  const listen = async (script, flags = ["--worktrees"], options = {}) => {
-    machine.script("job", `pwd >> ~/visited\n${script}`);
-    const finished = await machine.run(["listen", "--once", "--run", "job", ...flags], options);
-    return { ...finished, shown: finished.stdout + finished.stderr };
-  };
-  const visited = () => readText(join(machine.userHome, "visited"))?.trim().split("\n") ?? [];
-  return {
-    ...connected,
-    listen,
-    visited,
-    folders: () => globSync("*/*", { cwd: top }).map((path) => join(top, path)).sort(),
-    branches: async () => (await machine.git(["branch", "--list", "papaya/*"])).match(/papaya\S+/g),
-    /** Runs one job, and returns where it ran. */
-    async job(script, subject?, flags?) {
-      papaya.events.assign({ subject });
-      const { code, shown } = await listen(script, flags);
-      strictEqual(code, 0, shown);
-      match(shown, /succeeded/);
-      return visited().at(-1);
-    },
-    /** Makes every worktree look unused for years. */
-    age() {
-      for (const path of globSync("*/.records/*.json", { cwd: top }).map((p) => join(top, p))) {
-        const { base } = JSON.parse(readText(path));
-        machine.write(path, JSON.stringify({ base, usedAt: 1 }));
-      }
-    },
-  };
-}
-
-const commit = (name) => `echo 1 > ${name} && git add ${name} && git commit -qm ${name}`;
-const SUBJECT = "work_item:11111111-2222-4333-8444-555555555555";
+import { commit, repository, SUBJECT } from "./support/worktrees.ts";
 
 Deno.test("two jobs commit at once without touching each other or the checkout", async () => {
   await using rig = await repository();
@@ -126,28 +88,29 @@ Deno.test("a failed setup keeps the event, which later gets a fresh worktree", a
   ok(!exists(join(rig.visited()[0], "half")));
 });
 
-Deno.test("pruning removes old worktrees, but never uncommitted or unpushed work", async () => {
+Deno.test("pruning removes old worktrees, but no work that is not collected", async () => {
   await using rig = await repository();
   const { machine } = rig;
-  await machine.git(["init", "-q", "--bare", "../origin.git"]);
-  await machine.git(["remote", "add", "origin", join(machine.userHome, "origin.git")]);
   await machine.git(["config", "status.showUntrackedFiles", "no"]);
   const spared = [
     await rig.job("echo edit >> a.txt"),
     await rig.job("echo 1 > untracked"),
-    await rig.job(commit("unpushed")),
-    await rig.job(`git switch -q --detach; ${commit("detached")}`),
-    await rig.job(`${commit("left")}; git switch -q --detach HEAD~`),
-    await rig.job("git worktree lock ."),
+    await rig.job("echo edit >> a.txt; git stash -q"),
+    await rig.job(`git init -q inner; (cd inner; ${commit("x")}); git add inner; git commit -m In`),
+    await rig.job("touch .git/locked"),
   ];
   await rig.job("echo 1 > built");
-  await rig.job(`${commit("pushed")} && git push -q origin HEAD`, SUBJECT);
+  await rig.job(commit("merged"));
+  await machine.git(["merge", await machine.git(["log", "--all", "--format=%H", "--", "merged"])]);
+  await rig.job(commit("collected"), SUBJECT);
 
   rig.age();
   const latest = await rig.job("");
   deepStrictEqual(rig.folders(), [...spared, latest].sort());
-  strictEqual((await rig.branches()).length, spared.length + 2);
-  await rig.job("test -f pushed", SUBJECT);
+  deepStrictEqual(await rig.collected(), [["collected"], ["inner"]]);
+  // With one slot and no flag, a subject that has commits still gets a worktree.
+  await rig.job(`test -f collected && ${commit("more")}`, SUBJECT, []);
+  deepStrictEqual(await rig.collected(), [["collected", "more"], ["inner"]]);
 });
 
 Deno.test("pruning leaves alone a worktree whose job is still running", async () => {
@@ -164,27 +127,132 @@ Deno.test("pruning leaves alone a worktree whose job is still running", async ()
   ok(exists(/event-1\] Working in (.*), on/.exec(listener.stdout)[1]));
 });
 
-Deno.test("worktrees and branches stay bounded however many subjects come", async () => {
+Deno.test("worktrees and their refs stay bounded however many subjects come", async () => {
   await using rig = await repository();
-  rig.papaya.events.assignMany(KEPT_COUNT * 5);
-  const { stdout } = await rig.listen('echo "$(ls .. | wc -l) exist"', ["--max-concurrent", "4"]);
-  strictEqual(new Set(rig.visited()).size, KEPT_COUNT * 5);
-  ok(Math.max(...stdout.match(/\d+(?= exist)/g)) <= KEPT_COUNT * 3.5);
+  rig.papaya.events.assignMany(KEPT_COUNT * 2);
+  await rig.listen("", ["--max-concurrent", "4"]);
+  strictEqual(new Set(rig.visited()).size, KEPT_COUNT * 2);
   strictEqual(rig.folders().length, KEPT_COUNT);
-  strictEqual((await rig.branches()).length, KEPT_COUNT);
-  strictEqual(
-    Array.from(Deno.readDirSync(join(rig.machine.work, ".git/worktrees"))).length,
-    KEPT_COUNT,
-  );
+  const refs = await rig.machine.git(["for-each-ref", "--format=%(refname)"]);
+  strictEqual(refs.match(/\/base$/gm).length, KEPT_COUNT);
+  deepStrictEqual(await rig.branches(), []);
 });
 
 Deno.test("a damaged worktree is left as it is, and holds no other subject up", async () => {
   await using rig = await repository();
-  const damaged = await rig.job("echo 1 > draft; rm .git", SUBJECT);
+  const damaged = await rig.job("echo 1 > draft; rm -r .git", SUBJECT);
   rig.age();
   rig.papaya.events.comment({ subject: SUBJECT });
   rig.papaya.events.assign();
   match((await rig.listen("")).shown, /no longer a worktree/);
   notStrictEqual(rig.visited().at(-1), damaged);
   ok(exists(join(damaged, "draft")));
+});
+
+Deno.test("a subject keeps its worktree when its follow-up finds the checkout free", async () => {
+  await using rig = await repository();
+  const first = await rig.job("echo 1 > draft", SUBJECT);
+  strictEqual(await rig.job("test -f draft", SUBJECT, []), first);
+});
+
+Deno.test("two listeners never work in one folder at once", async () => {
+  await using rig = await repository();
+  const { papaya, machine } = rig;
+  const other = papaya.connect({ agent: papaya.directory.addAgent("Other") });
+  writeConnectedHome(machine.home, papaya, other);
+  const agent = papaya.directory.agents.at(-1);
+  machine.script("slow", "pwd >> ~/visited; until [ -e ~/go ]; do sleep 0.02; done");
+  papaya.events.assign();
+  machine.start(["listen", "--agent", "scout", "--run", "slow"]);
+  await until(() => rig.visited().length === 1);
+
+  papaya.events.assign({ agent });
+  await rig.listen("", []);
+  deepStrictEqual(rig.visited(), [machine.work, ...rig.folders()]);
+
+  papaya.events.assign({ agent });
+  const waiting = machine.start(["listen", "--once", "--run", "job", "--no-worktrees"]);
+  await waiting.shows(/Waiting for another job to leave/);
+  strictEqual(rig.visited().length, 2);
+  machine.write(join(machine.userHome, "go"), "");
+  await waiting.finished;
+  deepStrictEqual(rig.visited().slice(2), [machine.work]);
+});
+
+const unservable = [
+  [
+    "a folder for them that cannot be made",
+    /cannot be kept in.*\n.*PAPAYA_WORKTREES_DIR/,
+    (machine) => {
+      machine.env.PAPAYA_WORKTREES_DIR = join(machine.write(join(machine.root, "file"), ""), "in");
+    },
+  ],
+  [
+    "a sparse partial clone",
+    /sparse checkout.*\n.*sparse-checkout disable.*--no-worktrees/,
+    async (machine) => {
+      await machine.git(["config", "remote.origin.promisor", "true"]);
+      await machine.git(["sparse-checkout", "set", "api"]);
+    },
+  ],
+  ["an old git", /git 2\.25 is too old.*\n.*--no-worktrees/, (machine) => {
+    machine.script(
+      "git",
+      'case "$*" in *version) echo git version 2.25.1;; *) exec /usr/bin/git "$@";; esac',
+    );
+  }],
+];
+
+for (const [layout, refusal, arrange] of unservable) {
+  Deno.test(`${layout} is refused at start, with the way out`, async () => {
+    await using rig = await repository();
+    await arrange(rig.machine);
+    rig.papaya.events.assign();
+    const { code, stderr } = await rig.listen("");
+    match(stderr, refusal);
+    strictEqual(code, 2);
+    deepStrictEqual(rig.papaya.leases.history, []);
+  });
+}
+
+Deno.test("a linked worktree is migrated at start, with its index, branch and submodule", async () => {
+  await using rig = await repository();
+  const { machine } = rig;
+  const folder = await rig.job("", SUBJECT);
+  const branch = `papaya/${basename(folder)}`;
+  remove(dirname(folder));
+  await rig.sh(`git config --global protocol.file.allow always
+    git init -q ~/lib; (cd ~/lib; ${
+    commit("l")
+  }); git submodule -q add ~/lib lib; git commit -qm Lib
+    git worktree add -q -b ${branch} '${folder}'`);
+  const record = join(dirname(folder), ".records", basename(folder));
+  machine.write(`${record}.lock`, "");
+  machine.write(
+    `${record}.json`,
+    JSON.stringify({ base: await rig.sh("git rev-parse HEAD"), usedAt: Date.now() }),
+  );
+  const look = "git status -sb; git log --format=%s; git -C lib log --format=%s";
+  const before = await rig.sh(
+    `git submodule -q update --init; (cd lib; ${commit("inner")}); ${
+      commit("x")
+    }; git switch -qc other
+     echo 1 > staged; git add staged; echo 2 >> a.txt; echo 3 > untracked; ${look}`,
+    folder,
+  );
+
+  await rig.listen("");
+  strictEqual((await rig.sh("git worktree list")).split("\n").length, 1);
+  strictEqual(await rig.sh(look, folder), before);
+  await rig.job("git commit -qm Staged", SUBJECT);
+  deepStrictEqual(await rig.branches(), [branch]);
+  deepStrictEqual(await rig.collected(), [["staged", "x"]]);
+});
+
+Deno.test("a branch whose linked worktree was pruned is gone on from", async () => {
+  await using rig = await repository();
+  const folder = await rig.job(commit("x"), SUBJECT);
+  remove(dirname(folder));
+  await rig.job(commit("y"), SUBJECT);
+  deepStrictEqual(await rig.collected(), [["x", "y"]]);
 });

@@ -8,7 +8,6 @@
 import { join } from "pathe";
 import type { HostRun } from "../hosts/runner/runner.ts";
 import { isUserError, messageOf } from "../lib/errors.ts";
-import { isInside } from "../lib/paths.ts";
 import { oneLine, randomHex } from "../lib/text.ts";
 import { textAt } from "../papaya/events.ts";
 import { startBundled } from "./bundled.ts";
@@ -23,9 +22,10 @@ import { JobProcesses } from "./processes.ts";
 import { jobPrompt } from "./prompt.ts";
 import { openSandbox } from "./sandbox/sandbox.ts";
 import type { JobSetting } from "./setting.ts";
+import { subjectFacts } from "./subject_facts.ts";
 import type { Task } from "./task.ts";
 import { checkWorkingDirectory, directoryWithin } from "./working_directory.ts";
-import { type JobDirectory, jobDirectory } from "./worktrees/job_directory.ts";
+import type { JobDirectory } from "./worktrees/job_directory.ts";
 
 export function runJob(job: JobSpec, setting: JobSetting): JobHandle {
   return new Run(job, setting);
@@ -94,7 +94,7 @@ class Run implements JobHandle {
       echo: (lines) => setting.echo(jobId, lines),
       intercept: "command" in program ? continuity.intercept : undefined,
     });
-    using place = await this.#enter(wanted, log);
+    using place = await this.#enter(wanted, Boolean(hint), log);
     const { directory } = place;
     if ("event" in input) files.create(input.event.envelope, await setting.contextBlock());
     else if ("runner" in program) files.create(input.dispatched, await setting.contextBlock());
@@ -123,14 +123,15 @@ class Run implements JobHandle {
   }
 
   /** Where to run: `wanted`, or its twin in the subject's worktree. */
-  async #enter(wanted: string, log: JobLog): Promise<JobDirectory> {
-    const { directory, worktrees } = this.#setting;
-    // Another allowed folder is no part of the repository that the worktrees are made from.
-    if (!worktrees || !isInside(wanted, directory)) return jobDirectory(wanted);
-    return await worktrees.enter({
-      ...this.#processes.supervision,
-      subject: this.#job.subject,
+  #enter(wanted: string, isAskedFor: boolean, log: JobLog): Promise<JobDirectory> {
+    const { connection, worktrees } = this.#setting;
+    const { supervision } = this.#processes;
+    const { input, subject } = this.#job;
+    return worktrees.enter({
+      ...supervision,
+      subject,
       directory: wanted,
+      facts: isAskedFor ? undefined : () => subjectFacts(input, connection, supervision.signal),
       onOutput: (text, stream) => {
         this.#processes.outputs++;
         log.push(text, stream);
@@ -176,12 +177,15 @@ function directoryOf({ input }: JobSpec, setting: JobSetting): { hint?: string; 
     ? textAt(input.event.envelope, "working_directory_hint") ??
       textAt(input.event.payload, "working_directory_hint")
     : input.dispatched.working_directory_hint;
-  const allowed = "event" in input ? [directory] : dispatchedDirectories;
+  const allowed = "event" in input ? setting.worktrees.directories : dispatchedDirectories;
   return { hint, wanted: hint ? directoryWithin(hint, directory, allowed) : directory };
 }
 
 /** A bad directory stops one subject. A missing program or a full disk would stop every job. */
 function failureToStart(error: unknown): JobResult {
+  if (isUserError(error, "repository_unsettled")) {
+    return { cause: { kind: "question" }, exitCode: -1, summary: error.message };
+  }
   const own = isUserError(error, "worktree_unusable") ||
     isUserError(error, "working_directory_refused");
   return {

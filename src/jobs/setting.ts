@@ -23,8 +23,7 @@ export interface JobSetting {
   readonly guardian: Guardian;
   /** The agent's context as it is now. */
   contextBlock(): Promise<string>;
-  /** Absent when the user wants none. */
-  readonly worktrees: WorktreePolicy | undefined;
+  readonly worktrees: WorktreePolicy;
   /** Gets a job's lines as they are logged. */
   echo(jobId: string, lines: string[]): void;
 }

@@ -27,6 +27,7 @@ const MODES = ["once", "dryRun", "replay", "explainMatch"] as const;
 
 export function checkFlags(flags: ListenFlags): void {
   MODES.forEach((mode, at) => refuseTogether(flags, mode, MODES.slice(at + 1)));
+  refuseTogether(flags, "repo", ["workingDirectory"]);
   refuseTogether(flags, "noWorktrees", ["worktrees", "worktreeSetup"]);
 }
 
@@ -64,7 +65,14 @@ export async function filterOf(flags: ListenFlags): Promise<Policy["filter"]> {
   return (await import("./filter/filter.entry.ts")).eventFilter(flags);
 }
 
+/** Each `--repo`, as a real path. */
+export function repositoriesOf({ repo }: ListenFlags, world: World): string[] {
+  return repo.map((path) => checkWorkingDirectory(expandPath(path, world), world.env));
+}
+
 export function directoryOf(flags: ListenFlags, world: World, { agent }: Connection): string {
+  const [repository] = repositoriesOf(flags, world);
+  if (repository) return repository;
   if (flags.workingDirectory !== undefined) {
     return checkWorkingDirectory(flags.workingDirectory, world.env);
   }

@@ -26,7 +26,7 @@ export async function lockConnection(
   const path = ledgerPath(connection.home, connection.id);
   held.use(await soleListener(path, connection));
   const setting = await jobSettingOf(setup);
-  held.use(setting.worktrees);
+  held.use(setting.worktrees).start({ spare: !setup.flags.once });
   const onSetAside = (path: string): void => emit({ type: "ledger_set_aside", path });
   const ledger = held.use(openLedger(path, onSetAside));
   ledger.history.endAbandoned();

@@ -145,7 +145,7 @@ function agentListener(
       agent: connection.agent.ref,
       program: "command" in program ? program.command[0]! : program.runner.name,
       directory,
-      worktrees: worktrees?.folder,
+      worktrees: worktrees.folder,
     });
     if ("runner" in program) emit({ type: "confined", confinement: program.confinement });
     if (limits.pollMs >= ON_CALL_MS && !flags.once) {

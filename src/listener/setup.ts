@@ -12,7 +12,6 @@ import { runJob } from "../jobs/run.ts";
 import { type JobProgram, type JobSetting, programName } from "../jobs/setting.ts";
 import { commandWords } from "../jobs/command/template.ts";
 import { WorktreePolicy } from "../jobs/worktrees/policy.ts";
-import { canHaveWorktrees, Worktrees } from "../jobs/worktrees/worktrees.ts";
 import { variable } from "../lib/env.ts";
 import { messageOf, UserError } from "../lib/errors.ts";
 import { remove } from "../lib/files.ts";
@@ -25,7 +24,7 @@ import type { ListenFlags } from "./flags.ts";
 import type { Ledger } from "./ledger/ledger.ts";
 import { LiveContext } from "./live_context.ts";
 import type { Dependencies, Limits, Policy } from "./dependencies.ts";
-import { directoryOf, limitsOf, programOf, provenProgram } from "./config.ts";
+import { directoryOf, limitsOf, programOf, provenProgram, repositoriesOf } from "./config.ts";
 
 export interface Setup {
   readonly flags: ListenFlags;
@@ -68,13 +67,15 @@ export async function jobSettingOf(setup: Setup): Promise<JobSetting> {
   const allowed = flags.workingDirectory
     ? undefined
     : connection.agent.entry.allowed_working_directories;
+  const program = await provenProgram(setup.program, env, directory);
+  const worktrees = await worktreesOf(setup, directory);
   return {
     connection,
     env,
     directory,
-    dispatchedDirectories: allowed?.map((root) => expandPath(root, world)) ?? [directory],
-    program: await provenProgram(setup.program, env, directory),
-    worktrees: await worktreesOf(setup, directory),
+    dispatchedDirectories: allowed?.map((root) => expandPath(root, world)) ?? worktrees.directories,
+    program,
+    worktrees,
     temporary: provenTemporaryFolder(world),
     guardian: new Guardian(),
     contextBlock: setup.context.block,
@@ -102,14 +103,22 @@ function provenTemporaryFolder({ cwd, env }: World): string {
   }
 }
 
-async function worktreesOf(setup: Setup, directory: string): Promise<WorktreePolicy | undefined> {
-  const { flags, limits, connection: { agent, home }, world: { env } } = setup;
-  if (flags.noWorktrees) return undefined;
+function worktreesOf(setup: Setup, directory: string): Promise<WorktreePolicy> {
+  const { flags, limits, program, world, connection: { agent, home } } = setup;
   const words = flags.worktreeSetup === undefined ? undefined : commandWords(flags.worktreeSetup);
-  const setting = { directory, home, env, agent: agent.ref, setup: words };
-  const forEveryJob = flags.worktrees || words ||
-    (limits.slots.work > 1 && await canHaveWorktrees(directory, env));
-  return new WorktreePolicy(setting, forEveryJob ? await Worktrees.open(setting) : undefined);
+  return WorktreePolicy.open({
+    directory,
+    repositories: repositoriesOf(flags, world),
+    wanted: flags.noWorktrees ? "never" : flags.worktrees || words ? "always" : "default",
+    setup: words,
+    bundled: "runner" in program,
+    sandboxed: "runner" in program && program.confinement.sandbox,
+    slots: limits.slots.work,
+    agent: agent.ref,
+    home,
+    env: world.env,
+    onTrouble: (path, error) => setup.emit({ type: "worktree_left", path, error }),
+  });
 }
 
 export function resumeLedger(ledger: Ledger, { connection, flags, emit }: Setup): void {

@@ -1,79 +1,121 @@
 /**
- * The git commands behind worktrees. They run outside the sandbox on folders that jobs have written
- * to, so each is told where the repository is, and runs no hook, monitor or submodule.
+ * The listener's own git commands. They run outside the sandbox, so each is told where its
+ * repository is, and runs no hook, monitor or maintenance, and nothing in a submodule.
  *
  * @module
  */
 
+import { isAbsolute } from "pathe";
 import type { Env } from "../../lib/env.ts";
 import { UserError } from "../../lib/errors.ts";
-import { type Checkout, checkoutAt } from "../../lib/git.ts";
+import type { Checkout } from "../../lib/git.ts";
+import { isWindows, pathFolders } from "../../lib/platform.ts";
 import { capture, type Captured } from "../../lib/process.ts";
 import { oneLine } from "../../lib/text.ts";
 
-const INERT = ["core.hooksPath=/dev/null", "core.fsmonitor=false", "submodule.recurse=false"];
+const INERT = [
+  "core.hooksPath=/dev/null",
+  "core.fsmonitor=false",
+  "submodule.recurse=false",
+  "diff.ignoreSubmodules=dirty",
+  "maintenance.auto=false",
+  "gc.auto=0",
+];
 /** Checking out or deleting a large tree takes minutes. */
-const PATIENCE_MS = 30 * 60_000;
+const TIMEOUT_MS = 30 * 60_000;
+/** Of git's own variables, these say where git and the person's settings are. */
+const INHERITED = /^GIT_(EXEC_PATH|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))$/;
+
+export interface GitOptions {
+  /** Leaves out the person's settings, since one may name a script that a job has changed. */
+  readonly isolated?: boolean;
+  /** Each as `name=value`. */
+  readonly settings?: readonly string[];
+  readonly signal?: AbortSignal;
+}
+
+/** Each ref's full name, and the id that it holds. */
+export type Refs = Record<string, string>;
 
 export class Git {
   readonly checkout: Checkout;
   readonly #env: Env;
-  readonly #signal: AbortSignal | undefined;
+  readonly #options: GitOptions;
 
-  constructor(checkout: Checkout, env: Env, signal?: AbortSignal) {
+  constructor(checkout: Checkout, env: Env, options: GitOptions = {}) {
     this.checkout = checkout;
-    this.#env = env;
-    this.#signal = signal;
+    this.#options = options;
+    const inherited = Object.entries(env)
+      .filter(([name]) => !name.startsWith("GIT_") || INHERITED.test(name));
+    this.#env = {
+      ...Object.fromEntries(inherited),
+      // A relative entry would find programs in the worktree.
+      PATH: pathFolders(env).filter(isAbsolute).join(isWindows ? ";" : ":"),
+      GIT_DIR: checkout.gitDir,
+      GIT_WORK_TREE: checkout.root,
+      GIT_NO_REPLACE_OBJECTS: "1",
+      GIT_OPTIONAL_LOCKS: "0",
+      GIT_TERMINAL_PROMPT: "0",
+      ...options.isolated && { GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1" },
+    };
   }
 
-  /** The worktree at `path`, if that is still one of this repository's. */
-  worktreeAt(path: string, signal?: AbortSignal): Git | undefined {
-    const checkout = checkoutAt(path);
-    const isOurs = checkout?.commonDir === this.checkout.commonDir;
-    return isOurs ? new Git(checkout, this.#env, signal) : undefined;
-  }
-
-  attempt(...args: string[]): Promise<Captured> {
-    const { root, gitDir, commonDir } = this.checkout;
-    this.#signal?.throwIfAborted();
-    return capture({
-      argv: ["git", ...INERT.flatMap((setting) => ["-c", setting]), ...args],
-      cwd: root,
-      env: {
-        ...this.#env,
-        GIT_DIR: gitDir,
-        GIT_COMMON_DIR: commonDir,
-        GIT_WORK_TREE: root,
-        GIT_INDEX_FILE: undefined,
-      },
-      signal: this.#signal,
-      timeoutMs: PATIENCE_MS,
+  async attempt(args: readonly string[], stdin?: string): Promise<Captured> {
+    const { settings = [], signal } = this.#options;
+    signal?.throwIfAborted();
+    const captured = await capture({
+      argv: ["git", ...[...INERT, ...settings].flatMap((setting) => ["-c", setting]), ...args],
+      cwd: this.checkout.root,
+      env: this.#env,
+      stdin,
+      signal,
+      timeoutMs: TIMEOUT_MS,
     });
+    signal?.throwIfAborted();
+    return captured;
   }
 
-  /** What the command printed. Throws if it failed. */
-  async run(...args: string[]): Promise<string> {
-    const { exitCode, stdout, stderr } = await this.attempt(...args);
-    if (exitCode === 0) return stdout.trim();
+  /** All that the command printed. Throws if it failed. */
+  async run(args: readonly string[], stdin?: string): Promise<string> {
+    const { exitCode, stdout, stderr } = await this.attempt(args, stdin);
+    if (exitCode === 0) return stdout;
     throw new UserError(`git ${args[0]} failed in ${this.checkout.root}: ${oneLine(stderr, 300)}`, {
       hint: "Put that right, or listen with --no-worktrees.",
     });
   }
 
+  /** The entries that the command printed: lines, unless it is given `-z`. */
+  async list(args: readonly string[], stdin?: string): Promise<string[]> {
+    return (await this.run(args, stdin)).split(args.includes("-z") ? "\0" : "\n").filter(Boolean);
+  }
+
+  async succeeds(args: readonly string[]): Promise<boolean> {
+    return (await this.attempt(args)).exitCode === 0;
+  }
+
   /** The id of the object that `revision` names, if it names one. */
   async resolve(revision: string): Promise<string | undefined> {
-    return (await this.attempt("rev-parse", "--quiet", "--verify", revision)).stdout.trim() ||
-      undefined;
+    const { stdout } = await this.attempt(["rev-parse", "--quiet", "--verify", revision]);
+    return stdout.trim() || undefined;
   }
 
-  /** Whether nothing is changed, staged or new. Ignored files do not count. */
-  async isClean(): Promise<boolean> {
-    const flags = ["--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty"];
-    return await this.run("status", ...flags) === "";
+  async refs(...prefixes: string[]): Promise<Refs> {
+    const lines = await this.list([
+      "for-each-ref",
+      "--format=%(refname) %(objectname)",
+      ...prefixes,
+    ]);
+    return Object.fromEntries(lines.map((line) => line.split(" ")));
   }
 
-  /** Whether every commit of `tips` is also in one of `others`. */
-  async contains(others: readonly string[], tips: readonly string[]): Promise<boolean> {
-    return await this.run("rev-list", "--max-count=1", ...tips, "--not", ...others, "--") === "";
+  /** Those of `ids` that the repository does not hold. */
+  async missing(ids: readonly string[]): Promise<string[]> {
+    if (ids.length === 0) return [];
+    const lines = await this.list(["cat-file", "--batch-check"], `${ids.join("\n")}\n`);
+    return lines.flatMap((line) => /^(\w+) missing$/.exec(line)?.[1] ?? []);
+  }
+
+  isAncestor(commit: string, descendant: string): Promise<boolean> {
+    return this.succeeds(["merge-base", "--is-ancestor", commit, descendant]);
   }
 }

@@ -4,11 +4,10 @@
  * @module
  */
 
-import { join } from "pathe";
 import type { DirectoryAccess } from "../../hosts/runner/runner.ts";
 import type { Env } from "../../lib/env.ts";
-import { exists } from "../../lib/files.ts";
-import { type Checkout, findCheckout } from "../../lib/git.ts";
+import type { ProcessOptions } from "../../lib/process.ts";
+import type { SubjectFacts } from "./choice.ts";
 
 /** A subject's work, as it stands in the person's repository. */
 export interface Change {
@@ -24,6 +23,17 @@ export interface Change {
   readonly deletions: number;
 }
 
+/** One job's request for a directory. The process options are for the setup command. */
+export interface WorktreeVisit
+  extends Pick<ProcessOptions, "signal" | "graceMs" | "guardian" | "onStart" | "onOutput"> {
+  readonly subject: string;
+  /** Where the job would have run: the listener's directory, or another that is allowed. */
+  readonly directory: string;
+  /** For choosing among several repositories. Absent if the job has asked for `directory`. */
+  facts?(): Promise<SubjectFacts>;
+  note(text: string): void;
+}
+
 /** It is the job's alone until disposed of. */
 export interface JobDirectory extends Disposable {
   readonly directory: string;
@@ -34,35 +44,4 @@ export interface JobDirectory extends Disposable {
   readonly briefing: string;
   /** Called after every run, however it ended. `undefined` if the subject has no commits. */
   collect(): Promise<Change | undefined>;
-}
-
-export function jobDirectory(directory: string, release: () => void = () => {}): JobDirectory {
-  const checkout = findCheckout(directory);
-  const repository = checkout ? [checkout.commonDir, checkout.gitDir] : [];
-  return {
-    directory,
-    access: {
-      writable: [directory, ...repository],
-      readable: [],
-      readOnly: checkout ? guardedFiles(checkout).filter(exists) : [],
-    },
-    env: {},
-    briefing: "",
-    collect: () => Promise.resolve(undefined),
-    [Symbol.dispose]: release,
-  };
-}
-
-/** What makes git run a program later, outside the sandbox, and the state of the user's checkout. */
-function guardedFiles({ root, gitDir, commonDir }: Checkout): string[] {
-  const inside = (folder: string, ...names: string[]): string[] =>
-    names.map((name) => join(folder, name));
-  const settings = inside(commonDir, "hooks", "config", "config.worktree", "modules");
-  if (gitDir === commonDir) return settings;
-  return [
-    ...settings,
-    ...inside(commonDir, "HEAD", "index"),
-    ...inside(gitDir, "commondir", "gitdir", "config.worktree"),
-    join(root, ".git"),
-  ];
 }

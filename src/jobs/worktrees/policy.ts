@@ -1,51 +1,180 @@
 /**
- * Which jobs get a worktree.
+ * Where each job works.
  *
- * With one slot, jobs work in the checkout itself. But instructions and dispatched jobs run beside
- * that slot, so a job that finds the checkout taken gets a worktree too.
+ * In a repository, a bundled runner's job always gets its subject's worktree. A command of the
+ * person's own works in the checkout, unless it has several slots, finds the checkout taken, or its
+ * subject has a worktree already.
  *
  * @module
  */
 
-import { type JobDirectory, jobDirectory } from "./job_directory.ts";
-import {
-  canHaveWorktrees,
-  Worktrees,
-  type WorktreeSetting,
-  type WorktreeVisit,
-} from "./worktrees.ts";
+import { basename, dirname } from "pathe";
+import { quote } from "shlex";
+import type { Env } from "../../lib/env.ts";
+import type { Checkout } from "../../lib/git.ts";
+import { Repository } from "./repository.ts";
+import { usageError } from "../../lib/errors.ts";
+import { isInside } from "../../lib/paths.ts";
+import { type Candidate, labelOf } from "./choice.ts";
+import { Choices } from "./choices.ts";
+import { DISK_LIMITS, type DiskLimits } from "./copies.ts";
+import { FolderLocks } from "./folder_locks.ts";
+import { checkoutsBelow, inPlace } from "./in_place.ts";
+import type { JobDirectory, WorktreeVisit } from "./job_directory.ts";
+import { worktreesTop } from "./location.ts";
+import { committedCheckout, Worktrees, type WorktreeSetting } from "./worktrees.ts";
+
+export interface PolicySetting extends Omit<WorktreeSetting, "limits"> {
+  /** What the flags ask for. */
+  readonly wanted: "always" | "never" | "default";
+  /** From `--repo`, as real paths. */
+  readonly repositories: readonly string[];
+  /** Whether the job is Claude Code or Codex, run by us. */
+  readonly bundled: boolean;
+  readonly slots: number;
+  /** @default DISK_LIMITS */
+  readonly limits?: DiskLimits;
+}
+
+/** A folder that jobs are for. */
+interface Project extends Candidate {
+  /** Absent if it has no commit to start from, or if none are wanted. */
+  readonly worktrees: Worktrees | undefined;
+}
 
 export class WorktreePolicy implements AsyncDisposable {
-  /** Where the worktrees are, if every job gets one. */
-  readonly folder: string | undefined;
-  readonly #setting: WorktreeSetting;
-  #worktrees: Promise<Worktrees | undefined> | undefined;
-  #jobsInCheckout = 0;
+  readonly #setting: PolicySetting;
+  readonly #projects: Project[] = [];
+  /** Folders that jobs have asked for. */
+  readonly #others = new Map<string, Project>();
+  readonly #locks: FolderLocks;
+  readonly #choices: Choices | undefined;
+  readonly #isForEveryJob: boolean;
 
-  /** With `forEveryJob`, no job works in the checkout. */
-  constructor(setting: WorktreeSetting, forEveryJob?: Worktrees) {
+  private constructor(setting: PolicySetting) {
+    const { env, directory, agent, wanted, bundled, slots, repositories } = setting;
+    const top = worktreesTop(env, directory);
     this.#setting = setting;
-    this.#worktrees = forEveryJob && Promise.resolve(forEveryJob);
-    this.folder = forEveryJob?.folder;
+    this.#locks = new FolderLocks(top);
+    this.#choices = repositories.length > 0 ? new Choices(top, agent) : undefined;
+    this.#isForEveryJob = wanted === "always" || bundled || slots > 1;
+  }
+
+  /** Throws a `UserError` for whatever would fail every job. */
+  static async open(setting: PolicySetting): Promise<WorktreePolicy> {
+    const policy = new WorktreePolicy(setting);
+    const projects = policy.#projects;
+    const { repositories, directory } = setting;
+    for (const folder of repositories.length > 0 ? new Set(repositories) : [directory]) {
+      projects.push(await projectAt(folder, setting));
+    }
+    const twin = projects.find((project) => !labelOf(project, projects));
+    if (twin && projects.length > 1) {
+      throw usageError(
+        `No name tells ${twin.directory} from another --repo.`,
+        "List only one of them, or rename its folder.",
+      );
+    }
+    return policy;
+  }
+
+  /** The listener's directory, or each `--repo`. */
+  get directories(): string[] {
+    return this.#projects.map(({ directory }) => directory);
+  }
+
+  /** Where the worktrees are, if every job gets one. */
+  get folder(): string | undefined {
+    const [first, second] = this.#isForEveryJob ? this.#all : [];
+    return second ? dirname(second.folder) : first?.folder;
+  }
+
+  /** Starts what runs in the background: collecting after a crash, pruning, and the spares. */
+  start({ spare }: { spare: boolean }): void {
+    for (const worktrees of this.#all) worktrees.start({ spare: spare && this.#isForEveryJob });
   }
 
   /** The job's directory, until disposed of. */
-  async enter(visit: WorktreeVisit): Promise<JobDirectory> {
-    if (this.folder || this.#jobsInCheckout > 0) {
-      const worktrees = await (this.#worktrees ??= this.#open());
-      const held = await worktrees?.enter(visit);
-      if (held) return jobDirectory(held.directory, held[Symbol.dispose]);
+  async enter(request: WorktreeVisit): Promise<JobDirectory> {
+    const { project, visit } = await this.#route(request);
+    const worktrees = project?.worktrees;
+    if (!worktrees) {
+      // The slots of a person's own command share its folder, as they asked.
+      const lock = await this.#locks.hold(visit, !this.#setting.bundled);
+      return inPlace(visit.directory, this.#setting, lock);
     }
-    this.#jobsInCheckout++;
-    return jobDirectory(visit.directory, () => void this.#jobsInCheckout--);
+    const needsOne = this.#isForEveryJob || await worktrees.has(visit.subject);
+    const lock = needsOne ? undefined : await this.#locks.tryHold(visit.directory, false);
+    return lock ? inPlace(visit.directory, this.#setting, lock) : worktrees.enter(visit);
+  }
+
+  /** The worktrees among which `subject` has its own, or a branch. */
+  async worktreesOf(subject: string): Promise<Worktrees | undefined> {
+    for (const worktrees of this.#all) if (await worktrees.has(subject)) return worktrees;
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    await (await this.#worktrees?.catch(() => undefined))?.[Symbol.asyncDispose]();
+    await Promise.all(this.#all.map((worktrees) => worktrees[Symbol.asyncDispose]()));
   }
 
-  async #open(): Promise<Worktrees | undefined> {
-    const { directory, env } = this.#setting;
-    return await canHaveWorktrees(directory, env) ? Worktrees.open(this.#setting) : undefined;
+  get #all(): Worktrees[] {
+    return [...this.#projects, ...this.#others.values()].flatMap(({ worktrees }) =>
+      worktrees ?? []
+    );
   }
+
+  async #route(visit: WorktreeVisit): Promise<{ project?: Project; visit: WorktreeVisit }> {
+    const { directory, subject } = visit;
+    if (this.#choices && visit.facts) {
+      const earlier = await this.worktreesOf(subject);
+      const known = earlier && this.#projects.find(({ worktrees }) => worktrees === earlier);
+      const project = await this.#choices.settle(this.#projects, subject, visit.facts, known);
+      return { project, visit: { ...visit, directory: project.directory } };
+    }
+    const listed = this.#projects.findLast((project) => isInside(directory, project.directory));
+    if (listed || !this.#setting.bundled) return { project: listed, visit };
+    // A dispatched job may name another allowed folder, which a bundled runner must not edit either.
+    if (!this.#others.has(directory)) {
+      const wanted = this.#setting.wanted === "never" ? "never" : "default";
+      const setting = { ...this.#setting, wanted, repositories: [], setup: undefined } as const;
+      this.#others.set(directory, await projectAt(directory, setting));
+    }
+    return { project: this.#others.get(directory), visit };
+  }
+}
+
+async function projectAt(directory: string, setting: PolicySetting): Promise<Project> {
+  const { wanted, env, bundled, repositories, limits = DISK_LIMITS } = setting;
+  const checkout = await committedCheckout(directory, env);
+  if (!checkout && (wanted === "always" || repositories.length > 0)) {
+    throw usageError(
+      `${
+        repositories.length > 0 ? "--repo needs" : "Worktrees need"
+      } git and a repository in which ${directory} is committed.`,
+      repositories.length > 0
+        ? "Commit it first, or leave it out."
+        : "Commit it first, or pass --no-worktrees.",
+    );
+  }
+  if (!checkout && bundled) refuseRepositoriesIn(directory);
+  const worktrees = checkout && wanted !== "never"
+    ? await Worktrees.open({ ...setting, directory, limits }, checkout)
+    : undefined;
+  const remotes = checkout && repositories.length > 0 ? await remotesOf(checkout, env) : [];
+  return { directory, worktrees, remotes };
+}
+
+function refuseRepositoriesIn(directory: string): void {
+  const [first] = checkoutsBelow(directory);
+  if (!first) return;
+  throw usageError(
+    `${directory} is a folder of repositories, such as ${basename(first.root)}.`,
+    `Name each one that jobs are for, as in --repo ${quote(first.root)}`,
+    "working_directory_refused",
+  );
+}
+
+async function remotesOf(checkout: Checkout, env: Env): Promise<string[]> {
+  const { settings } = await Repository.open(checkout, env);
+  return settings.filter(({ key }) => /^remote\..+\.url$/.test(key)).map(({ value }) => value);
 }

@@ -1,13 +1,15 @@
 /**
- * Removing worktrees that are no longer used. One with uncommitted or unpushed work always stays.
+ * Keeping the disk bounded. A worktree with uncommitted work always stays.
  *
  * @module
  */
 
-import { isUserError } from "../../lib/errors.ts";
-import { exists } from "../../lib/files.ts";
-import type { Git } from "./git.ts";
+import { dirname } from "pathe";
+import { filesIn } from "../../lib/files.ts";
+import { lstat } from "../../lib/tree.ts";
+import { dropCopies, totalBytes } from "./copies.ts";
 import { WorktreePlace, type WorktreeRecord } from "./record.ts";
+import type { Worktree } from "./worktree.ts";
 
 const HOUR_MS = 3_600_000;
 export const KEPT_COUNT = 20;
@@ -15,87 +17,67 @@ export const KEPT_MS = 7 * 24 * HOUR_MS;
 /** Looking costs several git commands, so work that was spared is not looked at after every job. */
 export const SPARED_MS = 6 * HOUR_MS;
 
+type Use = Pick<WorktreeRecord, "usedAt" | "sparedAt" | "unfinished">;
+
 /** Those that are old, or not among the most recently used. */
-export function dueForPruning<T extends { record: WorktreeRecord }>(
+export function dueForPruning<T extends { record: Use }>(
   worktrees: readonly T[],
   now: number,
 ): T[] {
-  return worktrees.toSorted((a, b) => b.record.usedAt - a.record.usedAt)
+  return worktrees
+    .toSorted(({ record: a }, { record: b }) =>
+      Number(a.unfinished ?? false) - Number(b.unfinished ?? false) || b.usedAt - a.usedAt
+    )
     .filter(({ record }, rank) => rank >= KEPT_COUNT || now - record.usedAt > KEPT_MS)
     .filter(({ record }) => now - (record.sparedAt ?? -Infinity) > SPARED_MS);
 }
 
-/**
- * Removes a held worktree unless it has work in it, and says whether it did. A branch with commits
- * of its own stays, so that a follow-up goes on from them.
- */
-async function removeIfSafe(place: WorktreePlace, source: Git, head: string): Promise<boolean> {
-  const { base, unfinished } = place.read();
-  const landed = [head, ...base ? [base] : []];
-  const tip = await source.resolve(`refs/heads/${place.branch}`);
-  if (!unfinished && exists(place.path)) {
-    const git = source.worktreeAt(place.path);
-    const isSaved = await git?.isClean() &&
-      await git?.contains([...landed, "--remotes"], ["HEAD", ...tip ? [tip] : []]);
-    if (!isSaved) return false;
-    // Without --force, git also spares one that is locked or has submodules checked out.
-    const { exitCode } = await place.alone(() => source.attempt("worktree", "remove", place.path));
-    if (exitCode !== 0) return false;
-  } else {
-    await place.alone(() => source.attempt("worktree", "remove", "--force", place.path));
+/** Removes a held worktree unless it has work that cannot be collected, and says whether it did. */
+export async function removeIfSafe(worktree: Worktree): Promise<boolean> {
+  if (worktree.place.isReady) {
+    if (!await worktree.isClean() || await worktree.hasHiddenWork()) return false;
+    await worktree.collect();
   }
-  if (tip && (landed.includes(tip) || await source.contains(landed, [tip]))) {
-    await place.alone(() => source.attempt("branch", "--delete", "--force", place.branch));
-  }
-  place.forget();
+  await worktree.remove();
   return true;
 }
 
-/** Prunes one checkout's worktrees in the background, one pass at a time. */
-export class Pruner {
-  readonly #folder: string;
-  readonly #source: Git;
-  #passes: Promise<void> = Promise.resolve();
-  #isQueued = false;
-  /** How many jobs have ended since the latest pass began. */
-  #behind = 0;
+export interface Usage {
+  /** How many subjects have one. */
+  readonly worktrees: number;
+  /** The size of all copies of dependencies, the spares' included. */
+  readonly dependencyBytes: number;
+}
 
-  constructor(folder: string, source: Git) {
-    this.#folder = folder;
-    this.#source = source;
-  }
+function foldersIn(top: string): string[] {
+  return filesIn(top).filter((folder) => lstat(folder)?.isDirectory);
+}
 
-  request(): void {
-    this.#behind++;
-    if (this.#isQueued) return;
-    this.#isQueued = true;
-    // A pass that fails is simply tried again after the next job.
-    this.#passes = this.#passes.then(() => this.#pass()).catch(() => {});
-  }
+/** `top` holds a folder of worktrees for each checkout. */
+export function usageIn(top: string): Usage {
+  const folders = foldersIn(top);
+  const present = (places: WorktreePlace[]): WorktreePlace[] =>
+    places.filter(({ path }) => lstat(path));
+  const places = present(folders.flatMap(WorktreePlace.allIn));
+  const all = [...places, ...present(folders.map(WorktreePlace.spareIn))];
+  return {
+    worktrees: places.length,
+    dependencyBytes: totalBytes(all.flatMap((place) => place.read().copies)),
+  };
+}
 
-  finished(): Promise<void> {
-    return this.#passes;
-  }
-
-  /** Quick jobs make worktrees faster than they can be removed, so they must sometimes wait. */
-  room(): Promise<void> | undefined {
-    return this.#behind > KEPT_COUNT ? this.#passes : undefined;
-  }
-
-  async #pass(): Promise<void> {
-    this.#isQueued = false;
-    this.#behind = 0;
-    const all = WorktreePlace.allIn(this.#folder).map((place) => ({ place, record: place.read() }));
-    let head: string | undefined;
-    for (const { place, record } of dueForPruning(all, Date.now())) {
-      using held = await place.hold({ timeoutMs: 0 }).catch((error) => {
-        if (!isUserError(error, "locked")) throw error;
-      }) ?? undefined;
-      if (!held || place.read().usedAt > record.usedAt) continue;
-      head ??= await this.#source.run("rev-parse", "HEAD");
-      // What git cannot examine may hold work.
-      const removed = await removeIfSafe(place, this.#source, head).catch(() => false);
-      if (!removed) place.write({ ...place.read(), sparedAt: Date.now() });
-    }
+/** Drops the copies of the worktrees that have been idle longest. A follow-up gets new ones. */
+export async function dropIdleCopies(folder: string, keptBytes: number): Promise<void> {
+  const top = dirname(folder);
+  let excess = usageIn(top).dependencyBytes - keptBytes;
+  if (excess <= 0) return;
+  const oldestFirst = foldersIn(top).flatMap(WorktreePlace.allIn)
+    .map((place) => ({ place, ...place.read() })).filter(({ copies }) => copies.length > 0)
+    .sort((a, b) => a.usedAt - b.usedAt);
+  for (const { place, copies } of oldestFirst) {
+    using held = await place.holdIfIdle();
+    if (!held) continue;
+    await dropCopies(place, () => true);
+    if ((excess -= totalBytes(copies)) <= 0) return;
   }
 }

@@ -1,204 +1,295 @@
 /**
- * A git worktree and a branch for each subject, so that jobs touch neither each other nor the
- * user's checkout. They lie outside the client's home, which a job's sandbox hides.
+ * The worktrees of one checkout: one for each subject, so that jobs touch neither each other nor
+ * the person's files, and a spare.
  *
  * @module
  */
 
-import { basename, join, relative, resolve } from "pathe";
+import { join, relative } from "pathe";
+import type { DirectoryAccess } from "../../hosts/runner/runner.ts";
 import { type Env, variable } from "../../lib/env.ts";
-import { usageError, UserError } from "../../lib/errors.ts";
+import { messageOf, usageError } from "../../lib/errors.ts";
 import { exists, makePrivateDirectory, remove } from "../../lib/files.ts";
-import { findCheckout } from "../../lib/git.ts";
-import { isInside } from "../../lib/paths.ts";
-import { expandPath, findProgram, userHome } from "../../lib/platform.ts";
-import { type ProcessOptions, requireProgram, runProcess } from "../../lib/process.ts";
-import { oneLine, sha256Hex, slug } from "../../lib/text.ts";
+import { type Checkout, findCheckout } from "../../lib/git.ts";
+import { isInside, realPath } from "../../lib/paths.ts";
+import { findProgram } from "../../lib/platform.ts";
+import { requireProgram } from "../../lib/process.ts";
 import { directoryWithin } from "../working_directory.ts";
+import { changeOf } from "./collect.ts";
+import { checkLayout } from "./check.ts";
 import { Git } from "./git.ts";
+import { guardFolders } from "./guard.ts";
+import type { JobDirectory, WorktreeVisit } from "./job_directory.ts";
+import { FOLDER_VARIABLE, folderName, subjectName, worktreesTop } from "./location.ts";
+import { linkedState, migrateIfLinked } from "./migrate.ts";
+import { type Preparation, prepare, prepareSpare } from "./prepare.ts";
+import { dropIdleCopies, dueForPruning, KEPT_COUNT, removeIfSafe } from "./prune.ts";
 import { WorktreePlace } from "./record.ts";
-import { Pruner } from "./prune.ts";
+import { relocatedVariables } from "./relocate.ts";
+import { Repository } from "./repository.ts";
+import { Upkeep } from "./upkeep.ts";
+import { Worktree } from "./worktree.ts";
 
-export interface WorktreeSetting {
-  /** The listener's working directory, as a real path. */
-  readonly directory: string;
+export interface WorktreeSetting extends Preparation {
   /** The client's home. */
   readonly home: string;
-  /** The agent's ref. Two agents may work on one subject at once. */
+  /** The agent's ref. */
   readonly agent: string;
-  readonly env: Env;
-  /** Prepares each new worktree. */
-  readonly setup?: readonly string[];
-}
-
-export interface WorktreeVisit
-  extends Pick<ProcessOptions, "signal" | "graceMs" | "guardian" | "onStart" | "onOutput"> {
-  readonly subject: string;
-  /** Where the job would have run: the listener's directory, or one below it. */
-  readonly directory: string;
-  note(text: string): void;
+  readonly sandboxed: boolean;
+  /** The commit that a worktree starts from, which `repository` must hold. @default its `HEAD` */
+  baseOf?(repository: Repository): Promise<string>;
+  /** Told of a worktree that could not be collected or pruned in the background. */
+  onTrouble(path: string, error: unknown): void;
 }
 
 /** The repository that `directory` is a committed part of, if any. */
-async function sourceOf(directory: string, env: Env): Promise<Git | undefined> {
+export async function committedCheckout(
+  directory: string,
+  env: Env,
+): Promise<Checkout | undefined> {
   const checkout = findCheckout(directory);
   if (!checkout || !findProgram("git", env, directory)) return undefined;
-  const git = new Git(checkout, env);
-  return await git.resolve(`HEAD:${relative(checkout.root, directory)}`) ? git : undefined;
-}
-
-export async function canHaveWorktrees(directory: string, env: Env): Promise<boolean> {
-  return await sourceOf(directory, env) !== undefined;
-}
-
-/** Readable, safe as a path and a branch, and different for different `identity`. */
-async function nameFor(label: string, identity: string): Promise<string> {
-  return `${slug(slug(label).slice(0, 48))}-${(await sha256Hex(identity)).slice(0, 8)}`;
-}
-
-/** A fault of one subject's worktree, which must not hold the other subjects up. */
-function unusable(problem: string): UserError {
-  const hint = "Take out anything that you need, then delete that folder.";
-  return new UserError(problem, { hint, code: "worktree_unusable" });
+  const tree = await new Git(checkout, env).resolve(`HEAD:${relative(checkout.root, directory)}`);
+  return tree ? checkout : undefined;
 }
 
 export class Worktrees implements AsyncDisposable {
   /** Holds this checkout's worktrees. */
   readonly folder: string;
+  readonly checkout: Checkout;
   readonly #setting: WorktreeSetting;
-  readonly #source: Git;
-  readonly #pruner: Pruner;
+  readonly #closing = new AbortController();
+  readonly #tidying = new Upkeep(() => this.#tidy());
+  readonly #stocking = new Upkeep(() => this.#stockSpare());
+  #keepsSpare = false;
 
-  private constructor(setting: WorktreeSetting, source: Git, folder: string) {
+  private constructor(setting: WorktreeSetting, checkout: Checkout, folder: string) {
     this.#setting = setting;
-    this.#source = source;
+    this.checkout = checkout;
     this.folder = folder;
-    this.#pruner = new Pruner(folder, source);
   }
 
   /** Throws a `UserError` for whatever would fail every job. */
-  static async open(setting: WorktreeSetting): Promise<Worktrees> {
+  static async open(setting: WorktreeSetting, checkout: Checkout): Promise<Worktrees> {
     const { directory, env, home, setup } = setting;
-    const source = await sourceOf(directory, env);
-    if (!source) {
-      throw usageError(
-        `Worktrees need git and a repository in which ${directory} is committed.`,
-        "Commit it first, or pass --no-worktrees.",
-      );
-    }
-    const { root } = source.checkout;
     if (setup?.[0]) requireProgram(setup[0], env, directory);
-    const chosen = variable(env, "PAPAYA_WORKTREES_DIR");
-    const top = chosen
-      ? expandPath(chosen, { env, cwd: directory })
-      : join(userHome(env), ".papaya-worktrees");
-    if (isInside(top, home) || (chosen && isInside(top, root))) {
-      throw usageError(
-        `Worktrees cannot be kept in ${top}.`,
-        "Set PAPAYA_WORKTREES_DIR to a folder outside the client's home and the repository.",
+    await checkLayout(await Repository.open(checkout, env));
+    const top = worktreesTop(env, directory);
+    const refuse = (reason: string): Error =>
+      usageError(
+        `Worktrees cannot be kept in ${top} (${reason}).`,
+        `Set ${FOLDER_VARIABLE} to a folder that you can write to, outside the client's home and the repository.`,
       );
+    if (isInside(top, home)) throw refuse("jobs may not read the client's home");
+    if (variable(env, FOLDER_VARIABLE) && isInside(top, checkout.root)) {
+      throw refuse("it is inside the repository");
     }
-    const folder = join(top, await nameFor(basename(root), root));
-    makePrivateDirectory(folder);
-    return new Worktrees(setting, source, resolve(Deno.realPathSync(folder)));
+    const folder = join(top, await folderName(checkout.root));
+    try {
+      makePrivateDirectory(folder);
+      remove(Deno.makeTempDirSync({ dir: folder, prefix: "." }));
+    } catch (error) {
+      throw refuse(messageOf(error));
+    }
+    return new Worktrees(setting, checkout, realPath(folder));
   }
 
-  /** The job's directory in its subject's worktree, which is the job's alone until disposed of. */
-  async enter(visit: WorktreeVisit): Promise<{ directory: string } & Disposable> {
-    const { agent } = this.#setting;
-    const label = `${agent}-${visit.subject.replace(/(?<=[0-9a-f]{8})-[0-9a-f-]{27}/, "")}`;
-    const name = await nameFor(label, `${agent} ${visit.subject}`);
-    const place = new WorktreePlace(this.folder, name);
-    await this.#pruner.room();
+  /** Starts the work in the background. With `spare`, one worktree is kept ready. */
+  start({ spare }: { spare: boolean }): void {
+    this.#keepsSpare = spare;
+    this.#tidying.request();
+    this.#stocking.request();
+  }
+
+  /** Whether the subject has a worktree here, or commits to go on from. */
+  async has(subject: string): Promise<boolean> {
+    const place = await this.placeOf(subject);
+    return place.isReady || place.hasBranch;
+  }
+
+  async placeOf(subject: string): Promise<WorktreePlace> {
+    return new WorktreePlace(this.folder, await subjectName(this.#setting.agent, subject));
+  }
+
+  async enter(visit: WorktreeVisit): Promise<JobDirectory> {
+    const { env, sandboxed } = this.#setting;
+    const { root } = this.checkout;
+    const place = await this.placeOf(visit.subject);
+    // Quick jobs make worktrees faster than they can be removed.
+    if (this.#tidying.backlog > KEPT_COUNT) await this.#tidying.finished();
     using held = new DisposableStack();
+    held.defer(() => this.#tidying.request());
     held.use(await place.hold({ signal: visit.signal, timeoutMs: Infinity }));
 
-    const head = await this.#source.run("rev-parse", "HEAD");
-    const isReady = !place.read().unfinished && exists(place.path);
-    const base = isReady
-      ? await this.#catchUp(place, head, visit)
-      : await this.#create(place, head, visit);
-    place.write({ base, usedAt: Date.now() });
+    const worktree = await this.#load(place);
+    const { source } = worktree.top;
+    const takeSpare = (): Promise<void> => this.#takeSpare(worktree, visit.signal);
+    const skipped = await prepare(
+      worktree,
+      await this.#base(source),
+      this.#setting,
+      visit,
+      takeSpare,
+    )
+      .finally(() => this.#stocking.request());
+    const open = async (): Promise<void> => {
+      for (const [, clone] of worktree.clones) {
+        await clone.openTo(sandboxed ? "sandboxed" : "unsandboxed");
+      }
+    };
+    await open();
 
     // A job may have replaced the folder with a link, which must not lead the next one outside.
-    const inner = relative(this.#source.checkout.root, visit.directory);
+    const inner = relative(root, visit.directory);
     const directory = directoryWithin(inner, place.path, [place.path]);
-    visit.note(`Working in ${place.path}, on the branch ${place.branch}.`);
-    if (!directory) visit.note(`It has no folder ${inner}, so the job starts at its top.`);
+    const { branch } = place.read();
+    const remarks = [
+      ...directory ? [] : [`It has no folder ${inner}, so the job starts at its top.`],
+      ...skipped.map((path) => `The disk is nearly full, so ${path} was not copied.`),
+    ];
+    for (const text of [`Working in ${place.path}, on the branch ${branch}.`, ...remarks]) {
+      visit.note(text);
+    }
+    const access = accessTo(worktree, sandboxed ? directory : undefined);
+
+    let isCollected = false;
     const kept = held.move();
     return {
       directory: directory ?? place.path,
-      [Symbol.dispose]: () => {
-        kept.dispose();
-        this.#pruner.request();
+      access,
+      env: relocatedVariables(env, root, place.path),
+      briefing: [briefing(place.path, root), ...remarks].join(" "),
+      async collect() {
+        isCollected = false;
+        await worktree.collect();
+        await open();
+        isCollected = true;
+        return changeOf(place.read(), source.git);
+      },
+      [Symbol.dispose]() {
+        using _kept = kept;
+        if (isCollected) place.update({ uncollected: false, usedAt: Date.now() });
       },
     };
   }
 
-  /** Waits for pruning that is under way. */
+  /**
+   * For when the subject's work has been merged: removes its worktree, and gives later work a new
+   * branch. One with uncommitted work stays as it is, and then this returns `false`.
+   */
+  async retire(subject: string, signal?: AbortSignal): Promise<boolean> {
+    const place = await this.placeOf(subject);
+    using _held = await place.hold({ signal, timeoutMs: Infinity });
+    const worktree = await this.#load(place);
+    const { merges } = place.read();
+    if (!await removeIfSafe(worktree)) return false;
+    place.update({ merges: merges + 1, work: {}, base: undefined });
+    return true;
+  }
+
+  /** Resolves when the work in the background is done. */
+  async settled(): Promise<void> {
+    await Promise.all([this.#tidying.finished(), this.#stocking.finished()]);
+  }
+
   [Symbol.asyncDispose](): Promise<void> {
-    return this.#pruner.finished();
+    this.#closing.abort();
+    return this.settled();
   }
 
-  #gitIn(place: WorktreePlace, { signal }: WorktreeVisit): Git {
-    const git = this.#source.worktreeAt(place.path, signal);
-    if (git) return git;
-    throw unusable(`${place.path} is no longer a worktree of its repository.`);
+  async #load(place: WorktreePlace): Promise<Worktree> {
+    const worktree = await Worktree.at(
+      place,
+      await Repository.open(this.checkout, this.#setting.env),
+    );
+    await migrateIfLinked(worktree);
+    return worktree;
   }
 
-  async #create(place: WorktreePlace, head: string, visit: WorktreeVisit): Promise<string> {
-    const source = this.#source;
-    place.write({ unfinished: true, usedAt: Date.now() });
-    remove(place.path);
-    // --force takes over the entry of a worktree whose folder was deleted.
-    const flags = ["--force", "--force", "--detach", "--no-checkout"];
-    await place.alone(() => source.run("worktree", "add", ...flags, place.path, head));
-    const git = this.#gitIn(place, visit);
-    await git.run("reset", "--hard", "--quiet");
-    // Before switching: the setup is not sandboxed, and the branch may hold a job's commits.
-    await this.#setUp(place, visit);
-    const isKnown = await source.resolve(`refs/heads/${place.branch}`);
-    // Looking at the other worktrees would also trip over one that is half made.
-    const how = ["--ignore-other-worktrees", ...isKnown ? [] : ["--create"]];
-    const { exitCode, stderr } = await git.attempt("switch", "--quiet", ...how, place.branch);
-    if (exitCode === 0) return head;
-    throw unusable(`${place.path} cannot switch to its branch: ${oneLine(stderr, 300)}`);
+  async #base(repository: Repository): Promise<string> {
+    return await this.#setting.baseOf?.(repository) ??
+      (await repository.git.run(["rev-parse", "--verify", "HEAD"])).trim();
   }
 
-  async #setUp(place: WorktreePlace, visit: WorktreeVisit): Promise<void> {
-    const { setup, env, directory } = this.#setting;
-    if (!setup) return;
-    const { root } = this.#source.checkout;
-    const cwd = join(place.path, relative(root, directory));
-    const [program = "", ...args] = setup;
-    visit.note(`Setting up a new worktree: ${setup.join(" ")}`);
-    const status = await runProcess({
-      ...visit,
-      // The user's own script need not be committed.
-      argv: [findProgram(program, env, cwd) ?? requireProgram(program, env, directory), ...args],
-      cwd,
-      env: { ...env, PWD: cwd, PAPAYA_CHECKOUT: root, PAPAYA_AGENT_TOKEN: undefined },
-    });
-    if (status === 0) return;
-    throw new UserError(`The worktree's setup command exited with status ${status}.`, {
-      hint: "Its output is in papaya-agent logs.",
-    });
+  async #stockSpare(): Promise<void> {
+    if (!this.#keepsSpare || this.#closing.signal.aborted) return;
+    const place = WorktreePlace.spareIn(this.folder);
+    using held = await place.holdIfIdle();
+    if (!held || place.isReady) return;
+    const spare = await this.#load(place);
+    await prepareSpare(
+      spare,
+      await this.#base(spare.top.source),
+      this.#setting,
+      this.#closing.signal,
+    );
   }
 
-  /** A subject that has changed nothing follows the checkout, or it would answer from old code. */
-  async #catchUp(
-    place: WorktreePlace,
-    head: string,
-    visit: WorktreeVisit,
-  ): Promise<string | undefined> {
-    const git = this.#gitIn(place, visit);
-    const { base } = place.read();
-    if (base === head) return base;
-    const position = await git.attempt("rev-parse", "HEAD", "--symbolic-full-name", "HEAD");
-    const isUntouched = position.stdout === `${base}\nrefs/heads/${place.branch}\n` &&
-      await git.isClean().catch(() => false);
-    if (!isUntouched) return base;
-    const { exitCode } = await git.attempt("reset", "--keep", "--quiet", head);
-    return exitCode === 0 ? head : base;
+  /** One that is being made is waited for, which is sooner than making another beside it. */
+  async #takeSpare(
+    { place, top, submodules: wanted }: Worktree,
+    signal?: AbortSignal,
+  ): Promise<void> {
+    const spare = WorktreePlace.spareIn(this.folder);
+    if (!exists(spare.path)) return;
+    using _held = await spare.hold({ signal, timeoutMs: Infinity });
+    if (!spare.isReady) return;
+    const { base = "", copies, submodules } = spare.read();
+    spare.update({ unfinished: true });
+    const isUsable = submodules.join() === wanted.join() &&
+      (await top.source.git.missing([base])).length === 0;
+    if (!isUsable) return;
+    place.update({ copies });
+    Deno.renameSync(spare.path, place.path);
   }
+
+  /** Collects what a killed listener left, migrates, and prunes. */
+  async #tidy(): Promise<void> {
+    const all = WorktreePlace.allIn(this.folder).map((place) => ({ place, record: place.read() }));
+    const due = new Set(dueForPruning(all, Date.now()));
+    for (const entry of all) {
+      const { place, record } = entry;
+      const isLinked = !record.branch && linkedState(this.checkout.commonDir, place.path);
+      if (!due.has(entry) && !isLinked && (!record.uncollected || record.sparedAt)) continue;
+      using held = await place.holdIfIdle();
+      if (!held || place.read().usedAt > record.usedAt) continue;
+      try {
+        const worktree = await this.#load(place);
+        if (place.isReady && place.read().uncollected) {
+          await worktree.collect();
+          place.update({ uncollected: false });
+        }
+        if (!due.has(entry)) continue;
+        // A name that was once merged is never used again.
+        if (await removeIfSafe(worktree) && !place.hasBranch && place.read().merges === 0) {
+          place.forget();
+          continue;
+        }
+      } catch (error) {
+        this.#setting.onTrouble(place.path, error);
+      }
+      place.update({ sparedAt: Date.now() });
+    }
+    await dropIdleCopies(this.folder, this.#setting.limits.keptBytes);
+  }
+}
+
+/** With `guarded`, the job cannot make a repository between the worktree's top and that folder. */
+function accessTo({ place, clones }: Worktree, guarded: string | undefined): DirectoryAccess {
+  const all = [
+    ...clones.map(([, clone]) => clone.access),
+    ...guarded ? [guardFolders(place.path, guarded, clones.map(([, { root }]) => root))] : [],
+  ];
+  return {
+    writable: [place.path, ...all.flatMap(({ writable }) => writable)],
+    readable: all.flatMap(({ readable }) => readable),
+    readOnly: all.flatMap(({ readOnly }) => readOnly),
+  };
+}
+
+function briefing(worktree: string, checkout: string): string {
+  return `You work in ${worktree}, this subject's own copy of the repository at ${checkout}, ` +
+    "with the dependencies that are installed there. Commit your work here, on any branch: after " +
+    "each run your commits are collected onto a papaya/ branch in that repository, so nothing " +
+    "needs pushing. Uncommitted files stay here for a follow-up.";
 }

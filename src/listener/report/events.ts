@@ -37,6 +37,7 @@ export type ListenerEvent =
   | { type: "handed_back"; count: number }
   | { type: "stopped"; waiting: number }
   | { type: "ledger_set_aside"; path: string }
+  | { type: "worktree_left"; path: string; error: unknown }
   | { type: "cursor_damaged"; resumesFrom: "ack" | "ledger" }
   | { type: "recovering"; leases: number }
   | { type: "job_abandoned"; pid: number; subject: string }

@@ -83,6 +83,8 @@ export function linesOf(news: ListenerEvent): Line[] {
     }
     case "confined":
       return one(news.confinement.sandbox ? "info" : "warning", reachLine(news.confinement));
+    case "worktree_left":
+      return one("warning", `left the worktree ${news.path} as it is: ${messageOf(news.error)}`);
     case "listening_for_jobs":
       return one("info", `listening for dispatched jobs as @${news.agents.join(", @")}`);
     case "polls_too_seldom":

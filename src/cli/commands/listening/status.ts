@@ -28,9 +28,17 @@ export const status = defineCommand({
       }))
     );
 
+    const { worktreeUsage } = await import("../../../jobs/worktrees/usage.entry.ts");
+    const usage = worktreeUsage(world);
+
     if (json) {
       return world.stdout.line(JSON.stringify({
         signed_in_as: config.session?.refresh_token ? config.session.email : null,
+        worktrees: {
+          folder: usage.folder,
+          count: usage.worktrees,
+          dependency_bytes: usage.dependencyBytes,
+        },
         connections: connections.map(({ agent, report, ...connection }) => ({
           agent: { id: agent.id, ref: agent.ref, name: agent.name },
           workspace_id: agent.entry.workspace_id,
@@ -52,6 +60,9 @@ export const status = defineCommand({
         ].join("\n")
       ).join("\n\n"),
     );
+    if (usage.worktrees === 0 && usage.dependencyBytes === 0) return;
+    const size = `${(usage.dependencyBytes / 1e6).toFixed(0)} MB of dependencies`;
+    world.stdout.line(`\nWorktrees: ${usage.worktrees}, with ${size}, in ${oneLine(usage.folder)}`);
   },
 });
 

@@ -1,0 +1,64 @@
+/**
+ * Our refs in the person's repository. A branch that they have checked out or changed is theirs,
+ * and is never moved or deleted.
+ *
+ * @module
+ */
+
+import type { Git } from "./git.ts";
+import type { Work } from "./record.ts";
+
+export type Branch = Work["branches"][string];
+
+/** `papaya/<name>`, unless a branch named `papaya` leaves git no room for that. */
+export async function branchName(git: Git, name: string): Promise<string> {
+  return await git.resolve("refs/heads/papaya") ? `papaya-${name}` : `papaya/${name}`;
+}
+
+/** Puts `commit` on the branch `previous` if that is still ours, else on a new one. */
+export async function setBranch(
+  git: Git,
+  { name, commit }: Branch,
+  previous: Branch | undefined,
+): Promise<Branch> {
+  const flags = ["branch", "--no-track", "--create-reflog"];
+  if (previous) {
+    const tip = await git.resolve(`refs/heads/${previous.name}`);
+    // Git refuses this while the branch is checked out, or in a rebase, in any worktree.
+    const isMoved = tip === commit ||
+      (tip === previous.commit && await git.succeeds([...flags, "--force", previous.name, commit]));
+    if (isMoved) return { name: previous.name, commit };
+  }
+  const wanted = await branchName(git, name);
+  const taken = Object.entries(await git.refs("refs/heads"));
+  for (let count = 1;; count++) {
+    const candidate = count === 1 ? wanted : `${wanted}-${count}`;
+    const clash = taken.find(([ref]) => `${ref}/`.startsWith(`refs/heads/${candidate}/`));
+    if (!clash) await git.run([...flags, candidate, commit]);
+    // An equal one was made just before a crash.
+    if (!clash || clash.join() === `refs/heads/${candidate},${commit}`) {
+      return { name: candidate, commit };
+    }
+  }
+}
+
+/** Deletes a branch that is ours and that the checkout has merged. Says whether it is gone. */
+export async function dropIfMerged(git: Git, { name, commit }: Branch): Promise<boolean> {
+  const tip = await git.resolve(`refs/heads/${name}`);
+  if (!tip) return true;
+  return tip === commit && await git.isAncestor(tip, "HEAD") &&
+    await git.succeeds(["branch", "--delete", "--force", name]);
+}
+
+/** Keeps `git gc` from deleting commits that the worktree `name` borrows. */
+export async function pin(git: Git, name: string, commits: Record<string, string>): Promise<void> {
+  const lines = Object.entries(commits).map(([role, id]) =>
+    `update refs/papaya/${name}/${role} ${id}\n`
+  );
+  await git.run(["update-ref", "--stdin"], lines.join(""));
+}
+
+export async function unpin(git: Git, name: string): Promise<void> {
+  const refs = Object.keys(await git.refs(`refs/papaya/${name}/`));
+  await git.run(["update-ref", "--stdin"], refs.map((ref) => `delete ${ref}\n`).join(""));
+}

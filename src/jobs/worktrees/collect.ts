@@ -1,0 +1,129 @@
+/**
+ * Bringing a job's commits into the person's repository, whichever branch the job made them on.
+ *
+ * @module
+ */
+
+import { join } from "pathe";
+import { oneLine, slug } from "../../lib/text.ts";
+import { pin, setBranch } from "./branches.ts";
+import { type Clone, unusable } from "./clone.ts";
+import { Git } from "./git.ts";
+import type { Change } from "./job_directory.ts";
+import { collectLfsObjects } from "./lfs.ts";
+import { TOP, type WorktreePlace, type WorktreeRecord } from "./record.ts";
+
+/** The name of the subject's branch, less its prefix. */
+export function branchLabel(place: WorktreePlace): string {
+  const { merges } = place.read();
+  return merges ? `${place.name}-round-${merges + 1}` : place.name;
+}
+
+/** What is fetched is checked, since a job can write objects that git itself never would. */
+async function fetchFrom({ source, root }: Clone, commits: readonly string[]): Promise<void> {
+  const settings = ["protocol.version=2", "protocol.file.allow=always", "fetch.fsckObjects=true"];
+  const flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
+  const { exitCode, stderr } = await new Git(source.checkout, source.env, {
+    isolated: true,
+    settings,
+  })
+    .attempt(["fetch", ...flags, "--no-write-commit-graph", "--no-prune", root, ...commits]);
+  if (exitCode !== 0) {
+    throw unusable(`The commits in ${root} cannot be collected: ${oneLine(stderr, 300)}`);
+  }
+}
+
+/**
+ * Collects the repository at `path` in the worktree. For a submodule, `recorded` is the commit that
+ * its parent's branch names. Returns the commit on the subject's branch, if it has one.
+ */
+export async function collectClone(
+  place: WorktreePlace,
+  path: string,
+  clone: Clone,
+  recorded?: string,
+): Promise<string | undefined> {
+  const git = await clone.secure();
+  const theirs = clone.source.git;
+  const [head, heads, given] = await Promise.all([
+    git.resolve("HEAD^{commit}"),
+    git.refs("refs/heads"),
+    place.readGiven()[path] ?? theirs.refs(),
+  ]);
+  const local = Object.entries(heads).map(([ref, id]) => [id, ref.replace("refs/heads/", "")]);
+  // The first of these that holds a job's work becomes the subject's branch.
+  const candidates = [
+    [recorded, "recorded"],
+    [head, clone.head?.replace("refs/heads/", "") ?? "detached"],
+    ...local.filter(([, name]) => name === place.read().branch),
+    ...local,
+  ].filter((pair): pair is [string, string] => pair[0] !== undefined);
+
+  const range = [
+    ...candidates.map(([id]) => id),
+    ...new Set(Object.values(given).map((id) => `^${id}`)),
+  ];
+  const found = await git.list(
+    ["rev-list", "--ignore-missing", "--stdin"],
+    `${range.join("\n")}\n`,
+  );
+  const work = place.workIn(path);
+  const fresh = [...new Set(found).difference(new Set(work.commits))];
+  if (fresh.length > 0) {
+    // Recorded before the fetch, after which nothing would tell the job's from the person's.
+    work.foreign.push(...new Set(fresh).difference(new Set(await theirs.missing(fresh))));
+    work.commits.push(...fresh);
+    place.setWork(path, work);
+  }
+
+  const own = new Set(work.commits);
+  const [first, ...others] = candidates.filter(([id]) => own.has(id));
+  if (first) {
+    await collectLfsObjects(join(clone.gitDir, "lfs/objects"), clone.source.lfsObjects);
+    const tips = [...new Set([first, ...others].map(([id]) => id))];
+    await fetchFrom(clone, tips);
+    const apart = new Set(await theirs.list(["merge-base", "--independent", ...tips]));
+    apart.delete(first[0]);
+    const sides = others.filter(([id]) => apart.delete(id));
+    for (const [commit, key] of [[first[0], ""] as const, ...sides]) {
+      const previous = Object.hasOwn(work.branches, key) ? work.branches[key] : undefined;
+      if (previous?.commit === commit) continue;
+      const name = [branchLabel(place), ...key ? [slug(key, "branch").slice(0, 48)] : []].join("-");
+      const branch = await setBranch(theirs, { name, commit }, previous);
+      work.branches = { ...work.branches, [key]: branch };
+      place.setWork(path, work);
+    }
+  }
+  if (head && head !== given.head) {
+    if (!own.has(head)) await fetchFrom(clone, [head]);
+    await pin(theirs, place.name, { head });
+  }
+  return work.branches[""]?.commit;
+}
+
+/** The subject's work as it stands in the repository of `git`, if there is any. */
+export async function changeOf(record: WorktreeRecord, git: Git): Promise<Change | undefined> {
+  const work = record.work[TOP];
+  const branch = work?.branches[""];
+  if (!branch || !record.base || branch.commit === record.base) return undefined;
+  const own = new Set(work.commits);
+  const range = ["--boundary", "--topo-order", branch.commit, `^${record.base}`];
+  const history = await git.list(["rev-list", ...range]);
+  const commits = history.filter((id) => own.has(id)).length;
+  // After a rebase or a merge, what others did in between is no part of the change.
+  const base = history.find((id) => !own.has(id))?.replace("-", "") ?? record.base;
+  const counts = (await git.list(["diff-tree", "-r", "-M", "--numstat", base, branch.commit]))
+    .map((line) => line.split("\t").map(Number));
+  const sum = (column: number): number =>
+    counts.reduce((total, row) => total + (row[column] || 0), 0);
+  return {
+    repository: git.checkout.root,
+    branch: branch.name,
+    commit: branch.commit,
+    base,
+    commits,
+    files: counts.length,
+    insertions: sum(0),
+    deletions: sum(1),
+  };
+}

@@ -1,0 +1,72 @@
+/**
+ * What a subject's jobs have changed, committed or not. It can be asked while one runs, since it
+ * reads nothing of the worktree's git data: the files are compared through an index of our own.
+ *
+ * @module
+ */
+
+import { basename, dirname, join } from "pathe";
+import type { Env } from "../../lib/env.ts";
+import { remove } from "../../lib/files.ts";
+import { checkoutAt } from "../../lib/git.ts";
+import { isLinkFree } from "../../lib/tree.ts";
+import { Clone } from "./clone.ts";
+import { changeOf } from "./collect.ts";
+import { Git } from "./git.ts";
+import { WorktreePlace } from "./record.ts";
+import { Repository } from "./repository.ts";
+
+const INERT = ["--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules=dirty"];
+
+/** The place of the worktree that `directory`, where a job ran, lies in. It may be pruned by now. */
+export function placeAt(directory: string): WorktreePlace | undefined {
+  const parent = dirname(directory);
+  if (parent === directory) return undefined;
+  // The outermost, since a job can write a record of its own inside its worktree.
+  const place = placeAt(parent) ?? new WorktreePlace(parent, basename(directory));
+  return place.read().repository ? place : undefined;
+}
+
+/**
+ * The output of `git diff`, with `flags` such as `--stat`. It is a job's text, so make it printable.
+ * `undefined` if the job ran in no worktree, or nothing is left of that.
+ */
+export async function diffOf(
+  directory: string,
+  env: Env,
+  flags: readonly string[] = [],
+): Promise<string | undefined> {
+  const place = placeAt(directory);
+  const record = place?.read();
+  const checkout = record?.repository && checkoutAt(record.repository);
+  if (!place || !record?.base || !checkout) return undefined;
+  const source = await Repository.open(checkout, env);
+  const change = await changeOf(record, source.git);
+  if (!place.isReady || !isLinkFree(place.path)) {
+    const git = new Git(checkout, env, { isolated: true });
+    return change && await git.run(["diff", ...INERT, ...flags, change.base, change.commit, "--"]);
+  }
+
+  const base = change?.base ?? record.base;
+  const scratch = Deno.realPathSync(
+    Deno.makeTempDirSync({ dir: dirname(place.path), prefix: ".diff-" }),
+  );
+  try {
+    const clone = new Clone(source, scratch, () => place.copied.map((path) => join(scratch, path)));
+    clone.initialize(base);
+    await clone.secure();
+    const { gitDir } = clone;
+    const git = new Git({ root: place.path, gitDir, commonDir: gitDir }, env, { isolated: true });
+    await git.run(["read-tree", base]);
+    const added = (await git.list(["ls-files", "-z", "--others", "--exclude-standard"]))
+      .filter((path) => !path.endsWith("/"));
+    // A running job may delete a file between the two commands.
+    await git.run(
+      ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
+      added.join("\0"),
+    );
+    return await git.run(["diff", ...INERT, ...flags, base, "--"]);
+  } finally {
+    remove(scratch);
+  }
+}

@@ -1,0 +1,54 @@
+/**
+ * Keeps two jobs from working in one of the person's folders at once, whichever listener runs them.
+ *
+ * @module
+ */
+
+import { join } from "pathe";
+import { sleep, systemClock } from "../../lib/clock.ts";
+import { findCheckout } from "../../lib/git.ts";
+import { tryLock } from "../../lib/lock.ts";
+import type { WorktreeVisit } from "./job_directory.ts";
+import { folderName } from "./location.ts";
+
+const RETRY_MS = 50;
+
+export class FolderLocks {
+  readonly #top: string;
+  readonly #held = new Map<string, { lock: Disposable; jobs: number }>();
+
+  /** `top` is the folder that worktrees are kept in. */
+  constructor(top: string) {
+    this.#top = top;
+  }
+
+  /** With `shared`, it is also had while other jobs of this listener hold it. */
+  async tryHold(directory: string, shared: boolean): Promise<Disposable | undefined> {
+    // The folders of one checkout share its index and branch.
+    const name = await folderName(findCheckout(directory)?.root ?? directory);
+    if (!this.#held.has(name)) {
+      const lock = tryLock(join(this.#top, ".locks", name));
+      if (!lock) return undefined;
+      this.#held.set(name, { lock, jobs: 0 });
+    } else if (!shared) return undefined;
+    const held = this.#held.get(name)!;
+    held.jobs++;
+    return {
+      [Symbol.dispose]: () => {
+        if (--held.jobs > 0) return;
+        this.#held.delete(name);
+        held.lock[Symbol.dispose]();
+      },
+    };
+  }
+
+  async hold({ directory, signal, note }: WorktreeVisit, shared: boolean): Promise<Disposable> {
+    for (let tries = 0;; tries++) {
+      signal?.throwIfAborted();
+      const held = await this.tryHold(directory, shared);
+      if (held) return held;
+      if (tries === 0) note(`Waiting for another job to leave ${directory}.`);
+      await sleep(systemClock, RETRY_MS, signal);
+    }
+  }
+}

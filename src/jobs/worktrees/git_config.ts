@@ -1,0 +1,108 @@
+/**
+ * A worktree's git settings, chosen from those that the person's checkout has.
+ *
+ * @module
+ */
+
+export interface Setting {
+  /** Such as `global` or `local`. */
+  readonly scope: string;
+  readonly key: string;
+  readonly value: string;
+}
+
+/** Who reads the settings. A sandboxed job gets no credential, and the listener runs no program. */
+export type Reader = "listener" | "sandboxed" | "unsandboxed";
+
+const anyOf = (...patterns: string[]): RegExp => new RegExp(`^(${patterns.join("|")})$`);
+
+/** How files and objects are stored. None names a program. */
+const STORAGE = anyOf(
+  "core\\.(filemode|symlinks|ignorecase|precomposeunicode|autocrlf|eol|longpaths)",
+  "extensions\\.objectformat",
+  "filter\\.lfs\\.required",
+);
+/** Taken from every scope, since an `includeIf` that matches the checkout misses the worktree. */
+const EVERYDAY = anyOf(
+  "(user|author|committer)\\.(name|email)",
+  "core\\.hookspath",
+  "remote\\..+\\.(url|fetch)",
+  "submodule\\.(.+\\.)?(url|active)",
+);
+const ACCOUNT = anyOf(
+  "core\\.sshcommand",
+  "user\\.signingkey",
+  "(commit|tag)\\.gpgsign",
+  "(credential|gpg|url)\\..+",
+);
+/** What describes the person's own git folder. */
+const LAYOUT = anyOf(
+  "core\\.(repositoryformatversion|bare|worktree|fsmonitor|splitindex|sparsecheckout.*)",
+  "(extensions|include|includeif|index|maintenance)\\..+",
+  "lfs\\.storage",
+);
+
+const LFS_FILTER = {
+  "filter.lfs.process": "git-lfs filter-process",
+  "filter.lfs.clean": "git-lfs clean -- %f",
+  "filter.lfs.smudge": "git-lfs smudge -- %f",
+};
+
+export const SANDBOXED_SETTINGS = {
+  // The settings are read-only, and git fails half way if it cannot record an upstream.
+  "branch.autosetupmerge": "false",
+  // The keys are out of reach.
+  "commit.gpgsign": "false",
+  "tag.gpgsign": "false",
+};
+
+const OURS: Record<Reader, Record<string, string>> = {
+  // Only objects that are already on this machine are checked out.
+  listener: { "lfs.url": "file:///dev/null", "lfs.skipdownloaderrors": "true" },
+  sandboxed: { ...SANDBOXED_SETTINGS, "push.default": "current" },
+  unsandboxed: { "push.default": "current" },
+};
+
+/** Reads the output of `git config --list --show-scope -z`. */
+export function parseSettings(listed: string): Setting[] {
+  return Array.from(listed.matchAll(/([^\0]+)\0([^\0\n]+)(?:\n([^\0]*))?\0/g))
+    .map(([, scope, key, value = "true"]) => ({ scope: scope!, key: key!, value }))
+    .filter(({ scope }) => scope !== "command");
+}
+
+export function valueOf(settings: readonly Setting[], key: string): string | undefined {
+  return settings.findLast((setting) => setting.key === key)?.value;
+}
+
+function isKept({ scope, key }: Setting, reader: Reader): boolean {
+  if (STORAGE.test(key)) return true;
+  if (reader === "listener") return false;
+  if (EVERYDAY.test(key)) return true;
+  const isLocal = scope === "local" || scope === "worktree";
+  return reader === "unsandboxed" && (ACCOUNT.test(key) || (isLocal && !LAYOUT.test(key)));
+}
+
+/** The text of a worktree's `.git/config`. */
+export function configFor(reader: Reader, settings: readonly Setting[]): string {
+  const kept = settings.filter((setting) => isKept(setting, reader)).map(({ key, value }) => {
+    const isAddress = reader === "sandboxed" && key.endsWith(".url");
+    return [key, isAddress ? value.replace(/^(https?:\/\/)[^/]*@/i, "$1") : value] as const;
+  });
+  const ours = {
+    "core.repositoryformatversion": valueOf(settings, "extensions.objectformat") ? "1" : "0",
+    // The person's objects are packed by their own repository, and ours are few.
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+    ...valueOf(settings, "filter.lfs.clean") ? LFS_FILTER : {},
+    ...OURS[reader],
+  };
+  return [...Object.entries(ours), ...kept].map(([key, value]) => entry(key, value)).join("");
+}
+
+function entry(key: string, value: string): string {
+  const quoted = (text: string): string =>
+    `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
+  const [, section, subsection, name] = /^([^.]+)(?:\.(.*))?\.([^.]+)$/.exec(key)!;
+  const header = subsection === undefined ? section : `${section} ${quoted(subsection)}`;
+  return `[${header}]\n\t${name} = ${quoted(value)}\n`;
+}

@@ -1,0 +1,32 @@
+/**
+ * Bringing the Git LFS objects that a job added into the person's repository.
+ *
+ * @module
+ */
+
+import { createHash } from "node:crypto";
+import { basename, dirname, join } from "pathe";
+import { exists, remove } from "../../lib/files.ts";
+import { walk } from "../../lib/tree.ts";
+
+async function sha256Of(path: string): Promise<string> {
+  const hash = createHash("sha256");
+  for await (const chunk of (await Deno.open(path)).readable) hash.update(chunk);
+  return hash.digest("hex");
+}
+
+/** An object is taken only if its content is what its name says. */
+export async function collectLfsObjects(from: string, to: string): Promise<void> {
+  for await (const { path, info } of walk(from)) {
+    const id = basename(path);
+    const target = join(to, id.slice(0, 2), id.slice(2, 4), id);
+    if (!info.isFile || !/^[0-9a-f]{64}$/.test(id) || exists(target)) continue;
+    const draft = join(dirname(to), "tmp", `${id}-${Deno.pid}`);
+    Deno.mkdirSync(dirname(draft), { recursive: true });
+    await Deno.copyFile(path, draft);
+    if (await sha256Of(draft) === id) {
+      Deno.mkdirSync(dirname(target), { recursive: true });
+      Deno.renameSync(draft, target);
+    } else remove(draft);
+  }
+}

@@ -1,0 +1,101 @@
+/**
+ * Pointing copied dependencies at the worktree. Installers write the checkout's full path into
+ * scripts, links and the files through which Python finds an editable install.
+ *
+ * @module
+ */
+
+import { basename, dirname, join, relative, resolve } from "pathe";
+import { quote } from "shlex";
+import { type Env, variable } from "../../lib/env.ts";
+import { filesIn, readText } from "../../lib/files.ts";
+import { isInside, realPath } from "../../lib/paths.ts";
+import { isWindows, pathFolders } from "../../lib/platform.ts";
+import type { TreeEntry } from "../../lib/tree.ts";
+
+const IMPORT_HOOK = /\.(pth|egg-link)$|\/_+editable_[^/]*\.py$/;
+const SCRIPT = /\/(\.?bin|Scripts)\/[^/]+$|\/(pyvenv\.cfg|direct_url\.json)$/;
+/** Scripts are small, and a program of this size is not worth reading. */
+const LARGEST_SCRIPT = 256 * 1024;
+/** Older kernels cut a `#!` line here. */
+const LONGEST_SHEBANG = 127;
+
+/** Matches `folder`, but not a neighbour whose name starts the same. */
+function patternOf(folder: string): RegExp {
+  return new RegExp(`(?<![\\w.-])${RegExp.escape(folder)}(?![\\w.-])`, "g");
+}
+
+/** `content` with each mention of the folder `from` changed to `to`. Only text is changed. */
+export function replacePath(content: Uint8Array, from: string, to: string): Uint8Array {
+  if (content.includes(0)) return content;
+  const text = new TextDecoder("utf-8", { ignoreBOM: true }).decode(content);
+  const changed = text.replace(patternOf(from), () => to);
+  if (changed === text || text.includes("\ufffd")) return content;
+  const [line, program, flags] = /^#!(\S*\/(?:python|pypy)[\d.]*)( .*)?\n/.exec(text) ?? [];
+  const moved = program?.replace(patternOf(from), () => to);
+  if (!line || !moved || (!/\s/.test(moved) && moved.length < LONGEST_SHEBANG)) {
+    return new TextEncoder().encode(changed);
+  }
+  // The kernel cannot start such a path. To Python, the line for the shell is a string.
+  const start = `#!/bin/sh\n'''exec' ${quote(moved)}${flags ?? ""} "$0" "$@"\n' '''\n`;
+  return new TextEncoder().encode(start + changed.slice(changed.indexOf("\n") + 1));
+}
+
+/** Whether a file of the checkout at `root` names that folder, so that its copy must be changed. */
+export function namesCheckout({ path, info }: TreeEntry, root: string): boolean {
+  if (info.isSymlink) return isInside(resolve("/", Deno.readLinkSync(path)), root);
+  const mayName = info.isFile && info.size < LARGEST_SCRIPT &&
+    (IMPORT_HOOK.test(path) || SCRIPT.test(path));
+  return mayName && patternOf(root).test(readText(path) ?? "");
+}
+
+/** Changes the copies of `files`, which are paths from the checkout's top. */
+export function relocate(files: readonly string[], checkout: string, worktree: string): void {
+  for (const path of files.map((file) => join(worktree, file))) {
+    if (Deno.lstatSync(path).isSymlink) {
+      const target = join(worktree, relative(checkout, Deno.readLinkSync(path)));
+      Deno.removeSync(path);
+      Deno.symlinkSync(target, path);
+    } else Deno.writeFileSync(path, replacePath(Deno.readFileSync(path), checkout, worktree));
+  }
+}
+
+export function sitePackagesOf(environment: string): string[] {
+  return [...filesIn(join(environment, "lib")), join(environment, "Lib")]
+    .filter((folder) => /^(python|pypy|Lib)/.test(basename(folder)))
+    .map((folder) => join(folder, "site-packages"));
+}
+
+/** The checkout's folders from which a Python environment imports editable installs. */
+function editableFolders(environment: string, checkout: string): string[] {
+  return sitePackagesOf(environment).flatMap(filesIn).filter((path) => IMPORT_HOOK.test(path))
+    .flatMap((path) => {
+      const text = readText(path) ?? "";
+      // A finder names each package, and the other files the folder that holds it.
+      return path.endsWith(".py")
+        ? Array.from(text.matchAll(/['"](\/[^'"]+)['"]/g), ([, folder]) => dirname(folder!))
+        : text.split(/\r?\n/).filter((line) => line.startsWith("/"));
+    }).filter((folder) => isInside(folder, checkout));
+}
+
+/** The listener's variables that lead into the checkout, as they must be for the worktree. */
+export function relocatedVariables(env: Env, checkout: string, worktree: string): Env {
+  const moved = (path: string): string =>
+    path.startsWith("/") && isInside(realPath(path), checkout)
+      ? join(worktree, relative(checkout, realPath(path)))
+      : path;
+  const separator = isWindows ? ";" : ":";
+  const python = variable(env, "VIRTUAL_ENV") ?? variable(env, "CONDA_PREFIX");
+  // An environment elsewhere is not copied, so the worktree's code is put ahead of its installs.
+  const editable = python && moved(python) === python ? editableFolders(python, checkout) : [];
+  const lists = {
+    PATH: pathFolders(env),
+    PYTHONPATH: [...env.PYTHONPATH?.split(separator) ?? [], ...new Set(editable)],
+    VIRTUAL_ENV: [env.VIRTUAL_ENV ?? ""],
+    CONDA_PREFIX: [env.CONDA_PREFIX ?? ""],
+  };
+  return Object.fromEntries(
+    Object.entries(lists).filter(([, paths]) => paths.some((path) => moved(path) !== path))
+      .map(([name, paths]) => [name, paths.map(moved).join(separator)]),
+  );
+}
