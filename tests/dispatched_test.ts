@@ -260,9 +260,8 @@ Deno.test("a result whose acknowledgement was lost is not kept for ever", async 
   await using setup = dispatching("true");
   setup.papaya.faults.add({ route: "/complete", lose: "reply", times: 1 });
   setup.queue();
-  await setup.once();
-  await setup.once();
-  deepStrictEqual(Object.values(filesIn(join(setup.machine.home, "job-results"))), []);
+  for (const _start of [1, 2, 3]) await setup.once();
+  strictEqual(setup.papaya.requestsTo("/complete").length, 2);
 });
 
 const ENDINGS = [["SIGKILL", /died during this job/], ["SIGTERM", /was stopped/]];

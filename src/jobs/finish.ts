@@ -44,6 +44,11 @@ export function readClosing(path: string): Closing {
   };
 }
 
+/** Whether a job has stopped to wait for a person. */
+export function needsPerson(finish: Finish | undefined): boolean {
+  return finish?.outcome === "question" || finish?.outcome === "blocked";
+}
+
 export function saveFinish(path: string, finish: Finish): void {
   writeNote(path, JSON.stringify(finish));
 }

@@ -7,6 +7,7 @@
 import type { FinalFault, JobFault, MachineFault } from "../hosts/runner/runner.ts";
 import type { PapayaEvent } from "../papaya/events.ts";
 import type { DispatchedJob } from "../papaya/jobs_api.ts";
+import type { Closing } from "./finish.ts";
 import type { ExplainedDenial } from "./sandbox/denials.ts";
 import type { Change } from "./worktrees/job_directory.ts";
 
@@ -21,7 +22,13 @@ export interface Work {
 
 export type JobInput =
   /** `leaseId` is the id that the subject's lease is held under. */
-  | { readonly event: PapayaEvent; readonly guidance: string; readonly leaseId: string }
+  | {
+    readonly event: PapayaEvent;
+    readonly guidance: string;
+    readonly leaseId: string;
+    /** An earlier run on this event was cut short. */
+    readonly resumed?: boolean;
+  }
   | { readonly dispatched: DispatchedJob };
 
 /** The time that a job's lease leaves it. */
@@ -84,6 +91,8 @@ export interface JobResult {
   readonly denials?: readonly ExplainedDenial[];
   /** The subject's commits so far. */
   readonly change?: Change;
+  /** What it told its pass-through. */
+  readonly closing?: Closing;
 }
 
 export interface JobHandle {

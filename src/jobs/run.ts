@@ -15,6 +15,7 @@ import { Continuity } from "./command/continuity.ts";
 import { runCommand } from "./command/run.ts";
 import { jobEnvironment } from "./environment.ts";
 import { JobFiles } from "./files.ts";
+import { type Closing, needsPerson, readClosing } from "./finish.ts";
 import type { JobHandle, JobResult, JobSpec, StopReason } from "./job.ts";
 import { recordDispatched } from "./logs/dispatched.ts";
 import { jobFolder, JobLog } from "./logs/log.ts";
@@ -98,7 +99,8 @@ class Run implements JobHandle {
     const { directory } = place;
     if ("event" in input) files.create(input.event.envelope, await setting.contextBlock());
     else if ("runner" in program) files.create(input.dispatched, await setting.contextBlock());
-    const forModel = "runner" in program ? { eventFile: files.event } : undefined;
+    const resumed = "event" in input && input.resumed;
+    const forModel = "runner" in program ? { eventFile: files.event, resumed } : undefined;
     const prompt = "event" in input
       ? jobPrompt(input.event, input.guidance, forModel)
       : input.dispatched.prompt ?? "";
@@ -118,7 +120,7 @@ class Run implements JobHandle {
       return undefined;
     });
     const declined = files.declineReason();
-    const ended = { ...result, directory, change };
+    const ended = { ...withClosing(result, readClosing(files.finish)), directory, change };
     return declined ? { ...ended, cause: { kind: "not_ours" }, summary: declined } : ended;
   }
 
@@ -168,6 +170,14 @@ class Run implements JobHandle {
     this.#host.resolve(host);
     return { ...await host.result, conversation, denials: sandbox.denials };
   }
+}
+
+/** A job's own account counts only if its run ended well. */
+function withClosing(result: JobResult, closing: Closing): JobResult {
+  const { finish } = closing;
+  if (!finish || result.cause.kind !== "done") return { ...result, closing };
+  const cause = { kind: needsPerson(finish) ? "question" : "done" } as const;
+  return { ...result, closing, cause, summary: finish.summary };
 }
 
 /** `wanted` is absent if the job asks for a directory that is not allowed. */

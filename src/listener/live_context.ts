@@ -6,6 +6,7 @@ import {
   loadContext,
 } from "../agent/context.ts";
 import { contextBlock } from "../agent/context_block.ts";
+import { type RuleCheck, ruleCheck } from "../agent/rules.ts";
 import type { Clock } from "../lib/clock.ts";
 import { isApiError } from "../papaya/api_error.ts";
 
@@ -37,6 +38,11 @@ export class LiveContext {
   readonly block = async (): Promise<string> => {
     await this.playbook().catch(() => {});
     return this.#context ? contextBlock(this.#context) : "";
+  };
+
+  readonly rules = async (): Promise<RuleCheck> => {
+    await this.playbook();
+    return ruleCheck(this.#context?.rules ?? []);
   };
 
   async #fetch(): Promise<void> {

@@ -8,7 +8,8 @@ import type { Connection } from "../agent/connection.ts";
 import { type JobSetting, programName } from "../jobs/setting.ts";
 import { isUserError, UserError } from "../lib/errors.ts";
 import { lock } from "../lib/lock.ts";
-import { type Ledger, ledgerPath, listenerLockPath, openLedger } from "./ledger/ledger.ts";
+import { inheritLedger } from "./ledger/inherit.ts";
+import { type Ledger, ledgerPath, listenerLockPath } from "./ledger/ledger.ts";
 import { jobSettingOf, type Setup } from "./setup.ts";
 
 export interface Locked {
@@ -28,7 +29,8 @@ export async function lockConnection(
   const setting = await jobSettingOf(setup);
   held.use(setting.worktrees).start({ spare: !setup.flags.once });
   const onSetAside = (path: string): void => emit({ type: "ledger_set_aside", path });
-  const ledger = held.use(openLedger(path, onSetAside));
+  const lockEarlier = (earlier: string): Promise<Disposable> => soleListener(earlier, connection);
+  const ledger = held.use(await inheritLedger(connection, lockEarlier, onSetAside));
   ledger.history.endAbandoned();
   ledger.setFact("listener", {
     pid: Deno.pid,

@@ -6,13 +6,11 @@
 
 import { apiOf } from "../agent/connection.ts";
 import { advanceCursor } from "../home/cursor.ts";
-import { inHome } from "../home/home.ts";
 import { scratchFolder } from "../jobs/files.ts";
 import { pruneJobLogs } from "../jobs/logs/log.ts";
 import { whenAborted } from "../lib/clock.ts";
 import { remove } from "../lib/files.ts";
 import { groupsEnd } from "../lib/process_tree.ts";
-import { fileSafe } from "../lib/text.ts";
 import { isApiError } from "../papaya/api_error.ts";
 import { Doorbell } from "../papaya/doorbell.ts";
 import { socketBaseUrl } from "../papaya/endpoints.ts";
@@ -22,10 +20,10 @@ import { sessionClaimOn } from "../sessions/routing/routing.ts";
 import { runtimeOf } from "./config.ts";
 import { lockConnection, type Locked, tokenRejected } from "./lock.ts";
 import type { Emit } from "./report/events.ts";
+import { Reporter } from "./report/reporter.ts";
 import { Scheduler } from "./scheduler.ts";
 import { dependenciesOf, resumeLedger, type Setup } from "./setup.ts";
 import { type Shutdown, shutdownOnSignals } from "./signals.ts";
-import { Outbox } from "./sources/dispatched/outbox.ts";
 import { DispatchedSource } from "./sources/dispatched/source.ts";
 import { EventSource } from "./sources/events/source.ts";
 
@@ -85,6 +83,7 @@ function agentListener(
   let ends = 0;
   const emit: Emit = (news) => {
     setup.emit(news);
+    reporter.hear(news);
     if (news.type === "woke") doorbell.reopen();
     if (news.type === "job_activity" && "event" in news.job.input) {
       // A status that Papaya misses is no reason to disturb the job.
@@ -96,6 +95,15 @@ function agentListener(
     }
   };
   const deps = { ...dependenciesOf(setup, setting, ledger), emit };
+  const { http } = apiOf(connection, undefined, { patient: true });
+  const reporter: Reporter = new Reporter({
+    ...deps,
+    emit: setup.emit,
+    http,
+    workspaceId: connection.workspaceId,
+    connectionId: id,
+    rules: setup.context.rules,
+  });
   const scheduler = new Scheduler(deps);
 
   if (followsEvents) resumeLedger(ledger, setup);
@@ -105,6 +113,7 @@ function agentListener(
     policy,
     reportsApi: new ReportsApi(api.http, connection.workspaceId),
     offCallApi: apiOf(connection, OFF_CALL_PROCESS),
+    beforeRelease: (subject, hurry = scheduler.draining) => reporter.beforeRelease(subject, hurry),
     handBackOnShutdown: flags.handBackOnShutdown,
     onEventsFound: () => void doorbell.expectRing(),
     saveCursor: (cursor) => advanceCursor(home, id, cursor),
@@ -116,13 +125,12 @@ function agentListener(
     },
   }, scheduler);
 
-  const jobsApi = new JobsApi(apiOf(connection, undefined, { patient: true }).http);
   // A dispatched job names no sender, so --allow-from could not be applied to it.
   const dispatched = flags.allowFrom.length ? undefined : new DispatchedSource({
     ...deps,
-    jobsApi,
+    jobsApi: new JobsApi(http),
     alone: !followsEvents,
-    results: new Outbox(inHome(home, "job-results", fileSafe(id)), { api: jobsApi, clock, emit }),
+    results: reporter.results,
   }, scheduler);
 
   const sources = [events, dispatched].filter((source) => source !== undefined);
@@ -165,6 +173,7 @@ function agentListener(
       whenAborted(shutdown.draining, () => scheduler.drain());
       whenAborted(shutdown.stopping, () => scheduler.stop());
       const over = new AbortController();
+      const reporting = reporter.run(over.signal);
       if (!flags.once) doorbell.run(over.signal).catch(scheduler.fail);
       try {
         // The first pull waits for the playbook, and says why if it does not come.
@@ -172,6 +181,7 @@ function agentListener(
         await scheduler.run(sources);
       } finally {
         over.abort();
+        await reporting;
       }
       if (!followsEvents || !flags.handBackOnShutdown) return;
       await api.handBack(undefined, { timeoutMs: 15_000 }).then(

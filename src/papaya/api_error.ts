@@ -43,6 +43,11 @@ export function isApiError(error: unknown, ...statuses: number[]): error is ApiE
     (statuses.length === 0 || statuses.includes((error as ApiError).status ?? 0));
 }
 
+/** Whether a request that failed in this way may still have been carried out. */
+export function mayHaveBeenDone({ status = 0 }: ApiError): boolean {
+  return status < 400 || status >= 500 && status !== 503;
+}
+
 /**
  * An answer outside 2xx. Its status is believed only with an error body of Papaya's, unless it
  * says no more than "too large" or "not now", which holds whoever said it.

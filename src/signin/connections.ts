@@ -14,6 +14,7 @@ import type { Config } from "../home/config_schema.ts";
 import { connectTokenPath, writeConnectToken } from "../home/connect_token.ts";
 import { forgetContext } from "../home/context_cache.ts";
 import { advanceCursor, readCursor } from "../home/cursor.ts";
+import { notePredecessor } from "../home/predecessors.ts";
 import { remove } from "../lib/files.ts";
 import { lock } from "../lib/lock.ts";
 import { randomHex } from "../lib/text.ts";
@@ -86,6 +87,7 @@ async function save(home: string, issued: Issued, placement: Placement): Promise
   const cursor = earlier && readCursor(home, earlier.id);
   // It lies below every waiting event, so a connection with a new id reads those again.
   if (typeof cursor === "number") await advanceCursor(home, issued.id, cursor);
+  if (earlier) notePredecessor(home, issued.id, earlier.id);
   const ref = await change(
     home,
     (config) => recordConnection(config, issued, placement, Date.now()),

@@ -78,10 +78,26 @@ const KEPT_LEASES = `
     FROM leases WHERE leases.event_id = events.id AND leases.release IS NULL;
 `;
 
+const REPORTS = `
+  CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    queue TEXT NOT NULL,
+    post TEXT NOT NULL,
+    lost TEXT
+  );
+  CREATE TABLE reported (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    subject TEXT NOT NULL UNIQUE,
+    memory TEXT NOT NULL,
+    asked_at REAL
+  );
+`;
+
 /** The ledger's tables, step by step. Add a step at the end; a released one never changes. */
 export const MIGRATIONS: Migration[] = [
   FIRST_TABLES,
   KEPT_LEASES,
   "ALTER TABLE runs ADD COLUMN denials TEXT NOT NULL DEFAULT '[]'",
   "ALTER TABLE events ADD COLUMN reserved_at INTEGER",
+  REPORTS,
 ];

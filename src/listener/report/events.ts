@@ -25,7 +25,8 @@ export type Request =
   | "hand_back"
   | "fetch_jobs"
   | "heartbeat"
-  | "post_result";
+  | "report"
+  | "snapshot";
 
 export type ListenerEvent =
   | { type: "listening"; agent: string; program: string; directory: string; worktrees?: string }
@@ -64,7 +65,18 @@ export type ListenerEvent =
   /** Papaya has given work that we began to someone else. */
   | { type: "reassigned"; event: PapayaEvent }
   | { type: "job_refused"; id: string }
-  | { type: "results_kept"; count: number }
+  /** A dispatched job may be claimed for this machine, which never learned its prompt. */
+  | { type: "claim_lost"; id: string }
+  | { type: "reports_kept"; count: number }
+  /** It will not be tried again. `withheld`: an agent's rule denies it. */
+  | {
+    type: "report_dropped";
+    about: string;
+    what: string;
+    why: "refused" | "uncertain" | "withheld" | "damaged";
+    reason?: string;
+  }
+  | { type: "report_unsaved"; error: unknown }
   | { type: "job_started"; job: JobSpec }
   /** The job's log has made the lines harmless. */
   | { type: "job_output"; jobId: string; lines: string[] }

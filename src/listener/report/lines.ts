@@ -27,7 +27,8 @@ const REQUESTS: Readonly<Record<Request, Line>> = {
   hand_back: ["warning", "hand work items back"],
   fetch_jobs: ["warning", "fetch jobs"],
   heartbeat: ["note", "send the heartbeat of job"],
-  post_result: ["warning", "post a result"],
+  report: ["warning", "report on"],
+  snapshot: ["note", "send the status snapshot"],
 };
 
 const SIGNALS = {
@@ -177,8 +178,16 @@ export function linesOf(news: ListenerEvent): Line[] {
         "warning",
         `left a job unclaimed: its id "${oneLine(news.id, 80)}" is not a plain name`,
       );
-    case "results_kept":
-      return one("warning", `${counted(news.count, "result")} kept for the next start`);
+    case "claim_lost":
+      return one("warning", `job=${news.id} did not run here: the answer to its claim was lost`);
+    case "reports_kept":
+      return one("warning", `${counted(news.count, "report")} kept for the next start`);
+    case "report_dropped": {
+      const reason = news.reason ? `: ${oneLine(news.reason, 300)}` : "";
+      return one("warning", `${news.about} ${news.what} ${news.why}${reason}`);
+    }
+    case "report_unsaved":
+      return one("warning", `a report could not be put on disk: ${messageOf(news.error)}`);
     case "job_started":
       return one(
         "info",

@@ -50,7 +50,7 @@ function finishTool(
   return defineTool({
     name: FINISH_TOOL,
     description: "End this job. The summary is posted for you where the work was asked for, and " +
-      "the work item's status is set. After a question, the answer resumes this conversation.",
+      "the work item's status is set.",
     input: {
       outcome: described(
         z.enum(OUTCOMES),

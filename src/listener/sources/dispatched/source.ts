@@ -9,7 +9,7 @@ import type { JobResult, JobSpec } from "../../../jobs/job.ts";
 import { retryDelayMs } from "../../../lib/backoff.ts";
 import { Alarm, type Clock, sleep, steady } from "../../../lib/clock.ts";
 import { counted } from "../../../lib/text.ts";
-import { isApiError } from "../../../papaya/api_error.ts";
+import { isApiError, mayHaveBeenDone } from "../../../papaya/api_error.ts";
 import type { Completion, DispatchedJob, JobsApi } from "../../../papaya/jobs_api.ts";
 import type { Dependencies } from "../../dependencies.ts";
 import { titleFrom } from "../../ledger/history.ts";
@@ -29,7 +29,6 @@ export interface DispatchedDependencies extends Dependencies {
     /** Saves what is to be posted if this process does not live to call `send`. */
     hold(jobId: string, completion: Completion): void;
     send(jobId: string, completion: Completion): void;
-    run(ended: AbortSignal): Promise<void>;
   };
 }
 
@@ -53,6 +52,8 @@ export class DispatchedSource implements Source {
   readonly #queued = new Set<string>();
   /** By id. `undefined` while it is being claimed, or if it never will be. */
   readonly #taken = new Map<string, Taken | undefined>();
+  /** Jobs whose claim got no answer, and so may be ours. */
+  readonly #unanswered = new Set<string>();
   #listed = false;
   #failures = 0;
   #retryAt = 0;
@@ -72,15 +73,12 @@ export class DispatchedSource implements Source {
   }
 
   async run(ended: AbortSignal): Promise<void> {
-    const closing = new AbortController();
-    const posting = this.#deps.results.run(closing.signal).catch(this.#scheduler.fail);
     await this.#list().catch(this.#scheduler.fail);
     if (!ended.aborted) await new Promise((resolve) => ended.addEventListener("abort", resolve));
     for (const taken of this.#resumable()) {
       this.#complete(taken, failure("The listener was stopped."));
     }
-    closing.abort();
-    await posting;
+    for (const id of this.#unanswered) this.#listAsLost(id);
   }
 
   claim(lane: Lane): Claim | undefined {
@@ -155,7 +153,19 @@ export class DispatchedSource implements Source {
 
   async #take(id: string): Promise<Taken | undefined> {
     const { jobsApi, results } = this.#deps;
-    const job = await jobsApi.claim(id).catch((error) => void this.#failed(error));
+    let job: DispatchedJob | undefined;
+    try {
+      job = await jobsApi.claim(id);
+      if (!job && this.#unanswered.has(id)) this.#listAsLost(id);
+      this.#unanswered.delete(id);
+    } catch (error) {
+      if (isApiError(error) && mayHaveBeenDone(error)) {
+        this.#unanswered.add(id);
+        // If the claim went through, Papaya's list will not show it again.
+        this.#queued.add(id);
+      }
+      this.#failed(error);
+    }
     if (!job) return void this.#taken.delete(id);
     this.#failures = 0;
     const over = new AbortController();
@@ -169,6 +179,16 @@ export class DispatchedSource implements Source {
       throw error;
     }
     return taken;
+  }
+
+  /** Papaya shows a job's prompt only once, and a peer may have it, so it cannot be run or failed. */
+  #listAsLost(id: string): void {
+    const { clock, emit, ledger: { history }, program } = this.#deps;
+    const work = { jobId: id, subject: `job:${id}`, kind: "dispatched", title: null };
+    const run = history.start(work, program, clock.now());
+    const why = "the answer to its claim was lost, so it did not run here";
+    history.end(run, "interrupted", why, failure(why), 0);
+    emit({ type: "claim_lost", id });
   }
 
   #claimOf(take: () => Promise<Taken | undefined>): Claim {

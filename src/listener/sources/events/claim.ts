@@ -73,7 +73,7 @@ export class EventClaim implements Claim {
       subject,
       kind: event.kind,
       title: titleOf(event) ?? null,
-      input: { event, guidance, leaseId: lease.key.sessionId },
+      input: { event, guidance, leaseId: lease.key.sessionId, resumed: this.#entry.runs > 0 },
       conversation: ledger.history.conversation(subject, program),
       deadline: this.#run.deadline,
       onProcess: (pid) => ledger.leases.noteProcess(lease.key, pid),
@@ -111,7 +111,7 @@ export class EventClaim implements Claim {
       if (!release) return;
       const finished = this.#fate!.next === "end" && release.as === "plain";
       const unrecorded = finished && ledger.queue.entry(id);
-      await beforeRelease?.(subject);
+      if (await beforeRelease?.(subject) === false) return;
       await bidder.release(this.#run!.lease.key, release, finished).finally(async () => {
         // The ledger has failed, and outranks a notice under the id that it knows.
         if (unrecorded) {

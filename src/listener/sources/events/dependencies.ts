@@ -20,6 +20,9 @@ export interface EventDependencies extends Dependencies {
    * a lease that was taken for another.
    */
   sessionClaim?(event: PapayaEvent): "expected" | "answered" | undefined;
-  /** Resolves when the reports that need the subject's lease have been tried. Never rejects. */
-  beforeRelease?(subject: string): Promise<void>;
+  /**
+   * Waits for the subject's reports, but only briefly once `hurry` aborts, which by default is when
+   * the listener stops. False says that one which needs the lease is still unsent. Never rejects.
+   */
+  beforeRelease?(subject: string, hurry?: AbortSignal): Promise<boolean>;
 }

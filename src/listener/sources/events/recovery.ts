@@ -9,13 +9,17 @@ import { failAttempt } from "./settle.ts";
 
 /** A lease whose end was decided is released. Any other is left for a bid to extend. */
 export async function recover(deps: BidderDependencies): Promise<void> {
-  const { abandonedJobEnds, emit, ledger, releaser } = deps;
+  const { abandonedJobEnds, beforeRelease, emit, ledger, releaser } = deps;
   const { history, leases, queue } = ledger;
   const owed = leases.all();
   if (owed.length) emit({ type: "recovering", leases: owed.length });
   await Promise.all(owed.map(async (lease) => {
     const { pid, eventId, subject, release } = lease;
-    if (release) return await releaser.release(lease, release, release.as === "plain");
+    if (release) {
+      // A report that is slow to go must not hold up the start. Its lease is released later.
+      if (await beforeRelease?.(subject, AbortSignal.abort()) === false) return;
+      return await releaser.release(lease, release, release.as === "plain");
+    }
     if (pid === null) return;
     const ended = await abandonedJobEnds({ ...lease, pid });
     ledger.transaction(() => {

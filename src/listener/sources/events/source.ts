@@ -197,8 +197,8 @@ export class EventSource implements Source {
         }
       });
     }
-    await beforeRelease?.(lease.subject);
-    await bidder.release(lease, release);
+    if (await beforeRelease?.(lease.subject) === false) await bidder.close(lease.subject);
+    else await bidder.release(lease, release);
   }
 
   /** At an orderly stop. A plain release keeps the work ours, for the next start. */

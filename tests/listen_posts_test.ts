@@ -1,0 +1,164 @@
+/** What people in Papaya see of a listener's runs. */
+
+import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
+import { EXECUTABLE, until } from "../tools/machine.ts";
+import { listening } from "./support/listening.ts";
+
+/** A line of a harness that calls `papaya_finish` through the pass-through. */
+function finishes(input) {
+  const clientInfo = { name: "test", version: "1" };
+  const messages = [
+    {
+      method: "initialize",
+      params: { protocolVersion: "2025-06-18", capabilities: {}, clientInfo },
+    },
+    { method: "tools/call", params: { name: "papaya_finish", arguments: input } },
+  ].map((message, id) => `'${JSON.stringify({ jsonrpc: "2.0", id, ...message })}'`);
+  const send = `printf '%s\\n' ${
+    messages.join(" ")
+  }; until [ -e "$PAPAYA_FINISH_FILE" ]; do sleep 0.02; done`;
+  return `{ ${send}; } | "${EXECUTABLE}" mcp passthrough`;
+}
+
+const writes = ({ requests }) =>
+  requests.map(({ route }) => /^POST .*\/(comments|replies|result|release)$/.exec(route)?.[1])
+    .filter(Boolean);
+
+Deno.test("a run that fails is told in fixed words, and what it printed goes to the owner", async () => {
+  await using it = listening();
+  const { subject } = it.papaya.events.assign();
+  it.harness(
+    `echo "no credit for ana@example.com in $PWD, $PAPAYA_AGENT_TOKEN" >&2; sleep 10; exit 3`,
+  );
+  await it.once();
+  deepStrictEqual(it.papaya.seen.on(subject), [
+    "comment: I could not finish this: the run failed. Reply to have me try again.",
+  ]);
+  deepStrictEqual(writes(it.papaya), ["comments", "release"]);
+  match(it.papaya.seen.on("owner").join(), /ACME-1[^]*status 3: no credit for ana[^]*pagc_\*\*\*/);
+  const toOthers = it.papaya.requests.filter(({ route }) => !route.includes("owner-dm"));
+  doesNotMatch(toOthers.map(({ text }) => text).join(), /no credit/);
+});
+
+Deno.test("a host's words are never a decline's reason", async () => {
+  await using it = listening();
+  it.papaya.events.dm();
+  it.harness(`echo "no credit in $PWD" >&2; exit 1`);
+  await it.once();
+  deepStrictEqual(it.endings().map(({ change, note }) => [change, note]), [
+    ["declined", "This machine could not answer just now"],
+  ]);
+});
+
+Deno.test("a command's question blocks the item, and a replay of it reports nothing", async () => {
+  await using it = listening();
+  const envelope = it.papaya.events.assign();
+  const { subject } = envelope;
+  it.harness(finishes({ outcome: "question", summary: "Which database, @ana?" }));
+  const { stdout, stderr } = await it.once();
+  const told = ["comment: Which database, @\u2060ana?", "status: blocked"];
+  deepStrictEqual(it.papaya.seen.on(subject), told);
+  match(stdout + stderr, /event=1 asked/);
+
+  it.machine.write(it.path("saved"), JSON.stringify(envelope));
+  await it.machine.run(["listen", "--run", "harness", "--replay", it.path("saved")]);
+  deepStrictEqual([it.runs().length, it.papaya.seen.all.length], [2, told.length]);
+});
+
+Deno.test("a command that succeeds is not spoken for, but its instruction is closed", async () => {
+  await using it = listening();
+  it.papaya.events.assign();
+  it.harness("echo private output");
+  await it.once();
+  deepStrictEqual(it.papaya.seen.all, []);
+
+  const { subject } = it.papaya.events.instruct();
+  await it.once();
+  deepStrictEqual(writes(it.papaya), ["release", "replies", "result", "release"]);
+  strictEqual(it.papaya.instructions.on(subject).status, "done");
+});
+
+Deno.test("a crash before an instruction's result is sent costs neither a result nor a second run", async () => {
+  await using it = listening();
+  const outage = it.papaya.faults.add({ route: "/result", status: 503 });
+  const listener = await it.listen();
+  const { subject } = it.papaya.events.instruct();
+  await until(() => outage.hits);
+  await listener.kill("SIGKILL");
+  outage.remove();
+  await it.once();
+  const { status, result } = it.papaya.instructions.on(subject);
+  deepStrictEqual([status, result.result_summary, it.runs().length], [
+    "done",
+    "This is finished.",
+    1,
+  ]);
+  deepStrictEqual([it.papaya.content.directMessages.length, it.endings()[0].change], [1, "holder"]);
+});
+
+Deno.test("a report that hangs delays no job", async () => {
+  await using it = listening();
+  const hang = it.papaya.faults.add({ route: "/machine-tasks/", hang: true });
+  it.papaya.events.assign({ origin: { kind: "thread", ref: "t" } });
+  it.papaya.events.assign();
+  await it.listen(["--max-concurrent", "1"]);
+  await it.ran(2);
+  await until(() => hang.hits);
+  deepStrictEqual(it.papaya.seen.all, []);
+  hang.remove();
+  await until(() => it.papaya.seen.on("thread:t").length === 2);
+});
+
+Deno.test("after a revoked token, a new connection posts what the old one could not", async () => {
+  await using it = listening();
+  const { papaya, machine, connection } = it;
+  const outage = papaya.faults.add({ route: /complete|comments/, status: 503 });
+  const [job, asked, declined] = [papaya.jobs.queue(), papaya.events.assign(), papaya.events.dm()];
+  it.harness(`case "$PAPAYA_JOB_ID" in
+    event-${asked.id}) ${finishes({ outcome: "question", summary: "Which?" })} ;;
+    event-${declined.id}) exit 75 ;;
+  esac`);
+  await it.once();
+  strictEqual(it.runs().length, 3);
+
+  papaya.directory.revoke(connection);
+  outage.remove();
+  // Twice, so that the ledger has to be found behind a connection that no listener used.
+  for (const _ of [1, 2]) {
+    const stdin = papaya.signIns.openSession().access_token;
+    const flags = [
+      "--access-token-stdin",
+      "--no-install",
+      "--workspace",
+      "acme",
+      "--agent",
+      "scout",
+    ];
+    const { code, stderr } = await machine.run(["connect", ...flags], { stdin });
+    strictEqual(code, 0, stderr);
+    if (papaya.directory.connections.length === 2) {
+      papaya.directory.revoke(papaya.directory.connections[1]);
+    }
+  }
+  await it.once();
+  const newest = papaya.directory.connections[2];
+  deepStrictEqual([job.results.length, it.runs().length], [1, 3]);
+  ok(papaya.seen.all.some(({ text, by }) => text === "Which?" && by === newest));
+  strictEqual((await machine.run(["jobs", "--json"])).stdout.trim().split("\n").length, 3);
+});
+
+for (const lose of ["request", "reply"]) {
+  const fate = lose === "request" ? "claimed again" : "listed, and the owner told";
+  Deno.test(`a dispatched job whose claim lost its ${lose} is ${fate}`, async () => {
+    await using it = listening();
+    it.papaya.faults.add({ route: "/claim", lose, times: 1 });
+    const { fields: { id }, results } = it.papaya.jobs.queue();
+    await it.once();
+    const listed = JSON.parse((await it.machine.run(["jobs", "--json"])).stdout);
+    const told = it.papaya.seen.on("owner").filter((text) => text.includes(id));
+    deepStrictEqual(
+      [listed.job_id, listed.outcome, results.length, told.length],
+      lose === "request" ? [id, "succeeded", 1, 0] : [id, "interrupted", 0, 1],
+    );
+  });
+}
