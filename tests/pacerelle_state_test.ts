@@ -255,6 +255,11 @@ Deno.test("a wrong setting is one clear complaint, and makes no state", async (t
     [["secret"], {}, /takes only flags/],
     [["--base-url", "ftp://127.0.0.1"], {}, /^--base-url does not start with https/],
     [[], { PACERELLE_WS_URL: "ws://u:secret@127.0.0.1" }, /^PACERELLE_WS_URL cannot have cred/],
+    [
+      ["--ws-url", "wss://papaya.test"],
+      { ALL_PROXY: "socks5://u:secret@127.0.0.1:9" },
+      /^ALL_PROXY is not an HTTP/,
+    ],
     [["--trust", "1234"], {}, /needs a verification code/],
     [["--colour"], {}, /--colour/],
   ];

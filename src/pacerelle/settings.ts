@@ -8,6 +8,7 @@ import { checkedAddress } from "../lib/address.ts";
 import { variable } from "../lib/env.ts";
 import { usageError } from "../lib/errors.ts";
 import { type FlagValues, longName, parseFlags } from "../lib/flags.ts";
+import { isLoopback } from "../lib/network.ts";
 import { expandPath } from "../lib/platform.ts";
 import { table } from "../lib/table.ts";
 import type { World } from "../lib/world.ts";
@@ -54,6 +55,8 @@ export interface Settings {
   token: string;
   baseUrl: string;
   socketBase: string;
+  /** Unless `NO_PROXY` exempts the socket. */
+  socketProxy: string | undefined;
   storeRoot: string;
   encrypted: boolean;
   newIdentity: boolean;
@@ -84,17 +87,31 @@ export function settingsFrom(flags: Given, world: Pick<World, "env" | "cwd">): S
     checkedAddress(source(key), read(key) ?? usual, scheme, GATEWAY_HOST);
 
   const baseUrl = address("baseUrl", "http", `https://${GATEWAY_HOST}`);
+  const socketBase = address("wsUrl", "ws", baseUrl.replace(/^http/, "ws"));
   return {
     agentId: credential("agentId"),
     token: credential("token"),
     baseUrl,
-    socketBase: address("wsUrl", "ws", baseUrl.replace(/^http/, "ws")),
+    socketBase,
+    socketProxy: isLoopback(new URL(socketBase)) ? undefined : proxyFrom(world.env),
     storeRoot: expandPath(read("storeRoot") ?? STORE_ROOT, world),
     encrypted: !flags.noE2ee,
     newIdentity: flags.newIdentity,
     keyDecisions: (["trust", "distrust"] as const)
       .flatMap((verdict) => flags[verdict].map((text) => keyDecision(verdict, text))),
   };
+}
+
+/** The proxy that the runtime picks for our requests, so that the socket goes the same way. */
+function proxyFrom(env: World["env"]): string | undefined {
+  const name = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"].find((each) => env[each]);
+  if (!name) return undefined;
+  const url = URL.parse(env[name]!.includes("://") ? env[name]! : `http://${env[name]}`);
+  if (url && ["http:", "https:"].includes(url.protocol)) return url.href;
+  throw usageError(
+    `${name} is not an HTTP proxy, so the gateway's socket cannot go through it.`,
+    "Set HTTPS_PROXY to one, or unset it for this server.",
+  );
 }
 
 /** A digest as a verification code is written. */

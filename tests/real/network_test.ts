@@ -1,11 +1,10 @@
 import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
-import { createServer } from "node:http";
-import { connect } from "node:net";
 import { join } from "pathe";
 import { startPapaya } from "../../tools/local-papaya/mod.ts";
 import { Machine, until } from "../../tools/machine.ts";
 import { certificates } from "../support/certificates.ts";
 import { newMachine } from "../support/signing_in.ts";
+import { proxyTo } from "../support/tunnel.ts";
 
 const LOGIN = ["login", "--token-stdin"];
 
@@ -14,27 +13,6 @@ async function resignedPapaya(machine: Machine) {
   const { authority, ...tls } = await certificates();
   machine.write(join(machine.work, "authority.pem"), authority);
   return startPapaya({ tls });
-}
-
-/** Tunnels every CONNECT to one loopback port, whatever it names, and refuses plain requests. */
-async function proxyTo(port: number) {
-  const seen: string[] = [];
-  const server = createServer((request, response) => {
-    seen.push(request.url);
-    response.writeHead(502).end();
-  }).on("connect", (request, client) => {
-    seen.push(request.url);
-    const upstream = connect(port, "127.0.0.1", () => {
-      client.write("HTTP/1.1 200 Connected\r\n\r\n");
-      client.pipe(upstream).pipe(client);
-    });
-    for (const [one, other] of [[client, upstream], [upstream, client]]) {
-      one.on("error", () => {}).on("close", () => other.destroy());
-    }
-  });
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-  const url = `http://127.0.0.1:${server.address().port}`;
-  return { url, seen, [Symbol.dispose]: () => void server.close() };
 }
 
 Deno.test("an unknown authority is named as the problem, and trusted once it is supplied", async () => {

@@ -1,10 +1,12 @@
-import { deepStrictEqual, ok, strictEqual } from "node:assert";
+import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { SharedKey } from "../../tools/local-pacerelle/cipher.ts";
 import { Group } from "../../tools/local-pacerelle/people.ts";
 import { until } from "../../tools/machine.ts";
 import { condaPackage, pypiPackage } from "../../tools/peers/mod.ts";
+import { certificates } from "../support/certificates.ts";
 import { pacerelle } from "../support/pacerelle.ts";
 import { survivesKills } from "../support/pacerelle_kills.ts";
+import { proxyTo } from "../support/tunnel.ts";
 
 const interpreter = `${await condaPackage("python", "3.12")}/python`;
 const program = `${await pypiPackage("pacerelle", "0.1.0a8", { python: interpreter })}/python`;
@@ -139,6 +141,44 @@ Deno.test("a session with the makers' cryptography goes on across restarts", asy
     }
     await assistant.kill();
   }
+});
+
+Deno.test("requests and the socket trust the same authorities, and take the same proxy", async (t) => {
+  const { authority, ...tls } = await certificates();
+  const routes = [
+    ["NODE_EXTRA_CA_CERTS"],
+    ["SSL_CERT_FILE"],
+    ["SSL_CERT_FILE", "HTTPS_PROXY", (url) => url],
+    ["NODE_EXTRA_CA_CERTS", "all_proxy", (url) => url.replace("http://", "")],
+  ];
+  for (const [trustedBy, proxiedBy, spell] of routes) {
+    await t.step(`${trustedBy} ${proxiedBy ?? "with no proxy"}`, async () => {
+      await using world = pacerelle({ tls });
+      const { gateway, machine } = world;
+      using proxy = await proxyTo(Number(new URL(gateway.url).port));
+      machine.env[trustedBy] = machine.write(`${machine.work}/authority.pem`, authority);
+      if (proxiedBy) {
+        Object.assign(machine.env, {
+          [proxiedBy]: spell(proxy.url),
+          PACERELLE_BASE_URL: "https://papaya.test",
+        });
+      }
+      const assistant = await world.connected();
+      const person = world.person();
+      await person.say("file");
+      await assistant.take();
+      await assistant.call("send_file", { path: machine.env[trustedBy] });
+      strictEqual((await person.filesIn(await person.hear()))[0].bytes.length, authority.length);
+      deepStrictEqual(proxy.seen, proxiedBy ? ["papaya.test:443", "papaya.test:443"] : []);
+    });
+  }
+  await t.step("an unknown authority", async () => {
+    await using world = pacerelle({ tls });
+    const assistant = await world.start();
+    const status = await assistant.statusWhere((status) => status.connection === "reconnecting");
+    match(status.last_error, /certificate of wss:.* is not trusted/);
+    deepStrictEqual(world.gateway.requests, []);
+  });
 });
 
 Deno.test("200 kills and dead links lose and double no request, and hide no lost reply", async () => {

@@ -7,9 +7,9 @@ import { Machine, until } from "../../tools/machine.ts";
 import { faultyLink } from "./pacerelle_link.ts";
 
 /** A stand-in gateway and a machine that points at it. All that it starts ends with it. */
-export function pacerelle() {
+export function pacerelle(options?) {
   const stack = new AsyncDisposableStack();
-  const gateway = stack.use(new LocalPacerelle());
+  const gateway = stack.use(new LocalPacerelle(options));
   const machine = stack.use(new Machine(gateway.env));
   const storeRoot = `${machine.userHome}/.pacerelle/mcp`;
   const { identity } = new LibsignalCipher().save();

@@ -76,10 +76,11 @@ export class LocalPacerelle implements AsyncDisposable {
   onPublished: (() => void) | undefined;
   readonly #server: Deno.HttpServer<Deno.NetAddr>;
 
-  constructor(port = 0) {
-    const options = { hostname: "127.0.0.1", port, onListen() {} };
+  /** With `tls`, a certificate for `localhost`, it also speaks HTTP/2. */
+  constructor({ port = 0, tls }: { port?: number; tls?: Deno.TlsCertifiedKeyPem } = {}) {
+    const options = { hostname: "127.0.0.1", port, ...tls, onListen() {} };
     this.#server = Deno.serve(options, (request) => this.#serve(request));
-    this.url = `http://127.0.0.1:${this.#server.addr.port}`;
+    this.url = `${tls ? "https://localhost" : "http://127.0.0.1"}:${this.#server.addr.port}`;
   }
 
   /** The variables that point `pacerelle-mcp` here. */

@@ -43,7 +43,7 @@ let turn: Promise<unknown> = Promise.resolve();
 
 function listen(port: number | undefined): LocalPacerelle {
   try {
-    return new LocalPacerelle(port);
+    return new LocalPacerelle({ port });
   } catch (error) {
     if (!(error instanceof Deno.errors.AddrInUse)) throw error;
     console.error(`Port ${port} is in use. Stop what has it, or delete ${folder} to start afresh.`);

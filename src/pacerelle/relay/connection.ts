@@ -16,7 +16,7 @@ import { StatusError, unreachable } from "./api.ts";
 import type { Socket } from "./socket.entry.ts";
 
 export interface ConnectionOptions {
-  settings: Pick<Settings, "socketBase" | "token">;
+  settings: Pick<Settings, "socketBase" | "socketProxy" | "token">;
   clock: Clock;
   diagnostics: Pick<Diagnostics, "failed" | "recovered">;
   onOpen(): void;
@@ -59,11 +59,13 @@ export class Connection {
 
   /** Returns why the socket ended, unless we ended it. */
   async #listen(signal: AbortSignal): Promise<Error | undefined> {
-    const { settings: { socketBase, token }, clock, diagnostics, onOpen, onFrame } = this.#options;
+    const { socketBase, socketProxy, token } = this.#options.settings;
+    const { clock, diagnostics, onOpen, onFrame } = this.#options;
     const { Socket } = await import("./socket.entry.ts");
     if (signal.aborted) return;
     const socket = this.#socket = new Socket({
       url: `${socketBase}/ws/agent?token=${encodeURIComponent(token)}`,
+      proxy: socketProxy,
       clock,
       onText: onFrame,
       onOpen: () => {

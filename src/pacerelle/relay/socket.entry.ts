@@ -16,6 +16,7 @@ import type { Clock } from "../../lib/clock.ts";
 
 export interface SocketOptions {
   url: string;
+  proxy: string | undefined;
   clock: Clock;
   onOpen(): void;
   onText(text: string): void;
@@ -51,13 +52,13 @@ export class Socket {
   #heardAt: number;
   #cancelCheck: () => void;
 
-  constructor({ url, clock, onOpen, onText }: SocketOptions) {
+  constructor({ url, proxy, clock, onOpen, onText }: SocketOptions) {
     this.#clock = clock;
     this.#heardAt = clock.now();
+    const proxyEnv = { HTTPS_PROXY: proxy, NO_PROXY: Deno.env.get("NO_PROXY") };
     const socket = this.#socket = new WebSocket(url, {
       perMessageDeflate: false,
-      // Only this machine may be reached without TLS, and it never goes through a proxy.
-      agent: url.startsWith("wss:") ? new Agent({ proxyEnv: Deno.env.toObject() }) : undefined,
+      agent: proxy ? new Agent({ proxyEnv }) : undefined,
     });
     const { promise, resolve } = Promise.withResolvers<SocketEnd>();
     this.ended = promise;
