@@ -2,7 +2,7 @@
  * The one way that we run another program: its own process group, output in chunks.
  *
  * A run ends when the program does, not when its pipes close, and nothing that it started in its
- * group outlives it.
+ * group outlives it. Of a program that we talk to, nothing in any other group does either.
  *
  * @module
  */
@@ -12,7 +12,7 @@ import type { Env } from "./env.ts";
 import { messageOf, UserError } from "./errors.ts";
 import type { Guardian } from "./guardian.ts";
 import { findProgram, HAS_PROCESS_GROUPS } from "./platform.ts";
-import { stopTree } from "./process_tree.ts";
+import { stopMarked, stopTree } from "./process_tree.ts";
 
 export interface ProcessOptions {
   argv: readonly string[];
@@ -20,8 +20,8 @@ export interface ProcessOptions {
   /** The child's whole environment. */
   env: Env;
   /**
-   * Without it, stdin is the null device. Whoever gives a stream ends it when `signal` aborts, and
-   * the program then has a moment to leave before it is signalled.
+   * Without it, stdin is the null device. A stream is for a program that we talk to: its end,
+   * which must also come when `signal` aborts, gives the program a moment to leave by itself.
    */
   stdin?: string | ReadableStream<string>;
   /** Stops the whole tree: SIGTERM, a grace period, SIGKILL. */
@@ -37,6 +37,9 @@ export interface ProcessOptions {
 
 /** A process that left our group may hold the pipes open for ever. */
 const DRAIN_MS = 2000;
+
+/** Marks the descendants of a program that we talk to. */
+const TREE_VARIABLE = "PAPAYA_PROCESS_TREE";
 
 /**
  * Holds a program back until its process group is on record, since we may be killed at any moment.
@@ -98,7 +101,9 @@ async function feed(
 export async function runProcess(options: ProcessOptions): Promise<number> {
   const { signal, stdin, onOutput } = options;
   const gated = options.guardian !== undefined && HAS_PROCESS_GROUPS;
-  const child = spawn(options, gated);
+  const mark = typeof stdin === "object" ? crypto.randomUUID() : undefined;
+  const env = mark ? { ...options.env, [TREE_VARIABLE]: mark } : options.env;
+  const child = spawn({ ...options, env }, gated);
   using watched = options.guardian?.watch(child.pid);
   const readers = { stdout: child.stdout.getReader(), stderr: child.stderr.getReader() };
   const drained = Promise.all((["stdout", "stderr"] as const).map(async (stream) => {
@@ -115,17 +120,17 @@ export async function runProcess(options: ProcessOptions): Promise<number> {
   try {
     options.onStart?.(child.pid);
     await watched?.told;
-    // A program need not read its input.
-    if (gated || stdin !== undefined) feed(child.stdin, stdin ?? "", gated).catch(() => {});
+    if (gated || stdin !== undefined) {
+      // A program need not read its input.
+      feed(child.stdin, stdin ?? "", gated).then(() => mark && stop(), () => {});
+    }
     await Promise.race([child.status, stopAsked.promise, drained.then(() => child.status)]);
     if (!signal?.aborted) options.onExit?.();
   } finally {
     signal?.removeEventListener("abort", stop);
-    await stopTree(
-      child.pid,
-      options.graceMs,
-      typeof stdin === "object" ? child.status : undefined,
-    );
+    await stopTree(child.pid, options.graceMs, mark ? child.status : undefined);
+    // After a stop, the grace has been used up.
+    if (mark) await stopMarked(`${TREE_VARIABLE}=${mark}`, signal?.aborted ? 0 : options.graceMs);
   }
 
   const waiting = new AbortController();

@@ -21,38 +21,29 @@ interface Listed {
   command: string;
 }
 
-/** The processes that are alive, or `undefined` where there is no `ps`, as in a slim container. */
-export async function liveProcesses(): Promise<Listed[] | undefined> {
+/** The words of each line that `ps` prints, or `undefined` without it, as in a slim container. */
+async function ps(...args: string[]): Promise<string[][] | undefined> {
   if (!HAS_PROCESS_GROUPS) return undefined;
-  const args = [
-    "-A",
-    "-o",
-    "pid=",
-    "-o",
-    "ppid=",
-    "-o",
-    "pgid=",
-    "-o",
-    "stat=",
-    "-o",
-    "args=",
-    "-ww",
-  ];
   try {
     const { success, stdout } = await new Deno.Command("ps", { args }).output();
     if (!success) return undefined;
-    return new TextDecoder().decode(stdout).trim().split("\n")
-      .map((line) => line.trim().split(/\s+/))
-      .filter(([, , , state]) => !state?.startsWith("Z"))
-      .map(([pid, parent, group, , ...words]) => ({
-        pid: +pid!,
-        parent: +parent!,
-        group: +group!,
-        command: words.join(" "),
-      }));
+    const lines = new TextDecoder().decode(stdout).trim().split("\n");
+    return lines.map((line) => line.trim().split(/\s+/));
   } catch {
     return undefined;
   }
+}
+
+export async function liveProcesses(): Promise<Listed[] | undefined> {
+  const columns = ["pid", "ppid", "pgid", "stat", "args"].flatMap((name) => ["-o", `${name}=`]);
+  return (await ps("-A", "-ww", ...columns))
+    ?.filter(([, , , state]) => !state?.startsWith("Z"))
+    .map(([pid, parent, group, , ...words]) => ({
+      pid: +pid!,
+      parent: +parent!,
+      group: +group!,
+      command: words.join(" "),
+    }));
 }
 
 /** The process groups below `leader`. Coding agents start each shell in a group of its own. */
@@ -95,4 +86,16 @@ export async function stopTree(
   const survivors = [...groups, ...await groupsUnder(leader)];
   for (const group of survivors) signalTree(group, "SIGKILL");
   await groupsEnd(survivors, KILL_WAIT_MS);
+}
+
+/**
+ * Ends whatever has `variable`, as NAME=value, in its environment. Once a program has died, nothing
+ * else ties it to the process groups that it started.
+ */
+export async function stopMarked(variable: string, graceMs = STOP_GRACE_MS): Promise<void> {
+  const listed = await ps("axeww", "-o", "pgid=", "-o", "command=") ?? [];
+  const groups = listed.filter((words) => words.includes(variable)).map(([group]) => Number(group));
+  await Promise.all(
+    [...new Set(groups)].filter((group) => group > 1).map((group) => stopTree(group, graceMs)),
+  );
 }

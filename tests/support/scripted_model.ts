@@ -11,6 +11,7 @@
  * - `{ say, cut: true }`, a reply that breaks off before its end
  * - `{ fail: error }`, a stream that holds only an error event
  * - `{ say, stop: "refusal" }`, a reply with that `stop_reason`, for Claude Code
+ * - `{ hang: true }`, no reply for as long as the model lasts
  * - a function from the request to a step, which may be async
  *
  * @module
@@ -92,6 +93,7 @@ export class ScriptedModel {
   /** What Claude Code puts before a Papaya tool's name. A plugin's is longer. */
   claudePrefix = "mcp__papaya__";
 
+  #disposed = Promise.withResolvers();
   #server = Deno.serve(
     { hostname: "127.0.0.1", port: 0, onListen() {} },
     (request) => this.#answer(request),
@@ -119,6 +121,7 @@ export class ScriptedModel {
       step = this.steps.shift() ?? this.otherwise;
     }
     if (typeof step === "function") step = await step(request);
+    if (step.hang) return this.#disposed.promise;
     if (step.status) return Response.json(step.body ?? {}, step);
 
     const id = crypto.randomUUID().replaceAll("-", "");
@@ -133,6 +136,7 @@ export class ScriptedModel {
   }
 
   [Symbol.asyncDispose]() {
+    this.#disposed.resolve(new Response(null, { status: 503 }));
     return this.#server.shutdown();
   }
 }

@@ -45,6 +45,7 @@ export const ClaudeLine = z.object({
   parent_tool_use_id: maybeText,
   tool_use_result: lenient(z.object({ backgroundTaskId: maybeText })),
   request_id: maybeText,
+  response: lenient(z.object({ request_id: maybeText })),
   request: lenient(z.object({ subtype: maybeText, tool_name: maybeText, input: lenient(Input) })),
 
   error: maybeText,
@@ -67,6 +68,11 @@ const READERS = ["Read", "Glob", "Grep"];
 
 function pathOf(input: Block["input"]): string | undefined {
   return input?.file_path ?? input?.notebook_path ?? input?.path;
+}
+
+/** A result names its type after every refused input, so one that was too long has none. */
+export function kindOf({ type, subtype, stop_reason }: ClaudeLine): string | undefined {
+  return type === "system" ? subtype : type ?? (stop_reason && "result");
 }
 
 /** Claude Code would go on without them, and the work would count as done with nobody told. */
@@ -140,7 +146,8 @@ function causeOf(result: ClaudeLine, { error, resetsAt }: Signs): RunCause {
 
 export function readEnding(result: ClaudeLine, signs: Signs): Ending {
   // The subtype says "success" even when the API failed.
-  if (!result.is_error) return { cause: { kind: "done" } };
+  const isError = result.is_error ?? result.stop_reason !== "end_turn";
+  if (!isError) return { cause: { kind: "done" } };
   const error = result.result ?? result.errors?.join("\n") ?? result.subtype;
   return { cause: causeOf(result, signs), error };
 }

@@ -17,6 +17,7 @@ import {
   ClaudeLine,
   costOf,
   denialOf,
+  kindOf,
   lacksPapayaTools,
   readEnding,
   readResult,
@@ -26,6 +27,8 @@ import {
 
 /** A background command that ends this soon spares the model the question. */
 const BACKGROUND_GRACE_MS = 5000;
+/** Claude Code saves its conversation every 100 ms, and a crash loses what came since. */
+const SAVE_MS = 250;
 const REFUSAL = "This job runs unattended, so nobody can allow this. Do without it, or say why " +
   "you cannot.";
 const BARE_ANSWER = /^\W*(wait|done)\W*$/i;
@@ -44,6 +47,8 @@ export class ClaudeProtocol implements Protocol {
   readonly #clock: Clock;
   /** Messages that the host has not started on. */
   readonly #queued = new Set<string>();
+  /** Messages that it has started on and may not have saved, each with its timer's cancel. */
+  readonly #unsaved = new Map<string, () => void>();
   /** Tool calls that have no result yet. */
   readonly #calls = new Map<string, Block>();
   #signs: Signs = {};
@@ -76,21 +81,20 @@ export class ClaudeProtocol implements Protocol {
 
   stop(): void {
     this.#cancelGrace?.();
+    for (const id of this.#unsaved.keys()) this.#confirm(id);
     // The end of stdin alone would let the turn and every background command run on.
-    const request = { subtype: "end_session" };
-    this.#channel.write({ type: "control_request", request_id: "end", request });
+    this.#request("end", "end_session");
   }
 
   receive(raw: Record<string, unknown>): void {
     const line = ClaudeLine.parse(raw);
-    switch (line.type === "system" ? line.subtype : line.type) {
+    switch (kindOf(line)) {
       case "init":
         return this.#begin(line);
       case "command_lifecycle":
-        if (line.state === "queued" || !this.#queued.delete(line.command_uuid ?? "")) return;
-        if (line.state !== "started") return this.#closeIfFinished();
-        this.#ending = undefined;
-        return this.#channel.tell({ receipt: line.command_uuid });
+        return this.#follow(line);
+      case "control_response":
+        return this.#confirm(line.response?.request_id ?? "");
       case "assistant":
         return this.#readReply(line);
       case "user":
@@ -115,6 +119,23 @@ export class ClaudeProtocol implements Protocol {
         this.#isBusy = line.state !== "idle";
         return this.#closeIfFinished();
     }
+  }
+
+  #request(id: string, subtype: string): void {
+    this.#channel.write({ type: "control_request", request_id: id, request: { subtype } });
+  }
+
+  #follow({ command_uuid: id = "", state }: ClaudeLine): void {
+    if (state === "queued" || !this.#queued.delete(id)) return;
+    if (state !== "started") return this.#closeIfFinished();
+    this.#isBusy = true;
+    // Any answer shows that it lived long enough to save the message.
+    this.#unsaved.set(id, this.#clock.after(SAVE_MS, () => this.#request(id, "mcp_status")));
+  }
+
+  #confirm(id: string): void {
+    this.#unsaved.get(id)?.();
+    if (this.#unsaved.delete(id)) this.#channel.tell({ receipt: id });
   }
 
   #begin(line: ClaudeLine): void {
@@ -163,11 +184,10 @@ export class ClaudeProtocol implements Protocol {
     // A queued message would get its receipt, and no answer.
     const isSpent = ending.cause.kind === "final_fault" && ending.cause.fault === "cost_limit";
     if (isSpent) this.#channel.close();
-    else this.#closeIfFinished();
   }
 
   get #isIdle(): boolean {
-    return !this.#isBusy && !this.#queued.size && this.#ending !== undefined;
+    return !this.#isBusy && !this.#queued.size;
   }
 
   #closeIfFinished(): void {

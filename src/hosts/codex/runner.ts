@@ -17,20 +17,28 @@ import { requireConversationId, Session } from "../runner/session.ts";
 import { requireVersion } from "../runner/version.ts";
 import { codex } from "./host.ts";
 import { codexHome, each, inlineToml, JOB_SERVER, jobServer, serversIn } from "./runner_config.ts";
-import { CodexProtocol } from "./runner_protocol.ts";
-import { sandboxSettings } from "./sandbox.ts";
+import { CodexProtocol, type ThreadSettings } from "./runner_protocol.ts";
+import { PROFILE, sandboxSettings } from "./sandbox.ts";
 
 const NPM_PACKAGE = "@openai/codex";
 const OLDEST = "0.140.0";
+
+function threadSettings({ directory, policy }: HostSetting): ThreadSettings {
+  // An ask must reach us, to be refused and shown. Codex's own reviewer might allow it.
+  const common = { cwd: directory, approvalsReviewer: "user" } as const;
+  return policy
+    ? { ...common, approvalPolicy: "on-request", permissions: PROFILE }
+    : { ...common, approvalPolicy: "never", sandbox: "danger-full-access" };
+}
 
 /** The flags that give Codex a job's sandbox and server. */
 function overrides(setting: HostSetting): string[] {
   const { env, directory, relay, confinement, policy } = setting;
   const others = serversIn(codexHome(env)).map(([name]) => name);
+  const { approvalPolicy, approvalsReviewer } = threadSettings(setting);
   const settings = {
-    // An ask must reach us, to be refused and shown. Codex's own reviewer might allow it.
-    approval_policy: policy ? "on-request" : "never",
-    approvals_reviewer: "user",
+    approval_policy: approvalPolicy,
+    approvals_reviewer: approvalsReviewer,
     // Retrying without end would hold the subject for as long as the model cannot be reached.
     features: each(["hooks", "plugins", "apps", "unbounded_connection_retries"], false),
     projects: each(foldersDownTo(directory), { trust_level: "untrusted" }),
@@ -50,7 +58,8 @@ function message({ contextFile, directory, prompt }: RunRequest): string {
     "Your standing instructions follow, and replace any earlier ones.",
     briefing(contextFile, files),
     "# This job",
-    "It runs unattended, and every request for approval is refused. Run commands without one.",
+    "It runs unattended, and every request for approval is refused, so make none. Since `rm -f` " +
+    "needs approval, use `rm` without `-f`.",
     prompt,
   ].join("\n\n");
 }
@@ -79,7 +88,7 @@ export const codexRunner: Runner = {
         prompt: message(request),
         commandLine: () => ({ argv }),
         connect: (channel, threadId) =>
-          new CodexProtocol(channel, { cwd: request.directory, threadId }),
+          new CodexProtocol(channel, threadSettings(request), threadId),
       };
     }),
 

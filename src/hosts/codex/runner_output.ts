@@ -33,7 +33,11 @@ export const CodexLine = z.object({
   id: lenient(z.union([z.number(), z.string()])),
   method: maybeText,
   error: Fault,
-  result: lenient(z.object({ thread: lenient(z.object({ id: maybeText })), turn: Turn })),
+  result: lenient(z.object({
+    thread: lenient(z.object({ id: maybeText, path: maybeText })),
+    activePermissionProfile: lenient(z.object({ id: maybeText })),
+    turn: Turn,
+  })),
   params: lenient(z.object({
     threadId: maybeText,
     itemId: maybeText,

@@ -9,7 +9,7 @@
 import { VERSION } from "../../lib/self.ts";
 import { final, passing } from "../runner/causes.ts";
 import type { Denial } from "../runner/denial.ts";
-import { warning } from "../runner/progress.ts";
+import { ran, running, warning } from "../runner/progress.ts";
 import type { Channel, Message, Protocol } from "../runner/protocol.ts";
 import {
   CodexLine,
@@ -19,6 +19,7 @@ import {
   readStarted,
   resetTime,
 } from "./runner_output.ts";
+import { Rollout } from "./runner_rollout.ts";
 
 /** How to say no to each ask. Any other request gets an error. */
 const REFUSALS = new Map<string | undefined, unknown>([
@@ -30,6 +31,16 @@ const REFUSALS = new Map<string | undefined, unknown>([
 ]);
 
 const UNANSWERED = "The message above came as your turn ended. Act on it now.";
+
+/** A resumed thread would otherwise keep the sandbox and approvals of its earlier run. */
+export interface ThreadSettings {
+  readonly cwd: string;
+  readonly approvalPolicy: "on-request" | "never";
+  readonly approvalsReviewer: "user";
+  /** The name of a permissions profile. */
+  readonly permissions?: string;
+  readonly sandbox?: "danger-full-access";
+}
 
 export class CodexProtocol implements Protocol {
   readonly #channel: Channel;
@@ -47,16 +58,24 @@ export class CodexProtocol implements Protocol {
   /** The files of each change that is under way, since an ask about one names only its id. */
   readonly #changes = new Map<string | undefined, string[]>();
 
-  constructor(channel: Channel, thread: { cwd: string; threadId: string | undefined }) {
+  #rollout: Rollout | undefined;
+  /** Where each command was first heard of, so that none is told twice. */
+  readonly #commands = new Map<string | undefined, "item" | "rollout">();
+
+  constructor(channel: Channel, settings: ThreadSettings, threadId: string | undefined) {
     this.#channel = channel;
     const clientInfo = { name: "papaya-agent", version: VERSION };
-    const capabilities = { optOutNotificationMethods: ["item/commandExecution/outputDelta"] };
+    const capabilities = {
+      experimentalApi: true,
+      optOutNotificationMethods: ["item/commandExecution/outputDelta"],
+    };
     this.#call("initialize", { clientInfo, capabilities }, ({ error }) => {
       if (error) return this.#fail(error.message);
       channel.write({ method: "initialized" });
-      const opened = (reply: CodexLine): void => this.#begin(reply);
-      if (thread.threadId) this.#call("thread/resume", { ...thread, excludeTurns: true }, opened);
-      else this.#call("thread/start", thread, opened);
+      const opened = (reply: CodexLine): void => this.#begin(reply, settings);
+      if (threadId) {
+        this.#call("thread/resume", { ...settings, threadId, excludeTurns: true }, opened);
+      } else this.#call("thread/start", settings, opened);
     });
   }
 
@@ -93,9 +112,13 @@ export class CodexProtocol implements Protocol {
     this.#channel.close();
   }
 
-  #begin({ result, error }: CodexLine): void {
-    this.#threadId = result?.thread?.id;
-    if (!this.#threadId) return this.#fail(error?.message);
+  #begin({ result, error }: CodexLine, { permissions }: ThreadSettings): void {
+    if (!result?.thread?.id) return this.#fail(error?.message);
+    if (permissions && result.activePermissionProfile?.id !== permissions) {
+      return this.#fail("Codex did not put the conversation in the job's sandbox.");
+    }
+    this.#threadId = result.thread.id;
+    if (result.thread.path) this.#rollout = new Rollout(result.thread.path);
     this.#channel.tell({ conversation: this.#threadId });
     this.#advance();
   }
@@ -136,8 +159,11 @@ export class CodexProtocol implements Protocol {
   #notice(method: string | undefined, params: Params): void {
     const { item = {}, threadId = this.#threadId } = params;
     const isSubagent = threadId !== this.#threadId;
+    if (this.#commands.get(item.id) === "rollout") return;
     switch (method) {
       case "item/started":
+        if (item.command) this.#commands.set(item.id, "item");
+        this.#tellUnreported();
         if (item.changes) this.#changes.set(item.id, item.changes.map(({ path }) => path));
         if (item.type !== "userMessage" && !isSubagent) this.#isUnanswered = false;
         return readStarted(item).forEach((news) => this.#channel.tell(news));
@@ -160,7 +186,17 @@ export class CodexProtocol implements Protocol {
     }
   }
 
+  #tellUnreported(): void {
+    for (const { id, command, exitCode, output } of this.#rollout?.failures() ?? []) {
+      if (this.#commands.has(id)) continue;
+      this.#commands.set(id, "rollout");
+      this.#channel.tell(running(command));
+      this.#channel.tell(ran(command, exitCode, output));
+    }
+  }
+
   #endTurn(params: Params): void {
+    this.#tellUnreported();
     const ending = readEnding(params, this.#resetsAt);
     this.#channel.tell({ ending });
     this.#turnId = undefined;

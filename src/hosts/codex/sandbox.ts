@@ -11,7 +11,7 @@ import type { HostSetting } from "../runner/runner.ts";
 import { hiding, type SandboxPolicy, startupScript } from "../runner/sandbox.ts";
 import { codexHome, each } from "./runner_config.ts";
 
-const PROFILE = "papaya-job";
+export const PROFILE = "papaya-job";
 /** What Codex lets no shell write, in the folder that it starts in. */
 const PROTECTED = [".agents", ".aws", ".codex"];
 

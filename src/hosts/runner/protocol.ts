@@ -52,7 +52,7 @@ export interface Protocol {
   deliver(message: Message): void;
   /** Takes one line of the host's. Any of its members may be missing. */
   receive(line: Record<string, unknown>): void;
-  /** Has the host stop what it is doing. Its stdin ends next. */
+  /** Has the host stop what it is doing. Last news may be told, and then its stdin ends. */
   stop(): void;
 }
 

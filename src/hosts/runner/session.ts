@@ -108,10 +108,10 @@ export class Session implements HostRun {
     const ignore = (): void => {};
     let isOpen = true;
     const close = (): void => {
-      if (!isOpen) return;
-      isOpen = false;
+      if (!this.#protocol) return;
       this.#protocol = undefined;
       protocol.stop();
+      isOpen = false;
       writer.close().catch(ignore);
     };
     const protocol = this.#protocol = host.connect({
@@ -151,6 +151,8 @@ export class Session implements HostRun {
         isUnusable: blamesConversation(seen, exitCode),
       };
     } finally {
+      // A host that has died confirms nothing.
+      isOpen = false;
       close();
       this.#request.signal.removeEventListener("abort", close);
     }
