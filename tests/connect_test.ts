@@ -24,7 +24,10 @@ Deno.test("connect signs in through the browser, saves privately, verifies and d
   strictEqual(link.searchParams.get("client_name"), "Desk & lamp");
   match(stdout, /Signed in as Workspace Owner \(owner@example.com\)\nWorkspace: Acme \(acme\)\n/);
   match(stdout, /Agent: Scout @scout \(engineer\)\nConnected as Scout \(@scout\) in Acme.\n/);
-  match(stdout, /Open Claude Code in any repository, the papaya tools are ready.\n$/);
+  match(
+    stdout,
+    /Open Claude Code in any repository, the papaya tools are ready.\n.*\n {2}papaya-agent listen\n$/,
+  );
   const [connection] = papaya.directory.connections;
   strictEqual(connection.name, "Desk & lamp");
   strictEqual(connection.machineId, setup.config().machine_id);
@@ -162,7 +165,11 @@ Deno.test("connect refuses a choice that it cannot make, and mints nothing", asy
   setup.papaya.directory.addAgent("Builder");
   setup.papaya.directory.addAgent("Retired", { active: false });
   const refusals = [
-    [[], 1, /More than one agent is available to you.\nGive --agent one of scout, builder.\n$/],
+    [
+      [],
+      1,
+      /Multiple Papaya agents found. Re-run with `--agent <agent>`. Available: Scout @scout \(engineer\); Builder @builder \(engineer\)\n$/,
+    ],
     [["--agent", "retired"], 1, /No agent matches "retired"/],
     [["--workspace", "nowhere"], 1, /No workspace matches "nowhere"/],
     [["--read-only"], 1, /only with --via-proxy/],

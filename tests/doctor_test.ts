@@ -4,6 +4,7 @@ import { readText, remove } from "../src/lib/files.ts";
 import { writeConnectedHome } from "../tools/connected.ts";
 import { EXECUTABLE, Machine, NOWHERE } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
+import { configOf } from "./support/signing_in.ts";
 
 /** Connected for Claude Code, with stand-ins for the programs that `doctor` looks for. */
 function healthy(settings?) {
@@ -178,4 +179,34 @@ Deno.test("hooks doctor shows the last 20 lines of the log, offline, and fails w
     /^fail claude: .*neither the plugin/,
   );
   deepStrictEqual(rig.papaya.requests, []);
+});
+
+const refusals = [
+  ["an agent of no host, with no Claude Code", { harness_connections: undefined }, {}],
+  ["a stored folder that has gone", { command: ["true"], working_directory: "/gone" }, {}],
+  ["a temporary folder that cannot be written", { command: ["true"] }, { TMPDIR: "/gone" }],
+  ["a bad variable", { command: ["true"] }, { PAPAYA_POLL_INTERVAL: "soon" }],
+];
+for (const [fault, entry, env] of refusals) {
+  Deno.test(`doctor fails as listen does for ${fault}`, async () => {
+    await using setup = connectedMachine({}, { entry, config: { connect_by_harness: {} } });
+    const { machine } = setup;
+    const config = configOf(machine);
+    machine.write(
+      join(machine.home, "config.json"),
+      JSON.stringify({ ...config, connect: undefined }),
+    );
+    Deno.removeSync(join(machine.home, "connect-token"));
+    const listened = await machine.run(["listen", "--once"], { env });
+    const { checks } = JSON.parse((await machine.run(["doctor", "--json"], { env })).stdout);
+    const failed = checks.filter(({ status }) => status === "fail").map(({ message }) => message);
+    deepStrictEqual(failed, [listened.stderr.split("\n")[0]]);
+  });
+}
+
+Deno.test("doctor only warns that listen would refuse the folder it was started in", async () => {
+  await using setup = connectedMachine({}, { entry: { command: ["true"] } });
+  const { code, stdout } = await setup.machine.run(["doctor"], { cwd: setup.machine.userHome });
+  match(stdout, /@scout runs .*true[^]*warn +directory +listen would not start here/);
+  strictEqual(code, 0);
 });

@@ -1,4 +1,4 @@
-import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
+import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
 import { split } from "shlex";
 import manifest from "../deno.json" with { type: "json" };
 import { findCommand } from "../src/cli/run.ts";
@@ -6,9 +6,13 @@ import { commands } from "../src/cli/table.ts";
 import { parseFlags } from "../src/lib/flags.ts";
 import { EXECUTABLE, Machine } from "../tools/machine.ts";
 
-Deno.test("every command has a help page with an example, and the overview lists it", async () => {
+Deno.test("every command has a help page with an example, and help --all lists it", async () => {
   await using machine = new Machine();
-  const overview = await machine.run([]);
+  const first = (await machine.run([])).stdout;
+  match(first, /\n {2}connect {2}[^]*\n {2}listen {2}[^]*help --all/);
+  doesNotMatch(first, /passthrough|guard|hooks|service run|webhook/);
+  deepStrictEqual(first.split("\n").filter((line) => line.length > 80), []);
+  const overview = await machine.run(["help", "--all"]);
   strictEqual(overview.code, 0);
   for (const { name } of commands) {
     ok(overview.stdout.includes(`\n  ${name}  `), name);

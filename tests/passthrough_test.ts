@@ -197,12 +197,12 @@ Deno.test("with no connection, a rejected token or no server, it exits 1 before 
   await fails(machine, hello, /Run papaya-agent connect/);
 });
 
-Deno.test("a harness that was connected as a person is told how to connect as an agent", async () => {
+Deno.test("a harness that was connected as a person needs their session", async () => {
   const person = { as: "person", workspace_id: "w", harness: "codex" };
   await using setup = connectedMachine({}, { config: { connect_by_harness: { codex: person } } });
   const { code, stderr } = await setup.machine.run(["mcp", "passthrough", "--harness", "codex"]);
   strictEqual(code, 1);
-  match(stderr, /Codex was connected as a person.*\n.*connect --harness codex/);
+  match(stderr, /You are not signed in/);
 });
 
 for (const [trouble, fault] of [["slow", { hang: true }], ["down", { status: 503 }]]) {

@@ -145,7 +145,7 @@ Deno.test("mcp --user serves connected services as the person, through an expiry
   const side = papaya.directory.addWorkspace("Side");
   const undecided = await machine.run(["mcp", "--user"]);
   strictEqual(undecided.code, 1);
-  match(undecided.stderr, /Give --workspace one of acme, side/);
+  match(undecided.stderr, /--workspace.*Acme \(acme\); Side \(side\)/);
 
   await using server = await sdkClient(machine, ["mcp", "--user", "--workspace", "side"]);
   deepStrictEqual(await server.toolNames(), ["github__list_issues", "github__create_issue"]);

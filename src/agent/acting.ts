@@ -27,7 +27,8 @@ export function isInJob(env: Env): boolean {
 /** By the flag, else `PAPAYA_AGENT`, else the nearest `.papaya/agent`, else `connect`. */
 export function actingAs(place: Place, choice: ConnectionChoice = {}): Acting {
   const { env } = place;
-  const as = (agent?: string): Connection => resolveConnection(place, { ...choice, agent });
+  const as = (agent?: string): Connection =>
+    resolveConnection(place, { ...choice, agent, interactive: !isInJob(env) });
   // A job acts as its listener does, whatever the repository says.
   if (isInJob(env)) return { connection: as(choice.agent ?? variable(env, "PAPAYA_AGENT_REF")) };
   const named = choice.agent ?? variable(env, "PAPAYA_AGENT");

@@ -23,7 +23,7 @@ import {
   newestToken,
   tokenFor,
 } from "./agents.ts";
-import { type Harness, harnessOf, HOSTS } from "../hosts/registry.ts";
+import { DEFAULT_HARNESS, type Harness, harnessOf, HOSTS } from "../hosts/registry.ts";
 
 export interface Connection {
   readonly id: string;
@@ -44,6 +44,8 @@ export interface ConnectionChoice {
   agent?: string;
   /** Without it, the one that the environment names. */
   harness?: Harness;
+  /** For a session. It throws `connected_as_person` after `connect --me`, which a listener ignores. */
+  interactive?: boolean;
 }
 
 const ROTATION_MS = 10_000;
@@ -56,6 +58,14 @@ export function resolveConnection(
   const home = homeOf(world);
   const harness = choice.harness ?? harnessOf(world.env);
   const { config, agents } = readAgents(home);
+  const record = choice.interactive && choice.agent === undefined && harness &&
+    config.connect_by_harness?.[harness];
+  if (record && record.as === "person") {
+    throw new UserError(`${HOSTS[harness].label} is connected as you, not as an agent.`, {
+      hint: "A new session has your tools. For an agent, give --agent or run papaya-agent connect",
+      code: "connected_as_person",
+    });
+  }
   const agent = choice.agent === undefined
     ? connectedAgent(config, agents, harness)
     : agentByRef(agents, choice.agent);
@@ -112,13 +122,6 @@ function connectedAgent(
   harness: Harness | undefined,
 ): ConfiguredAgent | undefined {
   const record = harness && config.connect_by_harness?.[harness];
-  if (harness && record?.as === "person") {
-    throw notConnected(
-      `${HOSTS[harness].label} was connected as a person (connect --me), which this client ` +
-        "does not support: it acts only as an agent.",
-      harness,
-    );
-  }
   const own = agents.find((agent) => agent.id === record?.agent_id);
   if (harness && own?.entry.harness_connections?.[harness]?.client_token) return own;
   return agents.find((agent) => agent.id === config.connect?.agent_id);
@@ -142,6 +145,6 @@ function rotatedToken(
 }
 
 function notConnected(message: string, harness: Harness | undefined): UserError {
-  const flag = harness && harness !== "claude" ? ` --harness ${harness}` : "";
+  const flag = harness && harness !== DEFAULT_HARNESS ? ` --harness ${harness}` : "";
   return new UserError(message, { hint: `Run papaya-agent connect${flag}`, code: "not_connected" });
 }

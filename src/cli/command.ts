@@ -10,7 +10,8 @@ export interface Command<F extends Flags = Flags> {
   /** Command lines, less the program's name. */
   readonly examples: readonly [string, ...string[]];
   readonly flags: F;
-  /** What follows the flags, as the help shows it, such as `[job]`. One word for each allowed. */
+  /** What follows the flags, as the help shows it, such as `[job]`. One word for each allowed.
+   * If it ends in `...]`, everything from the first operand on is one, flags too. */
   readonly operands?: string;
   /** Hosts read exit status 2 from a hook as a denial, so a failure of its own must exit 0. */
   readonly failsOpen?: (argv: readonly string[]) => boolean;
@@ -34,5 +35,7 @@ export function defineCommand<const F extends Flags>(command: Command<F>): Comma
 /** A heading of the help page. */
 export interface CommandGroup {
   readonly title: string;
+  /** Shown only by `help --all`. */
+  readonly advanced?: true;
   readonly commands: readonly Command[];
 }

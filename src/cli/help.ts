@@ -15,7 +15,7 @@ export function overview(groups: readonly CommandGroup[]): string[] {
   // One table for all groups, so that the summaries line up down the page.
   const rows = table(shown.flatMap((group) => group.commands).map((c) => [c.name, c.summary]));
   return [
-    "Connects Claude Code, Codex and Cursor on this machine to Papaya.",
+    "Connects the coding agents on this machine to Papaya.",
     "",
     "Usage: papaya-agent <command> [flags]",
     ...shown.flatMap(({ title, commands }) => [
@@ -24,7 +24,8 @@ export function overview(groups: readonly CommandGroup[]): string[] {
       ...indented(rows.splice(0, commands.length)),
     ]),
     "",
-    "Start with papaya-agent connect. Each command has --help; --version prints the version.",
+    "Start with papaya-agent connect. Each command has --help.",
+    "papaya-agent help --all lists every command, and --version prints the version.",
   ];
 }
 

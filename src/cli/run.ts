@@ -6,7 +6,7 @@
 
 import { usageError } from "../lib/errors.ts";
 import { reportFailure } from "../lib/failure.ts";
-import { parseFlags } from "../lib/flags.ts";
+import { longName, parseFlags, takesValue } from "../lib/flags.ts";
 import { prepareNetwork } from "../lib/network.ts";
 import { processWorld } from "../lib/world.ts";
 import type { Command } from "./command.ts";
@@ -21,6 +21,23 @@ export function findCommand(
     .sort((a, b) => b.name.length - a.name.length)[0];
 }
 
+/** `argv`, with `--` before the first operand if what follows is another program's. */
+export function withOperandsMarked(
+  command: Command | undefined,
+  argv: readonly string[],
+): string[] {
+  if (!command?.operands?.endsWith("...]")) return [...argv];
+  const valued = Object.keys(command.flags).filter((key) => takesValue(command.flags[key]!)).map(
+    longName,
+  );
+  let at = command.name.split(" ").length;
+  for (; argv[at]?.startsWith("-"); at++) {
+    if (argv[at] === "--") return [...argv];
+    if (valued.some((name) => name.startsWith(argv[at]!))) at++;
+  }
+  return argv.toSpliced(at, 0, "--");
+}
+
 /** `argv` starts with the command's name. */
 export async function runCommand(command: Command, argv: readonly string[]): Promise<number> {
   const interrupt = new AbortController();
@@ -30,7 +47,9 @@ export async function runCommand(command: Command, argv: readonly string[]): Pro
     const rest = argv.slice(command.name.split(" ").length);
     const { values, operands } = parseFlags(command.flags, rest, hint);
     const extra = operands[command.operands?.split(" ").length ?? 0];
-    if (extra !== undefined) throw usageError(`Unexpected argument "${extra}".`, hint);
+    if (extra !== undefined && !command.operands?.endsWith("...]")) {
+      throw usageError(`Unexpected argument "${extra}".`, hint);
+    }
     prepareNetwork(world.env);
 
     const interrupted = Promise.withResolvers<void>();

@@ -5,14 +5,15 @@
  */
 
 import { type Connection, readAgents, resolveConnection } from "../agent/connection.ts";
-import { HARNESSES, harnessNamed } from "../hosts/registry.ts";
+import { HARNESSES, harnessNamed, HOSTS } from "../hosts/registry.ts";
 import { connectionsOf } from "../agent/stored_connections.ts";
 import { homeOf } from "../home/home.ts";
 import type { World } from "../lib/world.ts";
-import { attempt, type Check, fail } from "./check.ts";
+import { attempt, type Check, fail, ok } from "./check.ts";
 import { connectionChecks } from "./connection_checks.ts";
 import { ledgerChecks } from "./ledger_checks.ts";
 import { inboxChecks } from "./inbox_checks.ts";
+import { listenChecks } from "./listen_checks.ts";
 import * as machine from "./machine_checks.ts";
 
 /** `checks` holds the reason for each connection that cannot be used, or for there being none. */
@@ -46,6 +47,18 @@ async function survey(world: World): Promise<{
         problems.push(...await attempt("config", resolve));
       }
     }
+    for (const harness of HARNESSES) {
+      if (config.connect_by_harness?.[harness]?.as !== "person") continue;
+      // No agent is expected there, but the host should be set up.
+      agentOf.set(harness, "");
+      problems.push(
+        config.session?.refresh_token ? ok("token", `${HOSTS[harness].label} acts as you.`) : fail(
+          "token",
+          "You are not signed in.",
+          `Run papaya-agent connect --me --harness ${harness}`,
+        ),
+      );
+    }
     if (connections.length || problems.length) return problems;
     return [fail("token", "This machine is not connected to Papaya.", "Run papaya-agent connect")];
   });
@@ -61,7 +74,7 @@ function hosts(agentOf: Map<string, string>, world: World): Promise<Check[]>[] {
 /** Several connections share a server and a clock, which need be mentioned only once. */
 async function gathered(parts: (Check[] | Promise<Check[]>)[]): Promise<Check[]> {
   const all = (await Promise.all(parts)).flat();
-  return [...new Map(all.map((check) => [check.message, check])).values()];
+  return Array.from(Map.groupBy(all, ({ message }) => message).values(), ([first]) => first!);
 }
 
 export async function allChecks(world: World): Promise<Check[]> {
@@ -73,7 +86,8 @@ export async function allChecks(world: World): Promise<Check[]> {
     attempt("files", () => machine.modeChecks(world)),
     machine.pathChecks(world),
     ...hosts(agentOf, world),
-    ...connections.map((each) => attempt("harness", () => machine.workerChecks(each, world))),
+    ...HARNESSES.map((each) => attempt(each, () => machine.conflictChecks(each, world))),
+    ...connections.map((each) => attempt("harness", () => listenChecks(each, world))),
     attempt("inbox", () => inboxChecks(homeOf(world))),
     attempt("service", () => machine.serviceChecks(world)),
   ]);

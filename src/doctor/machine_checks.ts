@@ -6,18 +6,12 @@
 
 import { dirname } from "pathe";
 import { join as shellLine } from "shlex";
-import type { Connection } from "../agent/connection.ts";
-import { type Harness, HOSTS } from "../hosts/registry.ts";
-import { DEFAULT_CONFINEMENT } from "../hosts/runner/confinement.ts";
+import type { Harness } from "../hosts/registry.ts";
 import { configPath, damagedConfigs } from "../home/config.ts";
 import { homeOf, inHome } from "../home/home.ts";
-import { namesBundledRunner } from "../jobs/command/bundled_name.ts";
-import { commandWords } from "../jobs/command/template.ts";
-import { isUserError } from "../lib/errors.ts";
 import { exists, ifExists } from "../lib/files.ts";
 import { realPath } from "../lib/paths.ts";
-import { expandPath, findProgram, HAS_FILE_MODES } from "../lib/platform.ts";
-import { requireProgram } from "../lib/process.ts";
+import { findProgram, HAS_FILE_MODES } from "../lib/platform.ts";
 import { lastingExecutable, PROGRAM } from "../lib/self.ts";
 import type { World } from "../lib/world.ts";
 import { installedServices, serviceReport, variablesFile } from "../service/services.ts";
@@ -61,31 +55,16 @@ export async function hostChecks(
   );
 }
 
-/** Whether `listen` could start a job for this connection. */
-export async function workerChecks({ agent, harness }: Connection, world: World): Promise<Check[]> {
-  const { command, working_directory } = agent.entry;
-  const { env, cwd } = world;
-  const words = command?.length && harness !== "codex" ? commandWords(command) : undefined;
-  const directory = expandPath(working_directory || ".", world);
-  if (words && !namesBundledRunner(words, env, directory)) {
-    const program = requireProgram(words[0]!, env, directory);
-    return [ok("harness", `@${agent.ref} runs ${program}.`)];
-  }
-  const runner = harness && (await HOSTS[harness].load()).runner;
-  if (!runner) return [];
-  const { label } = HOSTS[harness];
-  const found = ok("harness", `${label} is on PATH.`);
-  try {
-    await runner.check({ env, directory: cwd, confinement: DEFAULT_CONFINEMENT });
-  } catch (error) {
-    if (!isUserError(error, "sandbox_unavailable")) throw error;
-    return [found, fail("sandbox", error.message, error.hint)];
-  }
-  if (harness === "claude" && env.PAPAYA_CLAUDE_PERMISSION_MODE === "bypassPermissions") {
-    const fix = "Unset PAPAYA_CLAUDE_PERMISSION_MODE, unless this machine is disposable.";
-    return [found, warn("sandbox", `${label} would run jobs with no sandbox.`, fix)];
-  }
-  return [found, ok("sandbox", `${label} can sandbox its jobs.`)];
+/** Another Papaya server beside ours gives a session the tools of a second identity. */
+export async function conflictChecks(harness: Harness, world: World): Promise<Check[]> {
+  const { strayServers } = await import("../hosts/setup/hosts.entry.ts");
+  return (await strayServers(harness, world)).map((id) =>
+    warn(
+      "conflict",
+      `${id} is a Papaya server that is not this machine's own.`,
+      `Run ${shellLine([PROGRAM, "harness-conflicts", "--remove", id])}`,
+    )
+  );
 }
 
 export function serviceChecks(world: World): Promise<Check[]> {

@@ -8,7 +8,7 @@ import { type Acting, actingAs, projectPlace, repositoryOf } from "../agent/acti
 import type { ConnectionChoice } from "../agent/connection.ts";
 import { readContextCache } from "../home/context_cache.ts";
 import { homeOf } from "../home/home.ts";
-import { dialectOf, harnessOf } from "../hosts/registry.ts";
+import { DEFAULT_HARNESS, dialectOf, harnessOf, HOSTS } from "../hosts/registry.ts";
 import { variable } from "../lib/env.ts";
 import type { World } from "../lib/world.ts";
 import { textAt } from "../papaya/events.ts";
@@ -35,7 +35,8 @@ function callerOf(world: World, flags: ConnectionChoice, payload: Payload): Call
   const harness = flags.harness ?? harnessOf(env);
   const root = textAt(payload, "workspace_roots", "0") ?? variable(env, "CLAUDE_PROJECT_DIR");
   const place = projectPlace(world, root ?? payload.cwd);
-  const pid = harness === "codex" ? Deno.ppid : variable(env, "CLAUDE_PID") ?? Deno.ppid;
+  const { pidVariable } = HOSTS[harness ?? DEFAULT_HARNESS];
+  const pid = (pidVariable && variable(env, pidVariable)) ?? Deno.ppid;
   const host = hostKey(harness, repositoryOf(place), pid);
   const conversationId = textAt(payload, "conversation_id") ?? textAt(payload, "session_id");
   const session = sessionOf(homeOf(world), {

@@ -94,6 +94,7 @@ async function failingOpen<T>(
   try {
     return await work(dependenciesOf(world, call, label));
   } catch (error) {
+    if (isUserError(error, "connected_as_person")) return;
     const hint = isUserError(error) ? ` ${error.hint}` : "";
     logHook(homeOf(world), label, messageOf(error) + hint);
   }

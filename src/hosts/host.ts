@@ -21,6 +21,8 @@ export interface Host {
   readonly runtimeKind: string;
   /** Any one of these shows that it started this process. */
   readonly variables: readonly string[];
+  /** Holds its process id, where a hook may not be its direct child. */
+  readonly pidVariable?: string;
   readonly dialect: HookDialect;
   /** If a daemon runs its sessions: the command lines of all its programs, and of that one. */
   readonly daemon?: { program: RegExp; server: RegExp };

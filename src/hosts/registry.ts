@@ -8,9 +8,10 @@ import { type Env, variable } from "../lib/env.ts";
 import { claude } from "./claude/host.ts";
 import { codex } from "./codex/host.ts";
 import { cursor } from "./cursor/host.ts";
+import { gemini } from "./gemini/host.ts";
 import type { HookDialect, HookPoint } from "./host.ts";
 
-export const HOSTS = { claude, codex, cursor };
+export const HOSTS = { claude, codex, cursor, gemini };
 
 export type Harness = keyof typeof HOSTS;
 export const HARNESSES = Object.keys(HOSTS) as Harness[];

@@ -4,12 +4,12 @@
  * @module
  */
 
-import { basename, join } from "pathe";
+import { join } from "pathe";
 import { type Connection, resolveConnection } from "../agent/connection.ts";
 import { harnessNamed, harnessOf } from "../hosts/registry.ts";
 import { serverFile } from "../hosts/claude/install.ts";
 import * as codex from "../hosts/codex/runner_config.ts";
-import { JsonFile } from "../hosts/setup/config_files.ts";
+import { isForPapaya, JsonFile } from "../hosts/setup/config_files.ts";
 import type { McpServerEntry } from "../hosts/runner/runner.ts";
 import { type Env, toggle, variable } from "../lib/env.ts";
 import { usageError, UserError } from "../lib/errors.ts";
@@ -52,7 +52,7 @@ export function runnerConfig(flags: RunnerConfigFlags, world: World): string[] {
     directory: realPath(expandPath(flags.workingDirectory ?? ".", world)),
     relay: pinnedRelay(connection, env),
     inherits,
-    keeps: (entry) => inherits && !isForPapaya(entry, connection),
+    keeps: (entry) => inherits && !isForPapaya(entry, connection.apiUrl),
   });
 }
 
@@ -71,17 +71,6 @@ function requireJobsIdentity(connection: Connection, env: Env): void {
     Deno.writeTextFileSync(declineFile, `${message}\n`, { append: true, mode: 0o600 });
   }
   throw new UserError(message, { hint: 'Pass --agent "$PAPAYA_AGENT_REF".', exitCode: 75 });
-}
-
-/** Its address may be an argument too, as it is for a bridge such as `mcp-remote`. */
-function isForPapaya(entry: unknown, { apiUrl }: Connection): boolean {
-  return ["url", "command", "args"].flatMap((key) => valueAt(entry, key) ?? [])
-    .flatMap((value) => String(value).split(/\s+/))
-    .some((word) => {
-      const url = URL.parse(word);
-      return /^papaya-(agent|mcp)(-client)?($|[@.=])/.test(basename(word)) ||
-        /(^|\.)trypapaya\.ai$/.test(url?.hostname ?? "") || url?.origin === new URL(apiUrl).origin;
-    });
 }
 
 function claudeLines({ env, directory, relay, keeps, inherits }: Wanted): string[] {

@@ -17,7 +17,9 @@ export function reportFailure(
     ? "Check that path, its permissions and the free space, then try again."
     : `This is a fault in ${program}. ${debugVariable}=1 shows the details for a report.`;
   const details = toggle(env, debugVariable) ? [Deno.inspect(error)] : [];
-  const lines = [messageOf(error), hint, ...details].map((text) => printable(redact(text)));
+  const lines = [messageOf(error), hint, ...details].filter(Boolean).map((text) =>
+    printable(redact(text))
+  );
   if (json) {
     const code = (known && error.code) || "failed";
     stdout.line(JSON.stringify({ ok: false, error: { code, message: lines.join(" ") } }));

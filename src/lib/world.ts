@@ -11,6 +11,8 @@ export interface World {
   readonly clock: Clock;
   /** Aborts when the person interrupts the command. */
   readonly signal: AbortSignal;
+  /** Is told of each request, where the person asked for that. */
+  readonly logRequest?: (line: string) => void;
 }
 
 export function processWorld(signal: AbortSignal): World {

@@ -6,6 +6,7 @@
 
 import { apiOf, readAgents } from "../agent/connection.ts";
 import { homeOf } from "../home/home.ts";
+import type { JobSetting } from "../jobs/setting.ts";
 import { usageError } from "../lib/errors.ts";
 import { flagsGiven } from "../lib/flags.ts";
 import type { World } from "../lib/world.ts";
@@ -58,7 +59,7 @@ export interface Plan {
   readonly followsEvents: boolean;
   readonly agents: { ref: string; directory: string }[];
   /** Throws the rest of what `listen` would throw at its start, without contacting Papaya. */
-  prove(): Promise<void>;
+  prove(): Promise<JobSetting[]>;
   /** Whether Papaya takes the token of any of its agents. */
   isAccepted(signal: AbortSignal): Promise<boolean>;
 }
@@ -73,9 +74,7 @@ export async function planOf(flags: ListenFlags, world: World): Promise<Plan> {
       ref: connection.agent.ref,
       directory: directoryOf(flags, world, connection),
     })),
-    async prove() {
-      for (const setup of setups) await jobSettingOf(setup);
-    },
+    prove: () => Array.fromAsync(setups, jobSettingOf),
     isAccepted: (signal) =>
       Promise.any(setups.map(({ connection }) => whoami(apiOf(connection).http, { signal })))
         .then(() => true, () => false),

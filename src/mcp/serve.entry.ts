@@ -4,8 +4,10 @@
  * @module
  */
 
-import { actingAs, isInJob, projectPlace } from "../agent/acting.ts";
+import { type Acting, actingAs, isInJob, projectPlace } from "../agent/acting.ts";
 import type { ConnectionChoice } from "../agent/connection.ts";
+import { harnessOf } from "../hosts/registry.ts";
+import { isUserError } from "../lib/errors.ts";
 import type { World } from "../lib/world.ts";
 import { sessionDependencies } from "../sessions/dependencies.ts";
 import { isHubOn } from "../sessions/registry.ts";
@@ -18,15 +20,26 @@ export interface ServeOptions extends ConnectionChoice {
   plugin: boolean;
 }
 
-export function servePassthrough(world: World, options: ServeOptions): Promise<void> {
+export async function servePassthrough(world: World, options: ServeOptions): Promise<void> {
   const { env } = world;
   // Cursor starts its servers outside the project.
   const place = projectPlace(world, env.PAPAYA_PROJECT_DIR);
   const session = { ...place, plugin: options.plugin, hub: !options.noHub && isHubOn(env) };
-  return new Passthrough(world, {
+  let first: Acting | undefined;
+  try {
+    first = actingAs(place, options);
+  } catch (error) {
+    // The pass-through meets any other failure again, and knows what to do with it.
+    if (isUserError(error, "connected_as_person")) {
+      const { servePerson } = await import("./subset.entry.ts");
+      return await servePerson({ ...world, ...place }, options.harness ?? harnessOf(env)!);
+    }
+  }
+  return await new Passthrough(world, {
     staysUp: options.plugin,
     resolve() {
-      const { connection, remark } = actingAs(place, options);
+      const { connection, remark } = first ?? actingAs(place, options);
+      first = undefined;
       if (remark) world.stderr.line(remark);
       return connection;
     },

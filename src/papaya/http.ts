@@ -27,6 +27,8 @@ export interface HttpOptions {
   /** Whether a 401 is confirmed over seconds. */
   patient?: boolean;
   clock?: Clock;
+  /** Gets each answered request's method, path and status. */
+  logRequest?: (line: string) => void;
   /** Stands in for the network. */
   fetch?: (url: string, init: RequestInit) => Promise<Response>;
 }
@@ -130,6 +132,7 @@ export class Http {
         throw unreachable(this.apiUrl, error);
       });
     const { response, text } = answer;
+    this.#options.logRequest?.(`${method} ${path} ${response.status}`);
     this.serverTime = Date.parse(response.headers.get("date") ?? "") || this.serverTime;
     if (!response.ok) throw refusal(response, text, this.#clock.now());
     return answer;

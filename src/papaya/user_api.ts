@@ -18,6 +18,13 @@ const agentSchema = z.object({
   role_label: maybeText,
   agent_type: maybeText,
   is_active: z.optional(z.unknown()),
+  template: z.optional(z.unknown()),
+});
+const listedSchema = z.object({
+  id: someText,
+  status: maybeText,
+  /** Absent on an old server, and null unless it answers the agent's mentions. */
+  answerer: z.optional(z.unknown()),
 });
 const ensuredSchema = z.object({ id: someText, token: someText });
 
@@ -30,6 +37,14 @@ export interface RemoteAgent {
   readonly handle?: string;
   readonly role?: string;
 }
+
+export interface ListedAgent extends RemoteAgent {
+  readonly active: boolean;
+  /** Absent on a server that has no templates. */
+  readonly template?: unknown;
+}
+
+export type ListedConnection = z.infer<typeof listedSchema>;
 
 export interface ConnectionRequest {
   display_name: string;
@@ -48,17 +63,19 @@ export class UserApi {
     return this.http.request("GET", "/workspaces", { ...this.options, schema });
   }
 
-  async agents(workspaceId: string): Promise<(RemoteAgent & { active: boolean })[]> {
+  async agents(workspaceId: string): Promise<ListedAgent[]> {
     const path = route`/agent-client/workspaces/${workspaceId}/listenable-agents`;
     const schema = z.array(agentSchema);
-    return (await this.http.request("GET", path, { ...this.options, schema })).map((agent) => ({
-      id: agent.id,
-      workspaceId,
-      name: agent.name,
-      handle: agent.handle || agent.slug,
-      role: agent.role_label || agent.agent_type,
-      active: agent.is_active === undefined || Boolean(agent.is_active),
-    }));
+    return (await this.http.request("GET", path, { ...this.options, schema })).map((agent) =>
+      agentIn(workspaceId, agent)
+    );
+  }
+
+  /** The person's engineering agent for this kind of runtime, created if there is none. */
+  async engineer(workspaceId: string, harness: string | undefined): Promise<ListedAgent> {
+    const path = route`/agent-client/workspaces/${workspaceId}/agents/engineer`;
+    const options = { ...this.options, body: harness && { harness }, schema: agentSchema };
+    return agentIn(workspaceId, await this.http.request("POST", path, options));
   }
 
   /** The token cannot be fetched again, so save it before anything else. */
@@ -68,6 +85,13 @@ export class UserApi {
   ): Promise<{ id: string; token: string }> {
     const path = `${connectionsOf(agent)}/ensure`;
     return this.http.request("POST", path, { ...this.options, body, schema: ensuredSchema });
+  }
+
+  connections(agent: AgentKey): Promise<ListedConnection[]> {
+    return this.http.request("GET", connectionsOf(agent), {
+      ...this.options,
+      schema: z.array(listedSchema),
+    });
   }
 
   async revokeConnection(agent: AgentKey, connectionId: string): Promise<void> {
@@ -85,4 +109,16 @@ export class UserApi {
 
 function connectionsOf({ id, workspaceId }: AgentKey): string {
   return route`/agent-client/workspaces/${workspaceId}/agents/${id}/connections`;
+}
+
+function agentIn(workspaceId: string, agent: z.infer<typeof agentSchema>): ListedAgent {
+  return {
+    id: agent.id,
+    workspaceId,
+    name: agent.name,
+    handle: agent.handle || agent.slug,
+    role: agent.role_label || agent.agent_type,
+    active: agent.is_active === undefined || Boolean(agent.is_active),
+    template: agent.template,
+  };
 }

@@ -22,7 +22,7 @@ const WAIT_MS = 5 * 60_000;
 
 /** Throws `unsupported` where the server or this machine cannot do it. */
 export async function signInWithBrowser(
-  { auth, world, say }: SignInContext,
+  { auth, world, show }: SignInContext,
   { clientName, openBrowser }: ApprovalOptions,
 ): Promise<SessionGrant> {
   const [state, verifier] = [randomText(32), randomText(64)];
@@ -39,8 +39,8 @@ export async function signInWithBrowser(
     client_name: clientName,
   };
   for (const [name, value] of Object.entries(query)) link.searchParams.set(name, value);
-  say("Waiting for you to approve in the browser...");
-  say(link.href);
+  show("Waiting for you to approve in the browser...");
+  show(link.href);
   if (openBrowser) openLink(link.href, world.env);
 
   const consent = await within(world.clock, WAIT_MS, callback.consent);

@@ -47,19 +47,38 @@ export async function choose<T extends Named>(
   if (found.length > 1 && prompter?.interactive) {
     const choices = found.map((value) => ({ label: label(value), value }));
     const current = found.find(({ id }) => id === currentId);
-    return await prompter.pickOne(`Which ${kind}?`, choices, current);
+    return await prompter.pickOne(
+      `Choose ${kind === "agent" ? "an" : "a"} ${kind}`,
+      choices,
+      current,
+    );
   }
 
-  const matches = wanted === undefined ? "is available to you" : `matches "${wanted}"`;
-  const offered = found.length ? found : all;
+  if (found.length > 1) {
+    const labels = found.map(label);
+    const distinct = found.map(({ id }, at) =>
+      labels.indexOf(labels[at]!) === labels.lastIndexOf(labels[at]!)
+        ? labels[at]
+        : `${labels[at]} [${id}]`
+    );
+    // Papaya's runtime reads its choices from this line, which must be the last.
+    const message =
+      `Multiple Papaya ${kind}s found. Re-run with \`--${kind} <${kind}>\`. Available: ${
+        distinct.join("; ")
+      }`;
+    throw new UserError(message, { hint: "", code: `${kind}_ambiguous` });
+  }
   const keyOf = (each: T): string => {
     const key = each.handle ?? each.slug;
     return key && matching(all, key).length === 1 ? key : each.id;
   };
-  throw new UserError(`${found.length ? "More than one" : "No"} ${kind} ${matches}.`, {
-    hint: offered.length
-      ? `Give --${kind} one of ${oneLine(offered.map(keyOf).join(", "))}.`
-      : "Create one in the Papaya app, or ask for access.",
-    code: `${kind}_${found.length ? "ambiguous" : "not_found"}`,
-  });
+  throw new UserError(
+    `No ${kind} ${wanted === undefined ? "is available to you" : `matches "${wanted}"`}.`,
+    {
+      hint: all.length
+        ? `Give --${kind} one of ${oneLine(all.map(keyOf).join(", "))}.`
+        : "Create one in the Papaya app, or ask for access.",
+      code: `${kind}_not_found`,
+    },
+  );
 }

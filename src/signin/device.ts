@@ -26,9 +26,9 @@ export async function signInWithDevice(
 ): Promise<DeviceGrant> {
   const code = await ifOffered(context.auth.deviceCode(clientName), "device-code");
   const link = code.verification_uri_complete ?? code.verification_uri;
-  context.say(`Open ${link} and approve code ${code.user_code}`);
-  context.say(code.verification_uri);
-  context.say(code.user_code);
+  context.show(`Open ${link} and approve code ${code.user_code}`);
+  context.show(code.verification_uri);
+  context.show(code.user_code);
   context.say("Waiting for approval in Papaya...");
   if (openBrowser) openLink(link, context.world.env);
   return await awaitApproval(context, code);

@@ -14,7 +14,7 @@ import type { AgentEntry, Config, ConnectRecord, MadeConnection } from "../home/
 import { issuerOf, recordIssuer } from "../home/token_origins.ts";
 import { parseTimestamp, timestamp } from "../lib/clock.ts";
 import { slug } from "../lib/text.ts";
-import type { RemoteAgent } from "../papaya/user_api.ts";
+import type { RemoteAgent, Workspace } from "../papaya/user_api.ts";
 
 /** A connection whose token has just been issued. */
 export interface Issued {
@@ -133,6 +133,25 @@ export function recordConnection(
   config.server_url = issued.apiUrl;
   recordIssuer(config, token, issued.apiUrl);
   return agent_ref;
+}
+
+/** Makes `harness` act as the signed-in person, and returns their email. Agents stay as they are. */
+export function recordPerson(
+  config: Config,
+  harness: Harness,
+  workspace: Workspace,
+  now: number,
+): string | undefined {
+  const email = config.session?.email || undefined;
+  (config.connect_by_harness ??= {})[harness] = {
+    as: "person",
+    workspace_id: workspace.id,
+    workspace_name: workspace.name,
+    email,
+    harness,
+    updated_at: timestamp(now),
+  };
+  return email;
 }
 
 /** An agent keeps the ref it has, since hosts' configs and scripts name it. */

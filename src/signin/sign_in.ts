@@ -37,6 +37,23 @@ export async function signIn(
   }
 }
 
+/** A device code gives only an agent's token, so here the browser gives way to the password. */
+export async function signInAsPerson(
+  context: SignInContext,
+  way: "browser" | "password",
+  options: ApprovalOptions,
+): Promise<Person> {
+  if (way === "browser") {
+    try {
+      return await welcome(context, await signInWithBrowser(context, options));
+    } catch (error) {
+      if (!isUserError(error, "unsupported")) throw error;
+      context.say(`${error.message} Trying a password.`);
+    }
+  }
+  return await savedSessionOrPassword(context);
+}
+
 export async function savedSessionOrPassword(context: SignInContext): Promise<Person> {
   try {
     return await signedInPerson(context);

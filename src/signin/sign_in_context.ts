@@ -16,6 +16,8 @@ export interface SignInContext {
   readonly prompter: Prompter;
   /** Tells the person how it is going. */
   say(line: string): void;
+  /** For what even a quiet sign-in prints: its link or code, and its outcome. */
+  show(line: string): void;
 }
 
 /** Signs in where the environment says, else where this home last did, else in production. */
@@ -23,10 +25,14 @@ export function signInContext(
   world: World,
   prompter: Prompter,
   output = world.stdout,
+  quiet = false,
 ): SignInContext {
   const home = homeOf(world);
   const apiUrl = requestedApiUrl(world.env) ??
     apiUrlForToken({}, readConfig(home).server_url ?? undefined);
-  const auth = new AuthApi(new Http({ apiUrl, clock: world.clock }), { signal: world.signal });
-  return { world, home, apiUrl, auth, prompter, say: (line) => output.line(printable(line)) };
+  const auth = new AuthApi(new Http({ apiUrl, clock: world.clock, logRequest: world.logRequest }), {
+    signal: world.signal,
+  });
+  const show = (line: string): void => output.line(printable(line));
+  return { world, home, apiUrl, auth, prompter, say: quiet ? () => {} : show, show };
 }

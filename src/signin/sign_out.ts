@@ -14,6 +14,7 @@ import { counted } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
 import { PRODUCTION_URL } from "../papaya/endpoints.ts";
 import { madeConnections } from "./records.ts";
+import { clearTrigger, storedTriggers } from "./triggers.ts";
 import { userApiAt } from "./user_session.ts";
 
 /** Returns the damaged configs that went too, since they hold tokens like any other. */
@@ -39,6 +40,8 @@ export async function signOut(home: string): Promise<string[]> {
 export async function revokeConnections(world: World): Promise<number> {
   const home = homeOf(world);
   const made = madeConnections(readConfig(home), readConnectToken(home));
+  const triggers = storedTriggers(readConfig(home));
+  for (const trigger of triggers) await clearTrigger(trigger, world);
   const servers = Map.groupBy(made, ({ server_url }) => server_url ?? PRODUCTION_URL);
   for (const [apiUrl, connections] of servers) {
     const api = await userApiAt(apiUrl, world).catch((cause) => {
@@ -57,7 +60,7 @@ export async function revokeConnections(world: World): Promise<number> {
       ),
     );
   }
-  if (made.every(({ id }) => id !== "default")) return made.length;
+  if (made.every(({ id }) => id !== "default")) return made.length + triggers.length;
   throw new UserError("Papaya gave no id for one of the connections, so it may still work.", {
     hint: "End it in the Papaya app, and run papaya-agent logout",
   });

@@ -12,7 +12,7 @@ import { whoami } from "../papaya/agent_api.ts";
 import { isApiError } from "../papaya/api_error.ts";
 import { UserApi } from "../papaya/user_api.ts";
 import {
-  connectAsChosenAgent,
+  connectAsChosen,
   type Connected,
   type ConnectOptions,
   defaultConnectionName,
@@ -78,12 +78,12 @@ export async function connectWithAccessToken(
   try {
     const api = new UserApi(httpWith({ apiUrl, token }), { signal });
     const person = { api, workspaces: await api.workspaces() };
-    connected = await connectAsChosenAgent(context, person, { ...options, borrowed: true });
+    connected = await connectAsChosen(context, person, { ...options, borrowed: true }) as Connected;
   } catch (error) {
     if (!isApiError(error, 401, 403)) throw error;
     throw refuse("Papaya rejected that access token.", "access_token_rejected", error);
   }
-  return await verified(connected, signal).catch((cause) => {
+  return await verified(connected, context.world).catch((cause) => {
     if (!isUserError(cause)) throw cause;
     throw new UserError(`The connection was saved, but could not be verified: ${cause.message}`, {
       hint: "Check it with papaya-agent doctor",

@@ -17,19 +17,25 @@ import type { World } from "../lib/world.ts";
 import { isApiError } from "../papaya/api_error.ts";
 import { AuthApi, type SessionGrant } from "../papaya/auth_api.ts";
 import { apiUrlForToken } from "../papaya/endpoints.ts";
-import { Http } from "../papaya/http.ts";
+import { type Credentials, Http } from "../papaya/http.ts";
 import { UserApi } from "../papaya/user_api.ts";
 import { madeConnections } from "./records.ts";
 
 /** Calls Papaya as the person. Throws `not_signed_in`, now or once the session proves dead. */
 export function userApi(world: World): UserApi {
+  const { logRequest, signal } = world;
+  return new UserApi(new Http({ ...sessionAccess(world), logRequest }), { signal });
+}
+
+/** The server of the saved session, and its tokens, which are refreshed when they have expired. */
+export function sessionAccess(world: World): { apiUrl: string; credentials: Credentials } {
   const home = homeOf(world);
   const apiUrl = savedSession(home, world).apiUrl;
   // Read for each call, so that a long-running server follows a logout or another's refresh.
   const current = (): Saved => savedSession(home, { env: { PAPAYA_API_URL: apiUrl } });
   const replace = (rejected?: string): Promise<string> => refreshed(home, current, rejected);
   const credentials = { token: () => current().accessToken ?? replace(), replace };
-  return new UserApi(new Http({ apiUrl, credentials }), { signal: world.signal });
+  return { apiUrl, credentials };
 }
 
 export async function saveSession(

@@ -21,7 +21,9 @@ Deno.test("connect hides the password and picks with the arrow keys, starting on
   const { papaya } = setup;
   papaya.directory.addWorkspace("Side");
   papaya.directory.addAgent("Builder");
-  const picks = (...keys) => [[/Which workspace/, "Enter"], [/Which agent/, ...keys, "Enter"]];
+  const picks = (
+    ...keys
+  ) => [[/Choose a workspace/, "Enter"], [/Choose an agent/, ...keys, "Enter"]];
 
   const screen = await atTerminal(setup, CONNECT, [...signIn(papaya), ...picks("Down")]);
   match(screen, /Connected as Builder \(@builder\) in Acme.*\[exit 0\]/s);
@@ -29,12 +31,21 @@ Deno.test("connect hides the password and picks with the arrow keys, starting on
   match(await atTerminal(setup, CONNECT, picks()), /Connected as Builder.*\[exit 0\]/s);
 });
 
+Deno.test("the menu of agents begins with yourself and a new engineering agent", async () => {
+  await using setup = newMachine();
+  const pick = (...keys) => [/Yourself[^]*Scout/, ...keys, "Enter"];
+  const made = await atTerminal(setup, CONNECT, [...signIn(setup.papaya), pick("Up")]);
+  match(made, /Connected as Engineer claude-code/);
+  // The row that creates one has gone, so yourself is two above it.
+  match(await atTerminal(setup, CONNECT, [pick("Up", "Up")]), /Connected as yourself/);
+});
+
 Deno.test("a long list of agents is filtered by typing", async () => {
   await using setup = newMachine();
   for (let at = 0; at < 30; at++) setup.papaya.directory.addAgent(`Helper ${at}`);
   const screen = await atTerminal(setup, CONNECT, [
     ...signIn(setup.papaya),
-    [/Which agent/, "zz", "Enter"],
+    [/Choose an agent/, "zz", "Enter"],
     [/Nothing matches/, "BSpace", "BSpace", "helper-27"],
     [/1 match/, "Enter"],
   ]);
@@ -45,9 +56,9 @@ Deno.test("with stderr redirected, the lists are numbered and the password still
   await using setup = newMachine();
   setup.papaya.directory.addAgent("Builder");
   const piped = ["sh", "-c", `"$@" 2>&1 | cat`, "sh"];
-  const steps = [[/Which agent/, "7", "Enter"], [/not one of the choices/, "2", "Enter"]];
+  const steps = [[/Choose an agent/, "7", "Enter"], [/not one of the choices/, "4", "Enter"]];
   const screen = await atTerminal(setup, CONNECT, [...signIn(setup.papaya), ...steps], piped);
-  match(screen, /2\. Builder.*Connected as Builder/s);
+  match(screen, /4\. Builder.*Connected as Builder/s);
   doesNotMatch(screen, /local-password/);
 });
 
@@ -83,7 +94,7 @@ Deno.test("Ctrl-C at any kind of prompt, or Enter at agents remove, changes noth
   const attempts = [
     ["login", [/Email/, "a", "C-c"]],
     ["login --token-stdin", [/Connection token/, "pagc_x", "C-c"]],
-    ["connect --password", [/Which agent/, "C-c"]],
+    ["connect --password", [/Choose an agent/, "C-c"]],
     ["connect --no-browser", [/authorize/, "C-c"]],
     ["agents add", [/Agents to set up/, "Space", "Enter"], [/Connection name/, "C-c"]],
     ["agents edit", [/Agent to edit/, "Enter"], [/Command/, "x", "Enter"], [/Working/, "C-c"]],

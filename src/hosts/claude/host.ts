@@ -4,6 +4,7 @@ export const claude: Host = {
   label: "Claude Code",
   runtimeKind: "claude-code",
   variables: ["CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT"],
+  pidVariable: "CLAUDE_PID",
   runsJobs: true,
   load: () => import("./claude.entry.ts"),
   dialect: {

@@ -3,7 +3,7 @@ import { type Env, variable } from "../../lib/env.ts";
 import { userHome } from "../../lib/platform.ts";
 import { textAt } from "../../papaya/events.ts";
 import { JsonFile, keysOf, papayaServerIn } from "../setup/config_files.ts";
-import type { Installation, Installer, Setup } from "../setup/installer.ts";
+import type { Installation, Installer, ServerTable, Setup } from "../setup/installer.ts";
 import { envFlags, installerWithCli } from "../setup/host_cli.ts";
 import { MARKETPLACE, PLUGIN_ID } from "../setup/plugin.ts";
 
@@ -64,6 +64,22 @@ export const installer: Installer = installerWithCli({
   ],
   removeServer: ["mcp", "remove", "--scope", "user", "papaya"],
   serverFile,
+  serverTables(env, directory) {
+    const table = (scope: ServerTable["scope"], file: string, ...keys: string[]): ServerTable => ({
+      scope,
+      file,
+      keys: [...keys, "mcpServers"],
+      directory: scope === "user" ? undefined : directory,
+      removeCommand: ["claude", "mcp", "remove", "--scope", scope],
+    });
+    const state = serverFile({ env });
+    if (!directory) return [table("user", state)];
+    return [
+      table("user", state),
+      table("local", state, "projects", directory),
+      table("project", join(directory, ".mcp.json")),
+    ];
+  },
   afterPlugin: [],
   installation,
 });

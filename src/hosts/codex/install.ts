@@ -1,24 +1,20 @@
 import { join } from "pathe";
-import { parse, TomlError } from "smol-toml";
-import { readText } from "../../lib/files.ts";
+import { foldersDownTo } from "../../lib/git.ts";
 import { valueAt } from "../../lib/json.ts";
 import { textAt } from "../../papaya/events.ts";
-import { damagedConfig, JsonFile, keysOf, papayaServerIn } from "../setup/config_files.ts";
+import { JsonFile, keysOf, papayaServerIn } from "../setup/config_files.ts";
 import type { Installation, Installer, Setup } from "../setup/installer.ts";
 import { envFlags, installerWithCli } from "../setup/host_cli.ts";
 import { MARKETPLACE, PLUGIN_ID } from "../setup/plugin.ts";
+import { readToml } from "../setup/toml_file.ts";
+import { codex } from "./host.ts";
 import { codexHome } from "./runner_config.ts";
 
-function serverFile({ env }: Setup): string {
-  return join(codexHome(env), "config.toml");
-}
+const TRUST =
+  "Codex runs a hook only once you trust it: open Codex, type /hooks, and trust papaya's.";
 
-function readToml(path: string): unknown {
-  try {
-    return parse(readText(path) ?? "");
-  } catch (error) {
-    throw error instanceof TomlError ? damagedConfig(path, `line ${error.line}`) : error;
-  }
+function serverFile({ env }: Pick<Setup, "env">): string {
+  return join(codexHome(env), "config.toml");
 }
 
 function installation(setup: Setup): Installation {
@@ -47,8 +43,27 @@ export const installer: Installer = installerWithCli({
   ) => ["mcp", "add", "papaya", ...envFlags(entry), "--", entry.command, ...entry.args],
   removeServer: ["mcp", "remove", "papaya"],
   serverFile,
-  afterPlugin: [
-    "Codex runs a hook only once you trust it: open Codex, type /hooks, and trust papaya's.",
-  ],
+  serverTables(env, directory) {
+    const user = { scope: "user", file: serverFile({ env }), keys: ["mcp_servers"] } as const;
+    const projects = (directory ? foldersDownTo(directory) : [])
+      .map((directory) => ({
+        ...user,
+        scope: "project" as const,
+        file: join(directory, ".codex/config.toml"),
+        directory,
+      }));
+    return [
+      { ...user, removeCommand: ["codex", "mcp", "remove"] },
+      ...projects.filter(({ file }) => file !== user.file),
+    ];
+  },
+  hookFile: {
+    harness: "codex",
+    dialect: codex.dialect,
+    path: (env) => join(codexHome(env), "hooks.json"),
+    entry: (command, timeout) => ({ hooks: [{ type: "command", command, timeout }] }),
+    afterwards: [TRUST],
+  },
+  afterPlugin: [TRUST],
   installation,
 });

@@ -45,6 +45,10 @@ export class JsonFile {
     if (value !== undefined && !isRecord(value)) throw damagedConfig(path, "not an object");
   }
 
+  get text(): string {
+    return this.#text;
+  }
+
   get(...path: Path): unknown {
     return valueAt(jsonc.parse(this.#text), ...path);
   }
@@ -86,7 +90,7 @@ export class JsonFile {
 }
 
 /** Text that can be written back without changing a byte of it. */
-function exactText(path: string): string {
+export function exactText(path: string): string {
   const bytes = ifExists(() => Deno.readFileSync(path));
   try {
     return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
@@ -145,4 +149,20 @@ export function papayaServerIn(file: string, servers: unknown): Installation["se
 export function isOurs({ command, args }: ServerEntry, executable: string): boolean {
   return command === executable ||
     [command, ...args].some((word) => /^papaya-agent(\.exe)?$/.test(basename(word)));
+}
+
+/** Its address may be an argument too, as it is for a bridge such as `mcp-remote`. */
+export function isForPapaya(entry: unknown, apiUrl: string | undefined): boolean {
+  return ["url", "httpUrl", "command", "args"].flatMap((key) => valueAt(entry, key) ?? [])
+    .flatMap((value) => String(value).split(/\s+/))
+    .some((word) =>
+      /^papaya-(agent|mcp)(-client)?($|[@.=}])/.test(basename(word)) ||
+      isPapayaAddress(word, apiUrl)
+    );
+}
+
+export function isPapayaAddress(address: string, apiUrl: string | undefined): boolean {
+  const url = URL.parse(address);
+  return !!url &&
+    (/(^|\.)trypapaya\.ai$/.test(url.hostname) || url.origin === URL.parse(apiUrl ?? "")?.origin);
 }

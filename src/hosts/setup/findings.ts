@@ -16,7 +16,7 @@ import { outdatedPluginFiles, pluginFolder } from "./plugin.ts";
 /** What a program started from a desktop launcher can count on. */
 const BARE_PATH = "/usr/bin:/bin:/usr/sbin:/sbin";
 
-/** `agentRef` is the agent that `connect` chose for it. Without one, a host need not be set up. */
+/** `agentRef` is the agent that `connect` chose for it, or "" for the person. Without it, a host need not be set up. */
 export async function inspectHost(
   harness: Harness,
   setup: Setup,
@@ -35,7 +35,7 @@ export async function inspectHost(
   if (!found.plugin && !found.servers.length) {
     const message = `${label} has neither the plugin nor a papaya server.`;
     // A machine that only listens needs no plugin.
-    return agentRef ? [{ message, fix, harmless: true }] : [];
+    return agentRef === undefined ? [] : [{ message, fix, harmless: true }];
   }
   return [
     ...found.plugin ? [pluginFinding(found, setup, label, fix)] : [],

@@ -10,12 +10,12 @@ import { findProgram } from "../../lib/platform.ts";
 import { capture } from "../../lib/process.ts";
 import { oneLine } from "../../lib/text.ts";
 import { isOurs } from "./config_files.ts";
-import type { Installation, Installer, ServerEntry, Setup } from "./installer.ts";
+import type { Installer, ServerEntry, Setup } from "./installer.ts";
 import { pluginFolder, serverEntry, writePlugin } from "./plugin.ts";
 
 type Arguments = readonly string[];
 
-export interface HostCli {
+export interface HostCli extends Pick<Installer, "installation" | "serverTables" | "hookFile"> {
   readonly program: string;
   addPlugin(folder: string): Arguments[];
   readonly removePlugin: readonly Arguments[];
@@ -25,7 +25,6 @@ export interface HostCli {
   serverFile(setup: Setup): string;
   /** What is left for the person once the plugin is in. */
   readonly afterPlugin: readonly string[];
-  installation(setup: Setup): Installation;
 }
 
 export function installerWithCli(cli: HostCli): Installer {
@@ -54,6 +53,8 @@ export function installerWithCli(cli: HostCli): Installer {
 
   return {
     installation: cli.installation,
+    serverTables: cli.serverTables,
+    hookFile: cli.hookFile,
     instructions,
     async install(setup) {
       const steps = [...removals(setup, { keepPlugin: !setup.serverArgs }), ...additions(setup)];

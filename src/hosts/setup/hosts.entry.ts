@@ -8,10 +8,13 @@ import { type Harness, HARNESSES, HOSTS } from "../registry.ts";
 import { isUserError } from "../../lib/errors.ts";
 import { exists, remove } from "../../lib/files.ts";
 import { isOurs } from "./config_files.ts";
+import { removeHooks } from "./hook_file.ts";
 import type { Finding, Installer, Setup } from "./installer.ts";
 import { pluginFolder, serverEntry, writePlugin } from "./plugin.ts";
 
+export { listConflicts, removeConflict, strayServers } from "./conflicts.ts";
 export { inspectHost } from "./findings.ts";
+export { removeHooks, withInboxHooks } from "./hook_file.ts";
 
 /** The `mcpServers` JSON with which any MCP host can run us. */
 export function serverConfig(harness: Harness, setup: Setup): unknown {
@@ -38,7 +41,8 @@ export async function removeFromHosts(setup: Setup): Promise<Finding[]> {
   const outcomes = await inEachHost(async (host, label) => {
     const { plugin, pluginFolder, servers } = host.installation(setup);
     const ours = servers.some(({ entry }) => isOurs(entry, setup.executable));
-    if (!plugin && !pluginFolder && !ours) return;
+    const hooked = host.hookFile && removeHooks(host.hookFile, setup.env);
+    if (!plugin && !pluginFolder && !ours && !hooked) return;
     await host.uninstall(setup);
     return `Removed Papaya from ${label}.`;
   });

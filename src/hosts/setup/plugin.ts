@@ -104,7 +104,7 @@ function pinnedHome(setup: Setup): Record<string, string> | undefined {
 }
 
 /** Only Claude Code is sure to use a POSIX shell, so only its files read `PAPAYA_AGENT_BIN`. */
-function shellProgram(written: string, setup: Setup): string {
+export function shellProgram(written: string, setup: Setup): string {
   if (isWindows) return `"${setup.executable}"`;
   const home = pinnedHome(setup) ? `env PAPAYA_AGENT_HOME=${quote(homeOf(setup))} ` : "";
   const path = quote(setup.executable);

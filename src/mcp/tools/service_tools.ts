@@ -10,6 +10,9 @@ import type { WorkspaceApi } from "../../papaya/workspace_api.ts";
 import { onlyReads } from "./read_only.ts";
 import { resultOf, type SubsetTool } from "./result.ts";
 
+/** Hosts give a server little time to list its tools. */
+export const DISCOVERY = { timeoutMs: 8000 };
+
 /** Gives the API to make one call with, or throws if the call may not be made. */
 export type Gate = (
   name: string,

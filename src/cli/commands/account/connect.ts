@@ -1,21 +1,24 @@
 import { declarationFor } from "../../../agent/declaration.ts";
 import { DEFAULT_HARNESS, harnessChoices } from "../../../hosts/registry.ts";
 import { shortHostname } from "../../../agent/leases/ids.ts";
+import { configPath } from "../../../home/config.ts";
 import { checkWorkingDirectory } from "../../../jobs/working_directory.ts";
-import { usageError, UserError } from "../../../lib/errors.ts";
-import { type FlagValues, refuseTogether } from "../../../lib/flags.ts";
+import { isUserError, usageError, UserError } from "../../../lib/errors.ts";
+import { flagsGiven, type FlagValues, longName, refuseTogether } from "../../../lib/flags.ts";
+import { oneLine } from "../../../lib/text.ts";
 import type { World } from "../../../lib/world.ts";
-import { AgentApi } from "../../../papaya/agent_api.ts";
+import { AgentApi, type Declaration } from "../../../papaya/agent_api.ts";
 import { isApiError } from "../../../papaya/api_error.ts";
 import {
   connectAsApprovedAgent,
-  connectAsChosenAgent,
+  connectAsChosen,
   type Connected,
+  type ConnectedPerson,
   type ConnectOptions,
   httpWith,
   verified,
 } from "../../../signin/connect.ts";
-import { signIn } from "../../../signin/sign_in.ts";
+import { signIn, signInAsPerson } from "../../../signin/sign_in.ts";
 import type { SignInContext } from "../../../signin/sign_in_context.ts";
 import { connectWithAccessToken } from "../../../signin/token.ts";
 import { defineCommand } from "../../command.ts";
@@ -27,15 +30,19 @@ const connectFlags = {
   harness: { ...harnessChoices, help: "The coding agent to connect (claude)" },
   workspace: { value: "NAME", help: "The workspace's id, slug or name" },
   agent: { value: "NAME", help: "The agent's id, handle or name" },
+  createEngineer: { help: "Connect as your engineering agent, created if you have none" },
+  me: { help: "Connect as yourself: the tools act as you, and no work arrives" },
   name: { value: "NAME", help: "What Papaya calls this connection" },
   device: { help: "Sign in with a short code, as over SSH" },
   password: { help: "Use the saved session, or else an email and password" },
   noBrowser: { help: "Print the sign-in link without opening it" },
-  install: { help: "Set up Codex or Cursor too; Claude Code is set up anyway" },
+  install: { help: "Set up any coding agent; Claude Code is set up anyway" },
   noInstall: { help: "Leave the coding agent's configuration alone" },
   print: { help: "Print only the MCP configuration, and install nothing" },
   viaProxy: { help: "Use the smaller server of mcp --agent instead of the pass-through" },
   readOnly: { help: "With --via-proxy, offer no tool that writes" },
+  quiet: { help: "Print only the sign-in link or code, menus and the last line" },
+  verbose: { help: "Print details, and each request" },
   accessTokenStdin: { help: "For programs: use a person's access token from standard input" },
   workingDirectory: { value: "DIR", help: "With an access token, the only folder for jobs" },
   json: { help: "With an access token, report the outcome as one line of JSON" },
@@ -45,46 +52,87 @@ type ConnectFlags = FlagValues<typeof connectFlags>;
 
 export const connect = defineCommand({
   name: "connect",
-  summary: "Sign in, pick an agent, and set up Claude Code, Codex or Cursor",
+  summary: "Sign in, pick an agent, and set up a coding agent",
   details:
     "Each coding agent has its own connection: connecting one again replaces only its token.",
   examples: ["connect", "connect --harness codex --install", "connect --device"],
   flags: connectFlags,
   failsAsJson: true,
 
-  async run(flags, world) {
-    const { harness = DEFAULT_HARNESS, workspace, agent, name } = flags;
-    const options = { harness, workspace, agent, name: name?.trim() };
+  async run(flags, plain) {
+    const world = flags.verbose ? { ...plain, logRequest: plain.stderr.line } : plain;
+    const { harness = DEFAULT_HARNESS, workspace, agent, name, viaProxy } = flags;
+    const as = flags.me ? "person" : flags.createEngineer ? "engineer" : undefined;
+    const options = {
+      harness,
+      workspace,
+      agent,
+      name: name?.trim(),
+      as,
+      offersPerson: !viaProxy,
+    } as const;
+    const [clash] = flags.me
+      ? flagsGiven(flags, ["agent", "createEngineer", "viaProxy", "device"])
+      : [];
+    if (clash) {
+      throw new UserError(`--me and ${longName(clash)} do not go together.`, {
+        hint: "Choose one.",
+      });
+    }
+    refuseTogether(flags, "createEngineer", ["agent"]);
     if (flags.accessTokenStdin || flags.json || flags.workingDirectory !== undefined) {
       return reportConnected(await borrowing(flags, options, world), flags.json, world);
     }
     refuseTogether(flags, "device", ["password"]);
     refuseTogether(flags, "install", ["print", "noInstall"]);
-    if (flags.readOnly && !flags.viaProxy) {
+    if (flags.readOnly && !viaProxy) {
       throw new UserError("--read-only works only with --via-proxy.", { hint: "Add --via-proxy." });
     }
 
-    const context = await beginSignIn(world, flags.print);
-    const connected = await verified(await signingIn(flags, options, context), world.signal);
-    context.say(connectedLine(connected));
-    await declare(connected, options, world);
-    await setUpHost(connected, flags, harness, context);
+    try {
+      await connectHost(flags, options, await beginSignIn(world, flags.print, flags.quiet));
+    } catch (error) {
+      if (!flags.quiet || !isUserError(error)) throw error;
+      // A program shows the last line as the reason.
+      throw new UserError(oneLine(`${error.message} ${error.hint}`), { ...error, hint: "" });
+    }
   },
 });
+
+async function connectHost(
+  flags: ConnectFlags,
+  options: ConnectOptions,
+  context: SignInContext,
+): Promise<void> {
+  const { world, say, show, home } = context;
+  const chosen = await signingIn(flags, options, context);
+  const connected = "agent" in chosen ? await verified(chosen, world) : chosen;
+  say(connectedLine(connected));
+  if ("agent" in connected) {
+    const declaration = await declare(connected, options, world);
+    if (flags.verbose) {
+      say(`Connection: ${connected.name} (${connected.id})`);
+      if (declaration) say(`Declared: ${JSON.stringify(declaration)}`);
+      say(`Token: in ${configPath(home)}, which only you can read`);
+    }
+  }
+  await setUpHost(connected, flags, options.harness, context);
+  if (flags.quiet) show(connectedLine(connected));
+}
 
 async function signingIn(
   flags: ConnectFlags,
   options: ConnectOptions,
   context: SignInContext,
-): Promise<Connected> {
-  const way = flags.device ? "device" : flags.password ? "password" : "browser";
+): Promise<Connected | ConnectedPerson> {
+  const way = flags.password ? "password" : "browser";
   const approval = { clientName: options.name || shortHostname(), openBrowser: !flags.noBrowser };
-  const signedIn = await signIn(context, way, approval);
-  if ("api" in signedIn) return await connectAsChosenAgent(context, signedIn, options);
-  if (options.workspace ?? options.agent) {
-    context.say(
-      "With a device code, the choice made in Papaya counts, not --workspace or --agent.",
-    );
+  const signedIn = flags.me
+    ? await signInAsPerson(context, way, approval)
+    : await signIn(context, flags.device ? "device" : way, approval);
+  if ("api" in signedIn) return await connectAsChosen(context, signedIn, options);
+  if (options.workspace ?? options.agent ?? options.as) {
+    context.say("With a device code, the workspace and agent are those chosen in Papaya.");
   }
   return await connectAsApprovedAgent(context, signedIn, options);
 }
@@ -98,13 +146,13 @@ async function borrowing(
     const message = "--json and --working-directory are only for connecting with an access token.";
     throw usageError(message, "Add --access-token-stdin, or leave them out.");
   }
-  const others = ["password", "device", "print", "install", "viaProxy", "readOnly"] as const;
+  const others = ["me", "password", "device", "print", "install", "viaProxy", "readOnly"] as const;
   refuseTogether(flags, "accessTokenStdin", others);
   const root = flags.workingDirectory === undefined
     ? undefined
     : checkWorkingDirectory(flags.workingDirectory, world.env);
   const settings = root ? { working_directory: root, allowed_working_directories: [root] } : {};
-  const context = await beginSignIn(world, true);
+  const context = await beginSignIn(world, true, flags.quiet);
   const token = await readToken(context.prompter, "Access token");
   return await connectWithAccessToken(context, token, { ...options, settings });
 }
@@ -113,10 +161,11 @@ async function declare(
   connected: Connected,
   { harness }: ConnectOptions,
   world: World,
-): Promise<void> {
-  const api = new AgentApi(httpWith(connected), connected.workspace.id);
+): Promise<Declaration | void> {
+  const api = new AgentApi(httpWith(connected, world.logRequest), connected.workspace.id);
   try {
     await api.declare(declarationFor(harness), { signal: world.signal });
+    return declarationFor(harness);
   } catch (error) {
     if (!isApiError(error)) throw error;
     world.stderr.line(`Papaya was not told what kind of connection this is: ${error.message}`);

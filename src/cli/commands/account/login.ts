@@ -20,7 +20,7 @@ const PASSWORD_ONLY = [
 
 export const login = defineCommand({
   name: "login",
-  summary: "Sign in with a password and set up agents for dispatched jobs",
+  summary: "Sign in with a password, and set up several agents",
   details: "From a script, give --email and --agent, and send the password on standard input.",
   examples: [
     "login",

@@ -5,7 +5,7 @@ import { defineCommand } from "../../command.ts";
 
 export const logout = defineCommand({
   name: "logout",
-  summary: "Remove your session and every agent's token from this machine",
+  summary: "Remove your session and every token from this machine",
   details: "A listener or session that is running keeps the token it has, unless you revoke it.",
   examples: ["logout", "logout --revoke"],
   flags: { revoke: { help: "First end every connection that was made here; needs your session" } },

@@ -9,24 +9,38 @@ import { homeOf } from "../../../home/home.ts";
 import { oneLine } from "../../../lib/text.ts";
 import type { World } from "../../../lib/world.ts";
 import { PRODUCTION_URL } from "../../../papaya/endpoints.ts";
-import type { Connected } from "../../../signin/connect.ts";
+import type { Connected, ConnectedPerson } from "../../../signin/connect.ts";
 import { type SignInContext, signInContext } from "../../../signin/sign_in_context.ts";
 import { prompterFor } from "../../prompts/prompter.ts";
 
 /** Gets ready to sign in. With `quietStdout`, everything for the person goes to stderr. */
-export async function beginSignIn(world: World, quietStdout: boolean): Promise<SignInContext> {
+export async function beginSignIn(
+  world: World,
+  quietStdout: boolean,
+  quiet = false,
+): Promise<SignInContext> {
   const aside = await setAsideDamagedConfig(homeOf(world));
   if (aside) world.stderr.line(`config.json was damaged, and is now kept as ${aside}`);
   const output = quietStdout ? world.stderr : world.stdout;
-  const context = signInContext(world, prompterFor(world), output);
-  if (context.apiUrl !== PRODUCTION_URL) context.say(`Server: ${context.apiUrl}`);
+  const context = signInContext(world, prompterFor(world), output, quiet);
+  // Not as a URL: programs take the first one for the sign-in link.
+  if (context.apiUrl !== PRODUCTION_URL) context.say(`Server: ${new URL(context.apiUrl).host}`);
   return context;
 }
 
-export function connectedLine({ agent, workspace, ref }: Connected, withHandle = true): string {
-  const handle = withHandle && agent.handle ? ` (@${agent.handle})` : "";
+/** Papaya's runtime reads this line. */
+export function connectedLine(connected: Connected | ConnectedPerson, withHandle = true): string {
+  const { workspace } = connected;
+  const [name, detail] = "agent" in connected
+    ? [
+      connected.agent.name ?? connected.ref,
+      connected.agent.handle && `@${connected.agent.handle}`,
+    ]
+    : ["yourself", connected.email];
   return oneLine(
-    `Connected as ${agent.name ?? ref}${handle} in ${workspace.name ?? workspace.id}.`,
+    `Connected as ${name}${withHandle && detail ? ` (${detail})` : ""} in ${
+      workspace.name ?? workspace.id
+    }.`,
   );
 }
 

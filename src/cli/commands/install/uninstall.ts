@@ -11,7 +11,7 @@ import { report } from "./report.ts";
 
 export const uninstall = defineCommand({
   name: "uninstall",
-  summary: "Remove the service, the hosts' entries, your sign-in and logs, and this program",
+  summary: "Remove this program and all that it set up",
   details: "Worktrees are kept, since they may hold work. Connections stay valid in Papaya " +
     "unless you run logout --revoke first.",
   examples: ["uninstall", "uninstall --keep-data"],

@@ -11,7 +11,7 @@ import { report } from "./report.ts";
 
 export const update = defineCommand({
   name: "update",
-  summary: "Replace this program with the latest release, and refresh the plugin",
+  summary: "Get the latest release, and refresh the plugin",
   details: "Nothing updates by itself. Running listeners and sessions keep the old version " +
     "until they restart. PAPAYA_AGENT_RELEASE_URL names a mirror.",
   examples: ["update", "update --check"],

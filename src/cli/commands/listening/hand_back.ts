@@ -9,7 +9,7 @@ const WORK_ITEM = /^work_item:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
 export const handBack = defineCommand({
   name: "hand-back",
-  summary: "Give up this machine's hold on a work item, or on all of them",
+  summary: "Give up this machine's hold on work items",
   details: "Papaya keeps sending a work item to the machine that took it, until it is handed back.",
   examples: ["hand-back", "hand-back --subject work_item:3f6b2c1e-8a4d-4e0f-9c55-0d1e2f3a4b5c"],
   flags: {

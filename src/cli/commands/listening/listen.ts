@@ -4,7 +4,7 @@ import { offerSetUp } from "../account/add_agents.ts";
 
 export const listen = defineCommand({
   name: "listen",
-  summary: "Take the agent's work from Papaya and run a coding agent on it",
+  summary: "Take the agent's work, and run a coding agent on it",
   details: "The first Ctrl-C lets running jobs finish; the second stops them.\n" +
     "Unfinished events are kept, and run at the next start.",
   examples: [

@@ -20,7 +20,7 @@ function checkLines(checks: Check[]): string[] {
 
 export const doctor = defineCommand({
   name: "doctor",
-  summary: "Check this machine's set-up, and say how to fix what is wrong",
+  summary: "Check the set-up, and say how to fix what is wrong",
   details: "It checks tokens, the network, the clock, file modes, PATH, each host's plugin,\n" +
     "the sandbox and services. It exits 1 if a check fails.",
   examples: ["doctor", "doctor --json"],

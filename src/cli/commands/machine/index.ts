@@ -1,14 +1,10 @@
 import type { Command } from "../../command.ts";
-import { doctor, hooksDoctor } from "./doctor.ts";
-import { runnerConfig } from "./runner_config.ts";
-import { serviceInstall, serviceRun, serviceStatus, serviceUninstall } from "./service.ts";
+import { doctor } from "./doctor.ts";
+import { serviceInstall, serviceStatus, serviceUninstall } from "./service.ts";
 
 export const machineCommands: readonly Command[] = [
   serviceInstall,
   serviceStatus,
   serviceUninstall,
-  serviceRun,
   doctor,
-  hooksDoctor,
-  runnerConfig,
 ];

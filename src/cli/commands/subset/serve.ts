@@ -1,18 +1,12 @@
 import { resolveConnection } from "../../../agent/connection.ts";
 import { homeOf } from "../../../home/home.ts";
-import type { World } from "../../../lib/world.ts";
 import { Actors, workspaceApiOf } from "../../../mcp/tools/actor.ts";
-import { type Gate, serviceTools } from "../../../mcp/tools/service_tools.ts";
-import type { SubsetTool } from "../../../mcp/tools/result.ts";
-import { WorkspaceApi } from "../../../papaya/workspace_api.ts";
+import { DISCOVERY, type Gate, serviceTools } from "../../../mcp/tools/service_tools.ts";
 import { choose, workspacesIn } from "../../../signin/choose.ts";
 import { userApi } from "../../../signin/user_session.ts";
 import { defineCommand } from "../../command.ts";
 import { agentsHere } from "../account/agents_here.ts";
 import { modeFlags, requireOneMode } from "./mode.ts";
-
-/** Hosts give a server little time to list its tools. */
-const DISCOVERY = { timeoutMs: 8000 };
 
 export const serve = defineCommand({
   name: "mcp",
@@ -34,11 +28,12 @@ export const serve = defineCommand({
       return await serveTools(Promise.resolve(tools), flags.readOnly);
     }
     if (flags.agent === undefined) {
-      const [{ services }, { serveTools }] = await Promise.all([
-        asPerson(flags.workspace, world),
+      const [workspaces, { serveTools, personTools }] = await Promise.all([
+        userApi(world).workspaces(),
         loadServer(),
       ]);
-      return await serveTools(services, flags.readOnly);
+      const { id } = await choose(workspacesIn(workspaces), { wanted: flags.workspace });
+      return await serveTools(personTools(world, id, "logReaders"), flags.readOnly);
     }
     const connection = resolveConnection(world, { agent: flags.agent });
     const { id } = connection.agent;
@@ -50,16 +45,3 @@ export const serve = defineCommand({
     await serveTools(services.then((all) => [...all, ...channelTools(actors, id)]), flags.readOnly);
   },
 });
-
-/** Resolves once the workspace is settled, without waiting for its tools. */
-async function asPerson(
-  wanted: string | undefined,
-  world: World,
-): Promise<{ services: Promise<SubsetTool[]> }> {
-  const person = userApi(world);
-  const { id } = await choose(workspacesIn(await person.workspaces()), { wanted });
-  const gate: Gate = (_name, _input, signal) => new WorkspaceApi(person.http, id, { signal });
-  return {
-    services: serviceTools(new WorkspaceApi(person.http, id, DISCOVERY), gate, world.stderr),
-  };
-}
