@@ -1,4 +1,5 @@
 import { deepStrictEqual, match, strictEqual } from "node:assert";
+import { createHmac } from "node:crypto";
 import { until } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
 import { McpHost } from "./support/mcp_host.ts";
@@ -146,4 +147,79 @@ Deno.test("checkpoints too long for one hook are each told once", async () => {
     told += (await host.hook("UserPromptSubmit", "s"))?.hookSpecificOutput.additionalContext;
   }
   deepStrictEqual(told.match(/(?<=Checkpoint ")./g).sort(), ["a", "b"]);
+});
+
+Deno.test("inbox --forward-to posts events signed and in order, until each is taken or refused", async () => {
+  await using setup = connectedMachine();
+  const { machine, papaya } = setup;
+  const [received, statuses] = [[], [500, 500, 410, 200]];
+  await using receiver = Deno.serve(
+    { hostname: "127.0.0.1", port: 0, onListen() {} },
+    async (request) => {
+      received.push({ headers: request.headers, text: await request.text() });
+      return new Response("", { status: statuses.shift() });
+    },
+  );
+  const args = ["inbox", "--forward-to", `http://127.0.0.1:${receiver.addr.port}/in?key=1`];
+  const host = await McpHost.open(machine);
+  const subject = await post(host);
+  const [first, second] = [1, 2].map(() => papaya.events.mention({ subject }));
+  await pendingIn(host, 2);
+
+  const once = await machine.run(args);
+  strictEqual(once.code, 1);
+  match(once.stderr, /unsigned.*did not take event \d+ \(500\)/s);
+  const env = { PAPAYA_WEBHOOK_SECRET: `whsec_${btoa("a key")}` };
+  const following = machine.start([...args, "--follow"], { env });
+  await until(() => received.length === 4);
+  const bodies = received.map(({ text }) => JSON.parse(text));
+  deepStrictEqual(bodies.map(({ cursor }) => Number(cursor)), [
+    first.id,
+    first.id,
+    first.id,
+    second.id,
+  ]);
+  const { eventId, name, data } = bodies[3];
+  deepStrictEqual([name, data.event, eventIdsIn(data.text)], ["papaya.mention.you", second, [
+    second.id,
+  ]]);
+  const { headers, text } = received[3];
+  const signed = `${eventId}.${headers.get("webhook-timestamp")}.${text}`;
+  strictEqual(
+    headers.get("webhook-signature"),
+    `v1,${createHmac("sha256", "a key").update(signed).digest("base64")}`,
+  );
+  match(following.stderr, /refused with 410/);
+  strictEqual((await machine.run(["inbox", "--forward-to", "http://receiver.invalid/"])).code, 2);
+});
+
+Deno.test("--channel pushes each event to the host, once", async () => {
+  await using setup = connectedMachine();
+  const { machine, papaya } = setup;
+  const host = new McpHost(machine, ["--channel"]);
+  deepStrictEqual((await host.initialize()).capabilities.experimental, { "claude/channel": {} });
+  const { id } = papaya.events.mention({ subject: await post(host) });
+  const { params } = await host.receives(({ method }) => method === "notifications/claude/channel");
+  deepStrictEqual(params.meta, { event_id: String(id), kind: "mention_you", route: "origin" });
+  deepStrictEqual(eventIdsIn(params.content), [id]);
+  strictEqual(await host.hook("Stop", "a"), undefined);
+});
+
+Deno.test("PAPAYA_HUB_SESSION names a session, and finds it from a shell", async () => {
+  await using setup = connectedMachine();
+  const { machine } = setup;
+  const env = { PAPAYA_HUB_SESSION: "review.1" };
+  const [other, named] = [await McpHost.open(machine), await McpHost.open(machine, [], { env })];
+  match((await machine.run(["on-call"], { env })).stdout, /Session review\.1 is on call/);
+  const { session_id, on_call } = await described(named);
+  deepStrictEqual([session_id, on_call, (await described(other)).on_call], [
+    "review.1",
+    true,
+    false,
+  ]);
+  match((await machine.run(["on-call", "off", "--session", "review.1"])).stdout, /is off call/);
+  const refused = await machine.run(["mcp", "passthrough"], {
+    env: { PAPAYA_HUB_SESSION: "../x" },
+  });
+  match(refused.stderr, /PAPAYA_HUB_SESSION is not a session's name/);
 });

@@ -12,7 +12,6 @@ import { parseTimestamp, timestamp, within } from "../lib/clock.ts";
 import { variable } from "../lib/env.ts";
 import { readText } from "../lib/files.ts";
 import { PRODUCTION_URL } from "../papaya/endpoints.ts";
-import { pruneSessions } from "../sessions/prune.ts";
 import type { HookDependencies, HookEvent, Message } from "./event.ts";
 
 const DECLARATION_LASTS_MS = 24 * 3_600_000;
@@ -35,7 +34,8 @@ export async function atStart(deps: HookDependencies, { refresh }: HookEvent): P
   const chores = [
     () => exportVariables(deps, reservationId),
     () => recordForOtherClients(deps, reservationId, hash),
-    () => pruneSessions(deps.connection.home, now),
+    async () =>
+      (await import("../sessions/prune.entry.ts")).pruneSessions(deps.connection.home, now),
   ];
   for (const chore of chores) await Promise.try(chore).catch(log);
 

@@ -5,7 +5,7 @@ import { ownExecutable } from "../lib/self.ts";
 
 /** A host may filter its servers' environment, so the entry repeats what the relay needs. */
 const FORWARDED =
-  /^(PAPAYA_(JOB_ID|SESSION_ID|(DECLINE|FINISH|EVENT)_FILE)|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|DENO_CERT)$/i;
+  /^(PAPAYA_(JOB_ID|SESSION_(ID|LOG)|WORK_ITEM_ID|(DECLINE|FINISH|EVENT)_FILE)|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|DENO_CERT)$/i;
 
 /**
  * The pass-through as a job loads it: this executable, able to act as this connection only. It gets

@@ -8,8 +8,11 @@ import { type Acting, actingAs, isInJob, projectPlace } from "../agent/acting.ts
 import type { ConnectionChoice } from "../agent/connection.ts";
 import { harnessOf } from "../hosts/registry.ts";
 import { isUserError } from "../lib/errors.ts";
+import { toggle } from "../lib/env.ts";
 import type { World } from "../lib/world.ts";
 import { sessionDependencies } from "../sessions/dependencies.ts";
+import { agentLog } from "../sessions/log/agent_log.ts";
+import { isLogOn, LOG_INSTRUCTIONS } from "../sessions/log/tool.ts";
 import { isHubOn } from "../sessions/registry.ts";
 import { jobExtension } from "./relay/job_extension.ts";
 import { Passthrough } from "./relay/passthrough.ts";
@@ -18,13 +21,19 @@ import { SessionExtension } from "./relay/session_extension.ts";
 export interface ServeOptions extends ConnectionChoice {
   noHub: boolean;
   plugin: boolean;
+  channel: boolean;
 }
 
 export async function servePassthrough(world: World, options: ServeOptions): Promise<void> {
   const { env } = world;
   // Cursor starts its servers outside the project.
   const place = projectPlace(world, env.PAPAYA_PROJECT_DIR);
-  const session = { ...place, plugin: options.plugin, hub: !options.noHub && isHubOn(env) };
+  const session = {
+    ...place,
+    plugin: options.plugin,
+    channel: options.channel || toggle(env, "PAPAYA_CHANNEL") === true,
+    hub: !options.noHub && isHubOn(env),
+  };
   let first: Acting | undefined;
   try {
     first = actingAs(place, options);
@@ -43,10 +52,18 @@ export async function servePassthrough(world: World, options: ServeOptions): Pro
       if (remark) world.stderr.line(remark);
       return connection;
     },
-    extensionFor: (connection, context) =>
-      isInJob(env) ? jobExtension(connection, context, env) : new SessionExtension({
-        ...sessionDependencies(world, connection, "passthrough", context),
-        ...session,
-      }),
+    extensionFor(connection, context) {
+      const deps = sessionDependencies(world, connection, "passthrough", context);
+      if (!isInJob(env)) return new SessionExtension({ ...deps, ...session });
+      const job = jobExtension(connection, context, env);
+      if (options.noHub || !isLogOn(env)) return job;
+      const log = agentLog(deps);
+      return {
+        ...job,
+        tools: [...job.tools, log.tool],
+        instructions: () => LOG_INSTRUCTIONS,
+        close: () => log.close(),
+      };
+    },
   }).serve();
 }

@@ -17,10 +17,8 @@ import { exists, remove } from "../lib/files.ts";
 import type { Delivery, TakeOptions } from "./mailbox/delivery.ts";
 import type { MailboxOptions } from "./mailbox/dependencies.ts";
 import type { Mailbox } from "./mailbox/mailbox.entry.ts";
-import { pruneSessions } from "./prune.ts";
 import { nameIn, Session } from "./registry.ts";
 import { interestsOf, noteInterest, replaceInterests, type Touch } from "./routing/interests.ts";
-import { terminalsOf } from "./terminals.ts";
 
 export interface LiveSessionOptions extends Omit<MailboxOptions, "session"> {
   id: string;
@@ -113,7 +111,7 @@ export class LiveSession {
     const { session } = this;
     session.describe({ conversation });
     const now = clock.now();
-    this.#afterReply(() => pruneSessions(home, now));
+    this.#afterReply(async () => (await import("./prune.entry.ts")).pruneSessions(home, now));
     if (!hub) return;
     const earlier = session.predecessors(home).filter((s) => session.continues(s)).reverse();
     const interests = earlier.flatMap((each) => [...interestsOf(each, now)]);
@@ -130,6 +128,7 @@ export class LiveSession {
     if (!daemon || (entry.terminals && this.#session.isLive())) return;
     this.#session.entry = { ...entry, terminals: [] };
     this.#afterReply(async () => {
+      const { terminalsOf } = await import("./host_terminals.entry.ts");
       const terminals = await terminalsOf(daemon, cwd);
       if (this.#held) this.session.describe({ terminals });
     });

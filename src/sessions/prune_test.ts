@@ -1,7 +1,7 @@
 import { deepStrictEqual } from "node:assert";
 import { globSync } from "node:fs";
 import { writeAtomic } from "../lib/files.ts";
-import { pruneSessions } from "./prune.ts";
+import { pruneSessions } from "./prune.entry.ts";
 import { Session } from "./registry.ts";
 
 const DAY_MS = 24 * 3_600_000;

@@ -18,6 +18,7 @@ import { oneLine } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
 import { SessionLeases } from "./conversation/leases.ts";
 import { sessionDependencies } from "./dependencies.ts";
+import { Forwarder } from "./forward.ts";
 import type { Delivery } from "./mailbox/delivery.ts";
 import type { InboxEvent } from "./mailbox/items.ts";
 import { callerIn, isHubOn, Session, sessionOf } from "./registry.ts";
@@ -128,21 +129,31 @@ function print(delivery: Delivery, text: string): boolean {
   return sent;
 }
 
-function jsonLine({ body, addedAt }: InboxEvent, session: Session): string {
+function described({ body }: InboxEvent, session: Session) {
   const { envelope: event, route, guidance } = body;
-  return JSON.stringify({
-    event,
-    route: { route, session_id: session.name },
-    guidance,
-    queued_at: timestamp(addedAt),
-  });
+  const reason = route === "pool" ? "the session is on call" : "the session wrote there";
+  return { event, guidance, route: { reason, route, session_id: session.name } };
+}
+
+function jsonLine(item: InboxEvent, session: Session): string {
+  return JSON.stringify({ ...described(item, session), queued_at: timestamp(item.addedAt) });
 }
 
 export async function showInbox(
   world: World,
-  flags: { session?: string; wait?: number; follow: boolean; peek: boolean; json: boolean },
+  flags: {
+    session?: string;
+    wait?: number;
+    follow: boolean;
+    peek: boolean;
+    json: boolean;
+    forwardTo?: string;
+  },
 ): Promise<void> {
   const { clock, signal, stdout, stderr } = world;
+  const forwarder = flags.forwardTo === undefined
+    ? undefined
+    : new Forwarder(world, flags.forwardTo, { retries: flags.follow });
   const session = chosenSession(world, flags.session);
   const mailbox = await mailboxOf(world, session);
   let shown = false;
@@ -155,14 +166,20 @@ export async function showInbox(
     shown = items.length > 0;
   } else {
     const deadline = flags.follow ? Infinity : clock.now() + (flags.wait ?? 0) * 1000;
+    const options = forwarder ? { eventsOnly: true, limit: 1 } : { eventsOnly: flags.json };
     while (!signal.aborted) {
       const timeoutMs = shown && !flags.follow ? 0 : Math.min(deadline - clock.now(), RECHECK_MS);
       const delivery = timeoutMs > 0
-        ? await mailbox.wait({ timeoutMs, signal, eventsOnly: flags.json })
-        : await mailbox.take({ eventsOnly: flags.json });
+        ? await mailbox.wait({ timeoutMs, signal, ...options })
+        : await mailbox.take(options);
       if (!delivery && (timeoutMs <= 0 || !session.isLive())) break;
       if (!delivery) continue;
       shown = true;
+      if (forwarder) {
+        await forwarder.forward(delivery, described(delivery.items[0]!, session));
+        if (session.isLive()) continue;
+        break;
+      }
       const text = flags.json
         ? delivery.items.map((item) => jsonLine(item, session)).join("\n")
         : `${delivery.text}\n`;

@@ -8,6 +8,7 @@ import { contentRoutes } from "./routes/content.ts";
 import { instructionRoutes } from "./routes/instructions.ts";
 import { jobRoutes } from "./routes/jobs.ts";
 import { authenticate, router } from "./routes/route.ts";
+import { sessionLogRoutes } from "./routes/session_log.ts";
 import { signInRoutes } from "./routes/signin.ts";
 import { snapshotRoutes } from "./routes/snapshot.ts";
 import { workRoutes } from "./routes/work.ts";
@@ -45,6 +46,7 @@ const runRoute = router({
   ...workItemRoutes,
   ...instructionRoutes,
   ...snapshotRoutes,
+  ...sessionLogRoutes,
 });
 
 export class Papaya extends World {

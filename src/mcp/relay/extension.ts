@@ -20,12 +20,19 @@ export interface ToolCall {
   readonly meta: Fields;
 }
 
+/** Sends the host a notification, and says whether it was written. */
+export type Notify = (method: string, params: Fields) => Promise<boolean>;
+
 export interface Extension {
   readonly tools: readonly LocalTool[];
   /** Masked in every call. */
   readonly secrets?: readonly string[];
   /** Added to the server's instructions. */
   instructions?(): string;
+  /** Added to the server's experimental capabilities. */
+  readonly experimental?: Fields;
+  /** The host has finished its handshake. */
+  start?(notify: Notify): void;
   /** Told of each call, before anything is done about it. */
   notice?(call: ToolCall): void;
   /** The `session_id` that a lease tool is to be called with. */

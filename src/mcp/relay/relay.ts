@@ -19,6 +19,7 @@ import {
   exactly,
   type Fields,
   type Message,
+  notificationText,
   type Request,
   resultText,
   toolResult,
@@ -105,7 +106,13 @@ export class Relay {
   /** Passes on a notification or a response. Never rejects. */
   async pass(message: Message): Promise<void> {
     // Each upstream session has been sent its own.
-    if (message.method === "notifications/initialized") return;
+    if (message.method === "notifications/initialized") {
+      const { extension, output } = this.#options;
+      return extension.start?.((method, params) => {
+        output.send(notificationText(method, params));
+        return output.flushed();
+      });
+    }
     await this.#upstream.send(message).catch((error) => this.#log(error));
   }
 
@@ -139,7 +146,11 @@ export class Relay {
     const instructions =
       [this.#trouble(), textAt(greeting, "instructions"), this.#options.extension.instructions?.()]
         .filter(Boolean).join("\n\n") || undefined;
-    return { ...greeting, capabilities: { ...capabilities, tools }, instructions };
+    const ours = this.#options.extension.experimental;
+    const experimental = ours
+      ? { ...capabilities.experimental as Fields, ...ours }
+      : capabilities.experimental;
+    return { ...greeting, capabilities: { ...capabilities, tools, experimental }, instructions };
   }
 
   async #call(request: Request, signal: AbortSignal): Promise<Reply> {

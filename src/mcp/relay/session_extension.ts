@@ -20,6 +20,8 @@ import { type Held, newHeld } from "../../sessions/conversation/state.ts";
 import { Conversation } from "../../sessions/conversation/store.ts";
 import type { SessionDependencies } from "../../sessions/dependencies.ts";
 import { LiveSession } from "../../sessions/live_session.ts";
+import { agentLog } from "../../sessions/log/agent_log.ts";
+import { isLogOn, type LazyLog, LOG_INSTRUCTIONS } from "../../sessions/log/tool.ts";
 import { hostKey } from "../../sessions/registry.ts";
 import { dataOf, isWrite, subjectKeys, writeKeys } from "../../sessions/routing/keys.ts";
 import { explained } from "../upstream/failures.ts";
@@ -29,6 +31,7 @@ import {
   type Extension,
   HOOK_TOOL,
   type LocalTool,
+  type Notify,
   type Reply,
   takesLeaseId,
   type ToolCall,
@@ -39,6 +42,8 @@ export interface SessionOptions extends SessionDependencies {
   plugin: boolean;
   /** Whether replies and work are brought to this session. */
   hub: boolean;
+  /** Whether they are pushed to it. */
+  channel: boolean;
 }
 
 /** How often an idle session looks whether another process has changed anything. */
@@ -46,6 +51,8 @@ const TICK_MS = 3000;
 
 export class SessionExtension implements Extension {
   readonly tools: readonly LocalTool[];
+  readonly experimental: Fields | undefined;
+  readonly #log: LazyLog | undefined;
   readonly #options: SessionOptions;
   readonly #ownId = newSessionId("g");
   readonly #host: string;
@@ -76,15 +83,31 @@ export class SessionExtension implements Extension {
       leases,
     });
     const hook = { name: HOOK_TOOL, call: (input: Fields) => this.#hook(input) };
-    this.tools = [hook, ...hub ? inboxTools(this.#live) : []];
+    const name = (): string => this.#logName();
+    this.#log = hub && isLogOn(options.env)
+      ? agentLog(options, { cwd: options.cwd, name })
+      : undefined;
+    this.tools = [hook, hub ? inboxTools(this.#live, this.#log) : [], this.#log?.tool ?? []].flat();
+    this.experimental = hub && options.channel ? { "claude/channel": {} } : undefined;
     this.#tick();
   }
 
   instructions(): string {
-    return this.tools.length > 1 ? INBOX_INSTRUCTIONS : "";
+    return [this.#options.hub && INBOX_INSTRUCTIONS, this.#log && LOG_INSTRUCTIONS].filter(Boolean)
+      .join("\n\n");
+  }
+
+  start(notify: Notify): void {
+    if (!this.experimental) return;
+    import("./channel.entry.ts")
+      .then(
+        ({ pushEvents }) => pushEvents(this.#live, notify, this.#closed.signal),
+        this.#options.log,
+      );
   }
 
   notice({ meta, name }: ToolCall): void {
+    this.#log?.begin();
     if (name === HOOK_TOOL) return;
     this.#lastCallAt = this.#options.clock.now();
     this.#live.noteInUse();
@@ -132,10 +155,19 @@ export class SessionExtension implements Extension {
 
   async close(): Promise<void> {
     this.#closed.abort();
+    const logClosed = this.#log?.close().catch(this.#options.log);
     this.#live.leave();
     // Where hooks run, the conversation may outlive us, and its last hook releases.
     const state = this.#leases?.conversation.read();
     if (state && !state.hooked) await this.#leases!.end();
+    await logClosed;
+  }
+
+  /** Papaya knows Claude Code's conversations by their own ids, and others by the pass-through's. */
+  #logName(): string {
+    const { id } = this.#current().conversation;
+    const byClaude = this.#options.connection.harness === "claude" && id !== this.#ownId;
+    return byClaude ? `claude:${id}` : `gw:${this.#live.session.name}`;
   }
 
   async #reserved(subject: string, input: Fields, data: Fields, askedAt: number): Promise<void> {

@@ -13,6 +13,7 @@ import { counted } from "../../lib/text.ts";
 import { defineTool, described, optional, READ_ONLY } from "../../lib/tool.ts";
 import type { Delivery } from "../../sessions/mailbox/delivery.ts";
 import type { LiveSession } from "../../sessions/live_session.ts";
+import type { LazyLog } from "../../sessions/log/tool.ts";
 import type { LocalTool, Reply } from "../relay/extension.ts";
 
 export const INBOX_INSTRUCTIONS = "Replies to what you post come back to this session: " +
@@ -26,7 +27,7 @@ function clamp(value: number, lowest: number, highest: number): number {
   return Math.min(highest, Math.max(lowest, value));
 }
 
-export function inboxTools(live: LiveSession): LocalTool[] {
+export function inboxTools(live: LiveSession, log?: LazyLog): LocalTool[] {
   const { clock, connection } = live.options;
 
   /** Where no hooks run, this is also how the model hears of a lost lease. */
@@ -119,6 +120,7 @@ export function inboxTools(live: LiveSession): LocalTool[] {
           on_call: session.onCallSince() !== undefined,
           delivery: hooked ? ["hooks", "tools"] : ["tools"],
           pending: session.usedAt() ? (await live.mailbox()).count() : 0,
+          session_log_key: await log?.key() ?? null,
           reservations: Object.keys(leases),
         });
       },
@@ -126,8 +128,9 @@ export function inboxTools(live: LiveSession): LocalTool[] {
 
     defineTool({
       name: "papaya_save_checkpoint",
-      description: "Save where the work stands, for the next session in this repository. Save " +
-        "again under the same id to replace it, with completed: true when the work is done.",
+      description: "Save where the work stands, for the next session in this repository. It " +
+        "stays on this machine. Save again under the same id to replace it, with " +
+        "completed: true when the work is done.",
       input: {
         summary: described(note, "What has been done."),
         next_action: optional(note, "What to do next."),

@@ -7,17 +7,25 @@
 
 // @ts-types="@modelcontextprotocol/sdk/types"
 import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
-import { isUserError, UserError } from "../../lib/errors.ts";
+import { newSessionId } from "../../agent/leases/ids.ts";
+import { readConfig } from "../../home/config.ts";
+import { homeOf } from "../../home/home.ts";
+import { logHook } from "../../home/hook_log.ts";
+import { harnessOf } from "../../hosts/registry.ts";
+import { isUserError, messageOf, UserError } from "../../lib/errors.ts";
 import { isRecord, tryParse } from "../../lib/json.ts";
 import { VERSION } from "../../lib/self.ts";
 import type { Listing } from "../../lib/tool.ts";
 import type { World } from "../../lib/world.ts";
 import { textAt } from "../../papaya/events.ts";
+import { route } from "../../papaya/http.ts";
 import { WorkspaceApi } from "../../papaya/workspace_api.ts";
+import { isLogOn, LazyLog } from "../../sessions/log/tool.ts";
+import { nameIn } from "../../sessions/registry.ts";
 import { sessionAccess, userApi } from "../../signin/user_session.ts";
 import { type Fields, parseMessage, type Request } from "../relay/message.ts";
 import { Upstream } from "../upstream/upstream.ts";
-import type { SubsetTool } from "./result.ts";
+import { resultOf, type SubsetTool } from "./result.ts";
 import { DISCOVERY, type Gate, serviceTools } from "./service_tools.ts";
 
 /** All that `mcp --user` takes from the hosted server. */
@@ -49,7 +57,25 @@ export async function personTools(
   return [
     ...fromPapaya.filter(({ name }) => hosted === "all" || LOG_READERS.includes(name)),
     ...fromServices,
+    ...isLogOn(world.env) ? [logTool(world, workspaceId)] : [],
   ];
+}
+
+function logTool(world: World, workspaceId: string): SubsetTool {
+  const home = homeOf(world);
+  const name = `gw:${nameIn(world.env) ?? newSessionId("g")}`;
+  const { tool } = new LazyLog({
+    ...world,
+    home,
+    // So that what one person left unsent never goes out as another's.
+    owner: `${workspaceId}-${readConfig(home).session?.email}`,
+    http: userApi(world).http,
+    base: route`/agent-client/workspaces/${workspaceId}/me/sessions`,
+    name: () => name,
+    harness: harnessOf(world.env),
+    log: (error) => logHook(home, "session log", messageOf(error)),
+  });
+  return { ...tool, call: async (input, signal) => resultOf(await tool.call(input, signal)) };
 }
 
 async function hostedTools(world: World, workspace_id: string): Promise<SubsetTool[]> {

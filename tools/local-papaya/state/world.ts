@@ -27,6 +27,11 @@ export class World {
   readonly items: WorkItems = new WorkItems(this);
   readonly tasks: Tasks = new Tasks(this);
   readonly instructions: Instructions = new Instructions(this);
+  readonly sessionLog = {
+    visibility: "workspace",
+    epoch: 1,
+    entries: [] as Record<string, unknown>[],
+  };
   readonly content: Content;
   readonly seen: Seen;
 

@@ -14,12 +14,16 @@ export const inbox = defineCommand({
     follow: { help: "Keep showing events until the session ends" },
     peek: { help: "List all that is pending, and change nothing" },
     json: { help: "Print one JSON object per event" },
+    forwardTo: { value: "URL", help: "POST each event here, signed with PAPAYA_WEBHOOK_SECRET" },
     ...sessionFlag,
   },
 
   async run(flags, world) {
-    if (flags.peek && (flags.follow || flags.wait)) {
-      throw usageError("--peek does not wait.", "Leave out --peek, or --wait and --follow.");
+    if (flags.peek && (flags.follow || flags.wait || flags.forwardTo !== undefined)) {
+      throw usageError(
+        "--peek only looks.",
+        "Leave out --peek, or --wait, --follow and --forward-to.",
+      );
     }
     await (await import("../../../sessions/terminal.entry.ts")).showInbox(world, flags);
   },

@@ -10,6 +10,7 @@ export const passthrough = defineCommand({
   flags: {
     ...identityFlags,
     noHub: { help: "Bring no replies or new work to this session (also PAPAYA_HUB=0)" },
+    channel: { help: "Push events to Claude Code as a channel (also PAPAYA_CHANNEL=1)" },
     plugin: { help: "Stay up when signed out or offline, as the plugin's hooks need" },
   },
   ownsSignals: true,
