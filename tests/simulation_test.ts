@@ -1,4 +1,5 @@
 import { deepStrictEqual, match, rejects } from "node:assert";
+import { PRIVATE } from "./simulation/jobs.ts";
 import { simulate, SWITCHES } from "./simulation/simulate.ts";
 
 // SEED=7 replays one story. SEED=1000 SEEDS=5000 looks further. SWITCH names one of SWITCHES.
@@ -102,7 +103,40 @@ const sabotages = [
   ["reserves nothing until it has a slot", "promise 6", ({ ledger: { queue } }) => {
     queue.unheld = () => [];
   }],
+  ["keeps its faults to itself", "reports: 1 of final_fault", ({ reporter }) => {
+    const hear = reporter.hear.bind(reporter);
+    reporter.hear = (news) => news.result?.cause.kind === "final_fault" || hear(news);
+  }],
+  ["forgets its posts when it dies", "reports: ", ({ ledger }) => {
+    ledger.exec(
+      "CREATE TRIGGER IF NOT EXISTS forget AFTER INSERT ON outbox BEGIN DELETE FROM outbox; END",
+    );
+  }],
+  ["posts again without reading back", "reports: .* told [2-9]", (_, machine) => {
+    tamper(machine, (url, init) => [url.replace(/(?<=parent_id=)/, "none"), init]);
+  }],
+  ["passes on a host's words", "reports: people were shown", (_, machine) => {
+    tamper(
+      machine,
+      (url, init) => [url, { ...init, body: init.body?.replace("failed.", PRIVATE) }],
+    );
+  }],
+  ["mentions people", "reports: .* mentions", (_, machine) => {
+    tamper(machine, (url, init) => [url, { ...init, body: init.body?.replace("@\u2060", "@") }]);
+  }],
+  ["releases an instruction before its result", "reports: instruction.* no result", (deps) => {
+    deps.beforeRelease = undefined;
+  }],
+  ["has no result for a job that it died with", "reports: job-", ({ results }) => {
+    results.hold = () => {};
+  }],
 ];
+
+/** Changes each request that a machine makes. */
+function tamper(machine, change) {
+  const { fetch } = Object.getPrototypeOf(machine);
+  machine.fetch = (url, init, process) => fetch.call(machine, ...change(url, init), process);
+}
 
 for (const [fault, promise, sabotage, settings] of sabotages) {
   Deno.test(`the simulation catches a listener that ${fault}`, async () => {

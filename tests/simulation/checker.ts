@@ -3,6 +3,7 @@
 import { ok } from "node:assert";
 import { MAX_AGE_MS, STALL_MS } from "./machine.ts";
 import { checkExpiry, checkKept } from "./kept.ts";
+import { allPosted, checkTold } from "./told.ts";
 
 /** A woken machine needs a moment to notice, and the grace to stop its jobs. */
 const WAKE_MS = 7000;
@@ -140,7 +141,8 @@ export class Checker {
       if (item.finished) item.announced = true;
       else if (!item.taken && !item.keeper) {
         // An orderly stop. Its request may arrive after the next listener has started.
-        const stopping = machine.stoppedAt > at - SETTLE_MS;
+        const stopping = machine.stoppedAt > at - SETTLE_MS ||
+          machine.process?.scheduler.draining.aborted;
         const kept = !subject.startsWith("thread:") && machine.ledger.queue.entry(item.id);
         ok(stopping && kept, `promise 1: peers were told that ${item.id} is finished`);
         item.keeper = machine;
@@ -232,7 +234,7 @@ export class Checker {
       machines.every((machine) =>
         machine.process && machine.connection.acked === papaya.events.head &&
         machine.jobs.size === 0 && this.work.every((item) => this.isOver(item, machine))
-      );
+      ) && allPosted(this.world);
   }
 
   /** A machine that was refused an event relies on somebody else having it. */
@@ -241,5 +243,6 @@ export class Checker {
       const hosted = this.hostedSubjects.has(subject);
       ok(finished || taken || hosted || declined || stale, `promise 1: nobody has event ${id}`);
     }
+    checkTold(this.world, this.work, this.#dispatched);
   }
 }

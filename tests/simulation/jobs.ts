@@ -27,7 +27,7 @@ export function planOf({ jobId }, { world, limitedUntil }) {
   const result = roll < 0.1
     ? { cause: { kind: "not_ours" }, exitCode: 0, summary: "Wrong repository" }
     : roll < 0.18
-    ? said("question", "question", `Which one, ${jobId}?`)
+    ? said("question", "question", `Which one for ${jobId}, @ana?`)
     : roll < 0.26
     ? failure("final_fault", "failed")
     : roll < 0.38

@@ -2,6 +2,7 @@
 
 import { Ledger } from "../../src/listener/ledger/ledger.ts";
 import { linesOf } from "../../src/listener/report/lines.ts";
+import { Reporter } from "../../src/listener/report/reporter.ts";
 import { Scheduler } from "../../src/listener/scheduler.ts";
 import { DispatchedSource } from "../../src/listener/sources/dispatched/source.ts";
 import { EventSource } from "../../src/listener/sources/events/source.ts";
@@ -103,17 +104,23 @@ export class SimulatedMachine {
       emit: (news) => {
         for (const [, line] of linesOf(news)) this.world.note(`${this.name}: ${line}`);
         checker?.heard(this, news);
+        reporter.hear(news);
       },
+      beforeRelease: (subject, hurry = scheduler.draining) =>
+        reporter.beforeRelease(subject, hurry),
       runJob: (spec) => startJob(spec, this, process),
       abandonedJobEnds: () =>
         new Promise((resolve) => this.after(4500, () => resolve(true), process)),
       saveCursor: (cursor) => Promise.resolve(this.cursorFile = cursor),
-      results: {
-        hold() {},
-        send: (id, body) => deps.jobsApi.complete(id, body).catch(() => {}),
-        run: async () => {},
-      },
     };
+    const reporter = deps.reporter = new Reporter({
+      ...deps,
+      http,
+      workspaceId,
+      connectionId: this.connection.id,
+      rules: () => Promise.resolve(() => undefined),
+    });
+    deps.results = reporter.results;
     sabotage?.(deps, this);
     this.ledger.history.endAbandoned();
     this.ledger.resume(this.cursorFile, undefined);
@@ -137,7 +144,9 @@ export class SimulatedMachine {
     };
     papaya.doorbell.ears.add(process.ear);
     this.trouble(10_000);
-    scheduler.run([events, dispatched])
+    const over = new AbortController();
+    const reporting = reporter.run(over.signal);
+    scheduler.run([events, dispatched]).then(() => (over.abort(), reporting))
       .then(() => this.end(process), (error) => this.world.fault ??= error);
   }
 
