@@ -22,6 +22,7 @@ Deno.test("other people's text drives no terminal, and JSON keeps it whole", asy
   const run = async (words, options) => shown(words, await machine.run(words.split(" "), options));
 
   shown("connect", await setup.connect("--name", TEXT));
+  papaya.routing.pulled(papaya.directory.connections[0]);
   papaya.events.assign({ text: TEXT });
   machine.script("job", 'printf "%s\\n" "$1"; printf "%s\\n" "$TEXT"');
   await run("listen --dry-run --run job");

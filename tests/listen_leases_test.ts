@@ -161,7 +161,7 @@ Deno.test("in an outage a job stops before its lease ends, and runs again afterw
 });
 
 Deno.test("a lost race is bid for again after a restart, unless the holder finished", async () => {
-  await using it = listening();
+  await using it = listening({ routing: false });
   const { papaya } = it;
   const peer = papaya.connect({ name: "build-box" });
   const events = papaya.events.assignMany(4);

@@ -77,7 +77,11 @@ for (const [behaviour, text, expected] of texts) {
 
 const started = { what: "started" };
 const ended = (closing, more = {}) => ({ what: "finished", closing, ...more });
-const failed = { what: "failed", why: "failed", detail: "/home/a/x: quota of ana@example.com" };
+const failed = {
+  what: "failed",
+  why: "failed",
+  detail: "/home/a/x: quota of ana@example.com, pagc_secret",
+};
 const FAILED = "I could not finish this: the run failed. Reply to have me try again.";
 const BRANCH = "The commits are on the branch `papaya/x`, on the machine that did the work.";
 const thread = { origin: { kind: "thread", ref: "t" } };
@@ -202,6 +206,7 @@ Deno.test("a fault's details reach the owner alone, under one key however many j
   const posts = ["assign", "instruct", "dm"].flatMap((happen) => story([[happen, thread, failed]]));
   const { true: owner, false: others } = Object.groupBy(posts, ({ type }) => type === "owner");
   doesNotMatch(JSON.stringify(others), /home|example\.com/);
+  doesNotMatch(JSON.stringify(owner), /secret/);
   match(owner[0].text, /ACME-1[^]*> \/home\/a\/x[^]*papaya-agent logs/);
   deepStrictEqual([owner.length, new Set(owner.map(({ key }) => key)).size], [3, 1]);
 });

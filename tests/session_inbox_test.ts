@@ -85,7 +85,7 @@ Deno.test("reads, failed writes, the agent's own events and history bring a sess
 });
 
 Deno.test("an event that someone else holds is not shown, and is dropped once they finish it", async () => {
-  await using setup = connectedMachine();
+  await using setup = connectedMachine({ peersFirst: true });
   const { machine, papaya } = setup;
   const peer = papaya.connect();
   const host = await McpHost.open(machine);
@@ -197,7 +197,7 @@ Deno.test("another session follows the stream when the first is killed", async (
 });
 
 Deno.test("the next session in the repository, in another host, inherits replies and checkpoints", async () => {
-  await using setup = connectedMachine();
+  await using setup = connectedMachine({ peersFirst: true });
   const { machine, papaya } = setup;
   const codex = papaya.connect();
   writeConnectedHome(machine.home, papaya, codex, { harness: "codex" });
@@ -247,7 +247,7 @@ Deno.test("a conversation whose server restarts keeps its replies, and is not sh
 });
 
 Deno.test("a listener is told what a live session is expected to answer, and what one has", async () => {
-  await using setup = connectedMachine();
+  await using setup = connectedMachine({ peersFirst: true });
   const { machine, papaya } = setup;
   const connection = resolveConnection({ env: machine.environment(), cwd: machine.work });
   const claims = (...events) =>

@@ -55,9 +55,6 @@ async function demo(): Promise<void> {
     /^Signed in[^]*?^Connected.*/m.exec(await succeeded(connect))![0],
   );
 
-  const { subject } = papaya.events.assign({ text: "The cart total skips the first item" });
-  step("2. Someone assigns the agent a work item");
-
   const harness = [
     Deno.execPath(),
     "run",
@@ -66,6 +63,13 @@ async function demo(): Promise<void> {
     join(import.meta.dirname!, "harness.ts"),
   ];
   const listener = start("listen", "--run", commandLine(harness));
+  // Papaya gives work only to a machine that is listening.
+  const onCall = (): boolean =>
+    papaya.directory.connections.some((each) => papaya.routing.isOnCall(each));
+  await until(onCall, () => `the listener:\n${listener.stdout}`);
+  const { subject } = papaya.events.assign({ text: "The cart total skips the first item" });
+  step("2. Someone assigns the agent a work item");
+
   await until(() => papaya.leases.history.length > 1, () => `the job:\n${listener.stdout}`);
   listener.kill();
   const shown = (await succeeded(listener)).replaceAll(machine.userHome, "~")

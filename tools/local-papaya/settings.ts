@@ -8,7 +8,7 @@ export interface Settings {
   latencyMs: number;
   /** The longest lease granted, and the one granted when none is asked for. @default 900 */
   leaseTtlSeconds: number;
-  /** Route events as Papaya does. When off, any machine may reserve any free subject. @default false */
+  /** Route events as Papaya does. When off, any machine may reserve any free subject. @default true */
   routing: boolean;
   /** After a decline or an expiry, other machines get a pickup window first. @default false */
   peersFirst: boolean;
@@ -37,7 +37,7 @@ export const defaultSettings: Settings = {
   sleep: (ms) => new Promise((resolve) => setTimeout(resolve, ms)),
   latencyMs: 0,
   leaseTtlSeconds: 900,
-  routing: false,
+  routing: true,
   peersFirst: false,
   barAfterTakeover: true,
   releaseRestartsWindow: false,

@@ -6,6 +6,7 @@
 
 import { INSTRUCTION_KIND } from "../../agent/playbook.ts";
 import { valueAt } from "../../lib/json.ts";
+import { redact } from "../../lib/redact.ts";
 import { fileSafe, oneLine } from "../../lib/text.ts";
 import { destinationOf } from "../../papaya/destination.ts";
 import { type PapayaEvent, textAt } from "../../papaya/events.ts";
@@ -64,8 +65,8 @@ export function problemNotice({ why, detail }: Problem, event?: PapayaEvent): Po
   const where = event ? `I could not finish ${nameOf(event)}` : "A machine of yours has paused";
   const text = ownerNotice(`${where}: ${causeOf(why)}.`, detail, fix);
   // One fault that stops many jobs is one message.
-  const instance = event ? detail?.slice(-80) : "";
-  return [{ type: "owner", text, key: fileSafe(`${why}-${instance ?? ""}`) }];
+  const instance = event && detail ? redact(detail).slice(-80) : "";
+  return [{ type: "owner", text, key: fileSafe(`${why}-${instance}`) }];
 }
 
 export function lostClaimNotice(jobId: string): Post {

@@ -70,6 +70,7 @@ async function readiness(bench: Bench): Promise<void> {
   /** From the listener's word that the job has started, to the job's first output. */
   const ours = (spare: boolean): Contender => async () => {
     remove(top);
+    await papaya.control("putOnCall");
     if (!spare) await papaya.control("assignMany", { count: 1 });
     const listener = machine.start([
       "listen",
