@@ -65,6 +65,7 @@ export class PooledTransport implements Transport {
 
   constructor(clock: Clock) {
     this.#clock = clock;
+    this.#pool = new ConnectionPool(clock, { builtIn: true });
     this.#clockOffsetMs = clock.now() - clock.uptime();
   }
 

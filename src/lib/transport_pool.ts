@@ -1,6 +1,6 @@
 /**
- * Connections that can be given up together. Those of the global `fetch` cannot be: it keeps a dead
- * HTTP/2 connection until the kernel ends it, a quarter of an hour later.
+ * Connections that can be given up together. The runtime keeps using a dead HTTP/2 connection until
+ * the kernel ends it, a quarter of an hour later, so the only way out is another pool.
  *
  * @module
  */
@@ -23,13 +23,15 @@ export class ConnectionPool {
   /** The uptime at which anything last arrived. */
   heardAt: number | undefined;
   readonly #clock: Clock;
-  readonly #client = Deno.createHttpClient({});
+  readonly #client: Deno.HttpClient | undefined;
   /** Whoever made the pool is its first holder. */
   #holders = 1;
   #nextProbeAt = -Infinity;
 
-  constructor(clock: Clock) {
+  /** `builtIn` takes the runtime's own connections, which saves milliseconds at each start. */
+  constructor(clock: Clock, { builtIn = false } = {}) {
     this.#clock = clock;
+    this.#client = builtIn ? undefined : Deno.createHttpClient({});
   }
 
   hold(): void {
@@ -37,7 +39,7 @@ export class ConnectionPool {
   }
 
   release(): void {
-    if (--this.#holders === 0) this.#client.close();
+    if (--this.#holders === 0) this.#client?.close();
   }
 
   /** A redirect that is not followed is returned as the answer. */

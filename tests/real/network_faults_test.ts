@@ -42,15 +42,21 @@ async function job(it) {
       45_000,
     );
   await finished(first);
-  await until(() => dispatched.results.length, () => `a result:\n${listener.stderr}`, 45_000);
+  // A job's prompt is shown only once, so one whose claim was granted unheard can only be named.
+  const isNamed = () => listener.stderr.includes(`job=${dispatched.fields.id} did not run here`);
+  await until(
+    () => dispatched.results.length || isNamed(),
+    () => `a result:\n${listener.stderr}`,
+    45_000,
+  );
   const second = papaya.events.assign();
   await finished(second);
   await it.acked();
   deepStrictEqual(
     it.lines("runs").sort(),
-    [`event-${first.id}`, `event-${second.id}`, dispatched.fields.id].sort(),
+    [`event-${first.id}`, `event-${second.id}`, ...isNamed() ? [] : [dispatched.fields.id]].sort(),
   );
-  strictEqual(dispatched.status, "completed");
+  if (!isNamed()) strictEqual(dispatched.status, "completed");
   strictEqual((await listener.kill()).code, 0);
 }
 

@@ -80,7 +80,7 @@ export class Queue {
     )!;
     const json = new TextDecoder().decode(bytes ?? undefined);
     const event = eventOf(tryParse(json, parseExact));
-    const isWhole = event?.id === id && event.subject === subject && !isTooDeep(event.envelope);
+    const isWhole = event?.id === id && !isTooDeep(event.envelope);
     return isWhole ? event : eventOf({ id, subject, kind: DAMAGED_KIND })!;
   }
 

@@ -23,7 +23,7 @@ export async function restore(entry: Entry, deps: EventDependencies): Promise<vo
     ledger.queue.defer(id, clock.now() + limits.pollMs);
   });
   if (!page) return;
-  const event = page.events.find((each) => each.id === id && each.subject === subject);
+  const event = page.events.find((each) => each.id === id);
   ledger.transaction(() => {
     emit({ type: "envelope_damaged", eventId: id, subject, restored: event !== undefined });
     if (event) return ledger.queue.replaceEnvelope(event);
