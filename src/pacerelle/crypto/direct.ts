@@ -75,7 +75,8 @@ export class DirectCipher {
     }
     const code = store.pinnedCode(addressOf(owner))!;
     if (!trust.admit(peer, code)) throw badFrame("The sender's key was replaced or distrusted.");
-    keys.set(sharesSession(peer), owner !== peer || undefined);
+    if (owner !== peer) keys.set(sharesSession(peer), true);
+    else if (keys.get(sharesSession(peer))) keys.delete(sharesSession(peer));
     for (const each of new Set([peer, owner])) brokenSessions.noteWorking(each);
     if (store.startedSession) onSessionStarted();
     return { text: toText(text), sender: { peer: peer.user, verification_code: code } };

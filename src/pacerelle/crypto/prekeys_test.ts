@@ -10,7 +10,7 @@ function keyStore() {
     get: (name) => saved.get(name),
     set: (name, value) => saved.set(name, JSON.parse(JSON.stringify(value))),
     delete: (name) => saved.delete(name),
-    entries: () => [...saved],
+    all: { entries: () => [...saved] },
   };
   function change(step) {
     const keys = new KeyTransaction(records);

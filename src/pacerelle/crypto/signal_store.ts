@@ -71,15 +71,22 @@ export class SignalStore extends signal.IdentityKeyStore
     return saved ? signal.PublicKey.deserialize(saved) : null;
   }
 
+  /** `undefined` if no key is pinned there. */
+  #isPinned(address: Address, key: signal.PublicKey): boolean | undefined {
+    const pinned = this.#keys.get<string>(["peer", address.name()]);
+    return pinned === undefined ? undefined : pinned === key.serialize().toBase64();
+  }
+
   async isTrustedIdentity(address: Address, key: signal.PublicKey): Promise<boolean> {
-    const [code, replaces] = [verificationCode(key.serialize()), this.pinnedCode(address)];
-    if (replaces === undefined || replaces === code || this.#mayReplacePinned(code)) return true;
-    this.keyChange = { code, replaces };
+    if (this.#isPinned(address, key) !== false) return true;
+    const code = verificationCode(key.serialize());
+    if (this.#mayReplacePinned(code)) return true;
+    this.keyChange = { code, replaces: this.pinnedCode(address)! };
     return false;
   }
 
   async saveIdentity(address: Address, key: signal.PublicKey): Promise<signal.IdentityChange> {
-    const same = (await this.getIdentity(address))?.equals(key);
+    const same = this.#isPinned(address, key);
     if (!same) this.#write(["peer", address.name()], key);
     return same === false
       ? signal.IdentityChange.ReplacedExisting

@@ -11,6 +11,7 @@ import type { Inbox } from "../../inbox/inbox.ts";
 import type { Records } from "../../inbox/records.ts";
 import { type Clock, timestamp } from "../../lib/clock.ts";
 import { usageError } from "../../lib/errors.ts";
+import { CachedRecords } from "../cached_records.ts";
 import type { Peer, PeerKey } from "../messages.ts";
 import type { KeyDecision } from "../settings.ts";
 
@@ -41,7 +42,7 @@ export class Trust {
   readonly #clock: Clock;
   readonly #log: (text: string) => void;
   /** Each of these is by user. */
-  readonly #known: Records<KnownKeys>;
+  readonly #known: CachedRecords<KnownKeys>;
   readonly #changes: Records<IdentityChange[]>;
   readonly #notices: Records<Notice>;
 
@@ -53,7 +54,7 @@ export class Trust {
     this.#inbox = inbox;
     this.#clock = clock;
     this.#log = log;
-    this.#known = inbox.records("known keys");
+    this.#known = new CachedRecords(inbox.records("known keys"));
     this.#changes = inbox.records("key changes");
     this.#notices = inbox.records("identity notices");
   }
@@ -73,7 +74,7 @@ export class Trust {
   admit(peer: Peer, code: string): boolean {
     const known = this.#known.get(peer.user);
     // A damaged record may have been this user's.
-    if (!known && !this.#known.countSetAside()) this.setTrusted(peer.user, [code]);
+    if (!known && !this.#known.all.countSetAside()) this.setTrusted(peer.user, [code]);
     else if (!known?.trusted.includes(code)) this.noteChange(peer, code);
     return !known?.revoked.includes(code);
   }
@@ -127,7 +128,7 @@ export class Trust {
 
   /** A flag stays in a host's configuration, so a code that was once decided applies to no one new. */
   decide({ verdict, code, user }: KeyDecision): void {
-    const decided = this.#known.entries()
+    const decided = this.#known.all.entries()
       .filter(([, { trusted, revoked }]) => [...trusted, ...revoked].includes(code));
     const listed = this.#changes.entries()
       .filter(([, changes]) => changes.some((each) => each.verification_code === code));
