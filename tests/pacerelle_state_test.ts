@@ -178,11 +178,7 @@ Deno.test("a full disk is reported, and messages are stored in order once there 
   ignore: Deno.build.os !== "linux",
 }, async () => {
   await using world = pacerelle();
-  const { machine } = world;
-  const program = machine.script("limited", `trap '' XFSZ; exec "${PACERELLE_MCP}"`);
-  await using assistant = await Assistant.connected(machine, [], program);
-  const limitFiles = (bytes) =>
-    machine.run([`--pid=${assistant.pid}`, `--fsize=${bytes}:`], { program: "prlimit" });
+  const { assistant, limitFiles } = await world.withLimitedFiles();
   const person = world.person();
   await limitFiles(0);
   for (const text of ["1", "2"]) await person.say(text);

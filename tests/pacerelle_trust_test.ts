@@ -183,3 +183,29 @@ Deno.test("a group key from an unverified key flags its messages, and gets no ot
   ok((await assistant.take()).unverified_key);
   await rejects(assistant.call("send_message", { sourceMessageId, text: "x" }), /not verified/);
 });
+
+Deno.test("a group goes on after the member who supplied its key has reinstalled", async () => {
+  await using world = pacerelle();
+  const first = await world.connected();
+  const group = new Group(world.gateway, world.person());
+  const sayWithArchiveKey = (key_id) =>
+    group.say({
+      type: "pacerelle.delivery",
+      v: 1,
+      body: key_id,
+      history_key: { key_id, epoch: 1, raw_key_b64: new SharedKey().base64 },
+    });
+  await group.rotate();
+  await sayWithArchiveKey("old");
+  await first.take();
+  await refusalOf(first, (await world.impostor().say("reinstalled")).id);
+  const [{ verification_code }] = await changesOf(first);
+  await first.kill();
+
+  const second = await world.connected("--trust", verification_code);
+  await second.take();
+  await sayWithArchiveKey("new");
+  const { id: sourceMessageId, unverified_key } = await second.take();
+  await second.call("send_message", { sourceMessageId, text: "hello" });
+  deepStrictEqual([unverified_key, (await group.hear()).history_record.key_id], [undefined, "new"]);
+});

@@ -7,7 +7,7 @@
 import * as z from "zod/mini";
 import { UserError } from "./errors.ts";
 import { jsonSchemaOf } from "./json_schema.ts";
-import { firstProblem } from "./schema.ts";
+import { firstProblem, onDemand } from "./schema.ts";
 
 type Fields = Record<string, unknown>;
 
@@ -48,17 +48,18 @@ export function defineTool<Shape extends z.core.$ZodShape, Result>(
   definition: ToolDefinition<Shape, Result>,
 ): Required<Tool<Result>> {
   const { name, description, input, annotations = { readOnlyHint: false } } = definition;
+  const schema = onDemand(() => z.strictObject(input));
   return {
     name,
     listing() {
-      const inputSchema = { ...jsonSchemaOf(z.strictObject(input)), type: "object" as const };
+      const inputSchema = { ...jsonSchemaOf(schema()), type: "object" as const };
       return { description, inputSchema, outputSchema: definition.outputSchema, annotations };
     },
     call(given, signal) {
       // Models write null for what they leave out.
       const present = Object.entries(given).filter(([, value]) => value !== null);
       // Strict, since a misspelt argument that was ignored could change what the call does.
-      const parsed = z.strictObject(input).safeParse(Object.fromEntries(present));
+      const parsed = schema().safeParse(Object.fromEntries(present));
       if (parsed.success) return definition.run(parsed.data as never, signal, given);
       throw new UserError(`The arguments do not fit (${firstProblem(parsed.error)}).`, {
         hint: `${name} takes ${Object.keys(input).join(", ") || "none"}. Nothing was changed.`,

@@ -30,11 +30,11 @@ export async function upgradeRecords(
       ...peerAt(String(name[1])),
       code: verificationCode(fromBase64(keys.get<string>(name)!)),
     }));
-    bindArchiveKeys(keys, pinned);
+    bindArchiveKeys(keys, pinned, trust);
     return pinned;
   }, (pinned) => {
     for (const [user, theirs] of Map.groupBy(pinned, ({ user }) => user)) {
-      trust.setTrusted(user, [...new Set(theirs.map(({ code }) => code))]);
+      trust.setTrusted(user, theirs.map(({ code }) => code));
     }
     moveIdentityChanges(inbox, trust, pinned);
     const replies = inbox.records<LoggedReply>("replies");
@@ -48,7 +48,7 @@ export async function upgradeRecords(
 }
 
 /** Where several people wrote, the supplier is unknown, and their next messages bring it again. */
-function bindArchiveKeys(keys: KeyTransaction, pinned: PinnedKey[]): void {
+function bindArchiveKeys(keys: KeyTransaction, pinned: PinnedKey[], trust: Trust): void {
   const writers = Map.groupBy(pinned, ({ conversation }) => conversation);
   for (const name of keys.names("archive key")) {
     const conversation = String(name[1]);
@@ -58,7 +58,7 @@ function bindArchiveKeys(keys: KeyTransaction, pinned: PinnedKey[]): void {
     if (!first || others.some(({ user }) => user !== first.user)) continue;
     const supplier = { peer: first.user, verification_code: first.code };
     for (const to of [first.user, groupTarget(conversation)]) {
-      keepArchiveKey(keys, { conversation, to }, { ...key, supplier });
+      keepArchiveKey(keys, { conversation, to }, { ...key, supplier }, trust);
     }
   }
 }

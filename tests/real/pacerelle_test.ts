@@ -181,6 +181,25 @@ Deno.test("requests and the socket trust the same authorities, and take the same
   });
 });
 
+Deno.test("a backlog too large to hold in memory is asked for again, and keeps its order", {
+  ignore: Deno.build.os !== "linux",
+}, async () => {
+  await using world = pacerelle();
+  const { assistant, limitFiles } = await world.withLimitedFiles();
+  const person = world.person();
+  await limitFiles(0);
+  const ids = [];
+  for (const size of [1, 12e6, 12e6, 12e6, 12e6, 12e6, 1]) {
+    ids.push((await person.say("x".repeat(size))).id);
+  }
+  world.gateway.push(JSON.stringify({ type: "MSG", id: "marks the end" }));
+  await assistant.statusWhere((status) => status.refused_count);
+  await limitFiles("unlimited");
+  await world.allAcknowledged();
+  deepStrictEqual(world.gateway.acknowledgements.map(({ message_id }) => message_id), ids);
+  strictEqual(world.gateway.requests.filter((route) => route === "GET /ws/agent").length, 2);
+});
+
 Deno.test("200 kills and dead links lose and double no request, and hide no lost reply", async () => {
   const outcome = await survivesKills({ kills: 200, seed: 8 });
   console.log(outcome);

@@ -30,6 +30,14 @@ export function pacerelle(options?) {
     allAcknowledged: () => until(() => gateway.unacknowledged.size === 0),
     start: async (...args) => stack.use(await Assistant.start(machine, args)),
     connected: async (...args) => stack.use(await Assistant.connected(machine, args)),
+    /** A server whose disk can be made to seem full, on Linux. */
+    async withLimitedFiles() {
+      const program = machine.script("limited", `trap '' XFSZ; exec "${PACERELLE_MCP}"`);
+      const assistant = stack.use(await Assistant.connected(machine, [], program));
+      const limitFiles = (bytes) =>
+        machine.run([`--pid=${assistant.pid}`, `--fsize=${bytes}:`], { program: "prlimit" });
+      return { assistant, limitFiles };
+    },
     run: (args = [], options = {}) => machine.run(args, { program: PACERELLE_MCP, ...options }),
     [Symbol.asyncDispose]: () => stack.disposeAsync(),
   };

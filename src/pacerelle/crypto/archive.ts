@@ -60,13 +60,19 @@ export function keepArchiveKey(
   keys: KeyTransaction,
   audience: Audience,
   given: SuppliedKey,
+  trust: Trust,
 ): void {
   const all = heldFor(keys, audience);
   const held = all.find(suppliedBy(given.supplier));
-  if (!held) keys.set(nameOf(audience), [...all, given].slice(-MOST_SUPPLIERS));
-  else if (held.key_id !== given.key_id || held.raw_key_b64 !== given.raw_key_b64) {
+  if (held?.key_id === given.key_id && held.raw_key_b64 === given.raw_key_b64) return;
+  // A group goes on with the key of a member who has since reinstalled.
+  if (held && !(held.supplier && trust.standing(held.supplier) === "replaced")) {
     throw badFrame("It carries a different archive key from this conversation's.");
   }
+  keys.set(
+    nameOf(audience),
+    [...all.filter((each) => each !== held), given].slice(-MOST_SUPPLIERS),
+  );
 }
 
 /** The content inside `text` and the key around it, if it is a wrapper; else `text`. */
@@ -87,7 +93,7 @@ export function archiveKeyFor(
 ): ArchiveKey | undefined {
   const all = heldFor(keys, audience);
   return all.find(suppliedBy(recipient)) ??
-    all.findLast(({ supplier }) => !trust.ifUnverified(supplier));
+    all.findLast(({ supplier }) => !supplier || trust.standing(supplier) === "trusted");
 }
 
 export function archiveRecord(

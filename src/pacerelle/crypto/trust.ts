@@ -15,11 +15,11 @@ import { CachedRecords } from "../cached_records.ts";
 import type { Peer, PeerKey } from "../messages.ts";
 import type { KeyDecision } from "../settings.ts";
 
-/** Verification codes. A revoked key was replaced or distrusted. */
-interface KnownKeys {
-  trusted: string[];
-  revoked: string[];
-}
+/** A replaced key was trusted until its owner changed it. That, like distrust, is final. */
+type Standing = "trusted" | "replaced" | "distrusted" | "unverified";
+
+/** One user's keys, by verification code. */
+type KnownKeys = Record<string, Standing>;
 
 /** A key that awaits the user's verdict. */
 export interface IdentityChange extends PeerKey {
@@ -59,28 +59,27 @@ export class Trust {
     this.#notices = inbox.records("identity notices");
   }
 
-  standing({ peer, verification_code: code }: PeerKey): "trusted" | "revoked" | "unverified" {
-    const known = this.#known.get(peer);
-    if (known?.trusted.includes(code)) return "trusted";
-    return known?.revoked.includes(code) ? "revoked" : "unverified";
+  standing({ peer, verification_code: code }: PeerKey): Standing {
+    return this.#known.get(peer)?.[code] ?? "unverified";
   }
 
-  /** `key`, unless it is trusted. */
+  /** `key`, unless it is or once was its user's own. */
   ifUnverified(key: PeerKey | undefined): PeerKey | undefined {
-    return key && this.standing(key) !== "trusted" ? key : undefined;
+    return key && ["unverified", "distrusted"].includes(this.standing(key)) ? key : undefined;
   }
 
   /** Notes the key that a message was just decrypted with, and says whether it may be read. */
   admit(peer: Peer, code: string): boolean {
     const known = this.#known.get(peer.user);
+    if (known?.[code]) return known[code] === "trusted";
     // A damaged record may have been this user's.
-    if (!known && !this.#known.all.countSetAside()) this.setTrusted(peer.user, [code]);
-    else if (!known?.trusted.includes(code)) this.noteChange(peer, code);
-    return !known?.revoked.includes(code);
+    if (known || this.#known.all.countSetAside()) this.noteChange(peer, code);
+    else this.setTrusted(peer.user, [code]);
+    return true;
   }
 
-  setTrusted(user: string, trusted: string[]): void {
-    this.#known.set(user, { trusted, revoked: [] });
+  setTrusted(user: string, codes: string[]): void {
+    this.#known.set(user, Object.fromEntries(codes.map((code) => [code, "trusted"])));
   }
 
   noteChange({ user, conversation, device }: Peer, code: string, replaces?: string): void {
@@ -98,9 +97,10 @@ export class Trust {
       seen_at: timestamp(this.#clock.now()),
     });
     // A flood of other keys must not lift the block on replies to a trusted one.
-    const trusted = this.#known.get(user)?.trusted ?? [];
+    const known = this.#known.get(user);
     const spare = changes.findIndex(({ replaces = "" }, at) =>
-      !trusted.includes(replaces) || changes.findLastIndex((it) => it.replaces === replaces) > at
+      known?.[replaces] !== "trusted" ||
+      changes.findLastIndex((it) => it.replaces === replaces) > at
     );
     if (changes.length > MOST_CHANGES_EACH && spare >= 0) changes.splice(spare, 1);
     this.#changes.set(user, changes);
@@ -128,8 +128,7 @@ export class Trust {
 
   /** A flag stays in a host's configuration, so a code that was once decided applies to no one new. */
   decide({ verdict, code, user }: KeyDecision): void {
-    const decided = this.#known.all.entries()
-      .filter(([, { trusted, revoked }]) => [...trusted, ...revoked].includes(code));
+    const decided = this.#known.all.entries().filter(([, known]) => known[code]);
     const listed = this.#changes.entries()
       .filter(([, changes]) => changes.some((each) => each.verification_code === code));
     const users = user ? [user] : (decided.length ? decided : listed).map(([name]) => name);
@@ -144,17 +143,17 @@ export class Trust {
   }
 
   #apply(verdict: KeyDecision["verdict"], user: string, code: string): void {
-    const { trusted, revoked } = this.#known.get(user) ?? { trusted: [], revoked: [] };
-    // Revoking is final, or a flag from before a reinstall would bring the old key back.
-    if (revoked.includes(code) || verdict === "trust" && trusted.includes(code)) return;
+    const known = { ...this.#known.get(user) };
+    // Otherwise a flag from before a reinstall would bring the old key back.
+    if (verdict === "trust" && known[code]) return;
+    known[code] = `${verdict}ed`;
     const changes = this.#changes.get(user) ?? [];
-    const ended = verdict === "distrust" ? [code] : changes
-      .flatMap((each) => each.verification_code === code ? each.replaces ?? [] : []);
-    this.#known.set(user, {
-      trusted: [...trusted, code].filter((each) => !ended.includes(each)),
-      revoked: [...revoked, ...ended],
-    });
-    const open = changes.filter((each) => ![code, ...ended].includes(each.verification_code));
+    for (const { verification_code, replaces } of verdict === "trust" ? changes : []) {
+      if (verification_code !== code || !replaces || known[replaces] === "replaced") continue;
+      known[replaces] = known[replaces] === "trusted" ? "replaced" : "distrusted";
+    }
+    this.#known.set(user, known);
+    const open = changes.filter((each) => !known[each.verification_code]);
     if (open.length) this.#changes.set(user, open);
     else this.#changes.delete(user);
     this.#notices.delete(user);

@@ -180,7 +180,7 @@ export class Receiver {
       const { body, history_key } = unwrap(decrypted.text);
       const audience = { conversation: conversation_id, to };
       if (history_key) {
-        keepArchiveKey(keys, audience, { ...history_key, supplier: decrypted.sender });
+        keepArchiveKey(keys, audience, { ...history_key, supplier: decrypted.sender }, trust);
       }
       return { ...decrypted, text: body };
     }, ({ text, sender, groupTag }) => {

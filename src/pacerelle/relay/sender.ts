@@ -136,7 +136,9 @@ export class Sender {
         ...await direct.encrypt(keys, { user: to, conversation, device }, content),
         tag: undefined,
       };
-    if (recipient) this.#requireTrusted(recipient, target);
+    // A group's key is shared, so it outlives a change of its supplier's.
+    const inDoubt = groupKey ? trust.ifUnverified(recipient) : recipient;
+    if (inDoubt) this.#requireTrusted(inDoubt, target);
     const archiveKey = archiveKeyFor(keys, target, recipient, trust);
     const ids = { conversation, message: id, agent: settings.agentId };
     const history_record = archiveKey && archiveRecord(archiveKey, ids, content);
@@ -155,9 +157,9 @@ export class Sender {
       );
     }
     const standing = trust.standing(key);
-    if (standing === "revoked") {
+    if (standing === "replaced" || standing === "distrusted") {
       throw toolError(
-        `Nothing was sent: the key that would read it is no longer that of ${peer}.`,
+        `Nothing was sent: the key that would read it is not that of ${peer} now.`,
         "Reply to a newer message of theirs.",
       );
     }
