@@ -15,6 +15,18 @@ const cases = [
   ],
   ["a host is given as an address", { flags: ["--allow-host", "https://github.com"] }, /no scheme/],
   ["a folder to write in is missing", { flags: ["--allow-write", "gone"] }, /not a folder/],
+  ["a folder to read is missing", { flags: ["--allow-read", "gone"] }, /not a folder/],
+  ["the host is this machine", { flags: ["--allow-host", "localhost"] }, /--allow-port 5432/],
+  ["the host is a port of this one", { flags: ["--allow-host", "127.0.0.1:80"] }, /--allow-port/],
+  ["a port is not one", { flags: ["--allow-port", "5432-5440"] }, /one port/],
+  ["a variable comes with its value", { flags: ["--allow-env", "KEY=hush"] }, /"KEY=…"/],
+  ["a variable is not set", { flags: ["--allow-env", "KEY"] }, /KEY, which is not set/],
+  ["a job would get the token", { flags: ["--allow-env", "PAPAYA_AGENT_TOKEN"] }, /never reaches/],
+  [
+    "an MCP server is unknown",
+    { flags: [...CODEX, "--allow-mcp", "note"], toml: '[mcp_servers.notes]\ncommand = "x"' },
+    /"note", which is not among.*\nChoose from notes/,
+  ],
 ];
 
 async function refusal({ programs = ["claude", "codex"], flags = [], env, toml = "" }) {

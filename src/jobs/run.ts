@@ -156,7 +156,6 @@ class Run implements JobHandle {
       confinement: program.confinement,
       env,
       workplace: place,
-      checkout: this.#setting.directory,
       home: this.#setting.connection.home,
       scratch: files.folder,
       onDenial: ({ text }) => log.line(text),

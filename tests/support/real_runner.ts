@@ -32,7 +32,6 @@ export async function realRunner(host, { sandbox = true, lineLimit = 4 * 1024 * 
       confinement,
       env: machine.environment(),
       workplace: { directory: machine.work, access, env: {} },
-      checkout: machine.work,
     }),
   );
   const setting = { ...place, ...confined, contextFile, confinement, relay };

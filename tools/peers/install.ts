@@ -34,7 +34,11 @@ function turnAt(name: string): Promise<Disposable> {
   return lock(join(CACHE, `${name}.lock`), { timeoutMs: PATIENCE_MS });
 }
 
-async function once(name: string, install: (folder: string) => Promise<void>): Promise<string> {
+/** Returns the folder `name` in the cache, which `install` fills if this is its first use. */
+export async function once(
+  name: string,
+  install: (folder: string) => Promise<void>,
+): Promise<string> {
   const folder = join(CACHE, name);
   const marker = join(folder, ".installed");
   using _turn = await turnAt(name);

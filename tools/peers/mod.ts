@@ -9,7 +9,7 @@ import { globSync } from "node:fs";
 import { join } from "pathe";
 import { npmPackage, pypiPackage, systemProgram } from "./install.ts";
 
-export { condaPackage, npmPackage, pypiPackage, systemProgram } from "./install.ts";
+export { condaPackage, npmPackage, once, pypiPackage, systemProgram } from "./install.ts";
 
 /** What the hosts' sandboxes need. macOS has its own built in. */
 async function sandboxPrograms(): Promise<void> {

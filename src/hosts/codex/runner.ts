@@ -12,7 +12,7 @@ import { foldersDownTo } from "../../lib/git.ts";
 import { allowedServers } from "../runner/confinement.ts";
 import { briefing, instructionFiles } from "../runner/instructions.ts";
 import type { HostSetting, Runner, RunRequest } from "../runner/runner.ts";
-import { requireHost, sweepAfter, trySandbox } from "../runner/sandbox.ts";
+import { requireHost, trySandbox } from "../runner/sandbox.ts";
 import { requireConversationId, Session } from "../runner/session.ts";
 import { requireVersion } from "../runner/version.ts";
 import { codex } from "./host.ts";
@@ -81,8 +81,7 @@ export const codexRunner: Runner = {
   },
 
   start: (request) =>
-    new Session(request, (held) => {
-      if (request.policy) held.use(sweepAfter(request));
+    new Session(request, () => {
       const argv = ["codex", "app-server", ...overrides(request)];
       return {
         prompt: message(request),

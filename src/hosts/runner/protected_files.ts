@@ -1,13 +1,13 @@
 /**
  * A host's sandbox keeps some files of a project read-only, and puts placeholders where they are
- * missing. Left alone, git would commit the placeholders, and after a change of branch the stale
- * files too.
+ * missing. Left alone, git would commit the placeholders. After a change of branch it would commit
+ * the files that it could not update too, and so revert them.
  *
  * @module
  */
 
 import { join, relative } from "pathe";
-import { filesIn, ifExists, readText, remove, writeAtomic } from "../../lib/files.ts";
+import { remove, writeAtomic } from "../../lib/files.ts";
 import { findCheckout } from "../../lib/git.ts";
 import type { HostSetting } from "./runner.ts";
 import { type SandboxPolicy, withGitSettings } from "./sandbox.ts";
@@ -17,16 +17,10 @@ export function literalPattern(path: string): string {
   return path.replace(/[*?[\]]/g, "\\$&");
 }
 
-/** A sandbox that is killed leaves its placeholders behind: empty files that nobody may write. */
-function clearPlaceholders(directory: string, gitDir: string | undefined): void {
-  const isFolder = (path: string): boolean => !!ifExists(() => Deno.lstatSync(path))?.isDirectory;
-  const folders = [join(directory, ".claude"), ...gitDir ? [gitDir] : []].filter(isFolder);
-  const dotFiles = filesIn(directory).filter((path) => relative(directory, path).startsWith("."));
-  for (const path of [...dotFiles, ...folders.flatMap(filesIn)]) {
-    const entry = ifExists(() => Deno.lstatSync(path));
-    if (entry?.isFile && entry.size === 0 && (entry.mode! & 0o222) === 0) remove(path);
-  }
-}
+const SPARSE = `sparseCheckout = true
+sparseCheckoutCone = false
+[sparse]
+expectFilesOutsideOfPatterns = true`;
 
 /** The policy, with the git settings that keep the host's protected `names` out of commits. */
 export function protecting(
@@ -35,17 +29,27 @@ export function protecting(
   names: readonly string[],
 ): SandboxPolicy {
   const checkout = findCheckout(directory);
-  if (Deno.build.os === "linux") clearPlaceholders(directory, checkout?.gitDir);
   if (!checkout) return policy;
+  const write = (path: string, lines: string[]): string => {
+    remove(path);
+    writeAtomic(path, [...lines, ""].join("\n"), { durable: false });
+    return path;
+  };
   const patterns = names.map((name) =>
     `/${literalPattern(relative(checkout.root, join(directory, name)))}`
   );
   // Git takes one global ignore file, so ours must repeat the person's.
-  const own = readText(join(policy.variables.HOME!, ".config/git/ignore")) ?? "";
-  const ignore = join(scratch, "git-ignore");
-  writeAtomic(ignore, [own, ...patterns, ""].join("\n"), { durable: false });
-  return {
-    ...policy,
-    variables: withGitSettings(policy.variables, [["core.excludesFile", ignore]]),
-  };
+  const ignore = write(join(scratch, "git-ignore"), [policy.gitIgnore, ...patterns]);
+  // Outside a sparse checkout's patterns git goes by its index, and not by the files.
+  if (policy.ownsGitData) {
+    write(join(checkout.gitDir, "info/sparse-checkout"), ["/*", ...patterns.map((p) => `!${p}`)]);
+  }
+  const settings = write(join(scratch, "git-config"), [
+    "[core]",
+    `excludesFile = ${JSON.stringify(ignore)}`,
+    policy.ownsGitData ? SPARSE : "",
+  ]);
+  // A project's tests may make repositories of their own.
+  const onlyHere = `includeIf.gitdir:${literalPattern(checkout.gitDir)}.path`;
+  return { ...policy, variables: withGitSettings(policy.variables, [[onlyHere, settings]]) };
 }

@@ -8,13 +8,10 @@ import { join } from "pathe";
 import { quote } from "shlex";
 import type { Env } from "../../lib/env.ts";
 import { UserError } from "../../lib/errors.ts";
-import { exists, remove } from "../../lib/files.ts";
-import { findCheckout } from "../../lib/git.ts";
 import { existingPath, isInside } from "../../lib/paths.ts";
 import { findProgram } from "../../lib/platform.ts";
 import { capture } from "../../lib/process.ts";
 import { oneLine } from "../../lib/text.ts";
-import type { Denial } from "./denial.ts";
 
 /** All that a job may do. Every path is a real one. */
 export interface SandboxPolicy {
@@ -33,6 +30,10 @@ export interface SandboxPolicy {
   readonly inherited: readonly string[];
   /** For the shell alone: they name places that the job can write, and the host is not confined. */
   readonly variables: Readonly<Record<string, string>>;
+  /** The person's own patterns for git to ignore. */
+  readonly gitIgnore: string;
+  /** Whether it works in a worktree, whose git data is not the person's. */
+  readonly ownsGitData: boolean;
   /** Lines of shell to run before each command, inside the sandbox. */
   readonly startup: readonly string[];
 }
@@ -73,27 +74,6 @@ export function withGitSettings(
     [`GIT_CONFIG_VALUE_${count++}`, value],
   ]);
   return { ...variables, ...Object.fromEntries(pairs), GIT_CONFIG_COUNT: String(count) };
-}
-
-/**
- * A sandbox can guard only files that exist. These two would redirect git's settings, so any that
- * a job creates are deleted when the result is disposed of.
- */
-export function sweepAfter(
-  { directory, onDenial }: { directory: string; onDenial(denial: Denial): void },
-): Disposable {
-  const checkout = findCheckout(directory);
-  const absent = (checkout ? [checkout.commonDir, checkout.gitDir] : [])
-    .flatMap((folder) => [join(folder, "commondir"), join(folder, "config.worktree")])
-    .filter((path) => !exists(path));
-  return {
-    [Symbol.dispose]() {
-      for (const path of absent.filter(exists)) {
-        remove(path);
-        onDenial({ kind: "write", target: path });
-      }
-    },
-  };
 }
 
 export function requireHost(

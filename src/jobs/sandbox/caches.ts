@@ -13,11 +13,16 @@ import { sleep, systemClock } from "../../lib/clock.ts";
 import type { Env } from "../../lib/env.ts";
 import { readText } from "../../lib/files.ts";
 import { existingPath } from "../../lib/paths.ts";
-import { entriesOf, entryAt, makeFolder, overlay } from "./folders.ts";
+import { lstat } from "../../lib/tree.ts";
+import { entriesOf, makeFolder, overlay } from "./folders.ts";
 import type { ProjectFiles } from "./project.ts";
 import { toolFolder } from "./toolchains.ts";
 
 const CACHES = Deno.build.os === "darwin" ? "Library/Caches" : ".cache";
+
+/** The wheels that build a Python project, which no lockfile lists. */
+const BUILD_TOOLS =
+  /^(setuptools.*|wheel|hatch.+|editables|packaging|pathspec|pluggy|trove_classifiers|.+_(core|backend|build))$/;
 
 export interface CacheSetting {
   /** The person's variables. */
@@ -123,20 +128,45 @@ function npm({ env, jobHome, project }: CacheSetting): WarmCaches {
     for (const [, hash] of (readText(lockfile) ?? "").matchAll(/"sha512-([\w+/]{86}==)"/g)) {
       const hex = Uint8Array.from(atob(hash!), (byte) => byte.charCodeAt(0)).toHex();
       const way = `${hex.slice(0, 2)}/${hex.slice(2, 4)}/${hex.slice(4)}`;
-      if (entryAt(join(theirs, way))) overlay(jobHome, `.npm/${content}/${way}`, join(theirs, way));
+      if (lstat(join(theirs, way))) overlay(jobHome, `.npm/${content}/${way}`, join(theirs, way));
     }
   }
   return { readable: [theirs], variables: {} };
 }
 
-async function python({ env, jobHome, online }: CacheSetting): Promise<WarmCaches> {
+/** Whether the project needs an unpacked wheel, given that wheel's folder. */
+function wheelsFor(project: ProjectFiles): (wheel: string) => boolean {
+  const wordsIn = (...names: string[]): Set<string> =>
+    new Set(
+      project(...names).flatMap((path) =>
+        readText(path)?.toLowerCase().replaceAll("-", "_").match(/[\w.]+/g) ?? []
+      ),
+    );
+  const [locked, named] = [wordsIn("uv.lock"), wordsIn("pyproject.toml", "requirements.txt")];
+  return (wheel) =>
+    entriesOf(wheel).some((entry) => {
+      const [, name = "", version = ""] = /^(.+)-(.+)\.dist-info$/.exec(entry.name.toLowerCase()) ??
+        [];
+      return BUILD_TOOLS.test(name) || (locked.has(name) ? locked.has(version) : named.has(name));
+    });
+}
+
+async function python({ env, jobHome, project, online }: CacheSetting): Promise<WarmCaches> {
   const files: Rule = (way, isFolder) =>
-    way.endsWith(".lock") ? "skip" : isFolder && !way.endsWith("/src") ? "enter" : "link";
+    /\.(lock|git|gitignore)$/.test(way)
+      ? "skip"
+      : isFolder && !way.endsWith("/src")
+      ? "enter"
+      : "link";
   const uv = toolFolder(env, ".cache/uv", "UV_CACHE_DIR");
+  const isNeeded = wheelsFor(project);
   const readable = [];
   for (const { name } of entriesOf(uv)) {
     if (!/^(archive|wheels|simple|sdists)-v\d+$/.test(name)) continue;
-    const rule = name.startsWith("archive") ? linkAtDepth(1) : files;
+    // uv follows no link to a folder, and every file of every wheel would be too many.
+    const wheels: Rule = (way, isFolder) =>
+      !isFolder ? "link" : way.includes("/") || isNeeded(join(uv, name, way)) ? "enter" : "skip";
+    const rule = name.startsWith("archive") ? wheels : files;
     readable.push(...await share(join(uv, name), jobHome, `.cache/uv/${name}`, rule));
   }
   const wheels = join(toolFolder(env, `${CACHES}/pip`, "PIP_CACHE_DIR"), "wheels");

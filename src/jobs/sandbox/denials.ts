@@ -52,7 +52,11 @@ const MISSING = /No such file|\bENOENT\b|Permission denied|\bEACCES\b|not found|
 /** As Node, and Python in a traceback, say that they could not make one. */
 const NO_SOCKETS = /listen EPERM.* \/|socket\.__init__.*\n(.*\n)?PermissionError/;
 /** In quotes, between colons as most programs print it, or a bare word. */
-const PATHS = [/['"`‘]([/.][^'"`’]*)/g, /(?:^|: |open |mkdir )(\/[^:]*):/g, /(\/[^\s:'"`,)]+)/g];
+const PATHS = [
+  /['"`‘]([/.][^'"`’]*)/g,
+  /(?:^|: |open |mkdir )(\/[^:]*):/g,
+  /(?<![\w.~-])(\/[^\s:'"`,)]*\w)/g,
+];
 const LONGEST_LINE = 1000;
 
 function isAllowed(host: string, { hosts }: SandboxPolicy): boolean {

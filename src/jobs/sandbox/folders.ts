@@ -7,7 +7,8 @@
  */
 
 import { basename, dirname, join } from "pathe";
-import { ifExists, remove } from "../../lib/files.ts";
+import { remove } from "../../lib/files.ts";
+import { lstat } from "../../lib/tree.ts";
 
 /** What lies in `folder`. One that is missing or closed to us holds nothing. */
 export function entriesOf(folder: string): Deno.DirEntry[] {
@@ -18,15 +19,11 @@ export function entriesOf(folder: string): Deno.DirEntry[] {
   }
 }
 
-export function entryAt(path: string): Deno.FileInfo | undefined {
-  return ifExists(() => Deno.lstatSync(path));
-}
-
 /** Makes each step from `root` down `way` a true folder, and returns the last. */
 export function makeFolder(root: string, way: string): string {
   return way.split("/").reduce((parent, name) => {
     const folder = join(parent, name);
-    const entry = entryAt(folder);
+    const entry = lstat(folder);
     if (!entry?.isDirectory) {
       remove(folder);
       Deno.mkdirSync(folder, { mode: 0o700 });
@@ -56,6 +53,6 @@ export function vacate(root: string, way: string): string {
 /** Shows `source` at `way` below `root`. Where a folder is there already, it gains what it lacks. */
 export function overlay(root: string, way: string, source: string): void {
   const path = join(makeFolder(root, dirname(way)), basename(way));
-  if (!entryAt(path)?.isDirectory) return Deno.symlinkSync(source, vacate(root, way));
+  if (!lstat(path)?.isDirectory) return Deno.symlinkSync(source, vacate(root, way));
   for (const { name } of entriesOf(source)) overlay(path, name, join(source, name));
 }

@@ -14,7 +14,8 @@ import { makePrivateDirectory } from "../../lib/files.ts";
 import { tryLock } from "../../lib/lock.ts";
 import { realPath } from "../../lib/paths.ts";
 import { userFolders } from "../../lib/platform.ts";
-import { entriesOf, entryAt, makeFolder, removeTree } from "./folders.ts";
+import { lstat } from "../../lib/tree.ts";
+import { entriesOf, makeFolder, removeTree } from "./folders.ts";
 
 const KEPT = 10;
 const KEPT_MS = 7 * 24 * 3600_000;
@@ -46,7 +47,7 @@ export function takeJobHome(env: Env, directory: string): Disposable & { path: s
 function prune(root: string): void {
   const homes = entriesOf(root).filter((entry) => entry.isDirectory)
     .map(({ name }) => join(root, name))
-    .map((path) => ({ path, usedAt: entryAt(path)?.mtime?.getTime() ?? 0 }))
+    .map((path) => ({ path, usedAt: lstat(path)?.mtime?.getTime() ?? 0 }))
     .sort((a, b) => b.usedAt - a.usedAt);
   for (const [rank, { path, usedAt }] of homes.entries()) {
     if (rank < KEPT && Date.now() - usedAt < KEPT_MS) continue;

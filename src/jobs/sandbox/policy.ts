@@ -6,7 +6,6 @@
 
 import { isAbsolute, join, relative } from "pathe";
 import type { Confinement } from "../../hosts/runner/confinement.ts";
-import type { DirectoryAccess } from "../../hosts/runner/runner.ts";
 import {
   hiding,
   hostFolder,
@@ -16,12 +15,13 @@ import {
 } from "../../hosts/runner/sandbox.ts";
 import type { Env } from "../../lib/env.ts";
 import { makePrivateDirectory } from "../../lib/files.ts";
-import { findCheckout } from "../../lib/git.ts";
 import { existingPath, isInside, realPath } from "../../lib/paths.ts";
 import { isWindows, pathFolders, userHome } from "../../lib/platform.ts";
+import type { JobDirectory } from "../worktrees/job_directory.ts";
 import { warmCaches } from "./caches.ts";
 import { overlay } from "./folders.ts";
 import { takeJobHome } from "./job_home.ts";
+import { clearPlaceholders } from "./placeholders.ts";
 import { forwardPort, machineSockets } from "./ports.ts";
 import type { ProjectFiles } from "./project.ts";
 import { copyToolSettings, goSettings } from "./tool_settings.ts";
@@ -33,9 +33,7 @@ export interface PolicySetting {
   /** The listener's variables, and those that describe the job. */
   readonly env: Env;
   /** Where the job works, and what it needs there. */
-  readonly workplace: { directory: string; access: DirectoryAccess; env: Env };
-  /** Where it would have worked without a worktree. */
-  readonly checkout: string;
+  readonly workplace: Pick<JobDirectory, "directory" | "checkout" | "access" | "env">;
   /** The client's home. */
   readonly home: string;
   readonly scratch: string;
@@ -76,26 +74,30 @@ export async function preparePolicy(
   const { confinement, workplace, scratch } = setting;
   const env: Env = { ...goSettings(setting.env), ...setting.env };
   const personsHome = realPath(userHome(env));
-  const top = findCheckout(setting.checkout)?.root;
-  const checkout = top && !isInside(personsHome, top) ? top : setting.checkout;
+  const checkout = workplace.checkout ?? workplace.directory;
   const temporary = join(scratch, "tmp");
   [temporary, hostFolder(scratch)].forEach(makePrivateDirectory);
 
   const jobHome = held.use(takeJobHome(env, workplace.directory)).path;
+  const writable = [...workplace.access.writable, jobHome, temporary, ...confinement.writable];
+  // We and the host run programs by name, outside the sandbox.
+  const hostPath = pathFolders(env)
+    .filter((folder) => isAbsolute(folder) && !isWithin(realPath(folder), writable));
+  const hostEnv = { ...env, PATH: pathOf(hostPath) };
   const tools = toolchainsOf(env, {
     venvs: project("pyvenv.cfg"),
-    off: [checkout, root],
+    off: [checkout, root].filter((folder) => !isInside(personsHome, folder)),
   });
   for (const [way, path] of tools.links) overlay(jobHome, way, path);
+  if (isLinux) held.use(clearPlaceholders(workplace.directory));
   const online = confinement.hosts.length > 0;
   const caches = await warmCaches({ env, jobHome, project, online });
-  await copyToolSettings(env, checkout, jobHome);
+  const { gitIgnore } = await copyToolSettings(hostEnv, checkout, jobHome);
   // So that `~/notes` means in the job's shell what it means to the person.
   for (const path of [...confinement.readable, ...confinement.writable]) {
     if (isInside(path, personsHome)) overlay(jobHome, relative(personsHome, path) || ".", path);
   }
 
-  const writable = [...workplace.access.writable, jobHome, temporary, ...confinement.writable];
   const readable = outermost([
     ...tools.readable,
     ...caches.readable,
@@ -110,9 +112,6 @@ export async function preparePolicy(
   const foldersOf = (source: Env): string[] =>
     pathFolders(source).filter(isAbsolute).map((folder) => existingPath(folder) ?? folder);
   const shellPath = foldersOf({ ...env, ...workplace.env });
-  // The host runs git and its sandbox's programs by name, outside the sandbox.
-  const hostPath = pathFolders(env)
-    .filter((folder) => isAbsolute(folder) && !isWithin(realPath(folder), writable));
   const inherited = inheritedNames(env, confinement.variables);
   const own = { ...toolVariables(jobHome, temporary, root), ...caches.variables };
   const policy: SandboxPolicy = {
@@ -133,8 +132,10 @@ export async function preparePolicy(
       TMPDIR: temporary,
       PATH: pathOf(shellPath.filter((folder) => isWithin(folder, reach))),
     },
+    gitIgnore,
+    ownsGitData: workplace.checkout !== undefined,
     startup: forwards.map(({ startup }) => startup),
   };
   const secrets = [setting.home, join(personsHome, ".papaya-agent"), ...tools.hidden];
-  return { policy: hiding(policy, secrets), env: { ...env, PATH: pathOf(hostPath) } };
+  return { policy: hiding(policy, secrets), env: hostEnv };
 }

@@ -8,12 +8,12 @@ import { join } from "pathe";
 import type { Denial } from "../../hosts/runner/denial.ts";
 import type { RunRequest } from "../../hosts/runner/runner.ts";
 import { findCheckout } from "../../lib/git.ts";
-import { existingPath, realPath } from "../../lib/paths.ts";
+import { existingPath, isInside, realPath } from "../../lib/paths.ts";
 import { userHome } from "../../lib/platform.ts";
 import { redact } from "../../lib/redact.ts";
+import { lstat } from "../../lib/tree.ts";
 import { projectBriefing, sandboxBriefing } from "./account.ts";
 import { denialsIn, explain, type ExplainedDenial, type Surroundings } from "./denials.ts";
-import { entryAt } from "./folders.ts";
 import { type PolicySetting, preparePolicy } from "./policy.ts";
 import { isListening } from "./ports.ts";
 import { surveyProject } from "./project.ts";
@@ -33,7 +33,7 @@ export interface Sandbox extends Disposable {
 
 function whatIsAt(named: string): ReturnType<Surroundings["entryAt"]> {
   const path = existingPath(named);
-  const entry = path && entryAt(path);
+  const entry = path && lstat(path);
   if (!path || !entry) return undefined;
   return { path, kind: entry.isDirectory ? "folder" : entry.isSocket ? "socket" : "file" };
 }
@@ -41,22 +41,24 @@ function whatIsAt(named: string): ReturnType<Surroundings["entryAt"]> {
 export async function openSandbox(
   setting: PolicySetting & { onDenial(denial: ExplainedDenial): void },
 ): Promise<Sandbox> {
-  const { confinement, workplace: { directory }, checkout } = setting;
-  const root = findCheckout(directory)?.root ?? directory;
+  const { confinement, workplace: { directory, checkout } } = setting;
+  const top = findCheckout(directory)?.root ?? directory;
+  const personsHome = realPath(userHome(setting.env));
+  // A repository of dotfiles has the whole home for its checkout.
+  const root = isInside(personsHome, top) ? directory : top;
   const project = surveyProject(root);
   using preparing = new DisposableStack();
   const { policy, env } = confinement.sandbox
     ? await preparePolicy(setting, { root, project }, preparing)
     : { policy: undefined, env: { ...setting.env, ...setting.workplace.env } };
 
-  const personsHome = realPath(userHome(env));
   const around: Surroundings | undefined = policy && {
     policy,
     ports: confinement.ports,
     directory,
     personsHome,
     unreadable: [realPath(setting.home), join(personsHome, ".papaya-agent")],
-    unwritable: [checkout],
+    unwritable: checkout ? [checkout] : [],
     entryAt: whatIsAt,
     isListening,
   };

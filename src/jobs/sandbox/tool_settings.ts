@@ -54,8 +54,11 @@ function keptToml(path: string, keys: RegExp): string {
 }
 
 /** As git sees them in `checkout`, since an identity often depends on the folder. */
-async function gitFiles(env: Env, checkout: string): Promise<Record<string, string>> {
-  if (!findProgram("git", env, checkout)) return {};
+async function gitSettings(
+  env: Env,
+  checkout: string,
+): Promise<{ config: string; ignore: string }> {
+  if (!findProgram("git", env, checkout)) return { config: "", ignore: "" };
   const { stdout } = await capture({ argv: ["git", "config", "--list", "-z"], cwd: checkout, env });
   const settings = stdout.split("\0").map((entry) => /^(.*)\n([^]*)/.exec(entry)?.slice(1) ?? []);
   const lines = settings.filter(([key = ""]) => GIT_KEYS.test(key)).map(([key, value]) => {
@@ -68,15 +71,21 @@ async function gitFiles(env: Env, checkout: string): Promise<Record<string, stri
   const ignore = chosen && /^[~/]/.test(chosen)
     ? expandPath(chosen, { env, cwd: checkout })
     : toolFolder(env, ".config/git/ignore", "");
-  return { ".gitconfig": lines.join(""), ".config/git/ignore": readText(ignore) ?? "" };
+  return { config: lines.join(""), ignore: readText(ignore) ?? "" };
 }
 
-export async function copyToolSettings(env: Env, checkout: string, jobHome: string): Promise<void> {
+export async function copyToolSettings(
+  env: Env,
+  checkout: string,
+  jobHome: string,
+): Promise<{ gitIgnore: string }> {
   const npmrc = readText(toolFolder(env, ".npmrc", "npm_config_userconfig")) ?? "";
   const cargo = resolve(toolFolder(env, ".cargo", "CARGO_HOME"), "config.toml");
   const mise = ".config/mise/config.toml";
+  const git = await gitSettings(env, checkout);
   const files = {
-    ...await gitFiles(env, checkout),
+    ".gitconfig": git.config,
+    ".config/git/ignore": git.ignore,
     ".npmrc": npmrc.split("\n").filter((line) => NPM_KEYS.test(line) && !hasLogin(line)).join("\n"),
     ".cargo/config.toml": keptToml(cargo, CARGO_KEYS),
     [mise]: keptToml(toolFolder(env, mise, "MISE_GLOBAL_CONFIG_FILE"), MISE_KEYS),
@@ -85,4 +94,5 @@ export async function copyToolSettings(env: Env, checkout: string, jobHome: stri
     const path = vacate(jobHome, way);
     if (text.trim()) Deno.writeTextFileSync(path, text, { createNew: true });
   }
+  return { gitIgnore: git.ignore };
 }

@@ -37,6 +37,8 @@ export interface WorktreeVisit
 /** It is the job's alone until disposed of. */
 export interface JobDirectory extends Disposable {
   readonly directory: string;
+  /** The top of the person's checkout, if `directory` is in a worktree of it. */
+  readonly checkout?: string;
   readonly access: DirectoryAccess;
   /** Variables that the job needs to work there. */
   readonly env: Env;

@@ -156,6 +156,7 @@ export class Worktrees implements AsyncDisposable {
     const kept = held.move();
     return {
       directory: directory ?? place.path,
+      checkout: root,
       access,
       env: relocatedVariables(env, root, place.path),
       briefing: [briefing(place.path, root), ...remarks].join(" "),
