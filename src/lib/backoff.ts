@@ -9,6 +9,9 @@ import { valueAt } from "./json.ts";
 /** A mistaken `Retry-After`, such as a time in place of a delay, must not silence us for long. */
 const LONGEST_RETRY_AFTER_MS = 300_000;
 
+/** A stream or socket that lasted this long was healthy. */
+const STEADY_MS = 10_000;
+
 export interface BackoffOptions {
   /** @default 1000 */
   firstMs?: number;
@@ -26,6 +29,11 @@ export function backoffMs(failures: number, options: BackoffOptions = {}): numbe
   const { firstMs = 1000, longestMs = 30_000, random = Math.random } = options;
   const ceiling = Math.min(longestMs, firstMs * 2 ** Math.max(0, failures - 1));
   return Math.round(ceiling * (1 + random()) / 2);
+}
+
+/** The count of failures in a row, once a stream or socket has ended after `lastedMs`. */
+export function failuresAfter(lastedMs: number, failures: number): number {
+  return lastedMs > STEADY_MS ? 1 : failures + 1;
 }
 
 /** How long to wait after `error`, the last of `failures` in a row. */

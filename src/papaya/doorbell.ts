@@ -6,7 +6,7 @@
  * @module
  */
 
-import { backoffMs } from "../lib/backoff.ts";
+import { backoffMs, failuresAfter } from "../lib/backoff.ts";
 import { type Clock, sleep } from "../lib/clock.ts";
 import { tryParse } from "../lib/json.ts";
 import { systemTransport } from "../lib/transport.ts";
@@ -33,8 +33,6 @@ const TOKEN_REJECTED = 4001;
 const SILENCE_MS = 120_000;
 /** How far a ring may be from the pull that finds its events, either way. */
 const RING_MS = 2000;
-/** A socket that lasted this long was healthy, so the next failure starts the back-off afresh. */
-const STEADY_MS = 10_000;
 
 export class Doorbell {
   readonly #options: DoorbellOptions;
@@ -55,7 +53,7 @@ export class Doorbell {
       const end = await this.#listen(token, signal);
       const rejected = end.by === "server" && end.code === TOKEN_REJECTED;
       if (rejected && !await credentials.replace?.(token)) onRejected?.();
-      failures = clock.now() - startedAt > STEADY_MS ? 1 : failures + 1;
+      failures = failuresAfter(clock.now() - startedAt, failures);
       await sleep(clock, backoffMs(failures, { random: clock.random }), signal);
     }
   }

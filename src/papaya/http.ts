@@ -1,8 +1,8 @@
 /**
  * The one HTTP client for Papaya's REST routes.
  *
- * Every request has a deadline. Only an answer of Papaya's own is believed. A failure is an `ApiError`, except that an abort by the caller
- * rejects with the signal's reason.
+ * Every request has a deadline. Only an answer of Papaya's own is believed. A failure is an
+ * `ApiError`, except that an abort by the caller rejects with the signal's reason.
  *
  * @module
  */

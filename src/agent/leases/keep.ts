@@ -4,7 +4,7 @@
  * @module
  */
 
-import { backoffMs } from "../../lib/backoff.ts";
+import { retryDelayMs } from "../../lib/backoff.ts";
 import { type Clock, sleep, within } from "../../lib/clock.ts";
 import type { AgentApi, Conflict, LeaseKey } from "../../papaya/agent_api.ts";
 import { isApiError } from "../../papaya/api_error.ts";
@@ -109,8 +109,7 @@ export async function keepLease(options: KeepOptions): Promise<LeaseEnd> {
     } catch (error) {
       if (!isApiError(error)) throw error;
       const longestMs = Math.min(30_000, ttlSeconds * 1000 / 10);
-      const delay = error.retryAfterMs ?? 0;
-      renewAt = clock.now() + delay + backoffMs(++failures, { longestMs, random: clock.random });
+      renewAt = clock.now() + retryDelayMs(error, ++failures, { longestMs, random: clock.random });
       options.onFailure?.(error, renewAt - clock.now());
     }
   }

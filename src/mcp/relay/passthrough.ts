@@ -71,6 +71,8 @@ export class Passthrough {
   /** Whether Papaya has accepted a token since we started. */
   #accepted = false;
   #rejected: { token: string; error: unknown } | undefined;
+  /** Never reset, since the hosted server may keep rejecting a token that passes the check. */
+  #rechecks = 0;
   #problem = "";
 
   constructor(world: World, options: PassthroughOptions) {
@@ -248,8 +250,9 @@ export class Passthrough {
   async #awaitAcceptance(connection: Connection): Promise<void> {
     const rejected = this.#rejected;
     const isWanted = (): boolean => this.#rejected === rejected && !this.#link;
-    for (let failures = 1; isWanted(); failures++) {
-      await sleep(this.#world.clock, backoffMs(failures, { longestMs: LONGEST_RECHECK_MS }));
+    while (isWanted()) {
+      const waitMs = backoffMs(++this.#rechecks, { longestMs: LONGEST_RECHECK_MS });
+      await sleep(this.#world.clock, waitMs);
       const accepted = isWanted() && await whoami(apiOf(connection).http).catch(() => false);
       if (!accepted || !isWanted()) continue;
       this.#rejected = undefined;

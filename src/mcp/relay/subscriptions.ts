@@ -6,14 +6,12 @@
  * @module
  */
 
-import { backoffMs } from "../../lib/backoff.ts";
+import { backoffMs, failuresAfter } from "../../lib/backoff.ts";
 import { type Clock, sleep } from "../../lib/clock.ts";
 import { parseExact, valueAt } from "../../lib/json.ts";
 import { type Fields, notificationText, type Request } from "./message.ts";
 
 export const ACKNOWLEDGED = "notifications/subscriptions/acknowledged";
-/** A stream that lasted this long was healthy, so the next failure starts the back-off afresh. */
-const STEADY_MS = 10_000;
 
 export interface SubscriptionOptions {
   clock: Clock;
@@ -41,7 +39,7 @@ export class Subscriptions {
     for (let failures = 0; !signal.aborted;) {
       const startedAt = clock.now();
       if (!await follow(request, signal).catch(() => true)) return;
-      failures = clock.now() - startedAt > STEADY_MS ? 1 : failures + 1;
+      failures = failuresAfter(clock.now() - startedAt, failures);
       await sleep(clock, backoffMs(failures), signal);
     }
   }

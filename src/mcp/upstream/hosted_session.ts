@@ -8,7 +8,7 @@
  * @module
  */
 
-import { backoffMs } from "../../lib/backoff.ts";
+import { backoffMs, failuresAfter } from "../../lib/backoff.ts";
 import { type Clock, sleep } from "../../lib/clock.ts";
 import { isUserError, type UserError } from "../../lib/errors.ts";
 import { VERSION } from "../../lib/self.ts";
@@ -134,7 +134,7 @@ export class HostedSession {
         if (isSessionGone(error) && failures >= RESUME_ATTEMPTS) return offered;
         if (isUserError(error, "too_large") || isApiError(error, 400)) delete place.lastEventId;
       }
-      failures = clock.now() - startedAt > 10_000 ? 1 : failures + 1;
+      failures = failuresAfter(clock.now() - startedAt, failures);
       await sleep(clock, Math.max(place.retryMs ?? 0, backoffMs(failures)), signal);
     }
     return false;
