@@ -9,9 +9,7 @@ import { eventIdIn, isInteractive } from "./ids.ts";
 
 /** What waits on the notice's subject. */
 export interface Waiting {
-  /** The first event. */
-  readonly id: number;
-  /** Who outbid us for it, or "" if Papaya did not say. */
+  /** Who outbid us for the first event, or "" if Papaya did not say. */
   readonly lostTo?: string | null;
   /** The id of the notice that the subject was last taken, if events waited here then. */
   readonly reservedAt?: number | null;
@@ -35,8 +33,7 @@ export function effectOf(
 ): NoticeEffect {
   if (reason === undefined) return {};
   if (reason === "human") return { dropBefore: Infinity };
-  const { id, lostTo } = waiting;
-  const reservedAt = waiting.reservedAt ?? 0;
+  const { lostTo, reservedAt } = waiting;
   const lostToThem = typeof lostTo === "string" &&
     (!lostTo || !holderSession || lostTo === holderSession);
   const bySession = isInteractive(holderSession);
@@ -48,8 +45,7 @@ export function effectOf(
 
   const named = eventIdIn(holderSession);
   if (named !== undefined) return { drop: named, rebidInMs };
-  // The Python client names no event. Its listener did what had come when it took the subject.
-  if (!bySession) return { dropBefore: reservedAt || undefined, rebidInMs };
-  // A person may take a subject for any reason, so only the event that they raced us for is theirs.
-  return { drop: lostToThem && id < reservedAt ? id : undefined, rebidInMs };
+  // The Python client's listener names no event, and did what had come when it took the subject.
+  // A person may take a subject for any reason, and so has finished nothing by that.
+  return { dropBefore: bySession ? undefined : reservedAt ?? undefined, rebidInMs };
 }

@@ -5,7 +5,6 @@ const tagged = (id, kind = "l") => `box-e${id}-${kind}-0a1b2c3d`;
 const [listener, session] = ["box-l-0a1b2c3d", "box-i-0a1b2c3d"];
 const [now, soon] = [{ rebidInMs: 0 }, { rebidInMs: 5000 }];
 
-// Event 5 waits here.
 const cases = [
   ["drops what a holder names", "holder", tagged(5), {}, { drop: 5 }],
   ["drops only what a holder names", "holder", tagged(9), { reservedAt: 10 }, { drop: 9 }],
@@ -35,10 +34,10 @@ const cases = [
     { lostTo: session },
     soon,
   ],
-  ["drops what a session outbid us for", "holder", session, { lostTo: session, reservedAt: 8 }, {
-    drop: 5,
-    ...soon,
-  }],
+  ["keeps what a session that names no event outbid us for", "holder", session, {
+    lostTo: session,
+    reservedAt: 8,
+  }, soon],
   ["keeps what a session never raced for", "holder", session, { reservedAt: 8 }, soon],
   ["lets a session announce what else it answered", "holder", tagged(3, "i"), {}, {
     drop: 3,
@@ -55,7 +54,7 @@ const cases = [
 
 for (const [behaviour, reason, holderSession, waiting, expected] of cases) {
   Deno.test(`effectOf() ${behaviour}`, () => {
-    const effect = effectOf({ subject: "s", reason, holderSession }, { id: 5, ...waiting });
+    const effect = effectOf({ subject: "s", reason, holderSession }, waiting);
     const stated = Object.entries(effect).filter(([, value]) => value !== undefined);
     deepStrictEqual(Object.fromEntries(stated), expected);
   });

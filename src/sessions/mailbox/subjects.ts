@@ -72,10 +72,7 @@ export class Subjects {
       return this.#holders.set(subject, { ...holder, reservedAt: noticeId });
     }
 
-    const { drop, dropBefore = 0, rebidInMs } = effectOf(notice, {
-      ...holder,
-      id: Number(first.id),
-    });
+    const { drop, dropBefore = 0, rebidInMs } = effectOf(notice, holder ?? {});
     const note = reason === "human" ? "taken by a person" : "answered";
     if (drop !== undefined) this.#inbox.markProcessed(String(drop), note);
     for (
