@@ -197,7 +197,7 @@ Deno.test("another session follows the stream when the first is killed", async (
 });
 
 Deno.test("the next session in the repository, in another host, inherits replies and checkpoints", async () => {
-  await using setup = connectedMachine({ peersFirst: true });
+  await using setup = connectedMachine();
   const { machine, papaya } = setup;
   const codex = papaya.connect();
   writeConnectedHome(machine.home, papaya, codex, { harness: "codex" });
@@ -247,7 +247,7 @@ Deno.test("a conversation whose server restarts keeps its replies, and is not sh
 });
 
 Deno.test("a listener is told what a live session is expected to answer, and what one has", async () => {
-  await using setup = connectedMachine({ peersFirst: true });
+  await using setup = connectedMachine();
   const { machine, papaya } = setup;
   const connection = resolveConnection({ env: machine.environment(), cwd: machine.work });
   const claims = (...events) =>
@@ -269,7 +269,7 @@ Deno.test("a listener is told what a live session is expected to answer, and wha
 
   releases.remove();
   deepStrictEqual(eventIdsIn(await (await McpHost.open(machine)).call("papaya_inbox")), [left.id]);
-  deepStrictEqual(released(papaya).sort(), [`declined ${left.id}`, `holder ${answered.id}`]);
+  deepStrictEqual(released(papaya), [`holder ${answered.id}`]);
 });
 
 Deno.test("bad input to a local tool is refused by name", async () => {

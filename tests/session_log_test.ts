@@ -3,6 +3,7 @@ import { join } from "pathe";
 import { until } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
 import { McpHost } from "./support/mcp_host.ts";
+import { sdkClient } from "./support/sdk_client.ts";
 import { described } from "./support/sessions.ts";
 
 async function logging(machine, conversation = "abc", env = {}) {
@@ -140,4 +141,17 @@ Deno.test("a job logs under its own id, and no git is run where it can write", a
     papaya.sessionLog.entries[1] && papaya.sessionLog.entries
   );
   deepStrictEqual([refs.tickets[0].record, repo], ["item", undefined]);
+});
+
+Deno.test("a person's log goes to their own sessions", async () => {
+  await using setup = connectedMachine();
+  const { machine, papaya } = setup;
+  await machine.run(["connect", "--password", "--no-install"], {
+    stdin: `${papaya.user.email}\n${papaya.user.password}\n`,
+  });
+  machine.env.PAPAYA_SESSION_LOG = "1";
+  await using server = await sdkClient(machine, ["mcp", "--user"]);
+  const { content } = await server.call("papaya_checkpoint", { kind: "goal", summary: "Go" });
+  strictEqual(JSON.parse(content[0].text).status, "accepted");
+  match(papaya.requestsTo("/entries")[0].route, /agent-client\/workspaces\/.*\/me\/sessions\/gw:/);
 });

@@ -1,4 +1,4 @@
-import { deepStrictEqual, match, rejects } from "node:assert";
+import { deepStrictEqual, ok, rejects } from "node:assert";
 import { simulateSessions } from "./simulation/session.ts";
 
 const first = Number(Deno.env.get("SEED") ?? 1);
@@ -17,7 +17,7 @@ Deno.test(`sessions and listeners answer each event once, in ${count} stories`, 
     /re-bid .* declined/,
     /re-bid .* holder/,
   ];
-  for (const path of paths) match(told, path);
+  for (const path of paths) ok(path.test(told), `no story has ${path}`);
 });
 
 Deno.test("a seed always tells the same story of sessions", async () => {

@@ -97,7 +97,7 @@ async function runSession(world, deps, id) {
     await leases.check();
     for (const [subject, items] of Map.groupBy(shown.splice(0), ({ topic }) => topic)) {
       const open = conversation.read().leases[subject]?.open ?? [];
-      if (random() < 0.2) shown.push(...items);
+      if (random() < 0.4) shown.push(...items);
       else if (items.every(({ id }) => open.includes(Number(id)))) {
         for (const { id } of items) world.answered(Number(id), "session");
         noteInterest(session, "wrote", [subject], time.now);

@@ -97,7 +97,7 @@ export class SessionLeases {
   }
 
   async #renewAll(before: ConversationState): Promise<void> {
-    const listed = await this.#listed(before.reservationId);
+    const listed = await this.#listed(before);
     const changes: Change[] = Object.entries(before.leases)
       .filter(([subject]) => !listed.has(subject))
       .map(([subject, held]) => ({ type: "lost", subject, held, how: ENDED }));
@@ -186,10 +186,11 @@ export class SessionLeases {
 
   /** Releases everything, known leases first and in parallel. Safe to repeat. */
   async end(): Promise<void> {
-    const { reservationId, leases, returning } = await this.conversation.state();
+    const state = await this.conversation.state();
+    const { leases, returning } = state;
     const [, listed] = await Promise.all([
       this.finish(Object.keys(leases), [], true),
-      this.#listed(reservationId),
+      this.#listed(state),
     ]);
     for (const [subject, held] of listed) {
       if (leases[subject] || returning.some((entry) => entry.subject === subject)) continue;
@@ -200,12 +201,14 @@ export class SessionLeases {
   }
 
   /** The server lists every session of the connection, a listener's included. */
-  async #listed(reservationId: string): Promise<Map<string, Held>> {
+  async #listed({ reservationId, leases }: ConversationState): Promise<Map<string, Held>> {
     const listed = new Map<string, Held>();
     const reservations = await this.#api.reservations(LEASE_CALL);
     for (const { subject, holder, granted_ttl_seconds } of reservations) {
       const id = holder?.session_id;
-      if (!subject || !isSameSession(id, reservationId)) continue;
+      // One that was taken over from an ended session keeps that session's id.
+      if (!subject || !id) continue;
+      if (!isSameSession(id, reservationId) && leases[subject]?.sessionId !== id) continue;
       const event = eventIdIn(id);
       const held = newHeld(id, granted_ttl_seconds, this.#clock.now());
       listed.set(subject, { ...held, open: event === undefined ? [] : [event] });

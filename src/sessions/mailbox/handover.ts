@@ -5,6 +5,7 @@
  */
 
 import { resolveConnection } from "../../agent/connection.ts";
+import { eventIdIn } from "../../agent/leases/ids.ts";
 import { SessionLeases } from "../conversation/leases.ts";
 import { Conversation } from "../conversation/store.ts";
 import type { Session } from "../registry.ts";
@@ -28,7 +29,7 @@ export async function inherit(deps: MailboxDependencies, { atStart = false } = {
   for (const other of ended) await adoptEvents(deps, other).catch(log);
 }
 
-/** Moves the pending events of `ended` to this session, and frees their subjects for it. */
+/** Moves the pending events of `ended` to this session, and their leases with them. */
 async function adoptEvents(deps: MailboxDependencies, ended: Session): Promise<void> {
   const { inbox, session, clock, env } = deps;
   const resumed = session.continues(ended);
@@ -64,5 +65,37 @@ async function adoptEvents(deps: MailboxDependencies, ended: Session): Promise<v
     ? deps.connection
     : resolveConnection({ env, cwd }, { agent, harness });
   if (connection.id !== connectionId) return;
-  await new SessionLeases({ ...deps, connection }, id).finish(subjects, answered, !resumed);
+  const theirs = new SessionLeases({ ...deps, connection }, id);
+  await theirs.finish(subjects, answered);
+  for (const subject of resumed ? [] : subjects) {
+    await passOn(deps, theirs, subject, connection === deps.connection);
+  }
+  await theirs.returnAll();
+}
+
+/** Never by a decline, which would give the work to the hosted agent. */
+async function passOn(
+  { inbox, clock, leases }: MailboxDependencies,
+  { conversation }: SessionLeases,
+  subject: string,
+  sameConnection: boolean,
+): Promise<void> {
+  const held = conversation.read()?.leases[subject];
+  if (!held) return;
+  if (sameConnection && clock.now() < held.renewedAt + (held.ttlSeconds ?? 0) * 1000) {
+    await leases().conversation.apply({
+      type: "reserved",
+      subject,
+      held: { ...held, kept: false },
+    });
+    return void await conversation.apply({ type: "forgotten", subject });
+  }
+  // Another connection's lease can only be released, and the news of that must not finish it here.
+  const named = inbox.get(String(eventIdIn(held.sessionId)));
+  if (named) inbox.update(named.id, { body: { ...named.body, passedOnBy: held.sessionId } });
+  await conversation.apply({ type: "forgotten", subject }, {
+    type: "to_return",
+    subject,
+    held: { ...held, open: [] },
+  });
 }

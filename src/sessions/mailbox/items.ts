@@ -18,6 +18,8 @@ export interface StoredEvent {
   readonly guidance: string;
   /** No bid is made before this time. */
   readonly notBefore?: number;
+  /** The lease that an ended session had on it, which was released for another to take. */
+  readonly passedOnBy?: string;
 }
 
 export type InboxEvent = Item<StoredEvent>;

@@ -74,7 +74,8 @@ export class Subjects {
 
     const { drop, dropBefore = 0, rebidInMs } = effectOf(notice, holder ?? {});
     const note = reason === "human" ? "taken by a person" : "answered";
-    if (drop !== undefined) this.#inbox.markProcessed(String(drop), note);
+    const named = drop === undefined ? undefined : this.#inbox.get(String(drop));
+    if (named && named.body.passedOnBy !== holderSession) this.#inbox.markProcessed(named.id, note);
     for (
       let item: typeof first | undefined = first;
       item && Number(item.id) < Math.min(dropBefore, noticeId);
