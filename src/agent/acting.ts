@@ -15,7 +15,7 @@ import { type Connection, type ConnectionChoice, resolveConnection } from "./con
 export interface Acting {
   readonly connection: Connection;
   /** For the person, when a file in the repository made the choice or tried to. */
-  readonly remark?: string;
+  readonly explanation?: string;
 }
 
 type Place = { env: Env; cwd: string };
@@ -36,13 +36,17 @@ export function actingAs(place: Place, choice: ConnectionChoice = {}): Acting {
   if (!file) return { connection: as(named) };
   try {
     const connection = as(file.ref);
-    return { connection, remark: `Acting as @${connection.agent.ref}, chosen by ${file.path}.` };
+    return {
+      connection,
+      explanation: `Acting as @${connection.agent.ref}, chosen by ${file.path}.`,
+    };
   } catch (error) {
     if (!isUserError(error, "agent_not_found")) throw error;
     const connection = as();
-    const remark = `${file.path} names "${oneLine(file.ref, 60)}", which is not connected on ` +
+    const explanation =
+      `${file.path} names "${oneLine(file.ref, 60)}", which is not connected on ` +
       `this machine. Acting as @${connection.agent.ref}.`;
-    return { connection, remark };
+    return { connection, explanation };
   }
 }
 

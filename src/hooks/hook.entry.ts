@@ -103,7 +103,9 @@ async function failingOpen<T>(
 async function say(deps: CommandDependencies, point: HookPoint, message: Message): Promise<void> {
   const { text, urgent, settle } = message;
   if (!text) return;
-  const systemMessage = point === "start" && deps.remark ? printable(deps.remark) : undefined;
+  const systemMessage = point === "start" && deps.explanation
+    ? printable(deps.explanation)
+    : undefined;
   const output = {
     ...deps.dialect.output(point, text, urgent || point === "stop"),
     systemMessage,

@@ -1,6 +1,6 @@
 import { actingAs } from "../agent/acting.ts";
 import type { ConnectionChoice } from "../agent/connection.ts";
-import { loadContext } from "../agent/context.ts";
+import { ContextSource } from "../agent/context.ts";
 import { contextBlock } from "../agent/context_block.ts";
 import { printable } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
@@ -11,9 +11,12 @@ export async function printContext(
   { json, refresh, ...choice }: ConnectionChoice & { json: boolean; refresh: boolean },
 ): Promise<void> {
   const { clock, signal, stdout, stderr } = world;
-  const { connection, remark } = actingAs(world, choice);
-  if (remark) stderr.line(printable(remark));
-  const { context, fetched, changed } = await loadContext(connection, { clock, signal, refresh });
+  const { connection, explanation } = actingAs(world, choice);
+  if (explanation) stderr.line(printable(explanation));
+  const source = new ContextSource(connection, clock);
+  const cached = source.cached();
+  const context = await source.load({ signal, refresh });
+  const [fetched, changed] = [context !== cached, context.contentHash !== cached?.contentHash];
   const block = contextBlock(context);
   if (!json) return stdout.line(printable(block));
   stdout.line(JSON.stringify({

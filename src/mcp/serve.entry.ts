@@ -47,9 +47,9 @@ export async function servePassthrough(world: World, options: ServeOptions): Pro
   return await new Passthrough(world, {
     staysUp: options.plugin,
     resolve() {
-      const { connection, remark } = first ?? actingAs(place, options);
+      const { connection, explanation } = first ?? actingAs(place, options);
       first = undefined;
-      if (remark) world.stderr.line(remark);
+      if (explanation) world.stderr.line(explanation);
       return connection;
     },
     extensionFor(connection, context) {

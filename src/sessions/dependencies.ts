@@ -1,5 +1,5 @@
 import { apiOf, type Connection } from "../agent/connection.ts";
-import { ContextSource } from "../agent/context_source.ts";
+import { ContextSource } from "../agent/context.ts";
 import { configPath } from "../home/config.ts";
 import { logHook } from "../home/hook_log.ts";
 import type { Clock } from "../lib/clock.ts";

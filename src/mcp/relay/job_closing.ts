@@ -6,7 +6,7 @@
  */
 
 import * as z from "zod/mini";
-import type { ContextSource } from "../../agent/context_source.ts";
+import type { ContextSource } from "../../agent/context.ts";
 import { FINISH_TOOL, OUTCOMES, saveFinish, savePost, SUMMARY_LIMIT } from "../../jobs/finish.ts";
 import { UserError } from "../../lib/errors.ts";
 import { readText } from "../../lib/files.ts";

@@ -7,7 +7,7 @@
 
 import * as z from "zod/mini";
 import type { Connection } from "../../agent/connection.ts";
-import type { ContextSource } from "../../agent/context_source.ts";
+import type { ContextSource } from "../../agent/context.ts";
 import { writeNote } from "../../jobs/files.ts";
 import { type Env, variable } from "../../lib/env.ts";
 import { UserError } from "../../lib/errors.ts";

@@ -8,7 +8,7 @@
  */
 
 import { apiOf, type Connection } from "../../agent/connection.ts";
-import { ContextSource } from "../../agent/context_source.ts";
+import { ContextSource } from "../../agent/context.ts";
 import { logHook } from "../../home/hook_log.ts";
 import { backoffMs } from "../../lib/backoff.ts";
 import { Alarm, sleep, within } from "../../lib/clock.ts";

@@ -5,7 +5,7 @@
  */
 
 import type { Connection } from "../../agent/connection.ts";
-import type { ContextSource } from "../../agent/context_source.ts";
+import type { ContextSource } from "../../agent/context.ts";
 import { HandshakeCache } from "../../home/handshake_cache.ts";
 import { logHook } from "../../home/hook_log.ts";
 import type { Clock } from "../../lib/clock.ts";

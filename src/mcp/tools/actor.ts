@@ -6,7 +6,7 @@
 
 import type { ConfiguredAgent } from "../../agent/agents.ts";
 import { apiOf, type Connection, resolveConnection } from "../../agent/connection.ts";
-import { ContextSource } from "../../agent/context_source.ts";
+import { ContextSource } from "../../agent/context.ts";
 import { UserError } from "../../lib/errors.ts";
 import type { World } from "../../lib/world.ts";
 import type { CallOptions } from "../../papaya/http.ts";

@@ -10,8 +10,8 @@ export const deliveryFlags = {
 } as const;
 
 export function connectionFor(agent: string | undefined, world: World): Connection {
-  const { connection, remark } = actingAs(world, { agent });
-  if (remark) world.stderr.line(printable(remark));
+  const { connection, explanation } = actingAs(world, { agent });
+  if (explanation) world.stderr.line(printable(explanation));
   return connection;
 }
 
