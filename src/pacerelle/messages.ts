@@ -6,9 +6,8 @@
 
 import * as z from "zod/mini";
 
-export const MOST_ID_CHARACTERS = 1024;
 /** Any id that the gateway or a person chose. */
-export const wireId = z.string().check(z.minLength(1), z.maxLength(MOST_ID_CHARACTERS));
+export const wireId = z.string().check(z.minLength(1), z.maxLength(1024));
 
 export interface Attachment {
   id: string;

@@ -77,23 +77,23 @@ export class Targets {
     }
 
     const source = requireMessage(this.#inbox, "sourceMessageId", sourceId).body;
-    const destination = this.#destination(source.conversation_id, source.reply_target);
+    const origin = this.#destination(source.conversation_id, source.reply_target);
     const conversations = [conversationId, quotedItem?.topic];
     if (
-      conversations.some((each) => each && each !== destination.conversation) ||
-      to && to !== destination.to
+      conversations.some((each) => each && each !== origin.conversation) ||
+      to && to !== origin.to
     ) {
       throw toolError(
-        `That target conflicts with the source, which is ${destination.to} in ${destination.conversation}.`,
+        `That target conflicts with the source, which is ${origin.to} in ${origin.conversation}.`,
         "Give sourceMessageId alone.",
       );
     }
-    const direct = destination.to !== groupTarget(destination.conversation);
-    const lastSeen = source.unverified_key ? undefined : destination.device;
+    const direct = origin.to !== groupTarget(origin.conversation);
+    const lastSeen = source.unverified_key ? undefined : origin.device;
     return {
-      ...destination,
+      ...origin,
       device: direct ? source.from_device_id ?? lastSeen : undefined,
-      wasEncrypted: destination.wasEncrypted || source.encrypted,
+      wasEncrypted: origin.wasEncrypted || source.encrypted,
       sourceId,
       replyTo: quoted ?? sourceId,
       allowedKey: request.sourceMessageId === undefined ? undefined : source.unverified_key,
@@ -110,8 +110,8 @@ export class Targets {
 
   #onlyDestination(conversation: string | undefined, to: string | undefined): Destination {
     if (conversation && to) return this.#destination(conversation, to);
-    const [only, another] = this.#destinations.all.values().filter((destination) =>
-      (!conversation || destination.conversation === conversation) && (!to || destination.to === to)
+    const [only, another] = this.#destinations.all.values().filter((each) =>
+      (!conversation || each.conversation === conversation) && (!to || each.to === to)
     );
     if (!only) throw toolError("No message has come from such a conversation.", USE_SOURCE);
     if (another) throw toolError("The target is ambiguous: more than one has written.", USE_SOURCE);

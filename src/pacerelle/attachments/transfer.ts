@@ -8,7 +8,7 @@
 import { basename, isAbsolute } from "pathe";
 import { isUserError, messageOf } from "../../lib/errors.ts";
 import { IV_BYTES, KEY_BYTES, TAG_BYTES } from "../../lib/gcm.ts";
-import { isInside } from "../../lib/paths.ts";
+import { isInside, realPath } from "../../lib/paths.ts";
 import { type Bytes, fromBase64 } from "../crypto/bytes.ts";
 import { toolError } from "../errors.ts";
 import type { Attachment } from "../messages.ts";
@@ -85,7 +85,7 @@ export function readToSend(
     toolError(`${path} ${problem}.`, "Give the absolute path of a file to send.");
   if (!isAbsolute(path)) throw refuse("is not an absolute path");
   try {
-    const real = Deno.realPathSync(path);
+    const real = realPath(path);
     if (isInside(real, store.root) && !isInside(real, store.attachments)) {
       throw refuse("is part of this server's store");
     }
