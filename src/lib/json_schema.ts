@@ -43,6 +43,8 @@ function keywordsOf({ _zod: { def } }: z.core.$ZodTypes): Record<string, unknown
       return jsonSchemaOf(def.innerType);
     case "default":
       return { default: def.defaultValue, ...jsonSchemaOf(def.innerType) };
+    case "record":
+      return { type: "object" };
     case "object": {
       const fields = Object.entries(def.shape);
       const required = fields.filter(([, { _zod }]) => !_zod.optin).map(([name]) => name);
