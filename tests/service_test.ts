@@ -63,6 +63,31 @@ test("an installed service works events in the folder that it was installed from
   }
 });
 
+test("a service masks what service.env holds, whatever its name", async () => {
+  await using rig = withSystemd();
+  const { papaya, machine } = rig;
+  machine.script("job", 'echo "job sees [$OWN] of ${#OWN} characters"');
+  machine.write(join(machine.home, "service.env"), "OWN=dummy-1234");
+  await rig.install();
+  papaya.events.assign();
+  await rig.startUnit().shows(/job sees \[\*\*\*\] of 10 characters/);
+});
+
+test("a service carries the --allow flags, and takes a variable from service.env", async () => {
+  await using rig = withSystemd();
+  const { machine } = rig;
+  machine.script("socat", "");
+  const flags = ["--allow-port=5432", "--allow-read=..", "--allow-env=OWN"];
+  const install = () =>
+    machine.run(["service", "install", "--harness", "claude-code", "--print", ...flags], {
+      env: { OWN: "dummy-1234" },
+    });
+  match((await install()).stderr, /OWN, which is not set.\n.*service\.env/);
+  machine.write(join(machine.home, "service.env"), "OWN=dummy-1234");
+  const { stdout } = await install();
+  deepStrictEqual([...flags, "dummy-1234"].filter((word) => stdout.includes(word)), flags);
+});
+
 test("a service whose token is rejected says so, and starts again once a token works", async () => {
   await using rig = withSystemd();
   const { papaya, machine } = rig;

@@ -71,3 +71,13 @@ for (const [name, { test, source, failure, success, warm }] of Object.entries(PR
     });
   }
 }
+
+Deno.test("a Go job that may download still builds from the person's modules", async () => {
+  await using rig = await realListener("codex");
+  await checkOut("go", rig.machine);
+  rig.papaya.events.assign();
+  rig.model.script({ shell: 'go vet ./... && touch "$(go env GOMODCACHE)/new" && echo Built' });
+  await rig.work(["--allow-host", "git.invalid"]);
+  match(rig.model.last.results[0], /^Built$/m);
+  strictEqual(exists(join(rig.machine.userHome, "go/pkg/mod/new")), false);
+});

@@ -10,6 +10,7 @@
 import { join, relative } from "pathe";
 import { systemClock } from "../../lib/clock.ts";
 import { writeAtomic } from "../../lib/files.ts";
+import { secretsByVariable } from "../../lib/redact.ts";
 import { briefing, instructionFiles } from "../runner/instructions.ts";
 import type { CommandLine, HostSetting, Runner } from "../runner/runner.ts";
 import { hostFolder, requireHost } from "../runner/sandbox.ts";
@@ -40,7 +41,11 @@ function confined(setting: HostSetting): CommandLine {
     writeAtomic(path, content, { durable: false });
     return path;
   };
-  const servers = JSON.stringify({ mcpServers: { ...ownServers(setting), papaya: setting.relay } });
+  // A server inherits the host's variables, so no secret needs writing down.
+  const secrets = secretsByVariable(setting.env);
+  const plain = Object.entries(setting.relay.env).filter(([name]) => !secrets.has(name));
+  const papaya = { ...setting.relay, env: Object.fromEntries(plain) };
+  const servers = JSON.stringify({ mcpServers: { ...ownServers(setting), papaya } });
   return {
     argv: [
       "claude",

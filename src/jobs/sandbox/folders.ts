@@ -33,12 +33,12 @@ export function makeFolder(root: string, way: string): string {
 }
 
 /** Go makes its modules' folders read-only, which stops a plain removal. */
-export function removeTree(path: string): void {
+export function forceRemove(path: string): void {
   try {
     remove(path);
   } catch {
     Deno.chmodSync(path, 0o700);
-    for (const { name } of entriesOf(path)) removeTree(join(path, name));
+    for (const { name } of entriesOf(path)) forceRemove(join(path, name));
     remove(path);
   }
 }
@@ -46,7 +46,7 @@ export function removeTree(path: string): void {
 /** Clears the place at `way` below `root` for something new, and returns its path. */
 export function vacate(root: string, way: string): string {
   const path = join(makeFolder(root, dirname(way)), basename(way));
-  removeTree(path);
+  forceRemove(path);
   return path;
 }
 

@@ -15,7 +15,7 @@ import { tryLock } from "../../lib/lock.ts";
 import { realPath } from "../../lib/paths.ts";
 import { userFolders } from "../../lib/platform.ts";
 import { lstat } from "../../lib/tree.ts";
-import { entriesOf, makeFolder, removeTree } from "./folders.ts";
+import { entriesOf, forceRemove, makeFolder } from "./folders.ts";
 
 const KEPT = 10;
 const KEPT_MS = 7 * 24 * 3600_000;
@@ -53,7 +53,7 @@ function prune(root: string): void {
     if (rank < KEPT && Date.now() - usedAt < KEPT_MS) continue;
     try {
       using idle = tryLock(`${path}.lock`);
-      if (idle) removeTree(path);
+      if (idle) forceRemove(path);
     } catch {
       // What cannot be removed costs only space, and must not fail the job that has just ended.
     }
