@@ -186,6 +186,16 @@ const stories = {
     [],
     { bundled: false },
   ],
+  "a command that asked has its item unblocked by the answer": [
+    [["assign", {}, started, ended(finish("question", "Which?"))], [
+      "comment",
+      {},
+      started,
+      ended({}),
+    ]],
+    ["work_item: Which?", "blocked", "in_progress", "review"],
+    { bundled: false },
+  ],
   "a command's instruction is closed": [
     [["instruct", {}, ended({}, { lastWords: "secret output" })]],
     ["final: This is finished.", "result done"],

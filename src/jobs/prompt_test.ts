@@ -17,7 +17,7 @@ const event = (text, display_name = "Sam") =>
     kind: "dm.received",
     subject: "dm:1",
     actor: { display_name },
-    payload: { text },
+    payload: { text, conversation_id: "1" },
   });
 
 Deno.test("a prompt keeps its limit and closing lines, and quotes all of the message", async () => {
@@ -40,6 +40,13 @@ Deno.test("a model is told how to ask, decline and finish, and where the envelop
   match(prompt, /call papaya_finish with the question and stop: the answer will resume/);
   match(prompt, /End by calling papaya_finish/);
   match(prompt, /call papaya_decline[^]*is at \/scratch\/event\.json\.$/);
+});
+
+Deno.test("a model is told that it resumes, and is promised no post that cannot be made", () => {
+  const proposal = eventOf({ id: 1, kind: "approval.waiting", subject: "proposal:1" });
+  const prompt = jobPrompt(proposal, "", { eventFile: "/event.json", resumed: true });
+  match(prompt, /was cut short[^]*leave a short closing comment/);
+  ok(!prompt.includes("papaya_finish"));
 });
 
 Deno.test("a template is filled in one pass, and text never becomes a flag", () => {

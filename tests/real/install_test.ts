@@ -55,6 +55,7 @@ async function worksFromTheInstall({ machine, papaya }) {
   await server.shows(/"serverInfo"/);
   await server.closeStdin();
 
+  papaya.routing.pulled(papaya.directory.connections[0]);
   papaya.events.assign();
   machine.script("harness", 'echo "$PAPAYA_JOB_ID" > worked');
   const link = join(machine.userHome, ".local/bin/papaya-agent");

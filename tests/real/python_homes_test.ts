@@ -37,6 +37,7 @@ async function workEvent({ papaya, machine }, program: string) {
     papaya.requestsTo("GET /workspaces/").slice(pulls).some(({ query }) => query.limit === "50") ||
     (program === EXECUTABLE && papaya.doorbell.ears.size)
   );
+  await until(() => papaya.routing.isOnCall(papaya.directory.connections[0]));
   const { id, subject } = papaya.events.assign();
   await until(() => papaya.directory.connections[0].acked >= id && !papaya.leases.on(subject));
   await until(() =>

@@ -13,7 +13,8 @@ const PLUGIN = "papaya@papaya-agent-client";
 
 export async function connectedHosts(harnesses: string[], install = "--install") {
   const stack = new AsyncDisposableStack();
-  const papaya = stack.use(startPapaya());
+  // With no listener on call, routing would give every reply to the hosted agent.
+  const papaya = stack.use(startPapaya({ routing: false }));
   const machine = new Machine({ PAPAYA_API_URL: papaya.url });
   const model = stack.use(await scriptedHosts(machine, harnesses, { trusted: true }));
   stack.use(machine);

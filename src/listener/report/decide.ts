@@ -23,6 +23,8 @@ const MOST_POSTS = 3;
 /** The work waits for nobody any more. */
 const SETTLED: Memory = { left: undefined, question: undefined };
 
+const TO_REVIEW = { from: ["todo", "in_progress"], to: "review" };
+
 /** What to do about some news, before it is fitted to the subject. */
 interface Plan {
   text?: string;
@@ -101,6 +103,8 @@ function planFor(event: PapayaEvent, news: News, memory: Memory, bundled: boolea
     event.kind === "work_item.comment" && memory.left !== undefined;
   const withBranch = (text: string): string =>
     memory.branch ? `${text}\n\n${postable(branchLine(memory.branch.name))}` : text;
+  // A command that asked through the tool left its item blocked, which it will not undo itself.
+  const setsStatus = bundled || memory.left === "blocked";
   const putBack = owed ? { from: ["in_progress"], to: "todo" } : undefined;
   const unfinished = (text: string): Plan => ({
     text,
@@ -113,7 +117,7 @@ function planFor(event: PapayaEvent, news: News, memory: Memory, bundled: boolea
     case "started": {
       const from = assigned ? ["todo", "blocked", "changes_requested", "review"] : [memory.left!];
       return {
-        status: bundled && owed ? { from, to: "in_progress" } : undefined,
+        status: setsStatus && owed ? { from, to: "in_progress" } : undefined,
         milestone: owed ? { name: "picked_up", text: "I have started on this." } : undefined,
       };
     }
@@ -122,7 +126,7 @@ function planFor(event: PapayaEvent, news: News, memory: Memory, bundled: boolea
       const reports = bundled || news.closing.finish !== undefined;
       return reports
         ? planForVerdict(event, news, verdict, memory, owed)
-        : planForCommand(event, news, owed);
+        : { ...planForCommand(event, news, owed), status: setsStatus ? TO_REVIEW : undefined };
     }
     case "failed": {
       const again = "Reply to have me try again.";
@@ -134,7 +138,7 @@ function planFor(event: PapayaEvent, news: News, memory: Memory, bundled: boolea
     case "interrupted":
       return {};
     case "declined":
-      return { status: bundled ? putBack : undefined, remember: SETTLED };
+      return { status: setsStatus ? putBack : undefined, remember: SETTLED };
     case "held":
       return { text: `This is waiting because ${causeOf(news.why)}. I will go on when I can.` };
     case "handed_back": {
@@ -171,7 +175,8 @@ function planForVerdict(
   memory: Memory,
   owed: boolean,
 ): Plan {
-  const account = postable(summary ?? "The run ended with nothing to report.", directory);
+  const said = summary ?? closing.lastPost ?? "The run ended with nothing to report.";
+  const account = postable(said, directory);
   const silent = owed && summary === undefined && closing.lastPost === undefined;
   const words = unsaid || silent ? account : undefined;
   const named = branch && (!memory.branch?.told || words && outcome === "done");
@@ -197,10 +202,10 @@ function planForVerdict(
     // The comment was no answer, so the item goes back to waiting, without a word.
     return { status: { from: ["in_progress"], to: memory.left } };
   }
-  const from = owed ? ["todo", "in_progress"] : branch ? ["changes_requested"] : undefined;
+  const reworked = branch ? { from: ["changes_requested"], to: "review" } : undefined;
   return {
     text,
-    status: from && { from, to: "review" },
+    status: owed ? TO_REVIEW : reworked,
     milestone: owed ? { name: branch ? "delivered" : "done", text: whole } : undefined,
     result,
     remember: { ...told, ...SETTLED },
