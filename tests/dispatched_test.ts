@@ -218,7 +218,7 @@ Deno.test("a job that outlasts its timeout is stopped with its children", async 
   await setup.once();
   deepStrictEqual([job.results[0].exit_code, job.results[0].error], [
     -1,
-    "The job timed out after 1.0s.",
+    "The job ran past its time limit.",
   ]);
   const child = await setup.pidIn("child");
   await until(() => !processExists(child));

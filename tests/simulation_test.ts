@@ -51,7 +51,7 @@ const sabotages = [
     api.release = (lease, options) => release(lease, { ...options, decline: undefined });
   }],
   ["believes the notice of its own orderly stop", "promise 1", ({ ledger: { queue } }) => {
-    queue.noteReleased = (id) => queue.remove(id);
+    queue.noteReleased = () => {};
   }],
   ["takes messages for older than they are", "promise 1", ({ policy }) => {
     policy.maxAgeMs /= 4;

@@ -4,8 +4,10 @@
  * @module
  */
 
-import type { HostRun } from "../hosts/runner/runner.ts";
+import type { HostRun, HostSetting } from "../hosts/runner/runner.ts";
+import { runInForeground } from "../lib/foreground.ts";
 import { LineSplitter } from "../lib/lines.ts";
+import { requireProgram } from "../lib/process.ts";
 import { PRIVATE_VARIABLES, secretsByVariable } from "../lib/redact.ts";
 import { pinnedRelay } from "./pinned_relay.ts";
 import type { Sandbox } from "./sandbox/sandbox.ts";
@@ -15,16 +17,14 @@ import type { Task } from "./task.ts";
 /** A host's output is JSON lines, and one can hold a whole file. */
 const LINE_LIMIT = 4 * 1024 * 1024;
 
-export function startBundled(
-  { runner, confinement }: BundledProgram,
-  { job, setting: { connection }, place, prompt, files, log, processes }: Task,
-  sandbox: Sandbox,
-  on: { conversation(id: string): void; activity(activity: string): void },
-): HostRun {
-  const { env } = sandbox.request;
-  return runner.start({
-    ...sandbox.request,
-    prompt,
+function hostSettingOf(
+  { confinement }: BundledProgram,
+  { setting: { connection }, place, files }: Task,
+  { request }: Sandbox,
+): HostSetting & Sandbox["request"] {
+  const { env } = request;
+  return {
+    ...request,
     confinement,
     directory: place.directory,
     contextFile: files.context,
@@ -32,6 +32,38 @@ export function startBundled(
     home: connection.home,
     // It masks the secrets in what the model posts, so it must know them.
     relay: pinnedRelay(connection, env, [...secretsByVariable(env).keys(), PRIVATE_VARIABLES]),
+  };
+}
+
+/** Gives the terminal to the host, and resolves with its exit status. */
+export async function openBundled(
+  program: BundledProgram,
+  task: Task,
+  sandbox: Sandbox,
+): Promise<number> {
+  const setting = hostSettingOf(program, task, sandbox);
+  const { argv: [name, ...args], env } = await program.runner.openCommand(
+    setting,
+    task.job.conversation!,
+  );
+  const place = { cwd: setting.directory, env: { ...setting.env, ...env } };
+  return await runInForeground([requireProgram(name!, place.env, place.cwd), ...args], place);
+}
+
+export function startBundled(
+  program: BundledProgram,
+  task: Task,
+  sandbox: Sandbox,
+  on: { conversation(id: string): void; activity(activity: string): void },
+): HostRun {
+  const { runner, maxCostUsd } = program;
+  const { job, place, prompt, log, processes } = task;
+  const { env } = sandbox.request;
+  return runner.start({
+    ...hostSettingOf(program, task, sandbox),
+    prompt,
+    // A host takes no budget of 0, and any at all pays for one request.
+    maxCostUsd: maxCostUsd && Math.max(0.0001, maxCostUsd - (job.spent?.costUsd ?? 0)),
     conversation: job.conversation,
     signal: processes.supervision.signal,
     onConversation: on.conversation,

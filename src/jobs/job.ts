@@ -17,6 +17,8 @@ export interface Work {
   readonly jobId: string;
   readonly subject: string;
   readonly kind: string;
+  /** What people call its subject, such as `ACME-88`. */
+  readonly key: string | null;
   readonly title: string | null;
 }
 
@@ -28,6 +30,8 @@ export type JobInput =
     readonly leaseId: string;
     /** An earlier run on this event was cut short. */
     readonly resumed?: boolean;
+    /** What has been said since, and no run has taken. */
+    readonly messages?: readonly string[];
   }
   | { readonly dispatched: DispatchedJob };
 
@@ -40,11 +44,20 @@ export interface Deadline {
   onExtended?: () => void;
 }
 
+export interface Spent {
+  readonly ms: number;
+  readonly costUsd: number;
+}
+
 export interface JobSpec extends Work {
   readonly input: JobInput;
   /** From the last run on this subject. */
   readonly conversation: string | undefined;
+  /** What its earlier runs have used of its limits. */
+  readonly spent?: Spent;
   readonly deadline?: Deadline;
+  /** A person takes the conversation over at this terminal. */
+  readonly interactive?: true;
   /** Told each process group that it starts. */
   onProcess?(pid: number): void;
   onConversation?(id: string): void;
@@ -58,6 +71,13 @@ export type StopReason =
   | "taken_away"
   /** The lease was handed back, and the job then did not end. */
   | "given_back"
+  /** Its item was closed or reassigned, or its instruction cancelled. */
+  | "withdrawn"
+  /** By `jobs cancel` and `jobs open`. */
+  | "cancelled"
+  | "opened"
+  /** It had ended, but has follow-ups that it did not take. */
+  | "followed_up"
   | "stalled"
   | "timed_out";
 
@@ -100,7 +120,9 @@ export interface JobHandle {
   readonly result: Promise<JobResult>;
   /** Safe to repeat: the first reason stands. */
   stop(reason: StopReason): void;
-  /** Resolves with whether the model was given the message. A command takes none. */
+  /** False for a command. */
+  readonly takesMessages: boolean;
+  /** Resolves with whether the model was given the message. */
   send(text: string): Promise<boolean>;
   /** `beat` changes with each sign of life. `activity` is what it last said it was doing. */
   pulse(): { beat: number; activity: string | undefined };
@@ -108,4 +130,9 @@ export interface JobHandle {
 
 export function jobIdOf(eventId: number): string {
   return `event-${eventId}`;
+}
+
+export function eventIdOf(jobId: string): number | undefined {
+  const digits = /^event-(\d+)$/.exec(jobId)?.[1];
+  return digits === undefined ? undefined : Number(digits);
 }

@@ -10,7 +10,7 @@ import type { HostRun } from "../hosts/runner/runner.ts";
 import { isUserError, messageOf } from "../lib/errors.ts";
 import { oneLine, randomHex } from "../lib/text.ts";
 import { textAt } from "../papaya/events.ts";
-import { startBundled } from "./bundled.ts";
+import { openBundled, startBundled } from "./bundled.ts";
 import { Continuity } from "./command/continuity.ts";
 import { runCommand } from "./command/run.ts";
 import { jobEnvironment } from "./environment.ts";
@@ -19,6 +19,7 @@ import { type Closing, needsPerson, readClosing } from "./finish.ts";
 import type { JobHandle, JobResult, JobSpec, StopReason } from "./job.ts";
 import { recordDispatched } from "./logs/dispatched.ts";
 import { jobFolder, JobLog } from "./logs/log.ts";
+import { unreadMessages } from "./message.ts";
 import { JobProcesses } from "./processes.ts";
 import { jobPrompt } from "./prompt.ts";
 import { openSandbox } from "./sandbox/sandbox.ts";
@@ -34,6 +35,7 @@ export function runJob(job: JobSpec, setting: JobSetting): JobHandle {
 
 class Run implements JobHandle {
   readonly result: Promise<JobResult>;
+  readonly takesMessages: boolean;
   readonly #job: JobSpec;
   readonly #setting: JobSetting;
   readonly #files: JobFiles;
@@ -44,6 +46,7 @@ class Run implements JobHandle {
 
   constructor(job: JobSpec, setting: JobSetting) {
     const { input } = job;
+    this.takesMessages = "runner" in setting.program;
     this.#job = job;
     this.#setting = setting;
     this.#files = new JobFiles(setting.temporary, "event" in input ? input.leaseId : randomHex(32));
@@ -104,13 +107,15 @@ class Run implements JobHandle {
     const prompt = "event" in input
       ? jobPrompt(input.event, input.guidance, forModel)
       : input.dispatched.prompt ?? "";
+    const { messages } = "event" in input ? input : {};
     const task: Task = {
       job,
       setting,
       place,
       files,
       log,
-      prompt: forModel && place.briefing ? `${prompt}\n\n${place.briefing}` : prompt,
+      prompt: [prompt, forModel && place.briefing, messages?.length && unreadMessages(messages)]
+        .filter(Boolean).join("\n\n"),
       env: jobEnvironment(job, setting, { directory, sessionFile, files }),
       processes: this.#processes,
     };
@@ -161,6 +166,9 @@ class Run implements JobHandle {
       onDenial: ({ text }) => log.line(text),
     });
     Deno.writeTextFileSync(files.context, `\n\n${sandbox.briefing}`, { append: true });
+    if (this.#job.interactive) {
+      return { cause: { kind: "done" }, exitCode: await openBundled(program, task, sandbox) };
+    }
     let conversation: string | undefined;
     const host = startBundled(program, task, sandbox, {
       conversation: (id) => this.#job.onConversation?.(conversation = id),

@@ -5,7 +5,7 @@ import type { Env } from "../lib/env.ts";
 import type { Guardian } from "../lib/guardian.ts";
 import type { WorktreePolicy } from "./worktrees/policy.ts";
 
-export type BundledProgram = { runner: Runner; confinement: Confinement };
+export type BundledProgram = { runner: Runner; confinement: Confinement; maxCostUsd?: number };
 /** What works on a job: the user's own command, or a host under one of our runners. */
 export type JobProgram = { command: readonly string[] } | BundledProgram;
 

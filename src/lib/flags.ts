@@ -9,6 +9,15 @@
 import arg from "arg";
 import { messageOf, usageError } from "./errors.ts";
 
+const NUMBERS = {
+  count: [
+    (value: number) => Number.isSafeInteger(value) && value >= 1,
+    "a whole number, 1 or more",
+  ],
+  seconds: [(value: number) => value >= 0 && value < 1e9, "a number of seconds"],
+  amount: [(value: number) => value > 0 && value < 1e9, "a number above 0, such as 2.50"],
+} as const;
+
 export interface Flag {
   help: string;
   /** What the help calls the value. Without it, or `choices`, the flag is a switch. */
@@ -16,8 +25,8 @@ export interface Flag {
   choices?: readonly string[];
   /** Other names for the choices. */
   aliases?: Readonly<Record<string, string>>;
-  /** The value is a number: a whole one from 1, or seconds from 0. */
-  number?: "count" | "seconds";
+  /** The value is a number: a whole one from 1, seconds from 0, or an amount above 0. */
+  number?: keyof typeof NUMBERS;
   repeatable?: true;
   short?: string;
 }
@@ -42,12 +51,10 @@ export function takesValue(flag: Flag): boolean {
 }
 
 /** Reads a number given for `name`, a flag or a variable. */
-export function parseNumber(name: string, text: string, kind: "count" | "seconds"): number {
+export function parseNumber(name: string, text: string, kind: keyof typeof NUMBERS): number {
   const value = text.trim() ? Number(text) : NaN;
-  if (kind === "count" ? Number.isSafeInteger(value) && value >= 1 : value >= 0 && value < 1e9) {
-    return value;
-  }
-  const expected = kind === "count" ? "a whole number, 1 or more" : "a number of seconds";
+  const [isValid, expected] = NUMBERS[kind];
+  if (isValid(value)) return value;
   throw usageError(`${name} cannot be "${text}".`, `Give ${expected}.`);
 }
 

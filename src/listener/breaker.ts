@@ -54,6 +54,12 @@ export class CircuitBreaker {
     return fate;
   }
 
+  /** Tries work again now, as when a person has put the fault right. */
+  close(): void {
+    this.until = 0;
+    this.#deps.ledger.setFact("pause", undefined);
+  }
+
   /** Follows a clock that was set back. */
   setBack(ms: number): void {
     const { ledger } = this.#deps;

@@ -56,7 +56,7 @@ export function limitsOf(
     maxAgeMs: ms(flags.maxEventAge, "PAPAYA_MAX_EVENT_AGE", DEFAULT_MAX_AGE_SECONDS),
     stallAfterMs: ms(undefined, "PAPAYA_STALL_AFTER", 1800),
     stallGraceMs: ms(undefined, "PAPAYA_STALL_GRACE", 600),
-    runMs: Math.max(0, timeoutSeconds ?? 0) * 1000,
+    runMs: Math.max(0, flags.timeout ?? timeoutSeconds ?? 0) * 1000,
   };
 }
 
@@ -103,10 +103,19 @@ export function programOf(flags: ListenFlags, { agent }: Connection, world: Worl
         "Leave it out, or choose a runner with --harness in place of the command.",
       );
     }
+    if (flags.maxCost) throw costUnknown("a command of your own");
     return { command: words };
   }
   const runner = RUNNERS.find(({ name }) => name === (flags.harness ?? "claude-code"))!;
-  return { runner, confinement: confinementOf(flags, world, runner) };
+  if (flags.maxCost && !runner.measuresCost) throw costUnknown(runner.name);
+  return { runner, confinement: confinementOf(flags, world, runner), maxCostUsd: flags.maxCost };
+}
+
+function costUnknown(program: string): Error {
+  return usageError(
+    `--max-cost cannot be kept, because ${program} does not report what it spends.`,
+    "Limit jobs with --timeout instead.",
+  );
 }
 
 /** Throws for whatever would fail every job. A relative program is pinned to `directory`. */

@@ -62,6 +62,8 @@ export const listenFlags = {
     help: "Take only events that match; repeatable, and all must",
   },
   exclude: { value: "REGEX", repeatable: true, help: "Never take events that match; repeatable" },
+  timeout: { value: "SECONDS", number: "seconds", help: "Stop a job that has run this long" },
+  maxCost: { value: "USD", number: "amount", help: "Stop a job that has cost this much" },
   maxEventAge: {
     value: "SECONDS",
     number: "seconds",

@@ -21,6 +21,8 @@ import type { Emit } from "./report/events.ts";
 import { serve } from "./serve.ts";
 import { jobSettingOf, type Setup, setUp } from "./setup.ts";
 
+export { openJob } from "./control/open.ts";
+
 export async function listen(flags: ListenFlags, world: World): Promise<number | void> {
   checkFlags(flags);
   if (flags.explainMatch !== undefined) return await explainMatch(flags.explainMatch, flags, world);

@@ -38,6 +38,8 @@ export async function lockConnection(
     directory: setting.directory,
     worker: role + programName(setting.program),
   });
+  const flags = { ...setup.flags, agent: connection.agent.id };
+  ledger.setFact("started", { flags, cwd: setup.world.cwd });
   return { setting, ledger };
 }
 

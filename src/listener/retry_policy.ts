@@ -88,6 +88,8 @@ export function fateOf(result: JobResult, given: Circumstances): Fate {
     if (cause.reason === "given_back") {
       return { next: "end", release: { as: "declined", reason: "Handed back" } };
     }
+    // Its lease is kept for the person, whatever the work is.
+    if (cause.reason === "opened") return { next: "retry", delayMs: 0, tries: given.tries };
     return isInterruption(cause.reason) && given.work !== "unleased" ? retry(0) : end;
   }
   if (cause.kind !== "passing_fault") return end;
@@ -109,7 +111,7 @@ export function fateOf(result: JobResult, given: Circumstances): Fate {
 }
 
 function isInterruption(reason: StopReason): boolean {
-  return reason === "shutdown" || reason === "lease_lost";
+  return ["shutdown", "lease_lost", "followed_up"].includes(reason);
 }
 
 /** How a run is listed. */
@@ -131,6 +133,10 @@ const OUTCOMES: Readonly<Record<Exclude<Cause["kind"], "stopped"> | StopReason, 
   shutdown: "interrupted",
   lease_lost: "interrupted",
   taken_away: "cancelled",
+  withdrawn: "cancelled",
+  cancelled: "cancelled",
+  opened: "interrupted",
+  followed_up: "succeeded",
   given_back: "declined",
   stalled: "stalled",
   timed_out: "failed",

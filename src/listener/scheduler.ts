@@ -22,6 +22,13 @@ import type { Claim, Lane, Source } from "./source.ts";
 const TICK_MS = 5000;
 const SLEEP_GAP_MS = 3 * TICK_MS;
 
+export interface RunningJob {
+  readonly spec: JobSpec;
+  readonly handle: JobHandle;
+  /** Resolves once its end has been written down. */
+  readonly settled: Promise<void>;
+}
+
 export class Scheduler {
   readonly breaker: CircuitBreaker;
   readonly #deps: Dependencies;
@@ -30,7 +37,8 @@ export class Scheduler {
   readonly #draining = new AbortController();
   /** Claims that have not been released, each with its lane while it needs a slot. */
   readonly #claims = new Map<Claim, Lane | undefined>();
-  readonly #jobs = new Map<JobSpec, JobHandle>();
+  readonly #running = new Set<RunningJob>();
+  #pausedAt: number | undefined;
   #sources: readonly Source[] = [];
   #fault: { error: unknown } | undefined;
 
@@ -41,8 +49,8 @@ export class Scheduler {
     this.breaker = new CircuitBreaker(deps);
   }
 
-  get runningJobs(): number {
-    return this.#jobs.size;
+  get running(): RunningJob[] {
+    return [...this.#running];
   }
 
   /** Aborts when no more work is to be taken. */
@@ -51,7 +59,21 @@ export class Scheduler {
   }
 
   get takesWork(): boolean {
-    return !this.draining.aborted && !this.breaker.isOpen;
+    return !this.draining.aborted && this.pausedSince === undefined;
+  }
+
+  /** Since when a person or the breaker has held work back, if either does. */
+  get pausedSince(): number | undefined {
+    const { isOpen, failing } = this.breaker;
+    return this.#pausedAt ?? (isOpen ? failing?.since ?? Infinity : undefined);
+  }
+
+  /** A person's pause, or with `undefined` its end. */
+  pauseSince(time: number | undefined): void {
+    if (time === this.#pausedAt) return;
+    this.#pausedAt = time;
+    this.#deps.emit({ type: "paused", paused: time !== undefined });
+    this.wake();
   }
 
   slotsTaken(lane: Lane): number {
@@ -70,7 +92,7 @@ export class Scheduler {
   /** Stops running jobs too. Their work stays unfinished. */
   stop(): void {
     this.drain();
-    for (const job of this.#jobs.values()) job.stop("shutdown");
+    for (const { handle } of this.#running) handle.stop("shutdown");
   }
 
   /** Stops, and makes `run()` reject with `error`. */
@@ -127,6 +149,9 @@ export class Scheduler {
   }
 
   #finishOnce(): void {
+    if (this.#pausedAt !== undefined) {
+      throw new UserError("This listener has been paused.", { hint: "Run papaya-agent resume" });
+    }
     const { isOpen, failing } = this.breaker;
     if (!isOpen && this.#sources.some((source) => source.expectsMore())) return;
     const waiting = this.#sources.flatMap((source) => source.waiting() ?? []).join(" and ");
@@ -159,11 +184,21 @@ export class Scheduler {
     const run = ledger.history.start(job, program, startedAt);
     emit({ type: "job_started", job });
     const handle = runJob({ ...job, onConversation: (id) => this.#noteConversation(run, id) });
-    this.#jobs.set(job, handle);
+    const settled = Promise.withResolvers<void>();
+    const running = { spec: job, handle, settled: settled.promise };
+    using cleanup = new DisposableStack();
+    this.#running.add(running);
+    cleanup.defer(() => {
+      this.#running.delete(running);
+      settled.resolve();
+    });
     claim.started?.(handle);
-    watchJob(handle, limits, clock, (news) => emit({ ...news, job })).catch(this.fail);
-    const result = await handle.result;
-    this.#jobs.delete(job);
+    const runMs = limits.runMs && Math.max(1, limits.runMs - (job.spent?.ms ?? 0));
+    watchJob(handle, { ...limits, runMs }, clock, (news) => emit({ ...news, job })).catch(
+      this.fail,
+    );
+    const ran = await handle.result;
+    const result = await claim.review?.(ran) ?? ran;
 
     const tookMs = stopwatch.now() - startedAt;
     const fate = this.breaker.judge(job.jobId, result, claim.standing());

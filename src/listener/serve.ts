@@ -6,6 +6,7 @@
 
 import { apiOf } from "../agent/connection.ts";
 import { advanceCursor } from "../home/cursor.ts";
+import { Changes } from "../inbox/changes.ts";
 import { scratchFolder } from "../jobs/files.ts";
 import { pruneJobLogs } from "../jobs/logs/log.ts";
 import { whenAborted } from "../lib/clock.ts";
@@ -18,6 +19,8 @@ import { JobsApi } from "../papaya/jobs_api.ts";
 import { ReportsApi } from "../papaya/reports_api.ts";
 import { sessionClaimOn } from "../sessions/routing/routing.ts";
 import { runtimeOf } from "./config.ts";
+import { serveControl } from "./control/control.ts";
+import { controlPath, ledgerPath } from "./ledger/ledger.ts";
 import { lockConnection, type Locked, tokenRejected } from "./lock.ts";
 import type { Emit } from "./report/events.ts";
 import { Reporter } from "./report/reporter.ts";
@@ -168,7 +171,7 @@ function agentListener(
   }
 
   return {
-    runningJobs: () => scheduler.runningJobs,
+    runningJobs: () => scheduler.running.length,
     async run(shutdown) {
       whenAborted(shutdown.draining, () => scheduler.drain());
       whenAborted(shutdown.stopping, () => scheduler.stop());
@@ -178,6 +181,10 @@ function agentListener(
       try {
         // The first pull waits for the playbook, and says why if it does not come.
         if (followsEvents) await Promise.all([declare(), policy.playbook().catch(() => {})]);
+        const changes = new Changes(clock, controlPath(ledgerPath(home, id)));
+        serveControl({ ...deps, changes, scheduler, sources, events }, over.signal).catch(
+          scheduler.fail,
+        );
         await scheduler.run(sources);
       } finally {
         over.abort();

@@ -16,6 +16,8 @@ export interface Claim {
   acquire(draining: AbortSignal): Promise<JobSpec | undefined>;
   /** From now on the claim may stop the job, as when its lease is lost. */
   started?(job: JobHandle): void;
+  /** May find that the work is not over after all. */
+  review?(result: JobResult): Promise<JobResult>;
   standing(): Standing;
   /** Comes before any write to the ledger, which a full disk can fail. */
   ended(result: JobResult, fate: Fate, tookMs: number): void;
@@ -36,6 +38,8 @@ export interface Source {
   expectsMore(): boolean;
   /** Its work that has not run, such as "2 events". */
   waiting(): string | undefined;
+  /** Ends a job that is not running. Returns whether it had one of that id. */
+  cancel?(jobId: string): boolean;
   /** Asks Papaya for news now. */
   ring(): void;
 }

@@ -22,6 +22,10 @@ export interface Facts {
   historyEndsAt: number;
   /** For `status`. */
   listener: { pid: number; startedAt: number; directory: string; worker: string };
+  /** How the last listener was started, so that `jobs open` can give a job the same settings. */
+  started: { flags: Record<string, unknown>; cwd: string };
+  /** When a person paused the listener. */
+  pausedAt: number;
   lastPullAt: number;
   pullProblem: string;
   /** For `doctor`: events that were damaged here and gone from the stream. */

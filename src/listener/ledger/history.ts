@@ -4,9 +4,10 @@
  * @module
  */
 
-import type { JobResult, Work } from "../../jobs/job.ts";
+import { jobIdOf, type JobResult, type Spent, type Work } from "../../jobs/job.ts";
 import { JOBS_KEPT } from "../../jobs/logs/log.ts";
 import type { ExplainedDenial } from "../../jobs/sandbox/denials.ts";
+import type { Change } from "../../jobs/worktrees/job_directory.ts";
 import { redact } from "../../lib/redact.ts";
 import { oneLine } from "../../lib/text.ts";
 import { type PapayaEvent, textAt, triggerTextOf } from "../../papaya/events.ts";
@@ -25,6 +26,7 @@ export interface Run extends Work {
   readonly costUsd: number | null;
   readonly directory: string | null;
   readonly conversation: string | null;
+  readonly change: Change | null;
   readonly denials: readonly ExplainedDenial[];
 }
 
@@ -35,6 +37,20 @@ export function titleOf(event: PapayaEvent): string | undefined {
   const title = textAt(event.payload, "work_item", "title") ?? textAt(event.payload, "title") ??
     triggerTextOf(event);
   return title && titleFrom(title);
+}
+
+export function workOf(event: PapayaEvent): Work {
+  const { id, kind, payload, subject = jobIdOf(id) } = event;
+  const key = textAt(payload, "work_item", "short_id") ??
+    textAt(payload, "work_item", "display_id") ??
+    textAt(payload, "short_id");
+  return {
+    jobId: jobIdOf(id),
+    subject,
+    kind,
+    key: key ? oneLine(key, 40) : null,
+    title: titleOf(event) ?? null,
+  };
 }
 
 export function titleFrom(text: string): string {
@@ -49,11 +65,11 @@ export class History {
   }
 
   /** Returns the run's number. */
-  start({ jobId, subject, kind, title }: Work, worker: string, now: number): number {
+  start({ jobId, subject, kind, key, title }: Work, worker: string, now: number): number {
     const { id } = this.#db.get<{ id: number }>(
-      `INSERT INTO runs (job_id, subject, kind, title, worker, started_at)
-       VALUES (?, ?, ?, ?, ?, ?) RETURNING id`,
-      ...[jobId, subject, kind, title, worker, now],
+      `INSERT INTO runs (job_id, subject, kind, key, title, worker, started_at)
+       VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id`,
+      ...[jobId, subject, kind, key, title, worker, now],
     )!;
     return id;
   }
@@ -67,10 +83,12 @@ export class History {
   ): void {
     this.#db.run(
       `UPDATE runs SET ended_at = started_at + ?, outcome = ?, detail = ?, exit_code = ?,
-       cost_usd = ?, directory = ?, conversation = coalesce(?, conversation), denials = ?
-       WHERE id = ?`,
+       cost_usd = ?, directory = ?, conversation = coalesce(?, conversation), denials = ?,
+       change = ? WHERE id = ?`,
       ...[tookMs, outcome, oneLine(redact(detail), 500), result.exitCode, result.costUsd],
-      ...[result.directory, result.conversation, JSON.stringify(result.denials ?? []), run],
+      ...[result.directory, result.conversation, JSON.stringify(result.denials ?? [])],
+      JSON.stringify(result.change),
+      run,
     );
     this.#db.run(
       "DELETE FROM runs WHERE id <= (SELECT max(id) FROM runs) - ? AND outcome IS NOT NULL",
@@ -100,13 +118,28 @@ export class History {
     )?.at;
   }
 
+  /** What a job's latest `runs` have used up. */
+  spent(jobId: string, subject: string, runs: number): Spent {
+    return this.#db.get(
+      `SELECT total(ended_at - started_at) AS ms, total(cost_usd) AS costUsd
+       FROM (SELECT * FROM runs WHERE subject = ? AND job_id = ? ORDER BY id DESC LIMIT ?)`,
+      subject,
+      jobId,
+      runs,
+    )!;
+  }
+
   /** Newest first. */
   recent(): Run[] {
-    return this.#db.all<Run & { denials: string }>(
-      `SELECT job_id AS jobId, subject, kind, title, worker, started_at AS startedAt,
+    return this.#db.all<Omit<Run, "change"> & { denials: string; change: string | null }>(
+      `SELECT job_id AS jobId, subject, kind, key, title, worker, started_at AS startedAt,
        ended_at AS endedAt, outcome, detail, exit_code AS exitCode, cost_usd AS costUsd, directory,
-       conversation, denials FROM runs ORDER BY id DESC`,
-    ).map((run) => ({ ...run, denials: JSON.parse(run.denials) }));
+       conversation, denials, change FROM runs ORDER BY id DESC`,
+    ).map((run) => ({
+      ...run,
+      denials: JSON.parse(run.denials),
+      change: JSON.parse(run.change ?? "null"),
+    }));
   }
 
   conversation(subject: string, worker: string): string | undefined {

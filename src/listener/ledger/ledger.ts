@@ -7,17 +7,19 @@
 import { dirname, join } from "pathe";
 import { inHome } from "../../home/home.ts";
 import { isUserError } from "../../lib/errors.ts";
-import { makePrivateDirectory, remove } from "../../lib/files.ts";
+import { filesIn, makePrivateDirectory, remove } from "../../lib/files.ts";
 import { fileSafe } from "../../lib/text.ts";
 import { Database } from "./database.ts";
 import { History } from "./history.ts";
 import { Leases } from "./leases.ts";
 import { Queue } from "./queue.ts";
+import { Requests } from "./requests.ts";
 
 export class Ledger extends Database {
   readonly queue: Queue = new Queue(this);
   readonly leases: Leases = new Leases(this);
   readonly history: History = new History(this);
+  readonly requests: Requests = new Requests(this);
 
   /**
    * Decides where reading resumes. `cursor` is the shared cursor file's, which the Python client
@@ -70,6 +72,15 @@ export function ledgerFolder(home: string): string {
 
 export function ledgerPath(home: string, connectionId: string): string {
   return join(ledgerFolder(home), `${fileSafe(connectionId)}.sqlite`);
+}
+
+export function ledgerPaths(home: string): string[] {
+  return filesIn(ledgerFolder(home)).filter((path) => path.endsWith(".sqlite"));
+}
+
+/** Touched to wake whoever waits for a request or an answer. */
+export function controlPath(ledger: string): string {
+  return ledger.replace(/\.sqlite$/, ".control");
 }
 
 /** Held for as long as a listener runs on the connection. */

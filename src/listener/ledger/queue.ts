@@ -35,8 +35,11 @@ export interface Entry {
   /** Since when it has been ours without getting anywhere. */
   readonly heldSince: number | null;
   readonly toldHeld: 0 | 1;
-  /** Whether the stream has shown our own plain release of it, on which peers drop it. */
-  readonly released: 0 | 1;
+  /**
+   * 1 once we have released it plainly though it is unfinished, as at an orderly stop. 2 once the
+   * stream has shown that, on which every peer drops it.
+   */
+  readonly released: 0 | 1 | 2;
 }
 
 export const DAMAGED_KIND = "(damaged)";
@@ -46,6 +49,8 @@ const ENTRY = `SELECT id, subject, lane, state, due_at AS dueAt, received_at AS 
   held_since AS heldSince, told_held AS toldHeld, released, reserved_at AS reservedAt FROM events`;
 /** Not always the oldest: `--from-event` puts earlier events behind one whose turn has come. */
 const FIRST_ON_SUBJECT = "WHERE subject = ? ORDER BY state = 'behind', id LIMIT 1";
+
+const RETRYABLE_KEPT = 100;
 
 export class Queue {
   readonly #db: Database;
@@ -141,8 +146,49 @@ export class Queue {
     return this.#db.all(`${ENTRY} WHERE subject = ? AND id < ? ORDER BY id`, subject, id);
   }
 
-  noteReleased(id: number): void {
-    this.#db.run("UPDATE events SET released = 1 WHERE id = ?", id);
+  noteReleased(id: number, stage: 1 | 2): void {
+    this.#db.run("UPDATE events SET released = max(released, ?) WHERE id = ?", stage, id);
+  }
+
+  followUpsTaken(id: number): string[] {
+    const row = this.#db.get<{ ids: string }>(
+      "SELECT follow_ups AS ids FROM events WHERE id = ?",
+      id,
+    );
+    return JSON.parse(row?.ids ?? "[]");
+  }
+
+  noteFollowUpsTaken(id: number, ids: readonly string[]): void {
+    const all = JSON.stringify([...this.followUpsTaken(id), ...ids]);
+    this.#db.run("UPDATE events SET follow_ups = ? WHERE id = ?", all, id);
+  }
+
+  /** The events that wait for an earlier one on their subject, oldest first. */
+  behind(subject: string): number[] {
+    const sql =
+      "SELECT id FROM events WHERE subject = ? AND (state = 'behind') = 1 ORDER BY id LIMIT 200";
+    return this.#db.all<{ id: number }>(sql, subject).map(({ id }) => id);
+  }
+
+  /** Takes out an event that has not been done, and keeps it for `jobs retry`. */
+  giveUp(id: number): void {
+    this.#db.transaction(() => {
+      this.#db.run(
+        "REPLACE INTO retryable (id, json) SELECT id, json FROM envelopes WHERE id = ?",
+        id,
+      );
+      const latest = "(SELECT max(position) FROM retryable)";
+      this.#db.run(`DELETE FROM retryable WHERE position <= ${latest} - ?`, RETRYABLE_KEPT);
+      this.remove(id);
+    });
+  }
+
+  takeRetryable(id: number): PapayaEvent | undefined {
+    const row = this.#db.get<{ json: string }>(
+      "DELETE FROM retryable WHERE id = ? RETURNING json",
+      id,
+    );
+    return row && eventOf(parseExact(row.json));
   }
 
   hold(id: number, leaseId: string, since: number): void {
@@ -155,7 +201,7 @@ export class Queue {
 
   /** Any later bid for it is a new one. */
   letGo(id: number): void {
-    const sql = "UPDATE events SET lease_id = NULL, held_since = NULL, released = 0 WHERE id = ?";
+    const sql = "UPDATE events SET lease_id = NULL, held_since = NULL WHERE id = ?";
     this.#db.run(sql, id);
   }
 

@@ -93,6 +93,14 @@ const REPORTS = `
   );
 `;
 
+const CONTROL = `
+  ALTER TABLE events ADD COLUMN follow_ups TEXT NOT NULL DEFAULT '[]';
+  ALTER TABLE runs ADD COLUMN key TEXT;
+  ALTER TABLE runs ADD COLUMN change TEXT;
+  CREATE TABLE retryable (position INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE, json TEXT NOT NULL);
+  CREATE TABLE requests (id INTEGER PRIMARY KEY AUTOINCREMENT, json TEXT, answer TEXT);
+`;
+
 /** The ledger's tables, step by step. Add a step at the end; a released one never changes. */
 export const MIGRATIONS: Migration[] = [
   FIRST_TABLES,
@@ -100,4 +108,5 @@ export const MIGRATIONS: Migration[] = [
   "ALTER TABLE runs ADD COLUMN denials TEXT NOT NULL DEFAULT '[]'",
   "ALTER TABLE events ADD COLUMN reserved_at INTEGER",
   REPORTS,
+  CONTROL,
 ];

@@ -8,7 +8,7 @@ import { newSessionId } from "../../agent/leases/ids.ts";
 import { playFor } from "../../agent/playbook.ts";
 import type { JobResult, JobSpec } from "../../jobs/job.ts";
 import { whenAborted } from "../../lib/clock.ts";
-import { titleOf } from "../ledger/history.ts";
+import { workOf } from "../ledger/history.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { Scheduler } from "../scheduler.ts";
 import { dependenciesOf, jobSettingOf, type Setup } from "../setup.ts";
@@ -58,12 +58,9 @@ export async function replay(file: string, setup: Setup): Promise<number> {
   await using _worktrees = setting.worktrees;
   using ledger = new Ledger(":memory:");
   const { guidance } = playFor(event, await policy.playbook().catch(() => ({})));
-  const jobId = `replay-${event.id}`;
   const source = new ReplaySource({
-    jobId,
-    subject: event.subject ?? jobId,
-    kind: event.kind,
-    title: titleOf(event) ?? null,
+    ...workOf(event),
+    jobId: `replay-${event.id}`,
     input: { event, guidance, leaseId: newSessionId("l") },
     conversation: undefined,
   }, world.clock.uptime);

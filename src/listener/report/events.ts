@@ -64,6 +64,9 @@ export type ListenerEvent =
   | { type: "held"; event: PapayaEvent; heldMs: number; why: HeldBecause; handedBack: boolean }
   /** Papaya has given work that we began to someone else. */
   | { type: "reassigned"; event: PapayaEvent }
+  /** The job on `into` has taken a comment, or without `event` a follow-up. */
+  | { type: "steered"; event: PapayaEvent | undefined; into: PapayaEvent }
+  | { type: "paused"; paused: boolean }
   | { type: "job_refused"; id: string }
   /** A dispatched job may be claimed for this machine, which never learned its prompt. */
   | { type: "claim_lost"; id: string }
@@ -82,7 +85,7 @@ export type ListenerEvent =
   | { type: "job_output"; jobId: string; lines: string[] }
   | (WatchdogEvent & { job: JobSpec })
   | { type: "job_ended"; job: JobSpec; result: JobResult; fate: Fate; tookMs: number }
-  /** An event failed with no run to end: its bid was refused, or the listener died during it. */
+  /** An event failed with no run to end: its bid was refused, the listener died, or it was cancelled. */
   | { type: "attempt_failed"; event: PapayaEvent; result: JobResult; fate: Fate };
 
 /** `failing`: every run fails, as at a usage limit. `retrying`: its own runs do. */

@@ -173,6 +173,15 @@ export function linesOf(news: ListenerEvent): Line[] {
     }
     case "reassigned":
       return one("warning", about(news.event, "now someone else's, and its work so far is kept"));
+    case "steered": {
+      const taken = news.event ? `event=${news.event.id}` : "a follow-up";
+      return one("info", about(news.into, `took ${taken} into its run`));
+    }
+    case "paused":
+      return one(
+        "info",
+        news.paused ? "paused: no work is taken until papaya-agent resume" : "resumed",
+      );
     case "job_refused":
       return one(
         "warning",
@@ -204,6 +213,7 @@ export function linesOf(news: ListenerEvent): Line[] {
     case "job_ended":
       return endLines(news.job, news.result, news.fate, news.tookMs);
     case "attempt_failed":
+      if (news.result.cause.kind === "stopped") return one("info", about(news.event, "cancelled"));
       return fateLines(`event=${news.event.id}`, news.result, news.fate);
     case "job_activity":
     case "job_output":

@@ -39,7 +39,11 @@ export type News =
 const STOPS: Readonly<Record<StopReason, Trouble | undefined>> = {
   timed_out: "time_limit",
   stalled: "stalled",
-  taken_away: "cancelled",
+  taken_away: "stopped",
+  cancelled: "cancelled",
+  withdrawn: undefined,
+  opened: undefined,
+  followed_up: undefined,
   given_back: undefined,
   shutdown: undefined,
   lease_lost: undefined,

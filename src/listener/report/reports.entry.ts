@@ -6,12 +6,16 @@
 
 import { RUNNERS } from "../../hosts/runners.ts";
 import { jobIdOf } from "../../jobs/job.ts";
-import { filesIn, ifExists } from "../../lib/files.ts";
+import { ifExists } from "../../lib/files.ts";
 import { isLocked } from "../../lib/lock.ts";
 import type { Facts } from "../ledger/database.ts";
 import { type Run, titleOf } from "../ledger/history.ts";
-import { Ledger, ledgerFolder, ledgerPath, listenerLockPath } from "../ledger/ledger.ts";
+import { Ledger, ledgerPath, ledgerPaths, listenerLockPath } from "../ledger/ledger.ts";
 import { DAMAGED_KIND, type Entry } from "../ledger/queue.ts";
+
+export { ask, setPaused } from "../control/client.ts";
+export { findJob, nameOf } from "../control/find.ts";
+export { ledgerPath };
 
 export interface ListenerReport {
   readonly alive: boolean;
@@ -20,6 +24,8 @@ export interface ListenerReport {
   readonly lastPullAt: number | undefined;
   readonly pullProblem: string | undefined;
   readonly pause: Facts["pause"] | undefined;
+  /** When a person paused it. */
+  readonly pausedAt: number | undefined;
   readonly running: readonly Run[];
   readonly waitingCount: number;
   /** The oldest few. */
@@ -54,6 +60,7 @@ export function listenerReport(home: string, connectionId: string): ListenerRepo
       lastPullAt: ledger.fact("lastPullAt"),
       pullProblem: alive ? ledger.fact("pullProblem") : undefined,
       pause: alive ? ledger.fact("pause") : undefined,
+      pausedAt: ledger.fact("pausedAt"),
       waitingCount: ledger.queue.size() - runningEvents.size,
       waiting: waiting.map((entry) => {
         const event = ledger.queue.event(entry.id);
@@ -77,10 +84,6 @@ export function ledgerDamage(
     waiting: queue.list(Infinity).filter(({ id }) => queue.event(id).kind === DAMAGED_KIND),
     setAside: ledger.fact("setAside") ?? [],
   }));
-}
-
-function ledgerPaths(home: string): string[] {
-  return filesIn(ledgerFolder(home)).filter((path) => path.endsWith(".sqlite"));
 }
 
 export function anyListenerAlive(home: string): boolean {

@@ -20,6 +20,7 @@ export type Trouble =
   | "time_limit"
   | "stalled"
   | "gave_up"
+  | "stopped"
   | "cancelled"
   | HeldBecause;
 
@@ -43,7 +44,8 @@ const TROUBLES: Record<Trouble, { cause: string; fix?: string }> = {
   time_limit: { cause: "the run reached its time limit", fix: "Raise --timeout, or ask for less." },
   stalled: { cause: "the run stopped making progress", fix: SEE_LOG },
   gave_up: { cause: "the run kept failing", fix: SEE_LOG },
-  cancelled: { cause: "the run was stopped" },
+  stopped: { cause: "the run was stopped" },
+  cancelled: { cause: "the run was cancelled on the machine that had it" },
   busy: { cause: "the machine is busy with other work" },
   failing: { cause: "the machine cannot run jobs just now", fix: SEE_LOG },
   retrying: { cause: "its runs keep failing" },

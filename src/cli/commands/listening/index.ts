@@ -1,8 +1,16 @@
 import type { Command } from "../../command.ts";
+import { controlCommands } from "./control.ts";
 import { handBack } from "./hand_back.ts";
 import { jobs } from "./jobs.ts";
 import { listen } from "./listen.ts";
 import { logs } from "./logs.ts";
 import { status } from "./status.ts";
 
-export const listeningCommands: readonly Command[] = [listen, status, jobs, logs, handBack];
+export const listeningCommands: readonly Command[] = [
+  listen,
+  status,
+  jobs,
+  ...controlCommands,
+  logs,
+  handBack,
+];

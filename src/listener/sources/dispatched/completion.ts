@@ -1,6 +1,6 @@
 import type { JobResult } from "../../../jobs/job.ts";
 import { redact } from "../../../lib/redact.ts";
-import { clip, duration, oneLine } from "../../../lib/text.ts";
+import { clip, oneLine } from "../../../lib/text.ts";
 import type { Completion, DispatchedJob } from "../../../papaya/jobs_api.ts";
 import { detailOf } from "../../report/detail.ts";
 
@@ -10,7 +10,7 @@ const SHORT = 500;
 /** What is posted for a job that ended this way. It holds no token. */
 export function completionOf(job: DispatchedJob, result: JobResult, elapsedMs: number): Completion {
   const { conversation: sessionId = job.runner_session_id } = result;
-  const problem = problemOf(job, result, elapsedMs);
+  const problem = problemOf(job, result);
   const exitCode = problem === undefined ? result.exitCode : -1;
   // Databases commonly refuse NUL in text, and a refused result is lost.
   const postable = (text: string): string => redact(text.replaceAll("\0", "")).trim();
@@ -38,11 +38,11 @@ export function failure(summary: string): JobResult {
 }
 
 /** Why it did not end by itself, if it did not. */
-function problemOf(job: DispatchedJob, result: JobResult, elapsedMs: number): string | undefined {
+function problemOf(job: DispatchedJob, result: JobResult): string | undefined {
   const { cause, exitCode, summary } = result;
   if (cause.kind === "stopped") {
     if (cause.reason === "shutdown") return "The listener was stopped.";
-    if (cause.reason === "timed_out") return `The job timed out after ${duration(elapsedMs)}.`;
+    if (cause.reason === "timed_out") return "The job ran past its time limit.";
     return `The job was stopped: ${detailOf(result)}.`;
   }
   if (exitCode !== -1) return undefined;

@@ -39,6 +39,7 @@ interface Taken {
   conversation: string | undefined;
   tries: number;
   tookMs: number;
+  costUsd: number;
   /** Set while it waits to be resumed. */
   dueAt?: number;
 }
@@ -115,6 +116,12 @@ export class DispatchedSource implements Source {
     return this.#queued.size ? counted(this.#queued.size, "dispatched job") : undefined;
   }
 
+  cancel(jobId: string): boolean {
+    const taken = this.#resumable().find(({ job }) => job.id === jobId);
+    if (taken) this.#complete(taken, failure("The job was cancelled on this machine."));
+    return taken !== undefined;
+  }
+
   #resumable(): Taken[] {
     return [...this.#taken.values()].filter((taken) => taken?.dueAt !== undefined) as Taken[];
   }
@@ -169,7 +176,14 @@ export class DispatchedSource implements Source {
     if (!job) return void this.#taken.delete(id);
     this.#failures = 0;
     const over = new AbortController();
-    const taken = { job, over, conversation: job.runner_session_id, tries: 0, tookMs: 0 };
+    const taken = {
+      job,
+      over,
+      conversation: job.runner_session_id,
+      tries: 0,
+      tookMs: 0,
+      costUsd: 0,
+    };
     this.#taken.set(id, taken);
     void this.#keepAlive(id, over.signal);
     try {
@@ -184,7 +198,7 @@ export class DispatchedSource implements Source {
   /** Papaya shows a job's prompt only once, and a peer may have it, so it cannot be run or failed. */
   #listAsLost(id: string): void {
     const { clock, emit, ledger: { history }, program } = this.#deps;
-    const work = { jobId: id, subject: `job:${id}`, kind: "dispatched", title: null };
+    const work = { jobId: id, subject: `job:${id}`, kind: "dispatched", key: null, title: null };
     const run = history.start(work, program, clock.now());
     const why = "the answer to its claim was lost, so it did not run here";
     history.end(run, "interrupted", why, failure(why), 0);
@@ -202,6 +216,7 @@ export class DispatchedSource implements Source {
       standing: () => ({ work: "unleased", tries: taken!.tries, ageMs: taken!.tookMs }),
       ended: (result, fate, tookMs) => {
         taken!.tookMs += tookMs;
+        taken!.costUsd += result.costUsd ?? 0;
         taken!.conversation = result.conversation ?? taken!.conversation;
         if (fate.next === "end") return this.#complete(taken!, result);
         taken!.tries = fate.tries;
@@ -228,12 +243,14 @@ export class DispatchedSource implements Source {
   }
 }
 
-function specOf({ job, conversation }: Taken): JobSpec {
+function specOf({ job, conversation, tookMs, costUsd }: Taken): JobSpec {
   return {
     jobId: job.id,
     // The jobs of one work item share a subject, and so a worktree.
     subject: `job:${job.source_work_item_id || job.id}`,
     kind: "dispatched",
+    key: null,
+    spent: { ms: tookMs, costUsd },
     title: titleFrom(job.prompt ?? "") || null,
     input: { dispatched: job },
     conversation,

@@ -98,6 +98,16 @@ export class Bidder {
     return lease.isLive ? lease : undefined;
   }
 
+  /** Holds a subject that has no event, until the source finds its lease unused. Never rejects. */
+  async borrow(subject: string, eventId: number, signal: AbortSignal): Promise<boolean> {
+    const key = { subject, sessionId: newSessionId("l", eventId) };
+    const lease = new EventLease(key, eventId, this.#deps);
+    await this.close(subject);
+    this.#deps.ledger.leases.note(key, eventId);
+    this.#leases.set(subject, lease);
+    return await lease.bid(signal).then(({ granted }) => granted, () => false);
+  }
+
   /** Stops renewing without a word to Papaya. The ledger still has the lease. */
   async close(subject: string): Promise<Awaited<ReturnType<EventLease["close"]>> | undefined> {
     const state = await this.#leases.get(subject)?.close();

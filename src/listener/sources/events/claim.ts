@@ -4,7 +4,6 @@
  * @module
  */
 
-import { newSessionId } from "../../../agent/leases/ids.ts";
 import {
   type Deadline,
   type JobHandle,
@@ -13,19 +12,21 @@ import {
   type JobSpec,
 } from "../../../jobs/job.ts";
 import type { PapayaEvent } from "../../../papaya/events.ts";
-import { titleOf } from "../../ledger/history.ts";
+import { workOf } from "../../ledger/history.ts";
 import { DAMAGED_KIND, type Entry } from "../../ledger/queue.ts";
-import { type Fate, PLAIN, type Release, type Standing } from "../../retry_policy.ts";
+import type { Fate, Release, Standing } from "../../retry_policy.ts";
 import type { Claim } from "../../source.ts";
 import type { Bidder, BidderDependencies } from "./bidder.ts";
 import type { EventLease } from "./lease.ts";
 import { restore } from "./restore.ts";
 import { isLasting, settleEvent, standingOf } from "./settle.ts";
+import { type FollowUp, Steering } from "./steering.ts";
 import { triage } from "./triage.ts";
 import { whyWait } from "./wait.ts";
 
 export interface ClaimDependencies extends BidderDependencies {
   readonly bidder: Bidder;
+  fail(error: unknown): void;
   /** Told when the subject is free for another claim. */
   onReleased(subject: string): void;
 }
@@ -33,10 +34,13 @@ export interface ClaimDependencies extends BidderDependencies {
 const NOT_WANTED: Release = { as: "declined", reason: "This machine does not take it" };
 
 export class EventClaim implements Claim {
+  /** For as long as a job runs on a work item or an instruction. */
+  steering: Steering | undefined;
   readonly #entry: Entry;
   readonly #event: PapayaEvent;
   readonly #deps: ClaimDependencies;
   #run: { lease: EventLease; deadline: Deadline } | undefined;
+  #followUps: FollowUp[] = [];
   #fate: Fate | undefined;
 
   constructor(entry: Entry, deps: ClaimDependencies) {
@@ -63,17 +67,23 @@ export class EventClaim implements Claim {
       return void ledger.queue.defer(id, wait.until);
     }
     const lease = await bidder.hold(this.#entry, event, draining);
+    const { runs } = this.#entry;
+    if (lease && runs) this.#followUps = await new Steering(event, this.#deps).followUps();
     // Somebody may have finished or withdrawn it before our bid.
     const guidance = lease && await this.#guidance();
     if (guidance === undefined || !lease?.isLive || draining.aborted) return;
     this.#run = { lease, deadline: lease.deadline() };
     ledger.queue.noteRun(id);
     return {
-      jobId: jobIdOf(id),
-      subject,
-      kind: event.kind,
-      title: titleOf(event) ?? null,
-      input: { event, guidance, leaseId: lease.key.sessionId, resumed: this.#entry.runs > 0 },
+      ...workOf(event),
+      input: {
+        event,
+        guidance,
+        leaseId: lease.key.sessionId,
+        resumed: runs > 0,
+        messages: this.#followUps.map(({ message }) => message),
+      },
+      spent: runs ? ledger.history.spent(jobIdOf(id), subject, runs) : undefined,
       conversation: ledger.history.conversation(subject, program),
       deadline: this.#run.deadline,
       onProcess: (pid) => ledger.leases.noteProcess(lease.key, pid),
@@ -82,6 +92,22 @@ export class EventClaim implements Claim {
 
   started(job: JobHandle): void {
     this.#run!.lease.guard(job, this.#run!.deadline);
+    if (!isLasting(this.#entry.subject)) return;
+    this.steering = new Steering(this.#event, this.#deps);
+    this.steering.skip(this.#followUps);
+    this.steering.follow(job, this.#entry.leaseId !== null).catch(this.#deps.fail);
+  }
+
+  /** Papaya closes an instruction at its result, so a follow-up that is unread then would be lost. */
+  async review(result: JobResult): Promise<JobResult> {
+    const { steering } = this;
+    this.steering = undefined;
+    if (!steering?.hasFollowUps || !["done", "question"].includes(result.cause.kind)) return result;
+    this.#deps.ledger.queue.noteFollowUpsTaken(this.#entry.id, this.#followUps.map(({ id }) => id));
+    const unread = await steering.followUps();
+    return unread.length
+      ? { ...result, cause: { kind: "stopped", reason: "followed_up" } }
+      : result;
   }
 
   standing(): Standing {
@@ -104,20 +130,14 @@ export class EventClaim implements Claim {
   }
 
   async release(): Promise<void> {
-    const { beforeRelease, bidder, ledger, onReleased, releaser } = this.#deps;
-    const { id, subject } = this.#entry;
+    const { beforeRelease, bidder, onReleased } = this.#deps;
+    const { subject } = this.#entry;
     const release = this.#fate?.release;
     try {
       if (!release) return;
       const finished = this.#fate!.next === "end" && release.as === "plain";
-      const unrecorded = finished && ledger.queue.entry(id);
       if (await beforeRelease?.(subject) === false) return;
-      await bidder.release(this.#run!.lease.key, release, finished).finally(async () => {
-        // The ledger has failed, and outranks a notice under the id that it knows.
-        if (unrecorded) {
-          await releaser.release({ subject, sessionId: newSessionId("l", id) }, PLAIN, true);
-        }
-      });
+      await bidder.release(this.#run!.lease.key, release, finished);
     } finally {
       onReleased(subject);
     }

@@ -21,7 +21,7 @@ export interface FollowerOptions {
   signal: AbortSignal;
   /** Papaya routes work to a listener that pulls, so one that cannot work pulls as a session. */
   onCall(): boolean;
-  onPage(): void;
+  onPage(page: EventPage): void;
 }
 
 export class Follower {
@@ -69,7 +69,7 @@ export class Follower {
     }
     this.#failures = { all: 0, senseless: 0 };
     this.caughtUp ||= !page.hasMore;
-    this.#options.onPage();
+    this.#options.onPage(page);
   }
 
   #onFailure(error: unknown, retryInMs: number): void {

@@ -78,10 +78,11 @@ export class Intake {
     const { subject, reason, holderSession } = notice;
     const head = queue.head(subject);
     if (!head) return;
-    // The ledger outranks a notice of our own release. A decline that it knows nothing of is a
+    // The ledger outranks a notice of a release that it knows of. A decline that it does not is a
     // hand-back, by the job or by a person at this machine.
-    if (holderSession === head.leaseId && reason !== "human") {
-      if (reason === "holder") queue.noteReleased(head.id);
+    const finishes = reason === "human" || (reason === "holder" && !head.released);
+    if (holderSession === head.leaseId && !finishes) {
+      if (reason === "holder") queue.noteReleased(head.id, 2);
       if (reason !== "declined") return;
       queue.remove(head.id);
       return emit({ type: "dropped", subject, count: 1, why: "handed_back" });
@@ -95,7 +96,7 @@ export class Intake {
       const finished of dropBefore ? queue.before(subject, dropBefore) : [queue.entry(drop ?? -1)]
     ) {
       // After our own release a peer may win the subject, learn of that, and let go without a run.
-      if (finished?.subject !== subject || finished.released) continue;
+      if (finished?.subject !== subject || (finished.released === 2 && !dropBefore)) continue;
       queue.remove(finished.id);
       emit({ type: "already_finished", eventId: finished.id, subject });
     }
@@ -121,11 +122,11 @@ export class Intake {
       if (eventIdIn(notice.holderSession) === undefined) {
         ledger.queue.noteReserved(notice.subject, event.id);
       }
-    } else if (verdict?.run) ledger.queue.add(event, this.#laneOf(event), clock.now());
+    } else if (verdict?.run) ledger.queue.add(event, this.laneOf(event), clock.now());
     else if (verdict?.reason) emit({ type: "skipped", event, reason: verdict.reason });
   }
 
-  #laneOf({ kind, subject }: PapayaEvent): Lane {
+  laneOf({ kind, subject }: PapayaEvent): Lane {
     if (kind === INSTRUCTION_KIND) return "instruction";
     return this.#deps.limits.slots.message && /^(thread|dm):/.test(subject!) ? "message" : "work";
   }

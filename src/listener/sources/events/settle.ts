@@ -8,9 +8,11 @@ import { jobIdOf, type JobResult, type StartFault } from "../../../jobs/job.ts";
 import type { PapayaEvent } from "../../../papaya/events.ts";
 import type { CircuitBreaker } from "../../breaker.ts";
 import type { Dependencies } from "../../dependencies.ts";
-import type { Fate, Standing } from "../../retry_policy.ts";
+import { workOf } from "../../ledger/history.ts";
+import { detailOf } from "../../report/detail.ts";
+import { type Fate, outcomeOf, PLAIN, type Standing } from "../../retry_policy.ts";
 
-type SettleDependencies = Pick<Dependencies, "clock" | "ledger" | "emit">;
+type SettleDependencies = Pick<Dependencies, "clock" | "ledger" | "emit" | "program">;
 
 /** Papaya takes a decline of these to mean "not mine", and bars machines from them for a day. */
 export function isLasting(subject: string): boolean {
@@ -29,7 +31,8 @@ export function settleEvent(
   fate: Fate,
   { clock, ledger: { queue } }: SettleDependencies,
 ): void {
-  if (fate.next === "end") return queue.remove(id);
+  if (cause.kind === "done" || cause.kind === "question") return queue.remove(id);
+  if (fate.next === "end") return queue.giveUp(id);
   if (cause.kind === "passing_fault") queue.noteFailure(id, fate.tries);
   if (fate.delayMs) queue.defer(id, clock.now() + fate.delayMs);
   if (fate.release) queue.letGo(id);
@@ -46,6 +49,28 @@ export function failAttempt(
   const result: JobResult = { cause: { kind: "passing_fault", fault }, exitCode: -1, summary };
   const judged = deps.breaker.judge(jobIdOf(event.id), result, standingOf(event, deps));
   const fate = judged.next === "retry" ? { ...judged, release: undefined } : judged;
-  settleEvent(event, result, fate, deps);
-  deps.emit({ type: "attempt_failed", event, result, fate });
+  settleUnrun(event, result, fate, deps);
+}
+
+export function cancelEvent(event: PapayaEvent, deps: SettleDependencies): void {
+  const result: JobResult = { cause: { kind: "stopped", reason: "cancelled" }, exitCode: -1 };
+  settleUnrun(event, result, { next: "end", release: PLAIN }, deps);
+}
+
+/** An end is listed among the runs, or `jobs` could neither show it nor retry it. */
+function settleUnrun(
+  event: PapayaEvent,
+  result: JobResult,
+  fate: Fate,
+  deps: SettleDependencies,
+): void {
+  const { clock, emit, ledger, program } = deps;
+  ledger.transaction(() => {
+    settleEvent(event, result, fate, deps);
+    if (fate.next === "end") {
+      const run = ledger.history.start(workOf(event), program, clock.now());
+      ledger.history.end(run, outcomeOf(result.cause), detailOf(result), result, 0);
+    }
+    emit({ type: "attempt_failed", event, result, fate });
+  });
 }

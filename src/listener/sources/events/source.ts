@@ -6,8 +6,10 @@
  * @module
  */
 
+import { eventIdOf } from "../../../jobs/job.ts";
 import { UserError } from "../../../lib/errors.ts";
 import { counted } from "../../../lib/text.ts";
+import type { PapayaEvent } from "../../../papaya/events.ts";
 import type { OwedLease } from "../../ledger/leases.ts";
 import type { Entry } from "../../ledger/queue.ts";
 import { PLAIN, type Release } from "../../retry_policy.ts";
@@ -22,7 +24,7 @@ import { Intake } from "./intake.ts";
 import { Progress } from "./progress.ts";
 import { recover } from "./recovery.ts";
 import { Releaser } from "./releaser.ts";
-import { isLasting } from "./settle.ts";
+import { cancelEvent, isLasting } from "./settle.ts";
 import { SESSION_PATIENCE_MS } from "./wait.ts";
 
 /** `--once` waits for a retry that is this near. */
@@ -37,18 +39,16 @@ export class EventSource implements Source {
   readonly #follower: Follower;
   readonly #progress: Progress;
   readonly #ended = new AbortController();
-  /** The subjects that something is acting on. Only what is not a claim has a promise. */
-  readonly #busy = new Map<string, Promise<unknown> | undefined>();
+  /** The subjects that something is acting on. Each has a promise of when it is free again. */
+  readonly #busy = new Map<string, PromiseWithResolvers<void> & { claim?: EventClaim }>();
+  /** The subjects that a person has opened. */
+  readonly #lent = new Set<string>();
   #lookAtUptime = -Infinity;
   #wasOnCall = true;
 
   constructor(deps: EventDependencies, scheduler: Scheduler) {
     const { signal } = this.#ended;
     const intake: Intake = new Intake(deps, (notice) => this.#deps.bidder.hear(notice));
-    const onChange = (): void => {
-      this.#progress.changed();
-      scheduler.wake();
-    };
     const bidding = {
       ...deps,
       intake,
@@ -62,14 +62,19 @@ export class EventSource implements Source {
       intake,
       signal,
       onCall: () => this.#wasOnCall = scheduler.takesWork,
-      onPage: onChange,
+      onPage: ({ events }) => {
+        this.#steer(events);
+        this.#changed();
+      },
     });
     this.#deps = {
       ...bidding,
       bidder: new Bidder(bidding),
+      fail: scheduler.fail,
       onReleased: (subject) => {
+        this.#busy.get(subject)?.resolve();
         this.#busy.delete(subject);
-        onChange();
+        this.#changed();
       },
     };
   }
@@ -83,7 +88,7 @@ export class EventSource implements Source {
       .map((loop) => loop.catch(this.#scheduler.fail));
     try {
       if (!ended.aborted) await new Promise((resolve) => ended.addEventListener("abort", resolve));
-      await Promise.all(this.#busy.values());
+      await Promise.all(this.#busy.values().map(({ promise }) => promise));
       await this.#releaseAll();
     } finally {
       this.#ended.abort();
@@ -102,10 +107,11 @@ export class EventSource implements Source {
     // A lease that is left from an earlier event must be released before the next is bid for.
     const spent = bidder.leases.values().filter(({ eventId }) => !queue.entry(eventId))
       .map(({ key }) => key.subject);
-    const entry = queue.next(lane, [...this.#busy.keys(), ...spent]);
+    const entry = queue.next(lane, [...this.#busy.keys(), ...this.#lent, ...spent]);
     if (!entry || (bidder.waitMs && !bidder.leases.get(entry.subject)?.isLive)) return undefined;
-    this.#busy.set(entry.subject, undefined);
-    return new EventClaim(entry, this.#deps);
+    const claim = new EventClaim(entry, this.#deps);
+    this.#busy.set(entry.subject, { ...Promise.withResolvers(), claim });
+    return claim;
   }
 
   tick(): number {
@@ -141,10 +147,74 @@ export class EventSource implements Source {
     return size ? counted(size, "event") : undefined;
   }
 
+  cancel(jobId: string): boolean {
+    const { ledger: { queue } } = this.#deps;
+    const entry = queue.entry(eventIdOf(jobId) ?? -1);
+    if (!entry) return false;
+    cancelEvent(queue.event(entry.id), this.#deps);
+    this.#changed();
+    return true;
+  }
+
+  /** Runs an event again that ended undone, or at once if it waits for a try. */
+  retry(id: number): boolean {
+    const { clock, intake, ledger } = this.#deps;
+    const { queue } = ledger;
+    return ledger.transaction(() => {
+      const waiting = queue.entry(id);
+      const event = waiting ? undefined : queue.takeRetryable(id);
+      if (waiting?.state === "deferred") queue.defer(id, clock.now());
+      if (event) {
+        const fresh = { ...event, holdOffMs: 0, occurredAt: intake.timeAgo(0) };
+        queue.add(fresh, intake.laneOf(event), clock.now());
+        // The notice of its last release may be still to come.
+        queue.noteReleased(id, 2);
+      }
+      this.#scheduler.breaker.close();
+      this.#changed();
+      return Boolean(waiting ?? event);
+    });
+  }
+
+  /** Keeps jobs off a subject and holds its lease, until `left`. Resolves with whether it has one. */
+  async lend(subject: string, eventId: number, left: Promise<void>): Promise<boolean> {
+    const { bidder, ledger: { queue } } = this.#deps;
+    const { draining } = this.#scheduler;
+    const leased = Promise.withResolvers<boolean>();
+    this.#lent.add(subject);
+    while (this.#busy.has(subject)) await this.#busy.get(subject)!.promise;
+    this.#lent.delete(subject);
+    this.#act(subject, async () => {
+      const head = queue.head(subject);
+      if (head) await new EventClaim(head, this.#deps).reserve(draining);
+      leased.resolve(
+        head
+          ? !!bidder.leases.get(subject)?.isLive
+          : await bidder.borrow(subject, eventId, draining),
+      );
+      await left;
+    });
+    return await leased.promise;
+  }
+
+  #changed(): void {
+    this.#progress.changed();
+    this.#scheduler.wake();
+  }
+
+  #steer(events: readonly PapayaEvent[]): void {
+    const steerings = new Set(events.flatMap((event) => {
+      const steering = this.#busy.get(event.subject ?? "")?.claim?.steering;
+      steering?.hear(event);
+      return steering ?? [];
+    }));
+    for (const steering of steerings) steering.offerComments().catch(this.#scheduler.fail);
+  }
+
   #act(subject: string, action: () => Promise<void>): void {
     if (this.#busy.has(subject)) return;
-    const done = action().catch(this.#scheduler.fail).then(() => this.#deps.onReleased(subject));
-    this.#busy.set(subject, done);
+    this.#busy.set(subject, Promise.withResolvers());
+    action().catch(this.#scheduler.fail).then(() => this.#deps.onReleased(subject));
   }
 
   #reserve(entry: Entry): void {
@@ -154,9 +224,9 @@ export class EventSource implements Source {
 
   /** What came while we could not work is not ours to keep. */
   #reserveOverdue(): void {
-    const { clock, intake, ledger: { queue }, limits, breaker } = this.#deps;
+    const { clock, intake, ledger: { queue }, limits } = this.#deps;
     this.#lookAtUptime = clock.uptime() + LOOK_MS;
-    const receivedBy = breaker.isOpen ? breaker.failing?.since : undefined;
+    const receivedBy = this.#scheduler.pausedSince;
     for (const lane of ["work", "instruction"] as const) {
       const held = queue.held().filter((entry) => entry.lane === lane).length;
       const running = this.#scheduler.slotsTaken(lane);
@@ -208,6 +278,7 @@ export class EventSource implements Source {
       ledger.leases.all().map(async (lease) => {
         if (releaser.isRetrying(lease)) return;
         const step = holdStep(lease, ledger.queue.entry(lease.eventId), clock.now());
+        ledger.queue.noteReleased(lease.eventId, 1);
         const kept = handBackOnShutdown ? STOPPING : PLAIN;
         await this.#release(lease, step.do === "release" ? step.release : kept);
       }),
