@@ -7,6 +7,16 @@ const CODEX = ["--harness", "codex"];
 const cases = [
   ["Claude Code is missing", { programs: [] }, /"claude" is not on PATH.\n.*npm install.*--run/],
   ["Codex is missing", { programs: [], flags: CODEX }, /"codex" is not on PATH/],
+  [
+    "Claude Code is too old",
+    { prints: "2.1.99 (Claude Code)" },
+    /need Claude Code [\d.]+ or later/,
+  ],
+  [
+    "Codex is too old",
+    { prints: "codex-cli 0.99.0", flags: CODEX },
+    /need Codex [\d.]+ or later, and this is 0\.99\.0\.\n.*npm install/,
+  ],
   ["Codex's config does not parse", { flags: CODEX, toml: "[x" }, /config\.toml cannot be read/],
   [
     "the permission mode is unknown",
@@ -29,10 +39,10 @@ const cases = [
   ],
 ];
 
-async function refusal({ programs = ["claude", "codex"], flags = [], env, toml = "" }) {
+async function refusal({ programs = ["claude", "codex"], flags = [], env, toml = "", prints }) {
   await using rig = connectedMachine();
   const { papaya, machine } = rig;
-  for (const program of programs) machine.script(program, "");
+  for (const program of programs) machine.script(program, `echo "${prints ?? ""}"`);
   machine.write(join(machine.userHome, ".codex/config.toml"), toml);
   papaya.events.assign();
   const { code, stderr } = await machine.run(["listen", "--once", ...flags], {

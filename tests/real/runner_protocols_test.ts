@@ -1,8 +1,10 @@
 import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
+import { join as shellWords } from "shlex";
 import { exists, readText } from "../../src/lib/files.ts";
 import { NOWHERE, until } from "../../tools/machine.ts";
 import { HELD, realRunner } from "../support/real_runner.ts";
+import { openTerminal } from "../support/terminal.ts";
 
 const DONE = { kind: "done" };
 const passing = (fault, more = {}) => ({ kind: "passing_fault", fault, ...more });
@@ -180,6 +182,34 @@ for (const host of ["claude", "codex"]) {
     await run.result;
     strictEqual(run.conversation, open.conversation);
     deepStrictEqual([join(rig.machine.work, "inside"), outside].map(exists), [true, false]);
+  });
+
+  Deno.test(`a person opens ${host}'s conversation in a terminal, in the job's sandbox`, async () => {
+    await using rig = await realRunner(host, { trusted: true });
+    const { machine, model } = rig;
+    model.script({ say: "Earlier words." });
+    const run = rig.start({ policy: undefined });
+    await run.result;
+
+    const { argv, env } = await rig.runner.openCommand(rig.setting, run.conversation);
+    const variables = Object.entries({ ...rig.setting.env, ...env })
+      .flatMap(([name, value]) => value === undefined ? [] : `${name}=${value}`);
+    const script = machine.script("open", `exec ${shellWords(["env", ...variables, ...argv])}`);
+    await using terminal = await openTerminal(machine, [script]);
+    if (host === "codex") {
+      await terminal.shows(/Open restricted/);
+      await terminal.press("Enter");
+    }
+    await terminal.shows(/Earlier words\./);
+    model.script({ shell: "touch inside ../outside" }, { papaya: "whoami" }, { say: "Touched." });
+    await terminal.press("Carry on");
+    await terminal.shows(/Carry on/);
+    // An Enter that comes too soon counts as part of a paste.
+    await until(() => model.requests.length > 1 || terminal.press("Enter").then(() => false));
+    await terminal.shows(/Touched\./);
+    const names = ["inside", "../outside"];
+    deepStrictEqual(names.filter((name) => exists(join(machine.work, name))), ["inside"]);
+    match(model.last.results[1], new RegExp(rig.connection.id));
   });
 
   Deno.test(`${host} tells each command's status and last lines, however long they are`, async () => {

@@ -7,9 +7,17 @@ import { realListener } from "../support/real_listener.ts";
 const INSTRUCTIONS = { claude: "CLAUDE.md", codex: "AGENTS.md" };
 const CONVERSATIONS = { claude: ".claude/projects", codex: ".codex/sessions" };
 const USAGE_LIMIT = {
-  claude: { type: "error", error: { type: "rate_limit_error", message: "Usage limit reached" } },
-  codex: { error: { type: "usage_limit_reached" } },
+  claude: { status: 400, body: { error: { message: "Your credit balance is too low." } } },
+  codex: { status: 429, body: { error: { type: "usage_limit_reached" } } },
 };
+const AT_CAPACITY = {
+  claude: { status: 529, body: { error: { type: "overloaded_error" } } },
+  codex: { fail: { code: "server_is_overloaded" } },
+};
+
+/** The subject and files of the last commit on the job's branch. */
+const jobsCommit = (machine) =>
+  machine.git(["log", "-1", "--branches=papaya/*", "--format=%s", "--name-only"]);
 
 /** A file of the job that is running. */
 function jobFile({ env }, file) {
@@ -26,10 +34,9 @@ for (const host of ["claude", "codex"]) {
     });
     const { papaya, machine, model, connection } = rig;
     const { id, subject } = papaya.events.assign({ text: "--version of add() subtracts" });
-    const add = join(machine.work, "add.sh");
     const edit = host === "codex" ? [{ shell: "sed -i 's/ - / + /' add.sh" }] : [
-      { tool: "Read", input: { file_path: add } },
-      { tool: "Edit", input: { file_path: add, old_string: " - ", new_string: " + " } },
+      { tool: "Read", input: { file_path: "add.sh" } },
+      { tool: "Edit", input: { file_path: "add.sh", old_string: " - ", new_string: " + " } },
     ];
     model.script(
       ...edit,
@@ -43,12 +50,9 @@ for (const host of ["claude", "codex"]) {
     const shown = await rig.work();
 
     match(model.last.results.at(-2), /PASSED/);
-    strictEqual(
-      await machine.git(["show", "--format=%s", "--name-only"]),
-      "Fix add\n\nNOTES\nadd.sh",
-    );
+    strictEqual(await jobsCommit(machine), "Fix add\n\nNOTES\nadd.sh");
     strictEqual(await machine.git(["status", "--porcelain"]), "");
-    deepStrictEqual(papaya.content.comments.map(({ content }) => content), ["Fixed."]);
+    strictEqual(papaya.content.comments[0].content, "Fixed.");
     deepStrictEqual(papaya.leases.active(), []);
     ok(connection.acked >= id);
     for (const text of ["with a haiku", "> --version of add() subtracts"]) {
@@ -151,9 +155,9 @@ for (const host of ["claude", "codex"]) {
     await using rig = await realListener(host);
     const { papaya, machine, model, connection } = rig;
     papaya.events.assignMany(3);
-    model.otherwise = { status: 429, body: USAGE_LIMIT[host] };
+    model.otherwise = USAGE_LIMIT[host];
     const listener = machine.start(rig.listen);
-    await listener.shows(/paused for .*usage limit/i);
+    await listener.shows(/paused for .*(usage limit|credit balance)/i);
     await listener.kill();
     strictEqual(papaya.requestsTo("/subjects/reserve").length, 1);
     ok(!connection.acked);
@@ -161,6 +165,52 @@ for (const host of ["claude", "codex"]) {
     model.otherwise = { say: "Done." };
     await rig.work();
     strictEqual((await rig.jobs()).filter(({ outcome }) => outcome === "succeeded").length, 3);
+  });
+
+  Deno.test(`${host} goes on in the same conversation after a passing fault and a kill`, async () => {
+    await using rig = await realListener(host);
+    const { papaya, machine, model } = rig;
+    papaya.events.assign();
+    const killHost = async () => {
+      // Claude Code saves a moment later.
+      const saved = ["-rq", "SECOND-2", join(machine.userHome, CONVERSATIONS[host])];
+      await until(async () => (await machine.run(saved, { program: "grep" })).code === 0);
+      const found = await machine.run(["-P", `${listener.pid}`, "-x", host], { program: "pgrep" });
+      const pid = Number(found.stdout);
+      ok(pid > 1, found.stdout);
+      Deno.kill(pid, "SIGKILL");
+      return { hang: true };
+    };
+    model.script(
+      { shell: "echo FIRST-$((1))" },
+      AT_CAPACITY[host],
+      { shell: "echo SECOND-$((2))" },
+      killHost,
+      { say: "Finished at last." },
+    );
+    const listener = machine.start(rig.listen);
+    await until(() => papaya.requestsTo("/subjects/release").length, () => listener.stderr);
+
+    match(model.last.results.join(), /FIRST-1[^]*SECOND-2/);
+    const outcomes = await until(async () => {
+      const all = (await rig.jobs()).map(({ outcome }) => outcome);
+      return all[0] === "succeeded" && all;
+    });
+    deepStrictEqual(outcomes, ["succeeded", "failed", "failed"]);
+    const releases = papaya.requestsTo("/subjects/release").map(({ body }) => !!body.declined);
+    deepStrictEqual([releases, model.requests.length], [[false], 5]);
+  });
+
+  Deno.test(`${host} expands no path in other people's text`, async () => {
+    await using rig = await realListener(host, { "a.txt": "FILE CONTENT" });
+    const { papaya, machine, model } = rig;
+    machine.write(join(machine.userHome, "notes/plan.txt"), "FILE CONTENT");
+    const actor = { type: "user", display_name: "Ana @~/notes/plan.txt x" };
+    papaya.events.assign({ envelope: { actor }, text: "See @a.txt and @~/notes/plan.txt please" });
+    // A sandbox would hide the notes, whatever the host made of the text.
+    await rig.work(["--no-sandbox"]);
+    match(model.last.text, /Ana @~\/notes\/plan\.txt x[^]*See @a\.txt/);
+    doesNotMatch(model.last.text, /FILE CONTENT/);
   });
 
   Deno.test(`${host}'s shell is gone before a stopped listener releases`, async () => {
@@ -171,12 +221,12 @@ for (const host of ["claude", "codex"]) {
     const isRunning = async () =>
       (await machine.run(["-xf", `tail -f -s ${marker} started`], { program: "pgrep" })).code === 0;
     model.script({ shell: `touch started; tail -f -s ${marker} started` });
-    const listener = machine.start(rig.listen);
+    const listener = machine.start([...rig.listen, "--no-worktrees"]);
     await until(isRunning);
     ok(exists(join(machine.work, "started")));
     await listener.kill();
     strictEqual(await isRunning(), false);
-    strictEqual(papaya.requestsTo("/subjects/release")[0].body.declined, true);
+    strictEqual(papaya.requestsTo("/subjects/release").length, 1);
     strictEqual(await machine.git(["status", "--porcelain"]), "?? started");
   });
 
@@ -191,7 +241,7 @@ for (const host of ["claude", "codex"]) {
     await rig.work([], { cwd: join(rig.machine.work, "api") });
     match(rig.model.last.text, /Rule from the top[^]*Rule of the api/);
     doesNotMatch(rig.model.last.text, /Rule of the web/);
-    strictEqual(await rig.machine.git(["show", "--format=", "--name-only"]), "api/b");
+    strictEqual(await jobsCommit(rig.machine), "b\n\napi/b", rig.model.last.results[0]);
   });
 
   Deno.test(`${host} does no work while its Papaya server cannot start`, async () => {

@@ -11,8 +11,11 @@ import { realListener } from "./real_listener.ts";
 export const HELD = "touch held; until [ -e go ]; do sleep 0.05; done";
 
 /** The runner of the real `host`, with no listener around it. */
-export async function realRunner(host, { sandbox = true, lineLimit = 4 * 1024 * 1024 } = {}) {
-  const rig = await realListener(host);
+export async function realRunner(
+  host,
+  { sandbox = true, trusted = false, lineLimit = 4 * 1024 * 1024 } = {},
+) {
+  const rig = await realListener(host, undefined, { trusted });
   const { machine } = rig;
   const { runner } = await HOSTS[host].load();
   const scratch = join(machine.root, "scratch");

@@ -22,7 +22,7 @@ import { ownInstructions, ownServers } from "./own_settings.ts";
 import { checkClaudeSandbox, claudeSandbox, skipsPermissions } from "./sandbox.ts";
 
 const NPM_PACKAGE = "@anthropic-ai/claude-code";
-const OLDEST = "2.1.248";
+const OLDEST = "2.1.358";
 
 /** Of an added directory, Claude Code loads its own files only, and none from above it. */
 function systemPrompt({ directory, contextFile, env, policy }: HostSetting): string {

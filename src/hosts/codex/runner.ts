@@ -21,7 +21,7 @@ import { CodexProtocol, type ThreadSettings } from "./runner_protocol.ts";
 import { PROFILE, sandboxSettings } from "./sandbox.ts";
 
 const NPM_PACKAGE = "@openai/codex";
-const OLDEST = "0.140.0";
+const OLDEST = "0.177.4";
 
 function threadSettings({ directory, policy }: HostSetting): ThreadSettings {
   // An ask must reach us, to be refused and shown. Codex's own reviewer might allow it.
@@ -59,7 +59,7 @@ function message({ contextFile, directory, prompt }: RunRequest): string {
     briefing(contextFile, files),
     "# This job",
     "It runs unattended, and every request for approval is refused, so make none. Since `rm -f` " +
-    "needs approval, use `rm` without `-f`.",
+    "needs approval, use `rm` without `-f`. Run tests and finish without waiting to be asked.",
     prompt,
   ].join("\n\n");
 }
