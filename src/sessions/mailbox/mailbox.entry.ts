@@ -87,6 +87,7 @@ export class Mailbox implements Disposable {
   ): Promise<Delivery | undefined> {
     const { inbox, clock, log } = this.#deps;
     const { timeoutMs, signal, unless } = options;
+    inbox.assertPresent();
     const deadline = clock.now() + timeoutMs;
     await within(clock, timeoutMs, this.#inheritAtStart());
     const probe = (): true | undefined => hasNews(this.#deps, options) && !unless?.() || undefined;
