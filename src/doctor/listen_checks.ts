@@ -44,6 +44,7 @@ export async function listenChecks(connection: Connection, world: World): Promis
     });
   } catch (error) {
     if (!isUserError(error)) throw error;
+    if (error.code === "runtime_unavailable") return [warn("runtime", error.message, error.hint)];
     // Someone whose host runs no jobs may never listen.
     const problem = runsJobs || agent.entry.command?.length ? fail : warn;
     return [

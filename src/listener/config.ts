@@ -28,6 +28,10 @@ const MODES = ["once", "dryRun", "replay", "explainMatch"] as const;
 export function checkFlags(flags: ListenFlags): void {
   MODES.forEach((mode, at) => refuseTogether(flags, mode, MODES.slice(at + 1)));
   refuseTogether(flags, "repo", ["workingDirectory"]);
+  refuseTogether(flags, "supervised", MODES.slice(1));
+  if (flags.approvalTimeout === 0) {
+    throw usageError("--approval-timeout cannot be 0.", "Give some seconds.");
+  }
   refuseTogether(flags, "noWorktrees", ["worktrees", "worktreeSetup"]);
 }
 

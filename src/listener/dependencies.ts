@@ -44,4 +44,6 @@ export interface Dependencies {
   readonly program: string;
   readonly emit: Emit;
   runJob(job: JobSpec): JobHandle;
+  /** Stands before each job, and calls `start` only if it may run. */
+  gate?(job: JobSpec, start: () => JobHandle): JobHandle;
 }

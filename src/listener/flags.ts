@@ -73,6 +73,12 @@ export const listenFlags = {
   runtimeKind: { value: "KIND", help: "The label that Papaya shows (the harness, or custom)" },
   resume: { help: "Tell Papaya that this runtime can resume a session" },
   handBackOnShutdown: { help: "Give up this machine's work items when stopping" },
+  supervised: { help: "Let a parent program approve each job, in JSON lines on stdio" },
+  approvalTimeout: {
+    value: "SECONDS",
+    number: "seconds",
+    help: "With --supervised, deny a job after this long (120)",
+  },
   fromEvent: { value: "ID", number: "count", help: "Read the stream again from this event on" },
   once: { help: "Work on what is waiting, then exit" },
   dryRun: { help: "Show what would run and why, and change nothing" },

@@ -4,11 +4,13 @@
  * @module
  */
 
+import { join as shellLine } from "shlex";
 import { apiOf, readAgents } from "../agent/connection.ts";
 import { homeOf } from "../home/home.ts";
 import type { JobSetting } from "../jobs/setting.ts";
-import { usageError } from "../lib/errors.ts";
+import { usageError, UserError } from "../lib/errors.ts";
 import { flagsGiven } from "../lib/flags.ts";
+import { expandPath } from "../lib/platform.ts";
 import type { World } from "../lib/world.ts";
 import { whoami } from "../papaya/agent_api.ts";
 import { checkFlags, directoryOf, filterOf } from "./config.ts";
@@ -18,20 +20,90 @@ import { explainMatch } from "./modes/explain_match.ts";
 import { replay } from "./modes/replay.ts";
 import { ListenerConsole } from "./report/console.ts";
 import type { Emit } from "./report/events.ts";
+import {
+  handOver,
+  isRuntimeDirectory,
+  namedDirectory,
+  runtimeRefusal,
+} from "./runtime_directory.ts";
 import { serve } from "./serve.ts";
 import { jobSettingOf, type Setup, setUp } from "./setup.ts";
+import { Supervisor } from "./supervised/supervisor.ts";
 
 export { openJob } from "./control/open.ts";
 
-export async function listen(flags: ListenFlags, world: World): Promise<number | void> {
-  checkFlags(flags);
-  if (flags.explainMatch !== undefined) return await explainMatch(flags.explainMatch, flags, world);
+/** `argv` is what was typed after `listen`. A service has none, and never hands over to a runtime. */
+export async function listen(
+  flags: ListenFlags,
+  world: World,
+  argv?: readonly string[],
+): Promise<number | void> {
+  await using supervisor = flags.supervised ? new Supervisor(flags, world) : undefined;
+  try {
+    checkFlags(flags);
+    if (flags.explainMatch !== undefined) {
+      return await explainMatch(flags.explainMatch, flags, world);
+    }
+    const named = namedDirectory(flags, world);
+    if (argv && named && isRuntimeDirectory(named) && !flags.dryRun && flags.replay === undefined) {
+      return await handOver(named, {
+        argv,
+        mode: supervisor ? "supervised" : "terminal",
+        onPreparing() {
+          world.stderr.line("The runtime is getting ready, which can take three minutes.");
+          supervisor?.status("connecting", "preparing_runtime");
+        },
+      }, world);
+    }
+    await using screen = new ListenerConsole(world.env, supervisor && Deno.stderr);
+    return await (supervisor
+      ? supervised(flags, world, screen.emit, supervisor)
+      : unsupervised(flags, world, screen.emit));
+  } catch (error) {
+    supervisor?.fail(error);
+    throw error;
+  }
+}
 
-  await using screen = new ListenerConsole(world.env);
-  const { setups, followsEvents } = await setUpAll(flags, world, screen.emit);
+async function unsupervised(flags: ListenFlags, world: World, emit: Emit): Promise<number | void> {
+  const { setups, followsEvents } = await setUpAll(flags, world, emit);
   if (flags.dryRun) return await (followsEvents ? dryRun(setups[0]!) : dryRunDispatched(setups));
   if (flags.replay !== undefined) return await replay(flags.replay, setups[0]!);
   await serve(setups, followsEvents);
+}
+
+async function supervised(
+  flags: ListenFlags,
+  world: World,
+  show: Emit,
+  supervisor: Supervisor,
+): Promise<void> {
+  const emit: Emit = (news) => [show, supervisor.emit].forEach((hear) => hear(news));
+  const setup = setUp(flags, world, emit, await filterOf(flags));
+  if (namedDirectory(flags, world) === undefined) {
+    throw new UserError("A supervised listener needs to be told its folder.", {
+      hint: "Give --working-directory.",
+      code: "working_directory_required",
+    });
+  }
+  refuseRuntime(setup);
+  await serve([{ ...setup, supervision: await supervisor.attach(setup) }], true);
+  await supervisor.idle();
+}
+
+/** Our own jobs never run in a runtime's folder. */
+function refuseRuntime({ flags, world, connection }: Setup): void {
+  const directory = expandPath(
+    flags.workingDirectory ?? (connection.agent.entry.working_directory || "."),
+    world,
+  );
+  if (!isRuntimeDirectory(directory)) return;
+  const command = shellLine(["papaya-agent", "listen", "--working-directory", directory]);
+  throw runtimeRefusal(
+    directory,
+    "which runs only when asked",
+    `If you trust its bin/ppy, run: ${command}`,
+  );
 }
 
 /** A machine that has agents but no `connect` serves each of them, with dispatched jobs only. */
@@ -53,6 +125,7 @@ async function setUpAll(
   }
   const setups = (followsEvents ? [flags.agent] : ids)
     .map((agent) => setUp({ ...flags, agent }, world, emit, filter));
+  setups.forEach(refuseRuntime);
   return { setups, followsEvents };
 }
 

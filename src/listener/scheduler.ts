@@ -182,8 +182,16 @@ export class Scheduler {
     const stopwatch = steady(clock);
     const startedAt = stopwatch.now();
     const run = ledger.history.start(job, program, startedAt);
-    emit({ type: "job_started", job });
-    const handle = runJob({ ...job, onConversation: (id) => this.#noteConversation(run, id) });
+    const start = (): JobHandle => {
+      emit({ type: "job_started", job });
+      const handle = runJob({ ...job, onConversation: (id) => this.#noteConversation(run, id) });
+      const runMs = limits.runMs && Math.max(1, limits.runMs - (job.spent?.ms ?? 0));
+      watchJob(handle, { ...limits, runMs }, clock, (news) => emit({ ...news, job })).catch(
+        this.fail,
+      );
+      return handle;
+    };
+    const handle = this.#deps.gate?.(job, start) ?? start();
     const settled = Promise.withResolvers<void>();
     const running = { spec: job, handle, settled: settled.promise };
     using cleanup = new DisposableStack();
@@ -193,10 +201,6 @@ export class Scheduler {
       settled.resolve();
     });
     claim.started?.(handle);
-    const runMs = limits.runMs && Math.max(1, limits.runMs - (job.spent?.ms ?? 0));
-    watchJob(handle, { ...limits, runMs }, clock, (news) => emit({ ...news, job })).catch(
-      this.fail,
-    );
     const ran = await handle.result;
     const result = await claim.review?.(ran) ?? ran;
 

@@ -43,13 +43,14 @@ const OFF_CALL_PROCESS = "papaya-hub";
  * several. An agent whose token is rejected drops out, and the listener fails when none is left.
  */
 export async function serve(setups: readonly Setup[], followsEvents: boolean): Promise<void> {
-  const { emit } = setups[0]!;
+  const { emit, supervision } = setups[0]!;
   await using held = new AsyncDisposableStack();
   const role = followsEvents ? "" : "dispatched jobs only, ";
   const locked = await Promise.all(setups.map((setup) => lockConnection(setup, held, role)));
   const agents = setups.map((setup, at) => agentListener(setup, locked[at]!, followsEvents));
   const runningJobs = (): number => agents.reduce((sum, each) => sum + each.runningJobs(), 0);
   const shutdown = shutdownOnSignals(emit, runningJobs);
+  if (supervision) whenAborted(supervision.stopping, shutdown.stop);
   if (!followsEvents) {
     emit({
       type: "listening_for_jobs",
@@ -128,13 +129,15 @@ function agentListener(
     },
   }, scheduler);
 
-  // A dispatched job names no sender, so --allow-from could not be applied to it.
-  const dispatched = flags.allowFrom.length ? undefined : new DispatchedSource({
-    ...deps,
-    jobsApi: new JobsApi(http),
-    alone: !followsEvents,
-    results: reporter.results,
-  }, scheduler);
+  // A dispatched job names no sender, so neither --allow-from nor a supervisor could judge it.
+  const dispatched = flags.allowFrom.length || setup.supervision
+    ? undefined
+    : new DispatchedSource({
+      ...deps,
+      jobsApi: new JobsApi(http),
+      alone: !followsEvents,
+      results: reporter.results,
+    }, scheduler);
 
   const sources = [events, dispatched].filter((source) => source !== undefined);
   const ringAll = (): void => sources.forEach((source) => source.ring());
@@ -143,7 +146,10 @@ function agentListener(
     credentials,
     clock,
     socketBase: socketBaseUrl(env, apiUrl),
-    onOpen: ringAll,
+    onOpen() {
+      emit({ type: "doorbell_open" });
+      ringAll();
+    },
     onRejected: ringAll,
     onJob: (id) => dispatched?.ring(id),
     onEvents: () => events?.ring(),

@@ -35,6 +35,12 @@ export interface Setup {
   readonly limits: Limits;
   readonly policy: Policy;
   readonly program: JobProgram;
+  readonly supervision?: Supervision;
+}
+
+/** What a parent program has to say in the listener's work. */
+export interface Supervision extends Required<Pick<Dependencies, "gate">> {
+  readonly stopping: AbortSignal;
 }
 
 export function setUp(
@@ -86,7 +92,16 @@ export async function jobSettingOf(setup: Setup): Promise<JobSetting> {
 export function dependenciesOf(setup: Setup, setting: JobSetting, ledger: Ledger): Dependencies {
   const { emit, flags: { once }, limits, world: { clock } } = setup;
   const program = programName(setting.program);
-  return { clock, emit, ledger, limits, once, program, runJob: (job) => runJob(job, setting) };
+  return {
+    clock,
+    emit,
+    ledger,
+    limits,
+    once,
+    program,
+    gate: setup.supervision?.gate,
+    runJob: (job) => runJob(job, setting),
+  };
 }
 
 function provenTemporaryFolder({ cwd, env }: World): string {

@@ -26,7 +26,7 @@ export { installedServices, removeServices, serviceName, serviceReport } from ".
 const NEEDS_A_PERSON = [
   ...["token_rejected", "not_connected", "agent_not_found", "config_damaged"],
   ...["harness_missing", "sandbox_unavailable", "cannot_start"],
-  ...["ledger_too_new", "worktree_unusable"],
+  ...["ledger_too_new", "worktree_unusable", "runtime_unavailable"],
 ];
 /** `EX_TEMPFAIL`. The manager starts us again after any failure but its own give-up status. */
 const START_AGAIN = 75;

@@ -9,6 +9,7 @@ import { deepStrictEqual, ok } from "node:assert";
 import { join } from "pathe";
 import { EXECUTABLE, until } from "../../tools/machine.ts";
 import { pythonClient } from "../../tools/peers/mod.ts";
+import { recorder } from "../support/recorder.ts";
 import { sdkClient } from "../support/sdk_client.ts";
 import { newMachineForPython } from "../support/signing_in.ts";
 
@@ -95,22 +96,7 @@ async function transcriptOf(program: string) {
   const { papaya, machine } = setup;
   seed(papaya);
   Deno.symlinkSync(program, join(machine.bin, "papaya-agent"));
-  const transcript = {};
-
-  /** Ids are named in the order that they first appear, since each run has its own. */
-  const ids = new Map();
-  const note = (step, outcome) => {
-    const requests = comparableRequests(papaya.requests.splice(0));
-    const text = JSON.stringify({ ...outcome, requests })
-      .replace(
-        /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g,
-        (id) => ids.getOrInsert(id, `id${ids.size}`),
-      )
-      .replace(/\d{4}-\d\d-\d\dT[\d:.]+(Z|\+00:00)/g, "time")
-      .replace(/pagc_\w+/g, "token")
-      .replaceAll(machine.root, "");
-    transcript[`${Object.keys(transcript).length + 1}. ${step}`] = JSON.parse(text);
-  };
+  const { note, transcript } = recorder(setup, comparableRequests);
   const run = async (words, kept = (_stdout) => undefined, stdin = "") => {
     const { code, stdout } = await machine.run(words.split(" "), { program, stdin });
     note(words, { code, kept: kept(stdout) });

@@ -44,3 +44,8 @@ export function isInteractive(sessionId: string): boolean {
 export function isSameSession(id: string | undefined, sessionId: string): id is string {
   return id !== undefined && taggedWith(id, 0) === taggedWith(sessionId, 0);
 }
+
+/** Whether Papaya would take this subject in a hand-back. */
+export function isWorkItem(subject: string): boolean {
+  return /^work_item:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(subject);
+}

@@ -23,7 +23,7 @@ const STYLES: Readonly<Record<Tone, string>> = { note: "2", info: "0", good: "32
 /** Characters that may wait for a slow reader. More is dropped; the job's log has it. */
 const BACKLOG_LIMIT = 4 * 1024 * 1024;
 
-class Outlet {
+export class Outlet {
   readonly isTerminal: boolean;
   readonly #stream: Stream;
   readonly #colour: boolean;
@@ -68,9 +68,9 @@ export class ListenerConsole implements AsyncDisposable {
   readonly #decisions: Outlet;
   readonly #output: Outlet;
 
-  constructor(env: Env) {
+  constructor(env: Env, jobOutput: Stream = Deno.stdout) {
     this.#decisions = new Outlet(Deno.stderr, env);
-    this.#output = new Outlet(Deno.stdout, env);
+    this.#output = jobOutput === Deno.stderr ? this.#decisions : new Outlet(jobOutput, env);
   }
 
   readonly emit: Emit = (news) => {

@@ -48,6 +48,9 @@ export type ListenerEvent =
   /** `about` is a subject, or a dispatched job's id. Without `retryInMs` there is no retry. */
   | { type: "request_failed"; request: Request; about?: string; error: unknown; retryInMs?: number }
   | { type: "pulling_again" }
+  /** The first pull has worked, or the first after a failure. */
+  | { type: "pulled" }
+  | { type: "doorbell_open" }
   | { type: "passed_over"; count: number; firstId: number }
   | (UnusableEvent & { type: "event_unusable" })
   /** Unless it was `restored` from the stream, it is set aside and does not run. */

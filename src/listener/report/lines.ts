@@ -129,6 +129,9 @@ export function linesOf(news: ListenerEvent): Line[] {
       const what = [action, news.about].filter(Boolean).join(" ");
       return one(tone, `could not ${what}${retry}: ${messageOf(news.error)}`);
     }
+    case "pulled":
+    case "doorbell_open":
+      return [];
     case "pulling_again":
       return one("good", "Papaya is answering again");
     case "event_unusable":

@@ -1,11 +1,10 @@
 import { apiOf, resolveConnection } from "../../../agent/connection.ts";
+import { isWorkItem } from "../../../agent/leases/ids.ts";
 import { harnessNamed } from "../../../hosts/registry.ts";
 import { usageError } from "../../../lib/errors.ts";
 import { counted } from "../../../lib/text.ts";
 import { listenFlags } from "../../../listener/flags.ts";
 import { defineCommand } from "../../command.ts";
-
-const WORK_ITEM = /^work_item:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
 export const handBack = defineCommand({
   name: "hand-back",
@@ -21,7 +20,7 @@ export const handBack = defineCommand({
   failsAsJson: true,
 
   async run({ subject, harness, agent, json }, world) {
-    if (subject !== undefined && !WORK_ITEM.test(subject)) {
+    if (subject !== undefined && !isWorkItem(subject)) {
       throw usageError(
         `"${subject}" is not a work item.`,
         "Give work_item: and then its UUID in lower case.",

@@ -17,8 +17,8 @@ export const listen = defineCommand({
   ownsSignals: true,
 
   async run(flags, world) {
-    if (flags.explainMatch === undefined) await offerSetUp(world);
+    if (flags.explainMatch === undefined && !flags.supervised) await offerSetUp(world);
     const listener = await import("../../../listener/listen.entry.ts");
-    return await listener.listen(flags, world);
+    return await listener.listen(flags, world, Deno.args.slice(1));
   },
 });

@@ -9,13 +9,15 @@ const load = (): Promise<typeof import("../../../service/service.entry.ts")> =>
 
 const name = { value: "NAME", help: "Which service, when there are several (default)" } as const;
 
-/** The flags of `listen` that end it early, or that would apply again at every restart. */
+/** The flags of `listen` that end it early, need a parent, or would apply again at every restart. */
 const ONE_OFF = {
   once: false,
   dryRun: false,
   replay: undefined,
   explainMatch: undefined,
   fromEvent: undefined,
+  supervised: false,
+  approvalTimeout: undefined,
 };
 const lastingFlags = Object.fromEntries(
   Object.entries(listenFlags).filter(([key]) => !(key in ONE_OFF)),

@@ -56,6 +56,7 @@ export class Follower {
 
   async #onPage(page: EventPage): Promise<void> {
     const { clock, emit, ledger } = this.#deps;
+    if (this.#failures.all || !this.caughtUp) emit({ type: "pulled" });
     await this.#options.intake.take(page);
     for (const event of page.unusable) emit({ type: "event_unusable", ...event });
     if (page.events.length && this.caughtUp) this.#deps.onEventsFound?.();
