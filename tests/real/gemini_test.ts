@@ -18,6 +18,7 @@ async function withGemini(steps) {
   });
   const setup = newMachine({}, {
     GEMINI_API_KEY: "dummy",
+    PAPAYA_PARK_SECONDS: "60",
     GOOGLE_GEMINI_BASE_URL: `http://127.0.0.1:${model.addr.port}`,
     GEMINI_CLI_TRUST_WORKSPACE: "true",
   });
