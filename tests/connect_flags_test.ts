@@ -89,6 +89,7 @@ Deno.test("after connect --me a host acts as the person, and listen still as the
     "github__get_issue",
   ]);
 
+  papaya.routing.pulled(papaya.directory.connections[0]);
   papaya.events.assign();
   match((await machine.run(["listen", "--once", "--run", "echo ran"])).stdout, /ran/);
   const hook = await machine.run(["context", "--hook", "SessionStart", "--harness", "claude"]);
