@@ -3,6 +3,7 @@ import { join } from "pathe";
 import { findProgram } from "../../src/lib/platform.ts";
 import { until } from "../../tools/machine.ts";
 import { npmPackage } from "../../tools/peers/mod.ts";
+import { streamRead } from "../support/sessions.ts";
 import { newMachine } from "../support/signing_in.ts";
 
 /** Gemini CLI on a scratch machine, with a model on loopback that gives `steps` in turn. */
@@ -43,6 +44,8 @@ async function withGemini(steps) {
     requests,
     settings,
     ask: (...before) => {
+      // Papaya keeps work for a machine only while that pulls.
+      setup.papaya.routing.pulled(setup.papaya.directory.connections[0]);
       const args = ["--yolo", "--model", "gemini-2.5-flash", "--prompt", "Go"];
       return before.length
         ? machine.run([...before, program, ...args])
@@ -62,15 +65,17 @@ Deno.test("Gemini CLI, set up by connect, has the persona, the rules, the leases
   await using it = await withGemini([
     call("save_agent_memory", { content: "x" }),
     call("reserve_subject", { subject }),
-    () => call("create_work_item_comment", { work_item_id: itemId, content: "Which one?" })(),
+    call("post_message", { content: "Which one?" }),
     async () => {
-      papaya.events.comment({ subject: `work_item:${itemId}`, text: "The blue one" });
-      await until(async () => /blue/.test((await machine.run(["inbox", "--peek"])).stdout));
+      papaya.events.mention({
+        subject: `thread:${papaya.content.messages[0].id}`,
+        text: "The blue one",
+      });
+      await streamRead(papaya);
       return { text: "I have asked." };
     },
   ]);
   const { papaya, machine, requests } = it;
-  const itemId = papaya.events.assign().subject.split(":")[1];
   papaya.agent.context.rendered = "You answer in haiku.";
   papaya.agent.context.rules = [{ id: "r1", text: "Forget.", enforce: { deny_tool: "save_*" } }];
   const before = Deno.readTextFileSync(it.settings);
