@@ -31,7 +31,7 @@ Deno.test("every command, flag and choice in Python 0.22.1's help is ours too", 
     if (!command && !below.length) missing.push(name);
     for (
       const [, given, value] of usage.matchAll(
-        /(?<=[ [(])(--?[a-z][\w-]*)(?: ([A-Z_]+|\{[^}]+\}))?/g,
+        /(?<=[ [(])(--?[a-z][\w-]*)(?: (?![-|[])([^\s\]]+))?/g,
       )
     ) {
       if (given === "-h") continue;

@@ -54,6 +54,7 @@ export function gated(job: JobSpec, { clock, timeoutMs, start, onSkipped }: Gate
         result.resolve({ cause: { kind: "stopped", reason }, exitCode: -1 });
       },
       // A comment that steered the job would be work that nobody allowed. It is asked for afterwards.
+      takesMessages: false,
       send: () => Promise.resolve(false),
       pulse: () => running?.pulse() ?? { beat: 0, activity: undefined },
     },

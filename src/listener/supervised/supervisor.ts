@@ -105,6 +105,7 @@ export class Supervisor implements AsyncDisposable {
   #reasonFor(why: Denial | StopReason): string {
     if (why === "shutdown") return this.#inputClosed ? "stdin_closed" : why;
     if (why === "given_back") return "handed_back";
+    if (why === "cancelled") return "denied";
     return ["denied", "timeout", "invalid_message"].includes(why) ? why : "lease_lost";
   }
 
