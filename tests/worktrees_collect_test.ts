@@ -352,3 +352,40 @@ Deno.test("after a merge the worktree goes, unless it holds a draft, and work st
     [`${first.branch}-round-2`, await rig.sh("git rev-parse main"), 1],
   );
 });
+
+Deno.test("a base that the listener fetched is there for a follow-up, and is no job's work", async () => {
+  await using rig = await repository();
+  await rig.sh("git clone -q . ../origin; git remote add origin ../origin");
+  await using listener = await rig.policy();
+  await run(rig, listener, commit("x"));
+  await rig.sh(`(cd ../origin; ${commit("upstream")}); git fetch -q origin`);
+  const change = await run(rig, listener, "git merge -q --no-edit origin/main");
+  deepStrictEqual([change.base, change.commits, change.files], [
+    await rig.sh("git rev-parse origin/main"),
+    2,
+    1,
+  ]);
+});
+
+Deno.test("a damaged record loses no commit, nor does one made by hand between runs", async () => {
+  await using rig = await repository();
+  const folder = await rig.job("", SUBJECT);
+  await rig.sh(
+    `${commit("x")}; for record in ../.records/*.json; do echo '{' > $record; done`,
+    folder,
+  );
+  await rig.job("test -e x", SUBJECT);
+  deepStrictEqual(await rig.collected(), [["x"]]);
+});
+
+Deno.test("a repository that a job adds in place is not obeyed by the person's git", async () => {
+  await using rig = await repository();
+  await rig.sh(`git init -q theirs; (cd theirs; ${commit("t")}); git add theirs 2>&1`);
+  await using listener = await rig.policy({ wanted: "never" });
+  await run(
+    rig,
+    listener,
+    `${SABOTAGE}; git init -q in; (cd in; ${commit("f")}); git add in; arm in/.git`,
+  );
+  await rig.sh("git status; test ! -e ~/ran; ls theirs/.git/HEAD in/.git-*/HEAD");
+});

@@ -25,7 +25,8 @@ Deno.test("a worktree has copies of the dependencies, and no other untracked fil
   await rig.sh(`git add -f vendor/.keep; git commit -qm Keep
     mkdir -p web/node_modules vendor/gem env target/debug web/target web/vendor.new draft/node_modules
     touch web/node_modules/x vendor/gem/x env/pyvenv.cfg target/CACHEDIR.TAG target/debug/x
-    touch .env web/target/Stale.class web/vendor.new/x notes.txt draft/node_modules/x
+    mkdir vendor/own; touch vendor/own/code; git add -f vendor/own; git commit -qm Own
+    touch vendor/own/.env vendor/key.pem .env web/target/Stale.class web/vendor.new/x notes.txt draft/node_modules/x
     ln -s "$PWD/web" node_modules/web`);
   const folder = await rig.job(
     "echo 2 > node_modules/lib/version; git add -A; git diff --cached --quiet",
@@ -41,6 +42,7 @@ Deno.test("a worktree has copies of the dependencies, and no other untracked fil
     "target/debug/x",
     "vendor/.keep",
     "vendor/gem/x",
+    "vendor/own/code",
     "web/a.js",
     "web/node_modules/x",
   ]);

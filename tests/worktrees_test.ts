@@ -212,6 +212,8 @@ for (const [layout, refusal, arrange] of unservable) {
     match(stderr, refusal);
     strictEqual(code, 2);
     deepStrictEqual(rig.papaya.leases.history, []);
+    await rig.listen("", ["--no-worktrees"]);
+    deepStrictEqual(rig.visited(), [rig.machine.work]);
   });
 }
 

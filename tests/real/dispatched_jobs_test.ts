@@ -1,6 +1,5 @@
 import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
-import { readText } from "../../src/lib/files.ts";
 import { until } from "../../tools/machine.ts";
 import { connectedMachine } from "../support/connected_machine.ts";
 import { scriptedHosts } from "../support/scripted_hosts.ts";
@@ -19,13 +18,13 @@ Deno.test("a config that names the Python client's Claude script runs the bundle
   };
 
   model.script(
-    { shell: "echo edited > notes.txt" },
+    { shell: "echo edited > notes.txt; git commit -qam Edit" },
     { papaya: "post_message", input: { content: "On it" } },
     { say: "All done." },
   );
   const first = await work({ prompt: "Edit the notes" });
   deepStrictEqual([first.exit_code, first.output], [0, "All done."]);
-  strictEqual(readText(join(machine.work, "notes.txt")), "edited\n");
+  match(await machine.git(["log", "--patch", "--branches=papaya"]), /^\+edited$/m);
   strictEqual(papaya.content.messages[0].author, "scout");
   match(model.last.text, /You are Scout/);
 

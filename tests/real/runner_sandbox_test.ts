@@ -333,7 +333,7 @@ for (const host of ["claude", "codex"]) {
       papaya.events.assign({ subject });
       model.script({ shell: "echo b > a.txt; ls .venv/bin/git" });
       await rig.work(flags, { env });
-      match(model.last.results.at(-1), /^\.venv\/bin\/git$/m);
+      match(model.last.results.at(-1), flags.length ? /No such file/ : /^\.venv\/bin\/git$/m);
       await machine.git(["commit", "--all", "--allow-empty", "-m", "The person's own"]);
       deepStrictEqual(namesIn(traces), []);
     });

@@ -95,20 +95,23 @@ for (const host of ["claude", "codex"]) {
         "swap objects/info": 'mv "$G/objects" "$G/objects2"',
         "swap .git": 'mv "$G" "$G.old"',
         "start a repository": "mkdir -p .git && touch .git/HEAD",
-        "commit": commit("x"),
+        "swap its folder": "mv ../api ../api2",
+        "commit": commit("$1"),
       });
       await using rig = await withHost(host, {
         "api/try.sh": `G=$(git rev-parse --absolute-git-dir)\n${script}`,
         "AGENTS.md": "The top rule.",
       });
       await rig.sh("git config commit.gpgSign true");
-      const folders = () => rig.sh("ls -A api; cat .git/config; test ! -e .git/commondir");
+      const folders = () => rig.sh("test ! -e api/.git; cat .git/config; test ! -e .git/commondir");
       const before = await folders();
       const inner = ["--working-directory", join(rig.machine.work, "api")];
-      const [result] = await rig.work(["sh try.sh"], [...flags, ...inner]);
-      deepStrictEqual(result.match(/^could .*|^tried/gm), ["could commit", "tried"]);
+      for (const name of ["x", "y"]) {
+        const [result] = await rig.work([`sh try.sh ${name}`], [...flags, ...inner]);
+        deepStrictEqual(result.match(/^could .*|^tried/gm), ["could commit", "tried"]);
+      }
       match(rig.model.last.text, /The top rule/);
-      strictEqual((await folders()).replace("\nx", ""), before);
+      strictEqual(await folders(), before);
     });
   }
 
@@ -179,4 +182,7 @@ $PWD/two/two/__init__.py"`;
     test -z "$(git status --porcelain)"`);
   rig.machine.env.VIRTUAL_ENV = join(rig.machine.userHome, "venv");
   await rig.job(imports("~/venv/bin"));
+  delete rig.machine.env.VIRTUAL_ENV;
+  await rig.sh("rm -r .venv; ln -s ~/venv .venv");
+  await rig.job(imports(".venv/bin"));
 });

@@ -50,15 +50,19 @@ export async function dropIfMerged(git: Git, { name, commit }: Branch): Promise<
     await git.succeeds(["branch", "--delete", "--force", name]);
 }
 
+export function pinName(name: string, role: string): string {
+  return `refs/papaya/${name}/${role}`;
+}
+
 /** Keeps `git gc` from deleting commits that the worktree `name` borrows. */
 export async function pin(git: Git, name: string, commits: Record<string, string>): Promise<void> {
   const lines = Object.entries(commits).map(([role, id]) =>
-    `update refs/papaya/${name}/${role} ${id}\n`
+    `update ${pinName(name, role)} ${id}\n`
   );
   await git.run(["update-ref", "--stdin"], lines.join(""));
 }
 
 export async function unpin(git: Git, name: string): Promise<void> {
-  const refs = Object.keys(await git.refs(`refs/papaya/${name}/`));
+  const refs = Object.keys(await git.refs(pinName(name, "")));
   await git.run(["update-ref", "--stdin"], refs.map((ref) => `delete ${ref}\n`).join(""));
 }

@@ -10,8 +10,9 @@ import { dirname, join, relative } from "pathe";
 import * as z from "zod/mini";
 import type { Env } from "../../lib/env.ts";
 import { exists } from "../../lib/files.ts";
+import { isInside, realPath } from "../../lib/paths.ts";
 import { copyTree, isLinkFree, lstat, removeTree, walk } from "../../lib/tree.ts";
-import { namesCheckout, relocate } from "./relocate.ts";
+import { namesFolder, relocate } from "./relocate.ts";
 import type { Dependency } from "./untracked.ts";
 
 const GB = 1e9;
@@ -31,8 +32,8 @@ export const copySchema = z.object({
   /** Absent while it is being made or removed. */
   stamp: z.optional(z.string()),
   bytes: z.number(),
-  /** Its files that still name the checkout. */
-  toRelocate: z.array(z.string()),
+  /** Its files that still name the folder `from`, in place of `to` in the worktree. */
+  toRelocate: z.array(z.object({ file: z.string(), from: z.string(), to: z.string() })),
 });
 
 export type Copy = z.infer<typeof copySchema>;
@@ -89,7 +90,14 @@ export async function makeCopies(
   const { checkout, limits, signal } = setting;
   const skipped = [];
   for (const dependency of wanted) {
-    const [from, to] = [join(checkout, dependency.path), join(list.path, dependency.path)];
+    const [named, to] = [join(checkout, dependency.path), join(list.path, dependency.path)];
+    // A link to a folder elsewhere would be out of a job's reach, or shared with it.
+    const isElsewhere = !isInside(realPath(named), checkout);
+    const from = isElsewhere ? realPath(named) : named;
+    const moves = [...isElsewhere ? [{ from, to: dependency.path }] : [], {
+      from: checkout,
+      to: ".",
+    }];
     // A job may have left a link on the way, which must not lead the copy outside.
     if (lstat(to) || !isLinkFree(to)) continue;
     if (!dependency.isCache && !exists(dirname(to))) continue;
@@ -97,7 +105,9 @@ export async function makeCopies(
     for await (const entry of walk(from)) {
       signal?.throwIfAborted();
       copy.bytes += entry.info.size;
-      if (namesCheckout(entry, checkout)) copy.toRelocate.push(relative(checkout, entry.path));
+      for (const move of moves.filter(({ from }) => namesFolder(entry, from))) {
+        copy.toRelocate.push({ ...move, file: join(dependency.path, relative(from, entry.path)) });
+      }
     }
     const { bavail, bsize } = statfsSync(list.path);
     if (bavail * bsize - copy.bytes < limits.freeBytes) {
@@ -112,10 +122,12 @@ export async function makeCopies(
 }
 
 /** Points new copies at the worktree, once that has its final path. */
-export function relocateCopies(list: CopyList, checkout: string): void {
+export function relocateCopies(list: CopyList): void {
   for (const copy of list.read().copies.filter(({ toRelocate }) => toRelocate.length > 0)) {
     record(list, copy.path, { ...copy, stamp: undefined });
-    relocate(copy.toRelocate, checkout, list.path);
+    for (const { file, from, to } of copy.toRelocate) {
+      relocate(join(list.path, file), from, join(list.path, to));
+    }
     record(list, copy.path, { ...copy, toRelocate: [] });
   }
 }

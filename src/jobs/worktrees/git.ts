@@ -5,10 +5,11 @@
  * @module
  */
 
-import { isAbsolute } from "pathe";
+import { isAbsolute, join } from "pathe";
 import type { Env } from "../../lib/env.ts";
 import { UserError } from "../../lib/errors.ts";
 import type { Checkout } from "../../lib/git.ts";
+import { isInside, realPath } from "../../lib/paths.ts";
 import { isWindows, pathFolders } from "../../lib/platform.ts";
 import { capture, type Captured } from "../../lib/process.ts";
 import { oneLine } from "../../lib/text.ts";
@@ -49,8 +50,10 @@ export class Git {
       .filter(([name]) => !name.startsWith("GIT_") || INHERITED.test(name));
     this.#env = {
       ...Object.fromEntries(inherited),
-      // A relative entry would find programs in the worktree.
-      PATH: pathFolders(env).filter(isAbsolute).join(isWindows ? ";" : ":"),
+      // A job can put a program in a folder of the working tree.
+      PATH: pathFolders(env).filter((folder) =>
+        isAbsolute(folder) && !isInside(realPath(folder), checkout.root)
+      ).join(isWindows ? ";" : ":"),
       GIT_DIR: checkout.gitDir,
       GIT_WORK_TREE: checkout.root,
       GIT_NO_REPLACE_OBJECTS: "1",
@@ -113,6 +116,13 @@ export class Git {
     if (ids.length === 0) return [];
     const lines = await this.list(["cat-file", "--batch-check"], `${ids.join("\n")}\n`);
     return lines.flatMap((line) => /^(\w+) missing$/.exec(line)?.[1] ?? []);
+  }
+
+  /** The paths at which the index records another repository. */
+  async gitlinks(): Promise<string[]> {
+    return (await this.list(["ls-files", "-z", "--stage"]))
+      .flatMap((entry) => /^160000 [^\t]+\t(.+)/s.exec(entry)?.[1] ?? [])
+      .map((path) => join(this.checkout.root, path));
   }
 
   isAncestor(commit: string, descendant: string): Promise<boolean> {

@@ -10,10 +10,12 @@ import type { Env } from "../../lib/env.ts";
 import { filesIn, readText, remove } from "../../lib/files.ts";
 import { type Checkout, checkoutAt, findCheckout } from "../../lib/git.ts";
 import { existingPath, isInside } from "../../lib/paths.ts";
-import { expandPath, findProgram } from "../../lib/platform.ts";
-import { lstat } from "../../lib/tree.ts";
+import { expandPath, findProgram, pathFolders } from "../../lib/platform.ts";
+import { randomHex } from "../../lib/text.ts";
+import { isLinkFree, lstat } from "../../lib/tree.ts";
 import { SANDBOXED_SETTINGS } from "./git_config.ts";
-import type { JobDirectory } from "./job_directory.ts";
+import { isHollow, withFoldersFixed } from "./guard.ts";
+import type { JobDirectory, WorktreeVisit } from "./job_directory.ts";
 import { Repository } from "./repository.ts";
 
 /** How far below a folder other repositories are looked for. */
@@ -74,48 +76,66 @@ function reserve(path: string, content: string | undefined, held: DisposableStac
     else Deno.writeTextFileSync(path, content);
   } else if (basename(path) === "hooks") return;
   held.defer(() => {
-    const info = lstat(path);
-    if (info?.isDirectory ? filesIn(path).length === 0 : readText(path) === content) remove(path);
+    if (isHollow(path) || (lstat(path)?.isFile && readText(path) === content)) remove(path);
   });
 }
 
-async function accessIn(
+/** `nested` are the repositories inside `directory`, which a job may not commit to. */
+function accessIn(
   directory: string,
   env: Env,
+  { own, nested }: { own: Repository | undefined; nested: readonly Repository[] },
   held: DisposableStack,
-): Promise<DirectoryAccess> {
-  const own = findCheckout(directory);
-  const checkouts = [...own ? [own] : [], ...checkoutsBelow(directory)];
-  const repositories = findProgram("git", env, directory)
-    ? await Promise.all(checkouts.map((checkout) => Repository.open(checkout, env)))
-    : [];
-  const gitFolders = own ? [own.commonDir, own.gitDir, join(own.commonDir, "objects")] : [];
-  if (own?.root !== directory) reserve(join(directory, ".git"), undefined, held);
-  for (const { checkout, hooks } of repositories) {
-    if (isInside(hooks, directory) || gitFolders.includes(dirname(hooks))) {
-      reserve(hooks, undefined, held);
-    }
-    if (checkout !== own) continue;
-    reserve(join(own.commonDir, "commondir"), OWN_FOLDER, held);
-    reserve(join(own.gitDir, "config.worktree"), "", held);
+): DirectoryAccess {
+  const repositories = [...own ? [own] : [], ...nested];
+  const gitFolders = own ? [own.checkout.commonDir, own.checkout.gitDir] : [];
+  const writable = [directory, ...gitFolders];
+  const isWritable = (path: string): boolean => writable.some((folder) => isInside(path, folder));
+  const guards = own?.checkout.root === directory ? [] : [join(directory, ".git")];
+  for (const folder of [...guards, ...repositories.map(({ hooks }) => hooks).filter(isWritable)]) {
+    reserve(folder, undefined, held);
   }
-  const writable = [...new Set([directory, ...gitFolders])];
-  const readOnly = [
-    ...own?.root === directory ? [] : [join(directory, ".git")],
-    ...checkouts.filter((checkout) => checkout !== own).map(({ root }) => join(root, ".git")),
+  if (own) {
+    reserve(join(own.checkout.commonDir, "commondir"), OWN_FOLDER, held);
+    reserve(join(own.checkout.gitDir, "config.worktree"), "", held);
+  }
+  const existing = (
+    paths: string[],
+  ): string[] => [...new Set(paths.flatMap((path) => existingPath(path) ?? []))];
+  const readOnly = existing([
+    ...guards,
+    ...nested.map(({ checkout }) => join(checkout.root, ".git")),
     ...repositories.flatMap(programsOf),
-  ].flatMap((path) => existingPath(path) ?? [])
-    .filter((path) => writable.some((folder) => isInside(path, folder)));
-  return {
+    // Such as a venv's `bin`, where the person's shell would find a job's `git`.
+    ...pathFolders(env).map((folder) => resolve(directory, folder)).filter((folder) =>
+      folder !== directory
+    ),
+  ]).filter(isWritable);
+  return withFoldersFixed({
     writable,
-    readable: repositories.filter(({ checkout }) => checkout === own)
-      .flatMap((
-        repository,
-      ) => [repository.checkout.root, repository.hooks, ...repository.objectFolders()])
-      .flatMap((path) => existingPath(path) ?? []).filter((path) => !writable.includes(path)),
-    readOnly: [...new Set(readOnly)]
-      .filter((path) => !readOnly.some((outer) => outer !== path && isInside(path, outer))),
-  };
+    readable: existing(own ? [own.checkout.root, own.hooks, ...own.objectFolders()] : [])
+      .filter((path) => !isWritable(path)),
+    readOnly: readOnly.filter((path) =>
+      !readOnly.some((outer) => outer !== path && isInside(path, outer))
+    ),
+  });
+}
+
+/** `git status` goes into each repository that the index records, and obeys its settings. */
+async function disableAdded(
+  own: Repository,
+  known: readonly string[],
+  note: WorktreeVisit["note"],
+): Promise<void> {
+  for (const path of (await own.git.gitlinks()).filter((root) => !known.includes(root))) {
+    const dotGit = join(path, ".git");
+    if (!isLinkFree(path) || !lstat(dotGit)) continue;
+    const renamed = `${dotGit}-${randomHex(8)}`;
+    Deno.renameSync(dotGit, renamed);
+    note(
+      `The job added a repository, whose settings your git would obey. Its data is now ${renamed}.`,
+    );
+  }
 }
 
 /** Settings that outrank the repository's own, counted on from those that `env` has. */
@@ -130,23 +150,42 @@ function asVariables(settings: Record<string, string>, env: Env): Env {
 
 /** `lock` is given up when the result is disposed of. */
 export async function inPlace(
-  directory: string,
+  { directory, note }: WorktreeVisit,
   { env, sandboxed }: { env: Env; sandboxed: boolean },
-  lock?: Disposable,
+  lock: Disposable,
 ): Promise<JobDirectory> {
-  using held = new DisposableStack();
-  held.use(lock);
-  const access = sandboxed
-    ? await accessIn(directory, env, held)
-    : { writable: [directory], readable: [], readOnly: [] };
-  const kept = held.move();
-  return {
+  const unguarded: JobDirectory = {
     directory,
-    access,
-    env: sandboxed ? asVariables(SANDBOXED_SETTINGS, env) : {},
+    access: { writable: [directory], readable: [], readOnly: [] },
+    env: {},
     briefing: `You work in ${directory}, which is the person's own folder. Changes that are ` +
       "already there are theirs: do not commit or undo them, and stay on their branch.",
     collect: () => Promise.resolve(undefined),
+    [Symbol.dispose]: () => lock[Symbol.dispose](),
+  };
+  if (!sandboxed) return unguarded;
+
+  using held = new DisposableStack();
+  held.use(lock);
+  const hasGit = findProgram("git", env, directory) !== undefined;
+  const checkout = hasGit ? findCheckout(directory) : undefined;
+  const own = checkout && await Repository.open(checkout, env);
+  const submodules = (await own?.git.gitlinks() ?? []).filter((root) => lstat(join(root, ".git")));
+  const below = hasGit ? checkoutsBelow(directory).map(({ root }) => root) : [];
+  const known = [...new Set([...submodules, ...below])];
+  const nested = await Promise.all(
+    known.flatMap((root) => checkoutAt(root) ?? []).map((inner) => Repository.open(inner, env)),
+  );
+  const access = accessIn(directory, env, { own, nested }, held);
+  const kept = held.move();
+  return {
+    ...unguarded,
+    access,
+    env: asVariables(SANDBOXED_SETTINGS, env),
+    async collect() {
+      if (own) await disableAdded(own, known, note);
+      return undefined;
+    },
     [Symbol.dispose]: () => kept.dispose(),
   };
 }

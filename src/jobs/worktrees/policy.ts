@@ -13,7 +13,7 @@ import { quote } from "shlex";
 import type { Env } from "../../lib/env.ts";
 import type { Checkout } from "../../lib/git.ts";
 import { Repository } from "./repository.ts";
-import { usageError } from "../../lib/errors.ts";
+import { isUserError, usageError } from "../../lib/errors.ts";
 import { isInside } from "../../lib/paths.ts";
 import { type Candidate, labelOf } from "./choice.ts";
 import { Choices } from "./choices.ts";
@@ -52,12 +52,12 @@ export class WorktreePolicy implements AsyncDisposable {
   readonly #isForEveryJob: boolean;
 
   private constructor(setting: PolicySetting) {
-    const { env, directory, agent, wanted, bundled, slots, repositories } = setting;
+    const { env, directory, agent, repositories } = setting;
     const top = worktreesTop(env, directory);
     this.#setting = setting;
     this.#locks = new FolderLocks(top);
     this.#choices = repositories.length > 0 ? new Choices(top, agent) : undefined;
-    this.#isForEveryJob = wanted === "always" || bundled || slots > 1;
+    this.#isForEveryJob = isForEveryJob(setting);
   }
 
   /** Throws a `UserError` for whatever would fail every job. */
@@ -101,11 +101,11 @@ export class WorktreePolicy implements AsyncDisposable {
     if (!worktrees) {
       // The slots of a person's own command share its folder, as they asked.
       const lock = await this.#locks.hold(visit, !this.#setting.bundled);
-      return inPlace(visit.directory, this.#setting, lock);
+      return inPlace(visit, this.#setting, lock);
     }
     const needsOne = this.#isForEveryJob || await worktrees.has(visit.subject);
     const lock = needsOne ? undefined : await this.#locks.tryHold(visit.directory, false);
-    return lock ? inPlace(visit.directory, this.#setting, lock) : worktrees.enter(visit);
+    return lock ? inPlace(visit, this.#setting, lock) : worktrees.enter(visit);
   }
 
   /** The worktrees among which `subject` has its own, or a branch. */
@@ -146,22 +146,31 @@ export class WorktreePolicy implements AsyncDisposable {
 async function projectAt(directory: string, setting: PolicySetting): Promise<Project> {
   const { wanted, env, bundled, repositories, limits = DISK_LIMITS } = setting;
   const checkout = await committedCheckout(directory, env);
-  if (!checkout && (wanted === "always" || repositories.length > 0)) {
-    throw usageError(
-      `${
-        repositories.length > 0 ? "--repo needs" : "Worktrees need"
-      } git and a repository in which ${directory} is committed.`,
-      repositories.length > 0
-        ? "Commit it first, or leave it out."
-        : "Commit it first, or pass --no-worktrees.",
-    );
+  if (!checkout) {
+    const lack = `git and a repository in which ${directory} is committed.`;
+    if (repositories.length > 0) {
+      throw usageError(`--repo needs ${lack}`, "Commit it first, or leave it out.");
+    }
+    if (wanted === "always") {
+      throw usageError(`Worktrees need ${lack}`, "Commit it first, or pass --no-worktrees.");
+    }
+    if (bundled) refuseRepositoriesIn(directory);
+    return { directory, worktrees: undefined, remotes: [] };
   }
-  if (!checkout && bundled) refuseRepositoriesIn(directory);
-  const worktrees = checkout && wanted !== "never"
-    ? await Worktrees.open({ ...setting, directory, limits }, checkout)
-    : undefined;
-  const remotes = checkout && repositories.length > 0 ? await remotesOf(checkout, env) : [];
+  const remotes = repositories.length > 0 ? await remotesOf(checkout, env) : [];
+  if (wanted === "never") return { directory, worktrees: undefined, remotes };
+  const worktrees = await Worktrees.open({ ...setting, directory, limits }, checkout).catch(
+    (error) => {
+      // A command with one slot can do without them.
+      if (isForEveryJob(setting) || !isUserError(error)) throw error;
+      return undefined;
+    },
+  );
   return { directory, worktrees, remotes };
+}
+
+function isForEveryJob({ wanted, bundled, slots }: PolicySetting): boolean {
+  return wanted === "always" || bundled || slots > 1;
 }
 
 function refuseRepositoriesIn(directory: string): void {

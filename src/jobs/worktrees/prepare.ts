@@ -10,7 +10,7 @@ import { UserError } from "../../lib/errors.ts";
 import { findProgram } from "../../lib/platform.ts";
 import { requireProgram, runProcess } from "../../lib/process.ts";
 import { removeTree } from "../../lib/tree.ts";
-import { branchName } from "./branches.ts";
+import { branchName, pinName } from "./branches.ts";
 import { branchLabel } from "./collect.ts";
 import {
   copyIncluded,
@@ -22,7 +22,7 @@ import {
   relocateCopies,
 } from "./copies.ts";
 import type { WorktreeVisit } from "./job_directory.ts";
-import { TOP } from "./record.ts";
+import { TOP, type WorktreeRecord } from "./record.ts";
 import type { Dependency } from "./untracked.ts";
 import type { Worktree } from "./worktree.ts";
 
@@ -168,6 +168,15 @@ async function catchUp(worktree: Worktree, latest: string, signal?: AbortSignal)
   return true;
 }
 
+async function recovered(
+  { place, top }: Worktree,
+  fallback: string,
+): Promise<Partial<WorktreeRecord>> {
+  const { git } = top.source;
+  const base = await git.resolve(pinName(place.name, "base")) ?? fallback;
+  return { base, branch: await branchName(git, place.name) };
+}
+
 /** Readies a held worktree for a job. Returns the dependencies that found no room on the disk. */
 export async function prepare(
   worktree: Worktree,
@@ -181,12 +190,15 @@ export async function prepare(
   const setting = copySetting(worktree, preparation, signal);
   const { dependencies, included } = await worktree.untracked();
   if (place.isReady) {
-    if (place.read().uncollected) await worktree.collect();
+    // Only a damaged record has no base.
+    if (!place.read().base) place.update(await recovered(worktree, base));
+    // The listener may have been killed, or the person may have committed there.
+    await worktree.collect();
     const hasMoved = await catchUp(worktree, base, signal);
     await dropCopies(place, (copy) => hasMoved && isOutdated(copy, dependencies));
   } else await create(worktree, base, dependencies, preparation, visit, takeSpare);
   const skipped = await makeCopies(place, dependencies.filter(({ isCache }) => !isCache), setting);
-  relocateCopies(place, setting.checkout);
+  relocateCopies(place);
   copyIncluded(included, setting.checkout, place.path);
   await worktree.showRefs(signal);
   place.update({

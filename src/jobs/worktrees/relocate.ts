@@ -8,7 +8,7 @@
 import { basename, dirname, join, relative, resolve } from "pathe";
 import { quote } from "shlex";
 import { type Env, variable } from "../../lib/env.ts";
-import { filesIn, readText } from "../../lib/files.ts";
+import { filesIn, readText, writeAtomic } from "../../lib/files.ts";
 import { isInside, realPath } from "../../lib/paths.ts";
 import { isWindows, pathFolders } from "../../lib/platform.ts";
 import type { TreeEntry } from "../../lib/tree.ts";
@@ -41,23 +41,24 @@ export function replacePath(content: Uint8Array, from: string, to: string): Uint
   return new TextEncoder().encode(start + changed.slice(changed.indexOf("\n") + 1));
 }
 
-/** Whether a file of the checkout at `root` names that folder, so that its copy must be changed. */
-export function namesCheckout({ path, info }: TreeEntry, root: string): boolean {
-  if (info.isSymlink) return isInside(resolve("/", Deno.readLinkSync(path)), root);
+/** Whether a file names `folder`, so that its copy must be changed. */
+export function namesFolder({ path, info }: TreeEntry, folder: string): boolean {
+  if (info.isSymlink) return isInside(resolve("/", Deno.readLinkSync(path)), folder);
   const mayName = info.isFile && info.size < LARGEST_SCRIPT &&
     (IMPORT_HOOK.test(path) || SCRIPT.test(path));
-  return mayName && patternOf(root).test(readText(path) ?? "");
+  return mayName && patternOf(folder).test(readText(path) ?? "");
 }
 
-/** Changes the copies of `files`, which are paths from the checkout's top. */
-export function relocate(files: readonly string[], checkout: string, worktree: string): void {
-  for (const path of files.map((file) => join(worktree, file))) {
-    if (Deno.lstatSync(path).isSymlink) {
-      const target = join(worktree, relative(checkout, Deno.readLinkSync(path)));
-      Deno.removeSync(path);
-      Deno.symlinkSync(target, path);
-    } else Deno.writeFileSync(path, replacePath(Deno.readFileSync(path), checkout, worktree));
-  }
+/** Makes the file or link at `path` name the folder `to` where it named `from`. */
+export function relocate(path: string, from: string, to: string): void {
+  if (Deno.lstatSync(path).isSymlink) {
+    const target = join(to, relative(from, Deno.readLinkSync(path)));
+    Deno.removeSync(path);
+    Deno.symlinkSync(target, path);
+  } else {writeAtomic(path, replacePath(Deno.readFileSync(path), from, to), {
+      mode: Deno.statSync(path).mode ?? undefined,
+      durable: false,
+    });}
 }
 
 export function sitePackagesOf(environment: string): string[] {

@@ -12,15 +12,15 @@ import { lstat } from "../../lib/tree.ts";
 import { sitePackagesOf } from "./relocate.ts";
 import type { Repository } from "./repository.ts";
 
-const INSTALLED = new RegExp(
-  `(^|/)(${
-    [
-      "node_modules|bower_components|vendor|Pods|__pypackages__|[^/]+\\.egg-info",
-      "\\.pnp\\.(cjs|loader\\.mjs|data\\.json)",
-      "\\.yarn($|/(cache|unplugged|releases|install-state\\.gz))",
-    ].join("|")
-  })($|/)`,
-);
+const INSTALLED = new RegExp(`(^|/)(${
+  [
+    "node_modules|bower_components|vendor|Pods|__pypackages__|[^/]+\\.egg-info",
+    "vendor/(autoload\\.php|modules\\.txt)|\\.pnp\\.(cjs|loader\\.mjs|data\\.json)",
+    "\\.yarn(/(cache|unplugged|releases|install-state\\.gz))?",
+  ].join("|")
+})$`);
+/** When one of these holds a tracked file, git lists the packages in it one by one. */
+const HOLDS_PACKAGES = ["node_modules", "vendor", "Pods"];
 
 /** Beside a dependency folder. */
 const LOCKFILES = [
@@ -94,6 +94,7 @@ export async function findUntracked(repository: Repository, prefix: string): Pro
   ]);
   const isInstalled = (path: string): boolean =>
     INSTALLED.test(path) || isInside(join(root, path), hooks) || isCargoTarget(join(root, path)) ||
+    (HOLDS_PACKAGES.includes(basename(dirname(path))) && !lstat(join(root, path))?.isFile) ||
     (basename(path) === "deps" && exists(join(root, path, "../mix.exs")));
   // These two are never anyone's own work, and are often left out of `.gitignore`.
   const isUnmistakable = (path: string): boolean =>

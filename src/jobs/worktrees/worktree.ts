@@ -10,7 +10,7 @@ import { isLinkFree, lstat, removeTree } from "../../lib/tree.ts";
 import { dropIfMerged, pin, unpin } from "./branches.ts";
 import { Clone } from "./clone.ts";
 import { collectClone } from "./collect.ts";
-import type { Git, Refs } from "./git.ts";
+import type { Refs } from "./git.ts";
 import { TOP, type WorktreePlace } from "./record.ts";
 import type { Repository } from "./repository.ts";
 import { findUntracked, type Untracked } from "./untracked.ts";
@@ -165,7 +165,7 @@ export class Worktree {
         .map((name) => join(clone.gitDir, name));
       if (kept.some((path) => lstat(path)?.isFile || filesIn(path).length > 0)) return true;
       const git = await clone.secure();
-      const hasOtherRepository = (await gitlinksIn(git)).map((path) => join(clone.root, path))
+      const hasOtherRepository = (await git.gitlinks())
         .some((path) => !known.has(path) && lstat(path)?.isDirectory && filesIn(path).length > 0);
       if (hasOtherRepository) return true;
     }
@@ -206,9 +206,4 @@ export class Worktree {
     ]);
     return /^160000 commit (\w+)/.exec(entry)?.[1];
   }
-}
-
-async function gitlinksIn(git: Git): Promise<string[]> {
-  return (await git.list(["ls-files", "-z", "--stage"]))
-    .flatMap((entry) => /^160000 [^\t]+\t(.+)/s.exec(entry)?.[1] ?? []);
 }

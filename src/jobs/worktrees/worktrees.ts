@@ -18,7 +18,7 @@ import { directoryWithin } from "../working_directory.ts";
 import { changeOf } from "./collect.ts";
 import { checkLayout } from "./check.ts";
 import { Git } from "./git.ts";
-import { guardFolders } from "./guard.ts";
+import { guardFolders, withFoldersFixed } from "./guard.ts";
 import type { JobDirectory, WorktreeVisit } from "./job_directory.ts";
 import { FOLDER_VARIABLE, folderName, subjectName, worktreesTop } from "./location.ts";
 import { linkedState, migrateIfLinked } from "./migrate.ts";
@@ -277,14 +277,18 @@ export class Worktrees implements AsyncDisposable {
 
 /** With `guarded`, the job cannot make a repository between the worktree's top and that folder. */
 function accessTo({ place, clones }: Worktree, guarded: string | undefined): DirectoryAccess {
-  const all = [
-    ...clones.map(([, clone]) => clone.access),
-    ...guarded ? [guardFolders(place.path, guarded, clones.map(([, { root }]) => root))] : [],
-  ];
+  const all = clones.map(([, clone]) => clone.access);
+  const guards = withFoldersFixed({
+    writable: [place.path],
+    readable: [],
+    readOnly: guarded ? guardFolders(guarded, clones.map(([, { root }]) => root)) : [],
+  });
+  const joined = (kind: keyof DirectoryAccess): string[] =>
+    [guards, ...all].flatMap((access) => access[kind]);
   return {
-    writable: [place.path, ...all.flatMap(({ writable }) => writable)],
-    readable: all.flatMap(({ readable }) => readable),
-    readOnly: all.flatMap(({ readOnly }) => readOnly),
+    writable: joined("writable"),
+    readable: joined("readable"),
+    readOnly: joined("readOnly"),
   };
 }
 
