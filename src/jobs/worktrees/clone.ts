@@ -7,9 +7,9 @@
  * @module
  */
 
-import { dirname, join, relative } from "pathe";
+import { join, relative } from "pathe";
 import type { DirectoryAccess } from "../../hosts/runner/runner.ts";
-import { UserError } from "../../lib/errors.ts";
+import { messageOf, UserError } from "../../lib/errors.ts";
 import { exists, filesIn, readText, remove, writeAtomic } from "../../lib/files.ts";
 import { existingPath, isInside } from "../../lib/paths.ts";
 import { isLinkFree, lstat, walk } from "../../lib/tree.ts";
@@ -22,7 +22,10 @@ import type { Repository } from "./repository.ts";
 /** What we write, and a job may not. Without a `commondir`, a job could add one. */
 const OURS = ["config", "commondir", "hooks", "objects/info"];
 /** `git fetch` looks for a repository in `.git/.git` first. */
-const NEVER_KEPT = ["config.worktree", "gitdir", "info", "shallow", ".git"];
+const NEVER_KEPT = [
+  ...["config.worktree", "gitdir", "hooks", "info", "shallow", ".git"],
+  ...["objects/info/commit-graph", "objects/info/commit-graphs"],
+];
 
 /** A fault of one subject's worktree, which must not hold the other subjects up. */
 export function unusable(problem: string): UserError {
@@ -60,16 +63,9 @@ export class Clone {
   async secure(signal?: AbortSignal): Promise<Git> {
     const { root, gitDir, source } = this;
     if (!this.exists) throw unusable(`${root} is no longer a worktree of its repository.`);
-    await this.#sweep();
-    for (const name of [...OURS, ...NEVER_KEPT]) remove(join(gitDir, name));
-    this.#write("config", configFor("listener", source.settings));
-    this.#write("commondir", ".\n");
-    this.#write("objects/info/alternates", `${source.objects}\n`);
-    this.#writeExcludes();
-    for (const name of ["shallow", "info/attributes"]) {
-      const theirs = readText(join(source.checkout.commonDir, name));
-      if (theirs !== undefined) this.#write(name, theirs);
-    }
+    await this.#restore().catch((error) => {
+      throw unusable(`The git data of ${root} cannot be put in order: ${messageOf(error)}`);
+    });
     return new Git({ root, gitDir, commonDir: gitDir }, source.env, { isolated: true, signal });
   }
 
@@ -126,6 +122,20 @@ export class Clone {
     return refs;
   }
 
+  async #restore(): Promise<void> {
+    const { gitDir, source } = this;
+    await this.#sweep();
+    for (const name of NEVER_KEPT) remove(join(gitDir, name));
+    this.#write("config", configFor("listener", source.settings));
+    this.#write("commondir", ".\n");
+    this.#write("objects/info/alternates", `${source.objects}\n`);
+    this.#writeExcludes();
+    for (const name of ["shallow", "info/attributes"]) {
+      const theirs = readText(join(source.checkout.commonDir, name));
+      if (theirs !== undefined) this.#write(name, theirs);
+    }
+  }
+
   /** Removes links, pipes and stale locks. */
   async #sweep(): Promise<void> {
     const lfsObjects = join(this.gitDir, "lfs/objects");
@@ -163,9 +173,8 @@ export class Clone {
     this.#write("info/exclude", [this.source.privateExcludes(), ...patterns, ""].join("\n"));
   }
 
+  /** Atomic, since the person may be looking around with git. */
   #write(name: string, text: string): void {
-    const path = join(this.gitDir, name);
-    Deno.mkdirSync(dirname(path), { recursive: true });
-    Deno.writeTextFileSync(path, text);
+    writeAtomic(join(this.gitDir, name), text, { durable: false });
   }
 }
