@@ -27,6 +27,8 @@ export interface Host {
   /** If a daemon runs its sessions: the command lines of all its programs, and of that one. */
   readonly daemon?: { program: RegExp; server: RegExp };
   readonly runsJobs?: true;
+  /** The command line with which a person reopens a conversation. */
+  reopenCommand?(conversation: string): string[];
   load(): Promise<{
     installer: import("./setup/installer.ts").Installer;
     runner?: import("./runner/runner.ts").Runner;

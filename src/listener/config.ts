@@ -8,7 +8,7 @@
 import type { Connection } from "../agent/connection.ts";
 import { DEFAULT_MAX_AGE_SECONDS } from "../agent/playbook.ts";
 import { ALLOW_FLAGS, confinementOf } from "../hosts/runner/confinement.ts";
-import { RUNNERS } from "../hosts/runners.ts";
+import { DEFAULT_HARNESS, harnessNamed, HOSTS } from "../hosts/registry.ts";
 import { namesBundledRunner } from "../jobs/command/bundled_name.ts";
 import { commandWords } from "../jobs/command/template.ts";
 import type { JobProgram } from "../jobs/setting.ts";
@@ -92,7 +92,11 @@ export function directoryOf(flags: ListenFlags, world: World, { agent }: Connect
 }
 
 /** `--run`, else the bundled runner that `--harness` names, else the stored command, else Claude. */
-export function programOf(flags: ListenFlags, { agent }: Connection, world: World): JobProgram {
+export async function programOf(
+  flags: ListenFlags,
+  { agent }: Connection,
+  world: World,
+): Promise<JobProgram> {
   const command = flags.run ?? (flags.harness ? undefined : agent.entry.command);
   const words = flags.run !== undefined || command?.length ? commandWords(command!) : undefined;
   const directory = expandPath(
@@ -110,7 +114,7 @@ export function programOf(flags: ListenFlags, { agent }: Connection, world: Worl
     if (flags.maxCost) throw costUnknown("a command of your own");
     return { command: words };
   }
-  const runner = RUNNERS.find(({ name }) => name === (flags.harness ?? "claude-code"))!;
+  const runner = (await HOSTS[harnessNamed(flags.harness) ?? DEFAULT_HARNESS].load()).runner!;
   if (flags.maxCost && !runner.measuresCost) throw costUnknown(runner.name);
   return { runner, confinement: confinementOf(flags, world, runner), maxCostUsd: flags.maxCost };
 }

@@ -79,7 +79,7 @@ async function supervised(
   supervisor: Supervisor,
 ): Promise<void> {
   const emit: Emit = (news) => [show, supervisor.emit].forEach((hear) => hear(news));
-  const setup = setUp(flags, world, emit, await filterOf(flags));
+  const setup = await setUp(flags, world, emit, await filterOf(flags));
   if (namedDirectory(flags, world) === undefined) {
     throw new UserError("A supervised listener needs to be told its folder.", {
       hint: "Give --working-directory.",
@@ -123,8 +123,10 @@ async function setUpAll(
       "Run papaya-agent connect to work on events instead.",
     );
   }
-  const setups = (followsEvents ? [flags.agent] : ids)
-    .map((agent) => setUp({ ...flags, agent }, world, emit, filter));
+  const setups = await Array.fromAsync(
+    followsEvents ? [flags.agent] : ids,
+    (agent) => setUp({ ...flags, agent }, world, emit, filter),
+  );
   setups.forEach(refuseRuntime);
   return { setups, followsEvents };
 }

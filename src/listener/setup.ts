@@ -6,7 +6,7 @@
 
 import { resolve } from "pathe";
 import { type Connection, resolveConnection } from "../agent/connection.ts";
-import { harnessNamed } from "../hosts/registry.ts";
+import { DEFAULT_HARNESS, harnessNamed } from "../hosts/registry.ts";
 import { readCursor } from "../home/cursor.ts";
 import { runJob } from "../jobs/run.ts";
 import { type JobProgram, type JobSetting, programName } from "../jobs/setting.ts";
@@ -43,16 +43,16 @@ export interface Supervision extends Required<Pick<Dependencies, "gate">> {
   readonly stopping: AbortSignal;
 }
 
-export function setUp(
+export async function setUp(
   flags: ListenFlags,
   world: World,
   emit: Emit,
   filter: Policy["filter"],
-): Setup {
-  const harness = harnessNamed(flags.harness) ?? "claude";
+): Promise<Setup> {
+  const harness = harnessNamed(flags.harness) ?? DEFAULT_HARNESS;
   const connection = resolveConnection(world, { agent: flags.agent, harness });
   const { agent, workspaceId } = connection;
-  const program = programOf(flags, connection, world);
+  const program = await programOf(flags, connection, world);
   const limits = limitsOf(flags, world.env, program, agent.entry.timeout_seconds);
   const context = new LiveContext(connection, world.clock, limits.pollMs);
   const policy = {

@@ -6,6 +6,7 @@ export const claude: Host = {
   variables: ["CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT"],
   pidVariable: "CLAUDE_PID",
   runsJobs: true,
+  reopenCommand: (conversation) => ["claude", "--resume", conversation],
   load: () => import("./claude.entry.ts"),
   dialect: {
     events: {

@@ -100,6 +100,4 @@ export const claudeRunner: Runner = {
     const { argv, env } = confined(setting);
     return { argv: [...argv, "--resume", requireConversationId(conversation)], env };
   },
-
-  reopenCommand: (conversation) => ["claude", "--resume", conversation],
 };

@@ -97,6 +97,4 @@ export const codexRunner: Runner = {
     const flags = ["--no-daemon", "--cd", setting.directory, ...overrides(setting)];
     return { argv: ["codex", "resume", ...flags, requireConversationId(conversation)] };
   },
-
-  reopenCommand: (conversation) => ["codex", "resume", conversation],
 };

@@ -137,6 +137,4 @@ export interface Runner {
    * directory, and keep `scratch` until it ends.
    */
   openCommand(setting: HostSetting, conversation: string): Promise<CommandLine>;
-  /** The command line with which a person reopens a conversation. */
-  reopenCommand(conversation: string): string[];
 }

@@ -35,12 +35,14 @@ export async function openJob(named: string, home: string, world: World): Promis
   }
   const { flags, cwd } = ledger.fact("started") ?? { cwd: ledger.fact("listener")!.directory };
   const emit: Emit = (news) => news.type === "job_output" && world.stderr.lines(news.lines);
-  const setting = await jobSettingOf(setUp(
-    { ...parseFlags(listenFlags, [], "").values, ...flags, harness: run.worker, run: undefined },
-    { ...world, cwd },
-    emit,
-    undefined,
-  ));
+  const setting = await jobSettingOf(
+    await setUp(
+      { ...parseFlags(listenFlags, [], "").values, ...flags, harness: run.worker, run: undefined },
+      { ...world, cwd },
+      emit,
+      undefined,
+    ),
+  );
   await using _worktrees = setting.worktrees;
 
   const lockPath = ledgerPath.replace(/sqlite$/, `open-${fileSafe(subject)}.lock`);

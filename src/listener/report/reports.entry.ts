@@ -4,7 +4,7 @@
  * @module
  */
 
-import { RUNNERS } from "../../hosts/runners.ts";
+import { HOSTS } from "../../hosts/registry.ts";
 import { jobIdOf } from "../../jobs/job.ts";
 import { ifExists } from "../../lib/files.ts";
 import { isLocked } from "../../lib/lock.ts";
@@ -99,7 +99,9 @@ export function jobReports(home: string): JobReport[] {
       ...run,
       outcome: run.outcome ?? (alive ? null : "interrupted"),
       reopen: run.conversation
-        ? RUNNERS.find(({ name }) => name === run.worker)?.reopenCommand(run.conversation)
+        ? Object.values(HOSTS).find((host) => host.runtimeKind === run.worker)?.reopenCommand?.(
+          run.conversation,
+        )
         : undefined,
     }));
   }).sort((a, b) => b.startedAt - a.startedAt);
