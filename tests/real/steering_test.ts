@@ -127,6 +127,15 @@ for (const host of ["claude", "codex"]) {
     model.script({ shell: `pwd; cat "${secret}"` }, { say: "That is all I can see." });
     await using terminal = await openTerminal(machine, [EXECUTABLE, "jobs", "open", "ACME-1"]);
     await listener.shows(/interrupted .*a person opened it/);
+    if (host === "claude") {
+      await terminal.shows(/Trust this folder/);
+      await until(async () => {
+        const screen = await terminal.tmux("capture-pane", "-pJ");
+        if (!/Trust this folder/.test(screen)) return true;
+        await terminal.press(/❯ Yes/.test(screen) ? "Enter" : "Down");
+        await terminal.shows(/❯ Yes|^(?![^]*Trust this folder)/);
+      });
+    }
     await terminal.shows(/touch waiting|Ran 1 shell/);
     await terminal.press("Where are you?");
     await terminal.shows(/Where are you\?/);

@@ -17,7 +17,7 @@ const QUICK = { timeoutMs: 5000 };
 export class Releaser {
   readonly #deps: EventDependencies;
   readonly #signal: AbortSignal;
-  readonly #retrying = new Set<string>();
+  readonly #retrying = new Set<LeaseKey>();
 
   /** `signal` ends the retries, but not a first try. */
   constructor(deps: EventDependencies, signal: AbortSignal) {
@@ -25,8 +25,9 @@ export class Releaser {
     this.#signal = signal;
   }
 
-  isRetrying({ sessionId }: LeaseKey): boolean {
-    return this.#retrying.has(sessionId);
+  /** Nothing else may act on these: a hand-back that is tried again would end a newer lease. */
+  get retrying(): string[] {
+    return Array.from(this.#retrying, ({ subject }) => subject);
   }
 
   /**
@@ -40,13 +41,13 @@ export class Releaser {
   }
 
   async #retry(lease: LeaseKey, release: Release, firstWaitMs: number): Promise<void> {
-    this.#retrying.add(lease.sessionId);
+    this.#retrying.add(lease);
     for (let wait: number | undefined = firstWaitMs, tries = 2; wait !== undefined; tries++) {
       await sleep(this.#deps.clock, wait, this.#signal);
       if (this.#signal.aborted) return;
       wait = await this.#try(lease, release, true, tries);
     }
-    this.#retrying.delete(lease.sessionId);
+    this.#retrying.delete(lease);
   }
 
   /** Returns how long to wait before trying again, if that is needed. */

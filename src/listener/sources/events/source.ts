@@ -101,13 +101,18 @@ export class EventSource implements Source {
   }
 
   claim(lane: Lane): Claim | undefined {
-    const { bidder, clock, ledger: { queue } } = this.#deps;
+    const { bidder, clock, ledger: { queue }, releaser } = this.#deps;
     if (lane === "dispatched" || !this.#follower.caughtUp) return undefined;
     queue.wakeDue(clock.now());
     // A lease that is left from an earlier event must be released before the next is bid for.
     const spent = bidder.leases.values().filter(({ eventId }) => !queue.entry(eventId))
       .map(({ key }) => key.subject);
-    const entry = queue.next(lane, [...this.#busy.keys(), ...this.#lent, ...spent]);
+    const entry = queue.next(lane, [
+      ...this.#busy.keys(),
+      ...this.#lent,
+      ...releaser.retrying,
+      ...spent,
+    ]);
     if (!entry || (bidder.waitMs && !bidder.leases.get(entry.subject)?.isLive)) return undefined;
     const claim = new EventClaim(entry, this.#deps);
     this.#busy.set(entry.subject, { ...Promise.withResolvers(), claim });
@@ -219,6 +224,7 @@ export class EventSource implements Source {
 
   #reserve(entry: Entry): void {
     const { draining } = this.#scheduler;
+    if (this.#deps.releaser.retrying.includes(entry.subject)) return;
     this.#act(entry.subject, () => new EventClaim(entry, this.#deps).reserve(draining));
   }
 
@@ -240,7 +246,7 @@ export class EventSource implements Source {
   #tend(lease: OwedLease): void {
     const { bidder, breaker, clock, emit, ledger, releaser } = this.#deps;
     const { subject, eventId } = lease;
-    if (this.#busy.has(subject) || releaser.isRetrying(lease)) return;
+    if (this.#busy.has(subject) || releaser.retrying.includes(subject)) return;
     const entry = ledger.queue.entry(eventId);
     const step = holdStep(lease, entry, clock.now());
     if (step.do === "release") return this.#act(subject, () => this.#release(lease, step.release));
@@ -276,7 +282,7 @@ export class EventSource implements Source {
     const { clock, handBackOnShutdown, ledger, releaser } = this.#deps;
     await Promise.all(
       ledger.leases.all().map(async (lease) => {
-        if (releaser.isRetrying(lease)) return;
+        if (releaser.retrying.includes(lease.subject)) return;
         const step = holdStep(lease, ledger.queue.entry(lease.eventId), clock.now());
         ledger.queue.noteReleased(lease.eventId, 1);
         const kept = handBackOnShutdown ? STOPPING : PLAIN;
