@@ -14,10 +14,10 @@
  */
 
 import { cpSync, globSync } from "node:fs";
-import { fileURLToPath } from "node:url";
+import { fileURLToPath, pathToFileURL } from "node:url";
 import { stop, transform } from "esbuild";
 import { basename, dirname, join, normalize, resolve } from "pathe";
-import { remove, writeAtomic } from "../src/lib/files.ts";
+import { exists, remove, writeAtomic } from "../src/lib/files.ts";
 import { launcherName, launcherScript, thisSystem } from "../src/lib/platform.ts";
 
 export const ROOT: string = resolve(import.meta.dirname!, "..");
@@ -44,15 +44,30 @@ function entriesOf(program: Program): string[] {
     .filter((entry) => entry.startsWith("src/pacerelle/") === (program === "pacerelle-mcp"));
 }
 
-async function bundle(source: string, output: string, entries: string[]): Promise<void> {
-  const externals = entries.filter((entry) => entry !== source)
-    .map((entry) => `--external=*/${basename(entry)}`);
-  await deno(["bundle", "--frozen", ...externals, `--output=${output}`, source]);
-  const code = Deno.readTextFileSync(output)
-    .replace(/import\("(?:[^"]*\/)?([^"/]+)\.entry\.ts"\)/g, 'import("./$1.js")');
-  // The minifier inside `deno bundle` drops a `using` whose variable is read once, so that a lock
-  // would never be freed.
-  Deno.writeTextFileSync(output, (await transform(code, { minify: true, format: "esm" })).code);
+/** One run of the bundler makes all of a program's bundles, since starting it costs the most. */
+async function bundle(program: Program, into: string): Promise<void> {
+  const { main, folder } = PROGRAMS[program];
+  const stubs = Deno.makeTempDirSync();
+  using cleanup = new DisposableStack();
+  cleanup.defer(() => remove(stubs));
+  const names = [main, ...entriesOf(program)].map((source) => {
+    const name = basename(source).replace(/(\.entry)?\.ts$/, "");
+    // The query keeps an entry from being taken for one of the others, which stay external.
+    const stub = `export * from "${pathToFileURL(join(ROOT, source))}?own";`;
+    if (exists(join(stubs, `${name}.ts`))) throw new Error(`Two entries are named ${name}.`);
+    Deno.writeTextFileSync(join(stubs, `${name}.ts`), stub);
+    return name;
+  });
+  const flags = ["--frozen", "--external=*.entry.ts", `--outdir=${join(into, folder)}`];
+  await deno(["bundle", ...flags, ...names.map((name) => join(stubs, `${name}.ts`))]);
+  await Promise.all(names.map(async (name) => {
+    const output = join(into, folder, `${name}.js`);
+    const code = Deno.readTextFileSync(output)
+      .replace(/import\("(?:[^"]*\/)?([^"/]+)\.entry\.ts"\)/g, 'import("./$1.js")');
+    // The minifier inside `deno bundle` drops a `using` whose variable is read once, so that a lock
+    // would never be freed.
+    Deno.writeTextFileSync(output, (await transform(code, { minify: true, format: "esm" })).code);
+  }));
 }
 
 /** Where libsignal is unpacked, once a bundle has needed it. */
@@ -71,21 +86,8 @@ export async function build(
   programs: readonly Program[] = ALL_PROGRAMS,
   into = DIST,
 ): Promise<void> {
-  const jobs = new Map<string, () => Promise<void>>();
-  for (const program of programs) {
-    const { main, folder } = PROGRAMS[program];
-    const entries = entriesOf(program);
-    for (const source of [main, ...entries]) {
-      const output = join(into, folder, basename(source).replace(/(\.entry)?\.ts$/, ".js"));
-      if (jobs.has(output)) throw new Error(`Two entries would become ${output} (${source}).`);
-      jobs.set(output, () => bundle(source, output, entries));
-    }
-  }
   remove(into);
-  // The first alone, since it may have to fetch the bundler.
-  const [first, ...rest] = jobs.values();
-  await first!();
-  await Promise.all(rest.map((start) => start()));
+  for (const program of programs) await bundle(program, into);
   await stop();
   for (const program of programs) {
     const script = launcherScript(Deno.execPath(), join(PROGRAMS[program].folder, "main.js"));

@@ -13,7 +13,8 @@ import { ownExecutable } from "./self.ts";
 
 const SCRIPT = `
 count_down() {
-  trap 'kill $!; exit' TERM
+  inherited=$!
+  trap '[ "$!" = "$inherited" ] || kill -s KILL $!; exit' TERM
   for each in $live; do
     case $each in *:*) sleep "\${each#*:}" & wait $! && kill -s KILL -- "-\${each%:*}";; esac
   done
