@@ -16,6 +16,7 @@ const NAMES = [
   ".context-cache.lock",
   ".session.lock",
   "context-cache",
+  "folder-locks",
   "job-logs",
   "job-results",
   "listener",

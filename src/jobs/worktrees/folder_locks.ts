@@ -4,7 +4,7 @@
  * @module
  */
 
-import { join } from "pathe";
+import { inHome } from "../../home/home.ts";
 import { sleep, systemClock } from "../../lib/clock.ts";
 import { findCheckout } from "../../lib/git.ts";
 import { tryLock } from "../../lib/lock.ts";
@@ -14,12 +14,12 @@ import { folderName } from "./location.ts";
 const RETRY_MS = 50;
 
 export class FolderLocks {
-  readonly #top: string;
+  readonly #home: string;
   readonly #held = new Map<string, { lock: Disposable; jobs: number }>();
 
-  /** `top` is the folder that worktrees are kept in. */
-  constructor(top: string) {
-    this.#top = top;
+  /** `home` is the client's. */
+  constructor(home: string) {
+    this.#home = home;
   }
 
   /** With `shared`, it is also had while other jobs of this listener hold it. */
@@ -27,7 +27,7 @@ export class FolderLocks {
     // The folders of one checkout share its index and branch.
     const name = await folderName(findCheckout(directory)?.root ?? directory);
     if (!this.#held.has(name)) {
-      const lock = tryLock(join(this.#top, ".locks", name));
+      const lock = tryLock(inHome(this.#home, "folder-locks", name));
       if (!lock) return undefined;
       this.#held.set(name, { lock, jobs: 0 });
     } else if (!shared) return undefined;

@@ -55,7 +55,7 @@ export class WorktreePolicy implements AsyncDisposable {
     const { env, directory, agent, repositories } = setting;
     const top = worktreesTop(env, directory);
     this.#setting = setting;
-    this.#locks = new FolderLocks(top);
+    this.#locks = new FolderLocks(setting.home);
     this.#choices = repositories.length > 0 ? new Choices(top, agent) : undefined;
     this.#isForEveryJob = isForEveryJob(setting);
   }
