@@ -1,4 +1,4 @@
-import { match, ok } from "node:assert";
+import { match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { liveProcesses } from "../../src/lib/process_tree.ts";
 import { until } from "../../tools/machine.ts";
@@ -38,6 +38,7 @@ Deno.test("after /quit, a reply goes to the next session though Codex's daemon k
   const [{ pid }] = JSON.parse((await machine.run(["sessions", "--json"])).stdout);
   await terminal.press("/quit");
   await pressUntil(["Enter"], /Disconnected.*\[exit 0\]/s);
+  strictEqual((await machine.run(["sessions", "--json"])).stdout, "[]\n");
 
   papaya.events.mention({
     subject: `thread:${papaya.content.messages[0].id}`,
