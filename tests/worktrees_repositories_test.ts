@@ -54,6 +54,7 @@ Deno.test("when nothing names a listed repository, the subject is asked, and its
     asked.shown,
     /asked after.*Which repository is this for\? Reply with one of: shop, billing\./,
   );
+  match(JSON.stringify(papaya.content.comments), /Reply with one of: shop, billing/);
 
   papaya.events.comment({ subject: SUBJECT, text: "It is billing." });
   deepStrictEqual((await rig.work()).names, ["billing"]);

@@ -201,7 +201,8 @@ function directoryOf({ input }: JobSpec, setting: JobSetting): { hint?: string; 
 /** A bad directory stops one subject. A missing program or a full disk would stop every job. */
 function failureToStart(error: unknown): JobResult {
   if (isUserError(error, "repository_unsettled")) {
-    return { cause: { kind: "question" }, exitCode: -1, summary: error.message };
+    const finish = { outcome: "question", summary: error.message } as const;
+    return withClosing({ cause: { kind: "done" }, exitCode: -1 }, { finish });
   }
   const own = isUserError(error, "worktree_unusable") ||
     isUserError(error, "working_directory_refused");
