@@ -60,26 +60,31 @@ async function job(it) {
   strictEqual((await listener.kill()).code, 0);
 }
 
-async function turn(it, isHopeless) {
+/** Returns the message's id, or nothing if the host could not learn whether it was posted. */
+async function tryToPost(host, content, { proxy }, mayHang) {
+  const probes = () => proxy.seen.filter((name) => name === "HEAD /").length;
+  const before = probes();
+  const params = { name: "post_message", arguments: { content } };
+  await host.send({ id: content, method: "tools/call", params });
+  const answer = () => host.messages.find(({ id }) => id === content);
+  await until(() => answer() || mayHang && probes() > before);
+  const { result, error } = answer() ?? {};
+  if (result) return JSON.parse(result.content[0].text).id;
+  if (error) match(error.message, /may have been carried out/);
+  else await host.send({ method: "notifications/cancelled", params: { requestId: content } });
+}
+
+async function turn(it, mayHang) {
   const { papaya } = it;
   const host = await McpHost.open(it.machine, ["--plugin"]);
   await host.hook("UserPromptSubmit", "s");
   await until(async () => (await host.toolNames()).includes("post_message"));
-  const posted = (content) => papaya.content.messages.filter((each) => each.content === content);
-
-  const params = { name: "post_message", arguments: { content: "One" } };
-  await host.send({ id: "one", method: "tools/call", params });
-  if (isHopeless("POST /mcp tools/call post_message")) {
-    await until(() => it.proxy.seen.includes("POST /mcp tools/call post_message"));
-    await until(() => it.proxy.seen.includes("HEAD /"));
-    await host.send({ method: "notifications/cancelled", params: { requestId: "one" } });
-  } else {
-    const { error } = await host.response("one");
-    if (error) match(error.message, /may have been carried out/);
-    else strictEqual(posted("One").length, 1);
+  const ids = [];
+  for (const content of ["One", "Two", "Three"]) {
+    ids.push(await tryToPost(host, content, it, mayHang));
   }
-
-  const { id } = JSON.parse(await host.call("post_message", { content: "Two" }));
+  const id = ids.findLast(Boolean);
+  ok(ids.filter(Boolean).length >= (mayHang ? 1 : 2), "one fault failed several calls");
   await until(() => papaya.requestsTo("/events").some(({ status }) => status === 200));
   const reply = papaya.events.mention({ subject: `thread:${id}` });
   const shown = await until(async () => {
@@ -87,15 +92,16 @@ async function turn(it, isHopeless) {
     return ids.length && ids;
   });
   deepStrictEqual(shown, [reply.id]);
-  ok(posted("One").length <= 1, "the message was posted twice");
-  strictEqual(posted("Two").length, 1);
+  const { messages } = papaya.content;
+  strictEqual(new Set(messages.map(({ content }) => content)).size, messages.length);
+  ok(ids.every((id) => !id || messages.some((message) => message.id === id)));
   strictEqual((await host.close()).code, 0);
 }
 
 /** Each kind of request that a run without faults makes, with a fault for it. */
 async function casesOf(scenario, tls) {
   await using it = proxied({ tls });
-  await scenario(it, () => false);
+  await scenario(it, false);
   const names = [...new Set(it.proxy.seen)].sort();
   ok(names.length >= 8, names.join());
   if (Deno.env.get("FAULTS") === "all") {
@@ -121,8 +127,8 @@ for (const [protocol, tls] of PROTOCOLS) {
           await using it = proxied({ tls });
           const given = it.proxy.once(name, fault);
           // Over HTTP/1.1 nothing tells a dead connection from a tool at work, so the host gives up.
-          const isHopeless = (call) => !tls && fault.kind === "black hole" && name === call;
-          await scenario(it, isHopeless).catch((error) => {
+          const mayHang = !tls && fault.kind === "black hole";
+          await scenario(it, mayHang).catch((error) => {
             failures.push(`SEED=${SEED}: ${JSON.stringify(fault)} at ${name}: ${error.message}`);
           });
           hits += Number(given.hit);
