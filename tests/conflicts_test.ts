@@ -34,13 +34,13 @@ Deno.test("harness-conflicts says who each entry acts as, and leaks no token", a
   deepStrictEqual(
     JSON.parse(stdout).conflicts.map((
       each,
-    ) => [each.id, each.identity?.agent, each.owned_by_this_connection]),
+    ) => [each.id, each.identity?.agent.handle, each.owned_by_this_connection]),
     [
       [`claude:project:away@${machine.work}`, undefined, false],
       [`claude:project:variable@${machine.work}`, undefined, false],
-      ["claude:user:bridge", undefined, false],
-      ["claude:user:old", "builder", false],
       ["claude:user:papaya", "scout", true],
+      ["claude:user:old", "builder", false],
+      ["claude:user:bridge", undefined, false],
     ],
   );
   doesNotMatch(stdout + (await machine.run(flags, options)).stdout, /pagc_\w|hunter2/);

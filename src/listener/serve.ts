@@ -147,9 +147,10 @@ function agentListener(
     clock,
     socketBase: socketBaseUrl(env, apiUrl),
     onOpen() {
-      emit({ type: "doorbell_open" });
+      emit({ type: "doorbell", open: true });
       ringAll();
     },
+    onClose: () => emit({ type: "doorbell", open: false }),
     onRejected: ringAll,
     onJob: (id) => dispatched?.ring(id),
     onEvents: () => events?.ring(),

@@ -21,6 +21,8 @@ export interface DoorbellOptions {
   credentials: Credentials;
   clock: Clock;
   onOpen?(): void;
+  /** Also after a socket that never opened. */
+  onClose?(): void;
   onEvents?(): void;
   onJob?(jobId: string): void;
   /** The socket refused the token. That is no proof: a request confirms it, or does not. */
@@ -51,6 +53,7 @@ export class Doorbell {
       const token = await credentials.token();
       const startedAt = clock.now();
       const end = await this.#listen(token, signal);
+      this.#options.onClose?.();
       const rejected = end.by === "server" && end.code === TOKEN_REJECTED;
       if (rejected && !await credentials.replace?.(token)) onRejected?.();
       failures = failuresAfter(clock.now() - startedAt, failures);

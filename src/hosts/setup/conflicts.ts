@@ -18,6 +18,7 @@ import { capture } from "../../lib/process.ts";
 import { redact } from "../../lib/redact.ts";
 import type { World } from "../../lib/world.ts";
 import { whoami } from "../../papaya/agent_api.ts";
+import type { Identity } from "../../papaya/answers.ts";
 import { textAt } from "../../papaya/events.ts";
 import { Http } from "../../papaya/http.ts";
 import { type Harness, harnessNamed, HOSTS } from "../registry.ts";
@@ -32,6 +33,8 @@ interface Server extends ServerTable {
   /** Of a server that is reached over HTTP, less anything that could be a secret. */
   readonly url: string | undefined;
   readonly words: readonly string[];
+  /** The server that its variables name. */
+  readonly asksFor: string | null;
   /** Whether it runs this client on this home, as something that is connected there. */
   readonly owned: boolean;
   /** A client with its token, or why there is none. */
@@ -70,6 +73,7 @@ async function serversOf(
           name,
           words,
           url: address ? address.origin + address.pathname : undefined,
+          asksFor: URL.parse(textAt(entry, "env", "PAPAYA_API_URL") ?? "")?.origin ?? null,
           ...access,
         };
       },
@@ -149,24 +153,26 @@ export async function listConflicts(
 ) {
   const servers = await Promise.all(harnesses.map((each) => serversOf(each, directory, world)));
   return await Promise.all(
-    servers.flat().sort((a, b) => a.id < b.id ? -1 : 1).map(async (server) => {
-      const { id, harness, scope, file, name, url, words, client } = server;
-      const server_url = url ?? (typeof client === "string" ? null : client.apiUrl);
-      return {
-        id,
-        harness,
-        scope,
-        file,
-        name,
-        transport: url ? "http" : "stdio",
-        server_url,
-        command: url ? null : withoutSecrets(words),
-        environment: environmentOf(server_url),
-        ...await identityOf(client, timeoutMs),
-        owned_by_this_connection: server.owned,
-        remove_with: removeCommand(server, world) ? "cli" : "edit",
-      };
-    }),
+    servers.flatMap((ofHost) => ofHost.toSorted((a, b) => a.scope.localeCompare(b.scope))).map(
+      async (server) => {
+        const { id, harness, scope, file, name, url, words, client } = server;
+        const server_url = url ?? (typeof client === "string" ? server.asksFor : client.apiUrl);
+        return {
+          id,
+          harness,
+          scope,
+          file,
+          name,
+          transport: url ? "http" : "stdio",
+          server_url,
+          command: url ? null : withoutSecrets(words),
+          environment: environmentOf(server_url),
+          ...await identityOf(client, timeoutMs),
+          owned_by_this_connection: server.owned,
+          remove_with: removeCommand(server, world) ? "cli" : "edit",
+        };
+      },
+    ),
   );
 }
 
@@ -187,13 +193,16 @@ async function identityOf(
   client: Http | string,
   timeoutMs: number,
 ): Promise<
-  { identity: { agent: unknown; workspace: unknown } | null; identity_error: string | null }
+  { identity: Pick<Identity, "agent" | "workspace"> | null; identity_error: string | null }
 > {
   if (typeof client === "string") return { identity: null, identity_error: client };
   try {
     const { agent, workspace } = await whoami(client, { timeoutMs });
     return {
-      identity: { agent: agent?.handle ?? agent?.name ?? null, workspace: workspace?.name ?? null },
+      identity: {
+        agent: { id: agent?.id, handle: agent?.handle, name: agent?.name },
+        workspace: { id: workspace?.id, slug: workspace?.slug, name: workspace?.name },
+      },
       identity_error: null,
     };
   } catch (error) {

@@ -50,7 +50,7 @@ export type ListenerEvent =
   | { type: "pulling_again" }
   /** The first pull has worked, or the first after a failure. */
   | { type: "pulled" }
-  | { type: "doorbell_open" }
+  | { type: "doorbell"; open: boolean }
   | { type: "passed_over"; count: number; firstId: number }
   | (UnusableEvent & { type: "event_unusable" })
   /** Unless it was `restored` from the stream, it is set aside and does not run. */

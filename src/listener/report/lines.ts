@@ -130,7 +130,7 @@ export function linesOf(news: ListenerEvent): Line[] {
       return one(tone, `could not ${what}${retry}: ${messageOf(news.error)}`);
     }
     case "pulled":
-    case "doorbell_open":
+    case "doorbell":
       return [];
     case "pulling_again":
       return one("good", "Papaya is answering again");

@@ -42,6 +42,8 @@ export class Renderer {
   /** Only a change is told. */
   status(phase: string, detail?: string): Message[] {
     const before = this.#status;
+    // The socket may close a moment after the end.
+    if (before.startsWith("idle")) return [];
     this.#status = `${phase} ${detail}`;
     return before === this.#status ? [] : [{ type: "status", phase, detail }];
   }
@@ -52,8 +54,8 @@ export class Renderer {
         return this.status("connecting");
       case "pulled":
         return this.#linked({ pulled: true, problem: "" });
-      case "doorbell_open":
-        return this.#linked({ socket: true });
+      case "doorbell":
+        return this.#linked({ socket: news.open });
       case "request_failed": {
         const message = messageOf(news.error);
         if (news.request === "hand_back") return [failure("hand_back_failed", message)];
@@ -72,7 +74,7 @@ export class Renderer {
         return [{
           type: "hand_back.result",
           subject: null,
-          handed_back: news.count,
+          handed_back: news.count > 0,
           released_run: false,
         }];
       default:

@@ -116,10 +116,7 @@ export class Supervisor implements AsyncDisposable {
   ): Message {
     const event = "event" in input ? input.event : undefined;
     const sender = textAt(event?.envelope, "actor", "display_name");
-    const host = HOSTS[
-      harnessNamed("runner" in program ? program.runner.name : flags.harness) ??
-        connection.harness!
-    ];
+    const host = "runner" in program ? HOSTS[harnessNamed(program.runner.name)!] : undefined;
     return {
       type: "job.request",
       job_id: jobId,
@@ -137,8 +134,8 @@ export class Supervisor implements AsyncDisposable {
       actor: sender ? { display_name: sender } : null,
       summary: oneLine(redact((event && triggerTextOf(event)) ?? kind), 200),
       harness: {
-        key: host.runtimeKind,
-        label: host.label,
+        key: host?.runtimeKind ?? null,
+        label: host?.label ?? "Custom command",
         runtime_kind: runtimeOf(flags, program).declaration.runtime_kind,
         custom: "command" in program,
       },
@@ -184,10 +181,10 @@ export class Supervisor implements AsyncDisposable {
   #decide({ job_id, allow }: Record<string, unknown>): void {
     const decide = [...this.#jobs].find(({ job }) => job.jobId === job_id)?.decide;
     if (!decide) {
-      return this.#send(failure("unknown_job", "No such job waits for a decision.", { job_id }));
+      return this.#send(failure("unknown_job", "No such job waits for a decision."));
     }
     if (typeof allow === "boolean") return decide(allow ? "allowed" : "denied");
-    this.#send(failure("invalid_message", "allow must be true or false.", { job_id }));
+    this.#send(failure("invalid_message", "allow must be true or false."));
     decide("invalid_message");
   }
 
@@ -207,7 +204,7 @@ export class Supervisor implements AsyncDisposable {
       this.#send({
         type: "hand_back.result",
         subject: subject ?? null,
-        handed_back: holdsEnded,
+        handed_back: holdsEnded > 0,
         released_run: releasedRun || !!run,
       });
     } catch (error) {

@@ -56,7 +56,7 @@ export const harnessConflicts = defineCommand({
       `  Acts as: ${
         oneLine(
           each.identity
-            ? `${each.identity.agent} in ${each.identity.workspace}`
+            ? `${each.identity.agent?.name} in ${each.identity.workspace?.name}`
             : `unknown. ${each.identity_error}`,
         )
       }`,
