@@ -94,7 +94,7 @@ Deno.test("an event that someone else holds is not shown, and is dropped once th
   for (const { subject, id } of [finished, declined]) {
     papaya.leases.reserve(peer, subject, `box-e${id}-l-0a1b2c3d`);
   }
-  papaya.leases.refusals.set(subjects[2], "hosted_running");
+  papaya.leases.refusals.set(subjects[2], "held_by_other_machine");
   await pendingIn(host, 3);
   strictEqual(await host.call("papaya_inbox"), NOTHING);
   await pendingIn(host, 2);

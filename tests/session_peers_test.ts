@@ -95,3 +95,13 @@ for (const answered of [false, true]) {
     deepStrictEqual((await described(host)).reservations, []);
   });
 }
+
+Deno.test("with no listener on call, a session hears a reply and leaves it to the hosted agent", async () => {
+  await using setup = connectedMachine();
+  const { machine, papaya, connection } = setup;
+  connection.pulledAt = undefined;
+  const host = await McpHost.open(machine);
+  papaya.events.mention({ subject: await post(host), text: "Use Postgres." });
+  match(await host.call("papaya_wait"), /> Use Postgres.\nPapaya's hosted agent is answering/);
+  deepStrictEqual(papaya.leases.history, []);
+});

@@ -44,7 +44,10 @@ export async function bidFor(
     offered.flatMap(({ topic }) => subjectKeys(topic)),
     clock.now(),
   );
-  const won = items.filter((item) => !item.body.actionable || ours.includes(item));
+  // Read again, since a bid may have found that an item needs no answer from us.
+  const won = items.flatMap(({ id }) => inbox.get(id) ?? []).filter(({ id, body, processedAt }) =>
+    !processedAt && (!body.actionable || ours.some((item) => item.id === id))
+  );
   // Trouble with one subject keeps no other back.
   for (const { reason } of outcomes.filter((each) => each.status === "rejected")) {
     if (!won.length && !isFinalRefusal(reason)) throw reason;
@@ -105,8 +108,16 @@ async function bid(
     await conversation.apply({ type: "reserved", subject, held });
   } else if (refusalOf(answer.conflict) === "race") {
     subjects.bidFailed(subject, askedAt, answer.conflict.holderSession);
-  } else {inbox.transaction(() =>
-      items.forEach(({ id }) => inbox.markProcessed(id, "handled elsewhere"))
-    );}
+  } else {
+    const hosted = refusalOf(answer.conflict) === "handled_in_papaya";
+    inbox.transaction(() => {
+      for (const { id, body } of items) {
+        // Whoever answers a reply, the session that asked should hear it.
+        if (hosted && body.route === "origin") {
+          inbox.update(id, { body: { ...body, actionable: false, hosted } });
+        } else inbox.markProcessed(id, "handled elsewhere");
+      }
+    });
+  }
   return answer.granted;
 }

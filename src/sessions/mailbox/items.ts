@@ -15,6 +15,8 @@ export interface StoredEvent {
   readonly route: Route["route"];
   /** Whether it calls for an answer, and so for a lease. */
   readonly actionable: boolean;
+  /** Whether Papaya has given it to the hosted agent. */
+  readonly hosted?: boolean;
   readonly guidance: string;
   /** No bid is made before this time. */
   readonly notBefore?: number;

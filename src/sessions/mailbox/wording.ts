@@ -43,14 +43,16 @@ export function fitting<T>(items: readonly T[], text: (item: T) => string, room:
 export function eventText(item: InboxEvent): string {
   const event = eventIn(item);
   const { payload } = event;
-  const { route, actionable, guidance } = item.body;
+  const { route, actionable, hosted, guidance } = item.body;
   const field = (label: string, ...parts: (string | undefined)[]): string | undefined =>
     parts.some(Boolean) ? `${label}: ${parts.filter(Boolean).join(" ")}` : undefined;
   const at = (limit: number, ...path: string[]): string | undefined =>
     value(textAt(payload, ...path), limit);
   const text = triggerTextOf(event);
   const why = route === "pool" ? "you are on call" : "this follows something written from here";
-  const ownership = !actionable
+  const ownership = hosted
+    ? "Papaya's hosted agent is answering this. Take it in, but do not answer it."
+    : !actionable
     ? "It needs no answer."
     : isLongWork(event)
     ? "The subject is reserved for you. Call release_subject when the work is done."
@@ -72,7 +74,7 @@ export function eventText(item: InboxEvent): string {
     ),
     field("Report to", at(200, "reply", "result_path")),
     text && clip(quoted(wrapped(clip(text, TEXT_LIMIT))), QUOTED_LIMIT).replace(/\n>?…$/, "…"),
-    wrapped(oneLine(guidance, 600)),
+    !hosted && wrapped(oneLine(guidance, 600)),
     ownership,
   ].filter(Boolean).join("\n");
 }
