@@ -17,7 +17,8 @@ async function withGemini(steps) {
     const chunk = JSON.stringify({ candidates: [{ content, finishReason: "STOP" }] });
     return new Response(`data: ${chunk}\n\n`, { headers: { "content-type": "text/event-stream" } });
   });
-  const setup = newMachine({}, {
+  // With no listener on call, routing would give every event to the hosted agent.
+  const setup = newMachine({ routing: false }, {
     GEMINI_API_KEY: "dummy",
     PAPAYA_PARK_SECONDS: "60",
     GOOGLE_GEMINI_BASE_URL: `http://127.0.0.1:${model.addr.port}`,
