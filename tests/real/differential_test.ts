@@ -72,6 +72,8 @@ function comparableRequests(requests) {
   return requests
     // We keep the access token, read the agent's rules, and look for queued jobs more often.
     .filter(({ route }) => !/\/auth\/refresh|\/me\/context|GET \/agent-client\/jobs$/.test(route))
+    // As 0.22.1 does, `mcp --user` also offers the hosted tools that read session logs.
+    .filter(({ route }) => !route.endsWith(" /mcp/"))
     // Python claims a queued job twice: at start, and again when its socket opens.
     .filter(({ status }) => status !== 409)
     .map(({ route, query, body, token }) => ({
@@ -115,7 +117,11 @@ async function transcriptOf(program: string) {
 
   for (const mode of ["--agent scout", "--agent scout --read-only", "--multi-agent", "--user"]) {
     await using server = await sdkClient(machine, ["mcp", ...mode.split(" ")], program);
-    note(`mcp ${mode}`, { tools: (await server.tools()).map(comparableTool) });
+    note(`mcp ${mode}`, {
+      tools: (await server.tools()).filter(({ name }) => name !== "get_work_digest").map(
+        comparableTool,
+      ),
+    });
     for (const [name, input] of CALLS) {
       const who = mode === "--multi-agent" && name !== "papaya_list_agents" ? "builder" : undefined;
       const { isError, structuredContent, content } = await server.call(name, {
