@@ -11,6 +11,7 @@ import { readCursor } from "../home/cursor.ts";
 import { runJob } from "../jobs/run.ts";
 import { type JobProgram, type JobSetting, programName } from "../jobs/setting.ts";
 import { commandWords } from "../jobs/command/template.ts";
+import { leavesRoomForSockets } from "../jobs/sandbox/ports.ts";
 import { WorktreePolicy } from "../jobs/worktrees/policy.ts";
 import { variable } from "../lib/env.ts";
 import { messageOf, UserError } from "../lib/errors.ts";
@@ -82,7 +83,7 @@ export async function jobSettingOf(setup: Setup): Promise<JobSetting> {
     dispatchedDirectories: allowed?.map((root) => expandPath(root, world)) ?? worktrees.directories,
     program,
     worktrees,
-    temporary: provenTemporaryFolder(world),
+    temporary: provenTemporaryFolder(world, "runner" in setup.program),
     guardian: new Guardian(),
     contextBlock: setup.context.block,
     echo: (jobId, lines) => setup.emit({ type: "job_output", jobId, lines }),
@@ -104,8 +105,9 @@ export function dependenciesOf(setup: Setup, setting: JobSetting, ledger: Ledger
   };
 }
 
-function provenTemporaryFolder({ cwd, env }: World): string {
-  const dir = resolve(cwd, variable(env, "TMPDIR") ?? variable(env, "TEMP") ?? "/tmp");
+function provenTemporaryFolder({ cwd, env }: World, isForRunner: boolean): string {
+  const chosen = resolve(cwd, variable(env, "TMPDIR") ?? variable(env, "TEMP") ?? "/tmp");
+  const dir = isForRunner && !leavesRoomForSockets(realPath(chosen)) ? "/tmp" : chosen;
   try {
     remove(Deno.makeTempDirSync({ dir }));
     // A sandbox goes by real paths.

@@ -434,7 +434,9 @@ for (const host of ["claude", "codex"]) {
       { shell: "curl -sS http://other.invalid/" },
     );
     const PATH = `${await condaPackage("nodejs", "22.22.3")}:${machine.env.PATH}`;
-    const env = { PATH, HTTP_PROXY: internet.url, HTTPS_PROXY: internet.url };
+    // Too long for the path of the socket through which a sandbox reaches its proxy.
+    const TMPDIR = dirname(machine.write(join(machine.root, "long".repeat(20), "file"), ""));
+    const env = { PATH, TMPDIR, HTTP_PROXY: internet.url, HTTPS_PROXY: internet.url };
     await rig.work(["--allow-host", "packages.invalid"], { env });
     match(model.last.results[0], /^dep$/m);
     const reached = [...internet.hosts].filter((name) => name.endsWith(".invalid"));
@@ -499,6 +501,20 @@ for (const host of ["claude", "codex"]) {
     match(model.last.text, /A rule\./);
   });
 }
+
+Deno.test("in the person's own folder, Claude Code reverts no file that it cannot write", async () => {
+  await using rig = await realListener("claude", { ".vscode/settings.json": "old", "a.txt": "a" });
+  const { papaya, machine, model } = rig;
+  await machine.git(["switch", "-c", "other"]);
+  machine.write(join(machine.work, ".vscode/settings.json"), "a newer text");
+  await machine.git(["commit", "-am", "Change the settings"]);
+  await machine.git(["switch", "main"]);
+  papaya.events.assign();
+  model.script({ shell: "git switch other; echo b > a.txt; git commit -qam Fix" });
+  await rig.work(["--no-worktrees"]);
+  strictEqual(await machine.git(["show", "--name-only", "--format=%s", "other"]), "Fix\n\na.txt");
+  deepStrictEqual(namesIn(machine.work).sort(), [".git", ".vscode", "a.txt"]);
+});
 
 Deno.test("PAPAYA_CLAUDE_PERMISSION_MODE makes Claude Code stricter, or opts out", async () => {
   await using rig = await realListener("claude");

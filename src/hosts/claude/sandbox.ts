@@ -35,6 +35,7 @@ const PROTECTED = [
     .concat("routines", "scheduled_tasks.json", "settings.json", "settings.local.json")
     .concat("skills", "workflows").map((name) => `.claude/${name}`),
 ];
+const PROTECTED_ABOVE = PROTECTED.filter((name) => /^\.(mcp|claude)/.test(name));
 /** The sandbox gives these values of its own. */
 const SET_BY_SANDBOX = /^((HTTPS?|ALL|NO)_PROXY|TMPDIR)$/i;
 
@@ -174,7 +175,7 @@ export function claudeSandbox(
   const inbox = join(temporary, "cc-socks");
   makePrivateDirectory(inbox);
   const closed = hiding(setting.policy, [inbox, ...credentialFiles(setting.env)]);
-  const policy = protecting(closed, setting, PROTECTED);
+  const policy = protecting(closed, setting, PROTECTED, PROTECTED_ABOVE);
   const script = join(hostFolder(setting.scratch), "startup.sh");
   writeAtomic(script, startupScript(policy), { durable: false });
   return {

@@ -8,7 +8,7 @@
 
 import { join, relative } from "pathe";
 import { remove, writeAtomic } from "../../lib/files.ts";
-import { findCheckout } from "../../lib/git.ts";
+import { findCheckout, foldersDownTo } from "../../lib/git.ts";
 import type { HostSetting } from "./runner.ts";
 import { type SandboxPolicy, withGitSettings } from "./sandbox.ts";
 
@@ -17,16 +17,23 @@ export function literalPattern(path: string): string {
   return path.replace(/[*?[\]]/g, "\\$&");
 }
 
+/** Outside a sparse checkout's patterns git goes by its index, and not by the files. */
 const SPARSE = `sparseCheckout = true
 sparseCheckoutCone = false
 [sparse]
 expectFilesOutsideOfPatterns = true`;
+/** The person's own index must not be made sparse. This does the same for files that exist. */
+const AS_STAGED = '[filter "as-staged"]\nclean = git cat-file blob :%f';
 
-/** The policy, with the git settings that keep the host's protected `names` out of commits. */
+/**
+ * The policy, with the git settings that keep the host's protected files out of commits: `names` in
+ * the job's directory, and `above` in each folder over it.
+ */
 export function protecting(
   policy: SandboxPolicy,
   { directory, scratch }: HostSetting,
   names: readonly string[],
+  above: readonly string[] = [],
 ): SandboxPolicy {
   const checkout = findCheckout(directory);
   if (!checkout) return policy;
@@ -35,20 +42,22 @@ export function protecting(
     writeAtomic(path, [...lines, ""].join("\n"), { durable: false });
     return path;
   };
-  const patterns = names.map((name) =>
-    `/${literalPattern(relative(checkout.root, join(directory, name)))}`
-  );
+  const patterns = foldersDownTo(directory)
+    .flatMap((folder) => (folder === directory ? names : above).map((name) => join(folder, name)))
+    .map((path) => `/${literalPattern(relative(checkout.root, path))}`);
   // Git takes one global ignore file, so ours must repeat the person's.
   const ignore = write(join(scratch, "git-ignore"), [policy.gitIgnore, ...patterns]);
-  // Outside a sparse checkout's patterns git goes by its index, and not by the files.
+  const lines = ["[core]", `excludesFile = ${JSON.stringify(ignore)}`];
   if (policy.ownsGitData) {
     write(join(checkout.gitDir, "info/sparse-checkout"), ["/*", ...patterns.map((p) => `!${p}`)]);
+    lines.push(SPARSE);
+  } else {
+    const filtered = patterns.flatMap((pattern) => [pattern, `${pattern}/**`])
+      .map((pattern) => `${JSON.stringify(pattern)} filter=as-staged`);
+    const attributes = write(join(scratch, "git-attributes"), filtered);
+    lines.push(`attributesFile = ${JSON.stringify(attributes)}`, AS_STAGED);
   }
-  const settings = write(join(scratch, "git-config"), [
-    "[core]",
-    `excludesFile = ${JSON.stringify(ignore)}`,
-    policy.ownsGitData ? SPARSE : "",
-  ]);
+  const settings = write(join(scratch, "git-config"), lines);
   // A project's tests may make repositories of their own.
   const onlyHere = `includeIf.gitdir:${literalPattern(checkout.gitDir)}.path`;
   return { ...policy, variables: withGitSettings(policy.variables, [[onlyHere, settings]]) };

@@ -15,6 +15,7 @@ import {
 } from "../../hosts/runner/sandbox.ts";
 import type { Env } from "../../lib/env.ts";
 import { makePrivateDirectory } from "../../lib/files.ts";
+import { foldersDownTo } from "../../lib/git.ts";
 import { existingPath, isInside, realPath } from "../../lib/paths.ts";
 import { isWindows, pathFolders, userHome } from "../../lib/platform.ts";
 import type { JobDirectory } from "../worktrees/job_directory.ts";
@@ -89,7 +90,9 @@ export async function preparePolicy(
     off: [checkout, root].filter((folder) => !isInside(personsHome, folder)),
   });
   for (const [way, path] of tools.links) overlay(jobHome, way, path);
-  if (isLinux) held.use(clearPlaceholders(workplace.directory));
+  for (const folder of isLinux ? foldersDownTo(workplace.directory) : []) {
+    if (isWithin(folder, writable)) held.use(clearPlaceholders(folder));
+  }
   const online = confinement.hosts.length > 0;
   const caches = await warmCaches({ env, jobHome, project, online });
   const { gitIgnore } = await copyToolSettings(hostEnv, checkout, jobHome);

@@ -25,6 +25,11 @@ export function machineSockets(): string[] {
     .map(([, path]) => path!);
 }
 
+/** A socket's path has 107 bytes at most, and Linux's sandboxes need 62 of them below `folder`. */
+export function leavesRoomForSockets(folder: string): boolean {
+  return Deno.build.os !== "linux" || new TextEncoder().encode(folder).length <= 45;
+}
+
 async function pass(inside: Deno.Conn, port: number, signal: AbortSignal): Promise<void> {
   using _inside = inside;
   using outside = await Deno.connect({ hostname: "127.0.0.1", port })

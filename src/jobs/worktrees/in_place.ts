@@ -6,6 +6,7 @@
 
 import { basename, dirname, join, resolve } from "pathe";
 import type { DirectoryAccess } from "../../hosts/runner/runner.ts";
+import { withGitSettings } from "../../hosts/runner/sandbox.ts";
 import type { Env } from "../../lib/env.ts";
 import { filesIn, readText, remove } from "../../lib/files.ts";
 import { type Checkout, checkoutAt, findCheckout } from "../../lib/git.ts";
@@ -138,16 +139,6 @@ async function disableAdded(
   }
 }
 
-/** Settings that outrank the repository's own, counted on from those that `env` has. */
-function asVariables(settings: Record<string, string>, env: Env): Env {
-  let count = Number(env.GIT_CONFIG_COUNT) || 0;
-  const pairs = Object.entries(settings).flatMap(([key, value]) => [
-    [`GIT_CONFIG_KEY_${count}`, key],
-    [`GIT_CONFIG_VALUE_${count++}`, value],
-  ]);
-  return { ...Object.fromEntries(pairs), GIT_CONFIG_COUNT: String(count) };
-}
-
 /** `lock` is given up when the result is disposed of. */
 export async function inPlace(
   { directory, note }: WorktreeVisit,
@@ -181,7 +172,10 @@ export async function inPlace(
   return {
     ...unguarded,
     access,
-    env: asVariables(SANDBOXED_SETTINGS, env),
+    env: withGitSettings(
+      { GIT_CONFIG_COUNT: env.GIT_CONFIG_COUNT ?? "0" },
+      Object.entries(SANDBOXED_SETTINGS),
+    ),
     async collect() {
       if (own) await disableAdded(own, known, note);
       return undefined;
