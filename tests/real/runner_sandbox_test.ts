@@ -523,7 +523,9 @@ Deno.test("PAPAYA_CLAUDE_PERMISSION_MODE makes Claude Code stricter, or opts out
   for (const [mode, written] of cases) {
     papaya.events.assign();
     model.script({ shell: "touch inside; touch ../outside" });
-    await rig.work([], { env: { PAPAYA_CLAUDE_PERMISSION_MODE: mode, IS_SANDBOX: "1" } });
+    await rig.work(["--no-worktrees"], {
+      env: { PAPAYA_CLAUDE_PERMISSION_MODE: mode, IS_SANDBOX: "1" },
+    });
     strictEqual(model.last.results.length, 1);
     deepStrictEqual(
       ["inside", "../outside"].filter((name) => exists(join(machine.work, name))),
