@@ -179,11 +179,11 @@ for (const [kind, config] of KINDS_OF_MACHINE) {
     const following = machine.start(["logs", "-f", "77"]);
     await following.shows(/early/);
     machine.write(setup.inWork("go"), "");
-    strictEqual((await following.finished).stdout, "early\nlate\n");
+    match((await following.finished).stdout, / early\n.* late\n77 failed/);
     await resultOf(job);
     const { outcome, exit_code, directory } = await json("jobs");
     deepStrictEqual([outcome, exit_code, directory], ["failed", 3, machine.work]);
-    strictEqual((await machine.run(["logs"])).stdout, "early\nlate\n");
+    match((await machine.run(["logs"])).stdout, / early\n.* late\n77 failed/);
     match(
       (await machine.run(["status"])).stdout,
       /Listener: up .*\n( +Last pull: .* ago\n)? +Running: nothing/,
@@ -239,7 +239,7 @@ Deno.test("a job is claimed only when a slot is free, and by one listener", asyn
   const last = setup.queue();
   setup.machine.write(setup.inWork("go"), "");
   await resultOf(last);
-  doesNotMatch((await listener.kill()).stderr, /job=c|could not/);
+  doesNotMatch((await listener.kill()).stderr, /c started|could not/);
 });
 
 Deno.test("a result outlasts an outage and a restart, and is posted once", async () => {

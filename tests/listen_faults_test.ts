@@ -98,7 +98,7 @@ Deno.test("one poisonous event blocks no other", async () => {
   it.papaya.events.assign({ subject: "work_item:\0", text: "\0\ud800" });
   const { code, stderr } = await it.once(["--run", "harness {prompt} {work_item_id}"]);
   deepStrictEqual([code, it.runs()], [0, [1, 2, 3, 4]]);
-  match(stderr, /event=1 will be tried again in 30s/);
+  match(stderr, /ACME-1 will be tried again in 30s/);
 });
 
 Deno.test("a pattern that backtracks without end is cut off", async () => {
@@ -155,7 +155,7 @@ for (const [what, flood] of floods) {
       strictEqual(it.endings()[0].change, "holder");
       ok(peakMb() - before < 40, `grew by ${peakMb() - before} MB`);
       const { stdout } = await it.machine.run(["logs"]);
-      match(stdout, /left out\]\n[^]*the end\n$/);
+      match(stdout, /left out\]\n[^]*the end\nACME-1 succeeded/);
       ok(stdout.length < 2_000_000);
     },
   });
@@ -182,7 +182,7 @@ Deno.test("tokens and control characters reach neither the console nor the histo
     ...await Promise.all(["jobs", "logs"].map((name) => it.machine.run([name]))),
   ]
     .map(({ stdout, stderr }) => stdout + stderr).join("");
-  match(listened.stdout, /^\[event-1\] pagc_\*\*\* red/);
+  match(listened.stdout, /^\[ACME-1\] pagc_\*\*\* red/);
   // deno-lint-ignore no-control-regex
   doesNotMatch(shown, /[\x00-\x09\x0b-\x1f\u202e]|^\[listen\] forged/m);
   ok(!shown.includes(it.connection.token.slice(5)));

@@ -58,7 +58,7 @@ Deno.test("a command's question blocks the item, and a replay of it reports noth
   const { stdout, stderr } = await it.once();
   const told = ["comment: Which database, @\u2060ana?", "status: blocked"];
   deepStrictEqual(it.papaya.seen.on(subject), told);
-  match(stdout + stderr, /event=1 asked/);
+  match(stdout + stderr, /ACME-1 asked/);
 
   it.machine.write(it.path("saved"), JSON.stringify(envelope));
   await it.machine.run(["listen", "--run", "harness", "--replay", it.path("saved")]);

@@ -1,6 +1,7 @@
 import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { globSync } from "node:fs";
 import { join } from "pathe";
+import { exists } from "../src/lib/files.ts";
 import { Machine, until } from "../tools/machine.ts";
 import { listening } from "./support/listening.ts";
 
@@ -27,7 +28,7 @@ Deno.test("status shows a listener's work, and that it has died", async () => {
   ]]);
   match(
     (await machine.run(["status"])).stdout,
-    /Last pull: .* ago\n {2}Running: 1 job\n {4}event-1 .*Fix login\n {2}Waiting: 2 events\n/,
+    /Last pull: .* ago\n {2}Running: 1 job\n {4}ACME-1 +Fix login +for .*\n {2}Waiting: 2 events\n/,
   );
 
   await listener.kill("SIGKILL");
@@ -52,12 +53,17 @@ Deno.test("jobs and logs show recent runs, from private files", async () => {
   );
   match(
     (await machine.run(["jobs", "-n", "1"])).stdout,
-    /^JOB .*\nevent-2 .* failed [^]*status 3: out event-2\n$/,
+    /^JOB .*\nACME-2 .* failed [^]*status 3: out event-2\n$/,
   );
-  strictEqual((await machine.run(["logs"])).stdout, "out event-2\n");
-  deepStrictEqual(jsonLines(await machine.run(["logs", "1", "--json"])), [
-    { job_id: "event-1", line: "out event-1" },
-  ]);
+  match(
+    (await machine.run(["logs"])).stdout,
+    /^ACME-2 +Please look\n\d\d:\d\d:\d\d out event-2\nACME-2 failed after .*\n +exit status 3/,
+  );
+  for (const name of ["1", "event-1", "acme-1"]) {
+    const [{ time, ...line }, ...more] = jsonLines(await machine.run(["logs", name, "--json"]));
+    deepStrictEqual([line, more], [{ job_id: "event-1", line: "out event-1" }, []]);
+    ok(Date.parse(time) <= Date.now());
+  }
   strictEqual((await machine.run(["logs", "../listener"])).code, 1);
   for (const file of globSync("**/*", { cwd: machine.home })) {
     strictEqual(Deno.statSync(join(machine.home, file)).mode & 0o077, 0, file);
@@ -74,7 +80,43 @@ Deno.test("logs -f follows a run to its end", async () => {
   await follower.shows(/one/);
   it.open("more");
   const { code, stdout } = await follower.finished;
-  deepStrictEqual([code, stdout], [0, "one\ntwo\n"]);
+  strictEqual(code, 0);
+  match(stdout, / one\n.* two\nACME-1 succeeded after .*\n$/);
+});
+
+Deno.test("status names recent failures, and --watch follows a job's steps", async () => {
+  await using it = listening();
+  const { machine, papaya } = it;
+  it.harness(`[ "$PAPAYA_JOB_ID" != event-1 ] || exec sleep 60; echo "Step one"; gate never`);
+  papaya.events.assign({ text: "Too slow" });
+  await it.once(["--timeout", "0.1"]);
+  match(
+    (await machine.run(["status"])).stdout,
+    /Failed in the last day.*\n +ACME-1 +Too slow .*ago\n +it ran past/,
+  );
+  const watcher = machine.start(["status", "--watch"]);
+  await watcher.shows(/not running/);
+  await it.listen();
+  papaya.events.assign({ text: "Next" });
+  await watcher.shows(/Next +for .*\n +Step one/);
+  strictEqual((await watcher.kill("SIGINT")).code, 0);
+});
+
+Deno.test("jobs diff shows a running job's commits and edits, and jobs their size afterwards", async () => {
+  await using it = listening();
+  const { machine, papaya } = it;
+  await machine.repository({ "file.txt": "start\n" });
+  it.harness(`echo committed >> file.txt; git commit -qam Change; echo loose > new.txt
+    git config diff.external "touch $OUT/ran"; echo ready; gate go`);
+  const listener = await it.listen(["--worktrees"]);
+  papaya.events.assign();
+  await listener.shows(/\[ACME-1\] ready/);
+  match((await machine.run(["jobs", "diff", "ACME-1"])).stdout, /^\+committed\n[^]*^\+loose\n$/m);
+  match((await machine.run(["jobs", "diff", "ACME-1", "--stat"])).stdout, /2 files changed/);
+  ok(!exists(it.path("ran")));
+  it.open("go");
+  await it.ended(1);
+  match((await machine.run(["jobs"])).stdout, /\n +papaya\/\S+\n +1 commit, \+1 -0 in 1 file\n$/);
 });
 
 Deno.test("the reports are calm on a machine that has never connected", async () => {

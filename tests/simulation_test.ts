@@ -29,7 +29,7 @@ Deno.test(`listeners keep their promises through ${count} stories of trouble`, a
     /will be tried again/,
     /paused for/,
     /reserved while it waits/,
-    /job=job-\d succeeded/,
+    /job-\d succeeded/,
     /now someone else's/,
   ];
   for (const path of paths) match(told, path);
@@ -113,7 +113,9 @@ const sabotages = [
     );
   }],
   ["posts again without reading back", "reports: .* told [2-9]", (_, machine) => {
-    tamper(machine, (url, init) => [url.replace(/(?<=parent_id=)/, "none"), init]);
+    const emptyList = (url) => url.replace(/\/[^/]+\/comments$/, "?status=none");
+    tamper(machine, (url, init) => [init.method === "GET" ? emptyList(url) : url, init]);
+    machine.flakyUntil = machine.trouble(60_000);
   }],
   ["passes on a host's words", "reports: people were shown", (_, machine) => {
     tamper(

@@ -1,6 +1,6 @@
 import { deepStrictEqual, doesNotMatch, match, ok, rejects, strictEqual } from "node:assert";
 import { join } from "pathe";
-import { diffOf } from "../src/jobs/worktrees/diff.ts";
+import { diffOf } from "../src/jobs/worktrees/diff.entry.ts";
 import { exists, readText } from "../src/lib/files.ts";
 import { until } from "../tools/machine.ts";
 import { commit, repository, SUBJECT } from "./support/worktrees.ts";

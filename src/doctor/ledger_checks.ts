@@ -12,7 +12,7 @@ import { type Check, warn } from "./check.ts";
 const RECENT_MS = 7 * 86_400_000;
 
 export async function ledgerChecks({ home, id }: Connection, clock: Clock): Promise<Check[]> {
-  const { ledgerDamage } = await import("../listener/report/reports.entry.ts");
+  const { ledgerDamage } = await import("../listener/ledgers.entry.ts");
   const { waiting, setAside } = ledgerDamage(home, id);
   return [
     ...waiting.map(({ id, subject }) =>

@@ -60,6 +60,7 @@ export interface JobSpec extends Work {
   readonly interactive?: true;
   /** Told each process group that it starts. */
   onProcess?(pid: number): void;
+  onDirectory?(directory: string): void;
   onConversation?(id: string): void;
 }
 
@@ -135,4 +136,9 @@ export function jobIdOf(eventId: number): string {
 export function eventIdOf(jobId: string): number | undefined {
   const digits = /^event-(\d+)$/.exec(jobId)?.[1];
   return digits === undefined ? undefined : Number(digits);
+}
+
+/** The one name that every screen gives a job. */
+export function nameOf({ key, jobId }: Pick<Work, "key" | "jobId">): string {
+  return key ?? jobId;
 }

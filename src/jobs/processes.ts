@@ -47,9 +47,10 @@ export class JobProcesses {
       ...options,
       ...this.supervision,
       onExit: () => {
-        // Past the deadline it was the guardian that ended it, while we were suspended.
-        if (this.#deadline && this.#deadline.leftMs() <= 0) this.stop("lease_lost");
-        else this.#endedByItself = true;
+        // So near the deadline it was the guardian that ended it, while we were suspended.
+        if (this.#deadline && this.#deadline.leftMs() <= this.#deadline.graceMs) {
+          this.stop("lease_lost");
+        } else this.#endedByItself = true;
       },
       onOutput: (text, stream) => {
         this.outputs++;

@@ -100,6 +100,7 @@ class Run implements JobHandle {
     });
     using place = await this.#enter(wanted, Boolean(hint), log);
     const { directory } = place;
+    job.onDirectory?.(directory);
     if ("event" in input) files.create(input.event.envelope, await setting.contextBlock());
     else if ("runner" in program) files.create(input.dispatched, await setting.contextBlock());
     const resumed = "event" in input && input.resumed;

@@ -8,6 +8,11 @@ export interface Output {
   isTerminal(): boolean;
 }
 
+/** How wide a line may be. Only a terminal has a limit. */
+export function columnsOf(output: { isTerminal(): boolean }): number {
+  return output.isTerminal() && Deno.consoleSize().columns || Infinity;
+}
+
 export interface Sink {
   writeSync(bytes: Uint8Array): number;
   isTerminal(): boolean;

@@ -184,7 +184,12 @@ export class Scheduler {
     const run = ledger.history.start(job, program, startedAt);
     const start = (): JobHandle => {
       emit({ type: "job_started", job });
-      const handle = runJob({ ...job, onConversation: (id) => this.#noteConversation(run, id) });
+      const handle = runJob({
+        ...job,
+        onDirectory: (directory) =>
+          unlessFailing(() => ledger.history.noteDirectory(run, directory)),
+        onConversation: (id) => unlessFailing(() => ledger.history.noteConversation(run, id)),
+      });
       const runMs = limits.runMs && Math.max(1, limits.runMs - (job.spent?.ms ?? 0));
       watchJob(handle, { ...limits, runMs }, clock, (news) => emit({ ...news, job })).catch(
         this.fail,
@@ -214,14 +219,6 @@ export class Scheduler {
     });
   }
 
-  #noteConversation(run: number, id: string): void {
-    try {
-      this.#deps.ledger.history.noteConversation(run, id);
-    } catch {
-      // The job's work matters more. Its end will meet the same fault, and report it.
-    }
-  }
-
   async #rest(ms: number, signal: AbortSignal): Promise<void> {
     const { clock, emit } = this.#deps;
     const before = clock.now();
@@ -230,5 +227,13 @@ export class Scheduler {
     if (sleptMs < SLEEP_GAP_MS) return;
     emit({ type: "woke", sleptMs });
     for (const source of this.#sources) source.ring();
+  }
+}
+
+function unlessFailing(write: () => void): void {
+  try {
+    write();
+  } catch {
+    // The job's work matters more. Its end will meet the same fault, and report it.
   }
 }

@@ -43,7 +43,7 @@ async function job(it) {
     );
   await finished(first);
   // A job's prompt is shown only once, so one whose claim was granted unheard can only be named.
-  const isNamed = () => listener.stderr.includes(`job=${dispatched.fields.id} did not run here`);
+  const isNamed = () => listener.stderr.includes(`${dispatched.fields.id} did not run here`);
   await until(
     () => dispatched.results.length || isNamed(),
     () => `a result:\n${listener.stderr}`,

@@ -51,7 +51,7 @@ for (const host of ["claude", "codex"]) {
       )
     );
     it.go();
-    await listener.shows(/took event=\d+ into its run/);
+    await listener.shows(/took a comment into its run/);
     strictEqual((await told.finished).stdout, "ACME-1 has read it.\n");
     await until(() => it.connection.acked === papaya.events.head && !papaya.leases.on(subject));
     strictEqual(Deno.readTextFileSync(join(it.worktree, "a.txt")), "parser\n");
@@ -69,7 +69,7 @@ for (const host of ["claude", "codex"]) {
       await it.stored(papaya.events.comment({ subject, text: COMMENT }));
       if (side === "after") {
         it.go();
-        await listener.shows(/took event=\d+ into its run/);
+        await listener.shows(/took a comment into its run/);
         await until(() => model.requests.length === 2);
       }
       await listener.kill("SIGKILL");
@@ -127,31 +127,32 @@ for (const host of ["claude", "codex"]) {
     model.script({ shell: `pwd; cat "${secret}"` }, { say: "That is all I can see." });
     await using terminal = await openTerminal(machine, [EXECUTABLE, "jobs", "open", "ACME-1"]);
     await listener.shows(/interrupted .*a person opened it/);
-    if (host === "claude") {
-      await terminal.shows(/Trust this folder/);
+    /** Presses what `keyFor` the screen says until `done`, since a key that comes early is dropped. */
+    const drive = async (keyFor, done) => {
+      let screen;
+      const look = async () => screen = await terminal.tmux("capture-pane", "-pJ");
       await until(async () => {
-        const screen = await terminal.tmux("capture-pane", "-pJ");
-        if (!/Trust this folder/.test(screen)) return true;
-        await terminal.press(/❯ Yes/.test(screen) ? "Enter" : "Down");
-        await terminal.shows(/❯ Yes|^(?![^]*Trust this folder)/);
-      });
-    }
-    await terminal.shows(/touch waiting|Ran 1 shell/);
-    await terminal.press("Where are you?");
-    await terminal.shows(/Where are you\?/);
-    await until(async () => {
-      await terminal.press("Enter");
-      return model.last.text.includes("Where are you?");
-    });
+        if (done(await look())) return true;
+        const [before, key] = [screen, keyFor(screen)];
+        if (key) await terminal.press(key);
+        await until(async () => await look() !== before, "a change", 1000).catch(() => {});
+      }, () => screen);
+    };
+    await drive(
+      (screen) => /❯ Yes|Open restricted/.test(screen) ? "Enter" : /❯ No/.test(screen) && "Down",
+      (screen) => /touch waiting|Ran 1 shell|Please look/.test(screen),
+    );
+    await drive(
+      (screen) => !screen.includes("Where") && "Where are you?",
+      (screen) => /Where are you/.test(screen),
+    );
+    await drive(() => "Enter", () => model.last.text.includes("Where are you?"));
     await terminal.shows(/That is all I can see/);
     const seen = model.last.results.at(-1);
     ok(seen.includes(it.worktree) && !seen.includes("quince"), seen);
     deepStrictEqual([(await it.jobs()).length, Boolean(papaya.leases.on(subject))], [1, true]);
 
-    await until(async () => {
-      await terminal.press("C-d");
-      return /\[exit/.test(await terminal.tmux("capture-pane", "-pJ"));
-    });
+    await drive(() => "C-d", (screen) => /\[exit/.test(screen));
     await terminal.shows(/goes on unattended[^]*\[exit 0\]/);
     await listener.shows(/succeeded/);
     match(model.last.text, /Where are you\?[^]*was cut short/);

@@ -3,7 +3,7 @@ import { type Machine, until } from "../../tools/machine.ts";
 import { systemProgram } from "../../tools/peers/mod.ts";
 
 /** A real terminal on a scratch machine, running `argv` and staying open after it. */
-export async function openTerminal(machine: Machine, argv: string[]) {
+export async function openTerminal(machine: Machine, argv: string[], columns = 160) {
   const program = await systemProgram("tmux");
   const socket = join(machine.root, `terminal-${crypto.randomUUID().slice(0, 8)}`);
   const env = { TERM: "xterm", LANG: "C.UTF-8" };
@@ -12,7 +12,19 @@ export async function openTerminal(machine: Machine, argv: string[]) {
   // The settings show whether the program left the terminal as it found it.
   const report = `trap : INT; before=$(stty -g); "$@"; status=$?
     [ "$(stty -g)" = "$before" ] && echo "[exit $status]" || echo "[terminal left changed]"; cat`;
-  await tmux("new-session", "-d", "-x", "160", "-y", "70", "sh", "-c", report, "sh", ...argv);
+  await tmux(
+    "new-session",
+    "-d",
+    "-x",
+    String(columns),
+    "-y",
+    "70",
+    "sh",
+    "-c",
+    report,
+    "sh",
+    ...argv,
+  );
 
   let screen = "";
   return {

@@ -9,6 +9,7 @@
 
 import { join } from "pathe";
 import { inHome } from "../../home/home.ts";
+import { timestamp } from "../../lib/clock.ts";
 import { filesIn, ifExists, makePrivateDirectory, remove, writeAll } from "../../lib/files.ts";
 import { LineSplitter } from "../../lib/lines.ts";
 import { redact } from "../../lib/redact.ts";
@@ -142,7 +143,8 @@ export class JobLog implements Disposable {
     this.lastLine = lines.findLast((line) => line.trim()) ?? this.lastLine;
     if (echo) this.#options.echo(lines);
     try {
-      this.#append(new TextEncoder().encode(`${text}\n`));
+      const time = `${timestamp(Date.now())} `;
+      this.#append(new TextEncoder().encode(`${time}${lines.join(`\n${time}`)}\n`));
     } catch {
       // A full disk loses the log, not the work.
     }

@@ -4,15 +4,27 @@ import { redact } from "../../lib/redact.ts";
 import { printable } from "../../lib/text.ts";
 import { jobLogPaths } from "./log.ts";
 
+export interface LogLine {
+  /** Absent in a log of the Python client's, or of an earlier release. */
+  readonly at: number | undefined;
+  readonly text: string;
+}
+
+const TIME = /^\d{4}-\d\d-\d\dT[\d:.]{12}Z /;
+
 /** Reads a job's log as it grows, across the moments when a full part is set aside. */
 export class LogReader implements Disposable {
   readonly #path: string;
   readonly #decoder = new TextDecoder();
-  readonly #lines: string[] = [];
+  readonly #lines: LogLine[] = [];
   // The Python client's logs are raw, so the text is cleaned again here.
   readonly #splitter = new LineSplitter(
     64 * 1024,
-    (line) => this.#lines.push(redact(printable(line))),
+    (line) => {
+      const time = TIME.exec(line)?.[0] ?? "";
+      const at = time ? Date.parse(time.trim()) : undefined;
+      this.#lines.push({ at, text: redact(printable(line.slice(time.length))) });
+    },
   );
   #file: Deno.FsFile | undefined;
 
@@ -23,7 +35,7 @@ export class LogReader implements Disposable {
   }
 
   /** The whole lines written since the last call. */
-  newLines(): string[] {
+  newLines(): LogLine[] {
     const latest = ifExists(() => Deno.openSync(this.#path));
     this.#readOn();
     if (latest && latest.statSync().ino === this.#file?.statSync().ino) latest.close();

@@ -48,11 +48,6 @@ function jobsIn(ledgerPath: string): FoundJob[] {
   });
 }
 
-/** The one name that every screen gives a job. */
-export function nameOf({ key, jobId }: Pick<Work, "key" | "jobId">): string {
-  return key ?? jobId;
-}
-
 /** The jobs that `name` fits, by the first way of naming that fits any. */
 export function jobsNamed<Job extends Work>(jobs: readonly Job[], name: string): Job[] {
   const lower = name.toLowerCase();
@@ -61,6 +56,7 @@ export function jobsNamed<Job extends Work>(jobs: readonly Job[], name: string):
     ({ key }) => key?.toLowerCase() === lower,
     ({ subject }) =>
       name !== "" && [subject, subject.replace(/^\w+:/, "")].some((each) => each.startsWith(lower)),
+    ({ jobId, kind }) => name !== "" && kind === "dispatched" && jobId.startsWith(name),
   ];
   return ways.map((fits) => jobs.filter(fits)).find((found) => found.length) ?? [];
 }

@@ -5,7 +5,7 @@
  */
 
 import { newSessionId } from "../../agent/leases/ids.ts";
-import { eventIdOf } from "../../jobs/job.ts";
+import { eventIdOf, nameOf } from "../../jobs/job.ts";
 import { runJob } from "../../jobs/run.ts";
 import { UserError } from "../../lib/errors.ts";
 import { parseFlags } from "../../lib/flags.ts";
@@ -19,7 +19,7 @@ import { detailOf } from "../report/detail.ts";
 import type { Emit } from "../report/events.ts";
 import { jobSettingOf, setUp } from "../setup.ts";
 import { ask } from "./client.ts";
-import { findJob, nameOf } from "./find.ts";
+import { findJob } from "./find.ts";
 
 export async function openJob(named: string, home: string, world: World): Promise<number> {
   const job = findJob(home, named);
@@ -28,9 +28,14 @@ export async function openJob(named: string, home: string, world: World): Promis
   using ledger = new Ledger(ledgerPath);
   const conversation = run && run.worker !== "command" &&
     ledger.history.conversation(subject, run.worker);
-  if (!conversation || id === undefined) {
+  if (!conversation) {
     throw new UserError(`${name} has no conversation to open.`, {
-      hint: "Only a coding agent's run on an event has one. See papaya-agent logs",
+      hint: "Only a coding agent's run has one. See papaya-agent logs",
+    });
+  }
+  if (id === undefined && job.state === "running") {
+    throw new UserError(`${name} is a dispatched job, which cannot wait for you.`, {
+      hint: `Let it end, or run papaya-agent jobs cancel ${name}`,
     });
   }
   const { flags, cwd } = ledger.fact("started") ?? { cwd: ledger.fact("listener")!.directory };
@@ -51,13 +56,13 @@ export async function openJob(named: string, home: string, world: World): Promis
     throw new UserError(`${name} is open in another terminal.`, { hint: "Leave it there first." });
   }
   if (job.state === "running") world.stderr.line(`Stopping ${name}…`);
-  const answer = job.listenerAlive &&
+  const answer = id !== undefined && job.listenerAlive &&
     await ask(ledgerPath, { do: "open", jobId, subject, lockPath }, world);
-  if (answer !== "done") {
+  if (answer !== "done" && id !== undefined) {
     world.stderr.line(`This machine has no lease on ${name}, so Papaya may give it to another.`);
   }
 
-  const event = eventOf({ id, kind, subject })!;
+  const event = eventOf({ id: id ?? 0, kind, subject })!;
   const result = await runJob({
     ...job,
     input: { event, guidance: "", leaseId: newSessionId("l", id) },

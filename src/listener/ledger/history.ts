@@ -147,6 +147,10 @@ export class History {
     return this.#db.get<{ conversation: string }>(sql, subject, worker)?.conversation;
   }
 
+  noteDirectory(run: number, directory: string): void {
+    this.#db.run("UPDATE runs SET directory = ? WHERE id = ?", directory, run);
+  }
+
   noteConversation(run: number, conversation: string): void {
     this.#db.transaction(() => {
       this.#db.run("UPDATE runs SET conversation = ? WHERE id = ?", conversation, run);

@@ -7,9 +7,12 @@
  * @module
  */
 
+import { nameOf } from "../../jobs/job.ts";
 import { sleep, systemClock } from "../../lib/clock.ts";
 import type { Env } from "../../lib/env.ts";
+import { columnsOf } from "../../lib/output.ts";
 import { redact } from "../../lib/redact.ts";
+import { fold } from "../../lib/screen.ts";
 import { oneLine } from "../../lib/text.ts";
 import type { Emit } from "./events.ts";
 import { linesOf, type Tone } from "./lines.ts";
@@ -41,6 +44,16 @@ export class Outlet {
     return this.#colour ? `\x1b[${STYLES[tone]}m${text}\x1b[0m` : text;
   }
 
+  /** Writes each line after `label`, folded to the terminal's width. */
+  labelled(label: string, lines: readonly string[]): void {
+    const prefix = `${this.styled("note", label)} `;
+    const columns = this.isTerminal ? columnsOf(this.#stream) : Infinity;
+    const shown = lines.flatMap((line) =>
+      columns === Infinity ? prefix + line : fold(prefix, line, columns)
+    );
+    this.write(`${shown.join("\n")}\n`);
+  }
+
   write(text: string): void {
     if (this.#backlog.length > BACKLOG_LIMIT) this.#dropped = true;
     else this.#backlog += text;
@@ -67,6 +80,8 @@ export class Outlet {
 export class ListenerConsole implements AsyncDisposable {
   readonly #decisions: Outlet;
   readonly #output: Outlet;
+  /** Of the running jobs, by id. */
+  readonly #names = new Map<string, string>();
 
   constructor(env: Env, jobOutput: Stream = Deno.stdout) {
     this.#decisions = new Outlet(Deno.stderr, env);
@@ -75,6 +90,8 @@ export class ListenerConsole implements AsyncDisposable {
 
   readonly emit: Emit = (news) => {
     if (news.type === "job_output") return this.#echo(news.jobId, news.lines);
+    if (news.type === "job_started") this.#names.set(news.job.jobId, nameOf(news.job));
+    if (news.type === "job_ended") this.#names.delete(news.job.jobId);
     for (const [tone, message] of linesOf(news)) this.#say(tone, message);
   };
 
@@ -83,12 +100,11 @@ export class ListenerConsole implements AsyncDisposable {
     // A service manager adds times of its own.
     const time = outlet.isTerminal ? `${new Date().toTimeString().slice(0, 8)} ` : "";
     const text = outlet.styled(tone, oneLine(redact(message), 1000));
-    outlet.write(`${outlet.styled("note", `${time}[listen]`)} ${text}\n`);
+    outlet.labelled(`${time}[listen]`, [text]);
   }
 
   #echo(jobId: string, lines: string[]): void {
-    const prefix = this.#output.styled("note", `[${jobId}]`);
-    this.#output.write(lines.map((line) => `${prefix} ${line}\n`).join(""));
+    this.#output.labelled(`[${this.#names.get(jobId) ?? jobId}]`, lines);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

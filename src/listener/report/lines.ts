@@ -5,10 +5,11 @@
  */
 
 import { reachLine } from "../../jobs/sandbox/account.ts";
-import type { JobResult, JobSpec } from "../../jobs/job.ts";
+import { type JobResult, type JobSpec, nameOf, type Work } from "../../jobs/job.ts";
 import { messageOf } from "../../lib/errors.ts";
 import { counted, duration, oneLine } from "../../lib/text.ts";
 import type { PapayaEvent } from "../../papaya/events.ts";
+import { workOf } from "../ledger/history.ts";
 import { type Fate, outcomeOf } from "../retry_policy.ts";
 import { detailOf } from "./detail.ts";
 import type { HeldBecause, ListenerEvent, Request } from "./events.ts";
@@ -43,20 +44,20 @@ const HELD: Readonly<Record<HeldBecause, string>> = {
   retrying: "its runs fail",
 };
 
-/** The start of every line about an event. */
+/** The start of every line about an event that is no job here. */
 export function about(event: PapayaEvent, news: string): string {
   return `event=${event.id} ${news}: ${event.kind} ${event.subject ?? ""}`;
 }
 
-function aboutJob({ input, jobId }: JobSpec, news: string): string {
-  return "event" in input ? about(input.event, news) : `job=${jobId} ${news}`;
+/** The start of every line about a job. */
+function aboutJob(work: Work, news: string): string {
+  return `${nameOf(work)} ${news}: ${work.title ?? work.kind}`;
 }
 
-function fateLines(name: string, result: JobResult, fate: Fate): Line[] {
-  const why = oneLine(detailOf(result), 300);
-  if (fate.next === "end") return fate.gaveUp ? [["warning", `${name} given up (${why})`]] : [];
+function fateLines(name: string, fate: Fate): Line[] {
+  if (fate.next === "end") return fate.gaveUp ? [["warning", `${name} is given up`]] : [];
   if (!fate.delayMs) return [];
-  return [["info", `${name} will be tried again in ${duration(fate.delayMs)}: ${why}`]];
+  return [["info", `${name} will be tried again in ${duration(fate.delayMs)}`]];
 }
 
 function endLines(job: JobSpec, result: JobResult, fate: Fate, tookMs: number): Line[] {
@@ -65,10 +66,12 @@ function endLines(job: JobSpec, result: JobResult, fate: Fate, tookMs: number): 
   const why = detail && ` (${detail})`;
   if (outcome === "declined") return [["info", `harness declined ${job.subject}${why}`]];
   const tone = outcome === "succeeded" ? "good" : outcome === "asked" ? "info" : "warning";
-  const name = "event" in job.input ? `event=${job.input.event.id}` : `job=${job.jobId}`;
   return [
-    [tone, aboutJob(job, `${outcome} after ${duration(tookMs)}`) + why],
-    ...fateLines(name, result, fate),
+    [tone, `${nameOf(job)} ${outcome} after ${duration(tookMs)}${why}`],
+    ...result.change
+      ? [["info", `${nameOf(job)} has its commits on ${result.change.branch}`] as const]
+      : [],
+    ...fateLines(nameOf(job), fate),
   ];
 }
 
@@ -167,18 +170,21 @@ export function linesOf(news: ListenerEvent): Line[] {
     case "already_finished":
       return one("note", `event=${news.eventId} already finished: ${news.subject}`);
     case "reserved":
-      return one("note", about(news.event, "reserved while it waits"));
+      return one("note", aboutJob(workOf(news.event), "reserved while it waits"));
     case "held": {
       const what = `${news.handedBack ? "handed back after" : "has waited"} ${
         duration(news.heldMs)
       }`;
-      return one("warning", about(news.event, `${what} (${HELD[news.why]})`));
+      return one("warning", aboutJob(workOf(news.event), `${what} (${HELD[news.why]})`));
     }
     case "reassigned":
-      return one("warning", about(news.event, "now someone else's, and its work so far is kept"));
+      return one(
+        "warning",
+        aboutJob(workOf(news.event), "now someone else's, and its work so far is kept"),
+      );
     case "steered": {
-      const taken = news.event ? `event=${news.event.id}` : "a follow-up";
-      return one("info", about(news.into, `took ${taken} into its run`));
+      const taken = news.event ? "a comment" : "a follow-up";
+      return one("info", `${nameOf(workOf(news.into))} took ${taken} into its run`);
     }
     case "paused":
       return one(
@@ -191,7 +197,7 @@ export function linesOf(news: ListenerEvent): Line[] {
         `left a job unclaimed: its id "${oneLine(news.id, 80)}" is not a plain name`,
       );
     case "claim_lost":
-      return one("warning", `job=${news.id} did not run here: the answer to its claim was lost`);
+      return one("warning", `${news.id} did not run here: the answer to its claim was lost`);
     case "reports_kept":
       return one("warning", `${counted(news.count, "report")} kept for the next start`);
     case "report_dropped": {
@@ -203,21 +209,29 @@ export function linesOf(news: ListenerEvent): Line[] {
     case "job_started":
       return one(
         "info",
-        aboutJob(news.job, "started") + (news.job.title ? ` "${news.job.title}"` : ""),
+        aboutJob(news.job, "started"),
       );
     case "job_quiet":
       return one(
         "warning",
-        `${news.job.subject} has been quiet for ${duration(news.quietMs)}; ` +
+        `${nameOf(news.job)} has been quiet for ${duration(news.quietMs)}; ` +
           `it will be stopped in ${duration(news.graceMs)}`,
       );
     case "job_active":
-      return one("info", `${news.job.subject} is active again`);
+      return one("info", `${nameOf(news.job)} is active again`);
     case "job_ended":
       return endLines(news.job, news.result, news.fate, news.tookMs);
     case "attempt_failed":
-      if (news.result.cause.kind === "stopped") return one("info", about(news.event, "cancelled"));
-      return fateLines(`event=${news.event.id}`, news.result, news.fate);
+      if (news.result.cause.kind === "stopped") {
+        return one("info", aboutJob(workOf(news.event), "cancelled"));
+      }
+      return [
+        [
+          "warning",
+          `${nameOf(workOf(news.event))} failed (${oneLine(detailOf(news.result), 300)})`,
+        ],
+        ...fateLines(nameOf(workOf(news.event)), news.fate),
+      ];
     case "job_activity":
     case "job_output":
       return [];

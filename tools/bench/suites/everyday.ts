@@ -18,8 +18,8 @@ const ONLINE: readonly [words: string, answer: RegExp][] = [
 const REPORTS: readonly [words: string, answer: RegExp][] = [
   ["--version", /^papaya-agent \d/],
   ["status", /Waiting: nothing/],
-  ["jobs", /event-500 .* succeeded/],
-  ["logs", /^event-500\n$/],
+  ["jobs", /ACME-500 .* succeeded/],
+  ["logs", / event-500\n/],
   ["completions --words=lis", /^listen/],
 ];
 

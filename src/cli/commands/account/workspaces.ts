@@ -1,5 +1,5 @@
 import { refuseTogether } from "../../../lib/flags.ts";
-import { table } from "../../../lib/table.ts";
+import { columnsOf } from "../../../lib/output.ts";
 import { oneLine } from "../../../lib/text.ts";
 import { userApi } from "../../../signin/user_session.ts";
 import { defineCommand } from "../../command.ts";
@@ -22,6 +22,16 @@ export const workspaces = defineCommand({
     if (rows.length === 0) return stderr.line("You are not a member of any workspace.");
     if (flags.quiet) return stdout.lines(rows.map(({ id }) => oneLine(id)));
     if (flags.json) return stdout.lines(rows.map((row) => JSON.stringify(row)));
-    stdout.lines(table([["ID", "SLUG", "NAME"], ...rows.map((row) => Object.values(row))]));
+    const { fittedTable } = await import("../../screens/screens.entry.ts");
+    stdout.lines(
+      fittedTable(
+        [
+          ["ID", "SLUG", "NAME"],
+          ...rows.map((row) => Object.values(row)),
+        ],
+        columnsOf(stdout),
+        2,
+      ),
+    );
   },
 });

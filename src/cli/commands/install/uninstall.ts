@@ -22,7 +22,7 @@ export const uninstall = defineCommand({
     const home = homeOf(world);
     const { removeServices } = await import("../../../service/service.entry.ts");
     stdout.lines((await removeServices(world)).map((path) => `Removed ${path}`));
-    const { anyListenerAlive } = await import("../../../listener/report/reports.entry.ts");
+    const { anyListenerAlive } = await import("../../../listener/ledgers.entry.ts");
     if (anyListenerAlive(home)) {
       throw new UserError("A listener is running.", { hint: "Stop it, then run this again." });
     }

@@ -4,17 +4,18 @@ import { readAgents } from "../../../agent/connection.ts";
 import { agentByRef } from "../../../agent/agents.ts";
 import { connectionsOf } from "../../../agent/stored_connections.ts";
 import { homeOf } from "../../../home/home.ts";
+import { nameOf } from "../../../jobs/job.ts";
 import { usageError, UserError } from "../../../lib/errors.ts";
 import { exists } from "../../../lib/files.ts";
 import { printable } from "../../../lib/text.ts";
 import { type Command, defineCommand } from "../../command.ts";
 
-const JOB = "JOB is an item's key such as ACME-88, a job's id, or the start of its subject.";
+export const JOB = "JOB is an item's key such as ACME-88, a job's id, or the start of its subject.";
 const NEXT_START = "No listener is running, so this takes effect when one starts.";
 
-const reports = () => import("../../../listener/report/reports.entry.ts");
+const ledgers = () => import("../../../listener/ledgers.entry.ts");
 
-function required(operand: string | undefined, what: string, command: string): string {
+export function required(operand: string | undefined, what: string, command: string): string {
   if (operand?.trim()) return operand;
   throw usageError(`${what} is missing.`, `See papaya-agent jobs ${command} --help`);
 }
@@ -28,7 +29,7 @@ const cancel = defineCommand({
   flags: {},
 
   async run(_flags, world, [named]) {
-    const { ask, findJob, nameOf } = await reports();
+    const { ask, findJob } = await ledgers();
     const job = findJob(homeOf(world), required(named, "The job", "cancel"));
     const answer = job.state !== "ended" &&
       await ask(job.ledgerPath, { do: "cancel", jobId: job.jobId }, world);
@@ -47,7 +48,7 @@ const retry = defineCommand({
   flags: {},
 
   async run(_flags, world, [named]) {
-    const { ask, findJob, nameOf } = await reports();
+    const { ask, findJob } = await ledgers();
     const job = findJob(homeOf(world), required(named, "The job", "retry"));
     const isDone = job.state === "ended" && ["succeeded", "asked"].includes(job.run!.outcome!);
     const answer = !isDone && await ask(job.ledgerPath, { do: "retry", jobId: job.jobId }, world);
@@ -73,7 +74,7 @@ const tell = defineCommand({
   flags: {},
 
   async run(_flags, world, [named, said]) {
-    const { ask, findJob, nameOf } = await reports();
+    const { ask, findJob } = await ledgers();
     const job = findJob(homeOf(world), required(named, "The job", "tell"));
     const text = printable(required(said, "The text", "tell"));
     const answer = job.state === "running" &&
@@ -116,7 +117,7 @@ function pausing(name: "pause" | "resume", summary: string, details: string): Co
     flags: { agent: { value: "REF", help: "Only this agent's listeners (all)" } },
 
     async run({ agent: ref }, world) {
-      const { ledgerPath, setPaused } = await reports();
+      const { ledgerPath, setPaused } = await ledgers();
       const home = homeOf(world);
       const { config, agents } = readAgents(home);
       const lines = (ref === undefined ? agents : [agentByRef(agents, ref)]).flatMap((agent) => {

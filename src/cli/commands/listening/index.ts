@@ -1,7 +1,7 @@
 import type { Command } from "../../command.ts";
 import { controlCommands } from "./control.ts";
 import { handBack } from "./hand_back.ts";
-import { jobs } from "./jobs.ts";
+import { jobs, jobsDiff } from "./jobs.ts";
 import { listen } from "./listen.ts";
 import { logs } from "./logs.ts";
 import { status } from "./status.ts";
@@ -10,6 +10,7 @@ export const listeningCommands: readonly Command[] = [
   listen,
   status,
   jobs,
+  jobsDiff,
   ...controlCommands,
   logs,
   handBack,

@@ -1,5 +1,5 @@
 import { duration } from "../../../lib/text.ts";
-import { table } from "../../../lib/table.ts";
+import { columnsOf } from "../../../lib/output.ts";
 import { defineCommand } from "../../command.ts";
 
 export const sessions = defineCommand({
@@ -12,17 +12,22 @@ export const sessions = defineCommand({
     const rows = await (await import("../../../sessions/terminal.entry.ts")).listSessions(world);
     if (json) return world.stdout.line(JSON.stringify(rows));
     if (!rows.length) return world.stderr.line("No session is live on this machine.");
-    world.stdout.lines(table([
-      ["SESSION", "AGENT", "HOST", "ON CALL", "PENDING", "AGE", "DIRECTORY"],
-      ...rows.map((row) => [
-        row.session_id,
-        row.agent_ref,
-        row.harness ?? "other",
-        row.on_call ? "yes" : "no",
-        String(row.pending),
-        duration(world.clock.now() - Date.parse(row.started_at)),
-        row.cwd,
-      ]),
-    ]));
+    const { fittedTable } = await import("../../screens/screens.entry.ts");
+    world.stdout.lines(fittedTable(
+      [
+        ["SESSION", "AGENT", "HOST", "ON CALL", "PENDING", "AGE", "DIRECTORY"],
+        ...rows.map((row) => [
+          row.session_id,
+          row.agent_ref,
+          row.harness ?? "other",
+          row.on_call ? "yes" : "no",
+          String(row.pending),
+          duration(world.clock.now() - Date.parse(row.started_at)),
+          row.cwd,
+        ]),
+      ],
+      columnsOf(world.stdout),
+      6,
+    ));
   },
 });

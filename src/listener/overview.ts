@@ -4,18 +4,13 @@
  * @module
  */
 
-import { HOSTS } from "../../hosts/registry.ts";
-import { jobIdOf } from "../../jobs/job.ts";
-import { ifExists } from "../../lib/files.ts";
-import { isLocked } from "../../lib/lock.ts";
-import type { Facts } from "../ledger/database.ts";
-import { type Run, titleOf } from "../ledger/history.ts";
-import { Ledger, ledgerPath, ledgerPaths, listenerLockPath } from "../ledger/ledger.ts";
-import { DAMAGED_KIND, type Entry } from "../ledger/queue.ts";
-
-export { ask, setPaused } from "../control/client.ts";
-export { findJob, nameOf } from "../control/find.ts";
-export { ledgerPath };
+import { jobIdOf, type Work } from "../jobs/job.ts";
+import { ifExists } from "../lib/files.ts";
+import { isLocked } from "../lib/lock.ts";
+import type { Facts } from "./ledger/database.ts";
+import { type Run, workOf } from "./ledger/history.ts";
+import { Ledger, ledgerPath, ledgerPaths, listenerLockPath } from "./ledger/ledger.ts";
+import { DAMAGED_KIND, type Entry } from "./ledger/queue.ts";
 
 export interface ListenerReport {
   readonly alive: boolean;
@@ -29,15 +24,13 @@ export interface ListenerReport {
   readonly running: readonly Run[];
   readonly waitingCount: number;
   /** The oldest few. */
-  readonly waiting: readonly (Entry & { kind: string; title: string | undefined })[];
-}
-
-export interface JobReport extends Run {
-  /** The command that reopens its conversation, to be run in its directory. */
-  readonly reopen: string[] | undefined;
+  readonly waiting: readonly (Entry & Work)[];
+  /** The subjects whose latest run failed for good, newest first. */
+  readonly failed: readonly Run[];
 }
 
 const WAITING_SHOWN = 10;
+const FAILURES_SHOWN = 5;
 
 /** `undefined` if no listener has ever run on the connection. */
 export function listenerReport(home: string, connectionId: string): ListenerReport | undefined {
@@ -45,7 +38,8 @@ export function listenerReport(home: string, connectionId: string): ListenerRepo
   if (!ifExists(() => Deno.statSync(path))) return undefined;
   using ledger = new Ledger(path);
   const alive = isLocked(listenerLockPath(path));
-  const running = ledger.history.recent().filter((run) => alive && run.outcome === null).reverse();
+  const runs = ledger.history.recent();
+  const running = runs.filter((run) => alive && run.outcome === null).reverse();
   const isRunning = (id: number): boolean => running.some(({ jobId }) => jobId === jobIdOf(id));
   return ledger.transaction(() => {
     const runningEvents = new Set(
@@ -55,17 +49,19 @@ export function listenerReport(home: string, connectionId: string): ListenerRepo
     const waiting = ledger.queue.list(WAITING_SHOWN + running.length)
       .filter(({ id }) => !isRunning(id)).slice(0, WAITING_SHOWN);
     return {
-      ...{ alive, running },
+      alive,
+      running,
+      failed: Map.groupBy(runs, ({ subject }) => subject).values().map(([latest]) => latest!)
+        .filter(({ outcome, subject }) =>
+          (outcome === "failed" || outcome === "stalled") && !ledger.queue.head(subject)
+        ).take(FAILURES_SHOWN).toArray(),
       process: ledger.fact("listener"),
       lastPullAt: ledger.fact("lastPullAt"),
       pullProblem: alive ? ledger.fact("pullProblem") : undefined,
       pause: alive ? ledger.fact("pause") : undefined,
       pausedAt: ledger.fact("pausedAt"),
       waitingCount: ledger.queue.size() - runningEvents.size,
-      waiting: waiting.map((entry) => {
-        const event = ledger.queue.event(entry.id);
-        return { ...entry, kind: event.kind, title: titleOf(event) };
-      }),
+      waiting: waiting.map((entry) => ({ ...workOf(ledger.queue.event(entry.id)), ...entry })),
     };
   });
 }
@@ -91,18 +87,11 @@ export function anyListenerAlive(home: string): boolean {
 }
 
 /** The runs of every connection, newest first. */
-export function jobReports(home: string): JobReport[] {
+export function allRuns(home: string): Run[] {
   return ledgerPaths(home).flatMap((path) => {
     using ledger = new Ledger(path);
     const alive = isLocked(listenerLockPath(path));
-    return ledger.history.recent().map((run): JobReport => ({
-      ...run,
-      outcome: run.outcome ?? (alive ? null : "interrupted"),
-      reopen: run.conversation
-        ? Object.values(HOSTS).find((host) => host.runtimeKind === run.worker)?.reopenCommand?.(
-          run.conversation,
-        )
-        : undefined,
-    }));
+    return ledger.history.recent()
+      .map((run): Run => ({ ...run, outcome: run.outcome ?? (alive ? null : "interrupted") }));
   }).sort((a, b) => b.startedAt - a.startedAt);
 }
