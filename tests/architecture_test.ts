@@ -68,6 +68,13 @@ Deno.test("the bundles on a hot path load no Node module, and stay small", () =>
   }
 });
 
+Deno.test("the listener and its screens start with no Node module but SQLite", () => {
+  for (const name of ["listen", "screens", "ledgers"]) {
+    const code = Deno.readTextFileSync(join(DIST, `${name}.js`));
+    deepStrictEqual(code.match(/from\s*"node:(?!sqlite)[^"]+"/g), null, name);
+  }
+});
+
 Deno.test("no bundle contains a stand-in server", () => {
   const bundles = globSync("**/*.js", { cwd: DIST });
   deepStrictEqual(

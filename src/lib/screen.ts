@@ -47,3 +47,11 @@ export function fittedTable(
   return table(rows.map((row) => row.with(flexible, cut(oneLine(row[flexible]!), room))), width)
     .map((line) => cut(line, columns));
 }
+
+/** Folds each line of a page under its last column, where columns are two spaces apart. */
+export function foldPage(lines: readonly string[], columns: number): string[] {
+  return lines.flatMap((line) => line.split("\n")).flatMap((line) => {
+    const start = /^(.* {2})?/.exec(line)![0];
+    return fold(start, line.slice(start.length), columns);
+  });
+}

@@ -11,7 +11,7 @@ export async function openTerminal(machine: Machine, argv: string[], columns = 1
     (await machine.run(["-u", "-S", socket, ...args], { program, env })).stdout;
   // The settings show whether the program left the terminal as it found it.
   const report = `trap : INT; before=$(stty -g); "$@"; status=$?
-    [ "$(stty -g)" = "$before" ] && echo "[exit $status]" || echo "[terminal left changed]"; cat`;
+    [ "$(stty -g)" = "$before" ] && echo "[exit $status]" || echo "[terminal left changed]"; cat; sleep 600`;
   await tmux(
     "new-session",
     "-d",

@@ -8,4 +8,3 @@ export { showDiff } from "./diff.ts";
 export { showJobs } from "./jobs.ts";
 export { showLogs } from "./logs.ts";
 export { showStatus } from "./status.ts";
-export { fittedTable } from "../../lib/screen.ts";

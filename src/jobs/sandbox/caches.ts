@@ -7,7 +7,6 @@
  * @module
  */
 
-import { pathToFileURL } from "node:url";
 import { join } from "pathe";
 import { sleep, systemClock } from "../../lib/clock.ts";
 import type { Env } from "../../lib/env.ts";
@@ -77,14 +76,14 @@ async function go({ env, jobHome, online }: CacheSetting): Promise<WarmCaches> {
   const workspace = toolFolder({ ...env, GOPATH: env.GOPATH?.split(":")[0] }, "go", "GOPATH");
   const modules = existingPath(env.GOMODCACHE || join(workspace, "pkg/mod"));
   if (!modules) return { readable, variables: {} };
+  if (!online) return { readable: [...readable, modules], variables: { GOMODCACHE: modules } };
   // A module's path is part of its build's key, so it moves only for a job that could download.
+  const { pathToFileURL } = await import("node:url");
   const downloads = pathToFileURL(join(modules, "cache/download"));
   const proxy = env.GOPROXY?.includes("@") ? undefined : env.GOPROXY;
   return {
     readable: [...readable, modules],
-    variables: online
-      ? { GOPROXY: `${downloads},${proxy || "https://proxy.golang.org,direct"}` }
-      : { GOMODCACHE: modules },
+    variables: { GOPROXY: `${downloads},${proxy || "https://proxy.golang.org,direct"}` },
   };
 }
 

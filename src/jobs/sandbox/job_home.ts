@@ -7,7 +7,6 @@
  * @module
  */
 
-import { createHash } from "node:crypto";
 import { join } from "pathe";
 import type { Env } from "../../lib/env.ts";
 import { makePrivateDirectory } from "../../lib/files.ts";
@@ -16,6 +15,7 @@ import { realPath } from "../../lib/paths.ts";
 import { userFolders } from "../../lib/platform.ts";
 import { lstat } from "../../lib/tree.ts";
 import { entriesOf, forceRemove, makeFolder } from "./folders.ts";
+import { sha256Hex } from "../../lib/text.ts";
 
 const KEPT = 10;
 const KEPT_MS = 7 * 24 * 3600_000;
@@ -25,11 +25,14 @@ export function jobHomes(env: Env): string {
 }
 
 /** It is held until disposed of. Two jobs at once in one directory get one each. */
-export function takeJobHome(env: Env, directory: string): Disposable & { path: string } {
+export async function takeJobHome(
+  env: Env,
+  directory: string,
+): Promise<Disposable & { path: string }> {
   makePrivateDirectory(jobHomes(env));
   const root = realPath(jobHomes(env));
   for (let twin = 0;; twin++) {
-    const name = createHash("sha256").update(`${twin}:${directory}`).digest("hex").slice(0, 12);
+    const name = (await sha256Hex(`${twin}:${directory}`)).slice(0, 12);
     const held = tryLock(join(root, `${name}.lock`));
     if (!held) continue;
     const path = makeFolder(root, name);

@@ -79,7 +79,7 @@ export async function preparePolicy(
   const temporary = join(scratch, "tmp");
   [temporary, hostFolder(scratch)].forEach(makePrivateDirectory);
 
-  const jobHome = held.use(takeJobHome(env, workplace.directory)).path;
+  const jobHome = held.use(await takeJobHome(env, workplace.directory)).path;
   const writable = [...workplace.access.writable, jobHome, temporary, ...confinement.writable];
   // We and the host run programs by name, outside the sandbox.
   const hostPath = pathFolders(env)

@@ -5,7 +5,6 @@
  * @module
  */
 
-import { statfsSync } from "node:fs";
 import { dirname, join, relative } from "pathe";
 import * as z from "zod/mini";
 import type { Env } from "../../lib/env.ts";
@@ -109,7 +108,7 @@ export async function makeCopies(
         copy.toRelocate.push({ ...move, file: join(dependency.path, relative(from, entry.path)) });
       }
     }
-    const { bavail, bsize } = statfsSync(list.path);
+    const { bavail, bsize } = await (await import("node:fs/promises")).statfs(list.path);
     if (bavail * bsize - copy.bytes < limits.freeBytes) {
       skipped.push(dependency.path);
       continue;

@@ -4,13 +4,12 @@
  * @module
  */
 
-import { createHash } from "node:crypto";
 import { basename, dirname, join } from "pathe";
 import { exists, remove } from "../../lib/files.ts";
 import { walk } from "../../lib/tree.ts";
 
 async function sha256Of(path: string): Promise<string> {
-  const hash = createHash("sha256");
+  const hash = (await import("node:crypto")).createHash("sha256");
   for await (const chunk of (await Deno.open(path)).readable) hash.update(chunk);
   return hash.digest("hex");
 }

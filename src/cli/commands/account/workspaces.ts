@@ -22,7 +22,7 @@ export const workspaces = defineCommand({
     if (rows.length === 0) return stderr.line("You are not a member of any workspace.");
     if (flags.quiet) return stdout.lines(rows.map(({ id }) => oneLine(id)));
     if (flags.json) return stdout.lines(rows.map((row) => JSON.stringify(row)));
-    const { fittedTable } = await import("../../screens/screens.entry.ts");
+    const { fittedTable } = await import("../../screens/fit.entry.ts");
     stdout.lines(
       fittedTable(
         [

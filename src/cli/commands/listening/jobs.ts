@@ -3,7 +3,7 @@ import { JOB, required } from "./control.ts";
 
 export const jobs = defineCommand({
   name: "jobs",
-  summary: "List recent runs: outcome, branch, size of the change and cost",
+  summary: "List recent runs, with their outcome, change and cost",
   examples: ["jobs", "jobs --limit 100 --json"],
   flags: {
     limit: { value: "N", number: "count", short: "n", help: "How many to list (20)" },

@@ -5,6 +5,7 @@ import { redact } from "../../../lib/redact.ts";
 import { table } from "../../../lib/table.ts";
 import { counted, oneLine } from "../../../lib/text.ts";
 import { defineCommand } from "../../command.ts";
+import { showPage } from "../../screens/page.ts";
 
 const flags = { json: { help: "Print one JSON object" } } as const;
 const LOG_LINES = 20;
@@ -30,9 +31,8 @@ export const doctor = defineCommand({
     const checks = await (await import("../../../doctor/doctor.entry.ts")).allChecks(world);
     const failed = failures(checks);
     const verdict = failed ? `${counted(failed, "check")} failed.` : "No check failed.";
-    world.stdout.lines(
-      json ? [JSON.stringify({ ok: !failed, checks })] : [...checkLines(checks), "", verdict],
-    );
+    if (json) world.stdout.line(JSON.stringify({ ok: !failed, checks }));
+    else await showPage(world.stdout, [...checkLines(checks), "", verdict]);
     return failed ? 1 : 0;
   },
 });

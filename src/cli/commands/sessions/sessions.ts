@@ -12,7 +12,7 @@ export const sessions = defineCommand({
     const rows = await (await import("../../../sessions/terminal.entry.ts")).listSessions(world);
     if (json) return world.stdout.line(JSON.stringify(rows));
     if (!rows.length) return world.stderr.line("No session is live on this machine.");
-    const { fittedTable } = await import("../../screens/screens.entry.ts");
+    const { fittedTable } = await import("../../screens/fit.entry.ts");
     world.stdout.lines(fittedTable(
       [
         ["SESSION", "AGENT", "HOST", "ON CALL", "PENDING", "AGE", "DIRECTORY"],
