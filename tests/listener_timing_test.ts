@@ -2,67 +2,19 @@
 
 import { deepStrictEqual, ok, rejects, strictEqual } from "node:assert";
 import { ApiError } from "../src/papaya/api_error.ts";
-import { Papaya } from "../tools/local-papaya/papaya.ts";
-import { SimulatedMachine } from "./simulation/machine.ts";
-import { seededRandom, Time } from "./simulation/time.ts";
-
-const DONE = { cause: { kind: "done" }, exitCode: 0 };
-const FAILED = { cause: { kind: "passing_fault", fault: "failed_at_once" }, exitCode: 1 };
-const LIMITED = { cause: { kind: "passing_fault", fault: "usage_limit" }, exitCode: 1 };
-
-/** One machine whose jobs end with `outcome(event, signal)`, which may be a promise. */
-function oneMachine(outcome = () => DONE, { limits, settings, ...extra } = {}) {
-  const time = new Time();
-  const papaya = new Papaya({ now: () => time.now, routing: false, ...settings });
-  const startedAt = time.now;
-  const starts = [];
-  const sabotage = (deps) => {
-    Object.assign(deps, extra);
-    deps.policy.maxAgeMs = 720_000;
-    const pollMs = papaya.settings.routing ? 20_000 : 600_000;
-    Object.assign(deps.limits, { pollMs, stallAfterMs: 0, stallGraceMs: 0 }, limits);
-    deps.runJob = ({ input: { event }, onProcess }) => {
-      const stop = new AbortController();
-      onProcess?.(1);
-      starts.push({ id: event?.id, seconds: Math.round((time.now - startedAt) / 1000) });
-      return {
-        result: Promise.resolve(outcome(event, stop.signal)),
-        stop: (reason) => stop.abort(reason),
-        pulse: () => ({ beat: 0 }),
-      };
-    };
-  };
-  const world = { time, papaya, sabotage, random: seededRandom(1), note: () => {} };
-  const machine = new SimulatedMachine(world, "a");
-  Object.assign(machine.slots, { work: 1, message: 0 });
-  return {
-    papaya,
-    machine,
-    starts,
-    time,
-    async pass(seconds) {
-      if (!machine.away.length) machine.start();
-      await time.settle();
-      let over = false;
-      time.after(seconds * 1000, () => over = true);
-      while (!over) await time.step();
-      const { fault } = world;
-      world.fault = undefined;
-      if (fault) throw fault;
-    },
-    [Symbol.dispose]: () => machine.ledger[Symbol.dispose](),
-  };
-}
-
-const HOUR = 3600;
-
-const untilStopped = (_event, signal) =>
-  new Promise((resolve) =>
-    signal.onabort = () =>
-      resolve({ cause: { kind: "stopped", reason: signal.reason }, exitCode: 143 })
-  );
-const outcomesOf = ({ machine }) => machine.ledger.history.recent().map(({ outcome }) => outcome);
-const changesOf = ({ papaya }) => papaya.leases.history.map(({ change }) => change);
+import {
+  changesOf,
+  DONE,
+  FAILED,
+  HOUR,
+  leased,
+  LIMITED,
+  oneMachine,
+  outcomesOf,
+  ROUTED,
+  takeovers,
+  untilStopped,
+} from "./simulation/one_machine.ts";
 
 Deno.test("an event that always fails is tried seven times, and then given up", async () => {
   using it = oneMachine(() => FAILED);
@@ -276,7 +228,7 @@ Deno.test("a job that finishes when the ledger cannot be written is not repeated
   });
   it.papaya.events.assign();
   await rejects(it.pass(20), { name: "UserError", message: /ledger .* readonly/ });
-  deepStrictEqual(changesOf(it), ["acquired", "holder", "acquired", "holder"]);
+  deepStrictEqual(changesOf(it), ["acquired", "holder"]);
   it.machine.ledger.run("PRAGMA query_only = OFF");
   it.machine.end(it.machine.process);
   await it.pass(200);
@@ -323,11 +275,6 @@ Deno.test("a lease too short to start a job under is not asked for in a tight lo
   ok(bids > 1 && bids <= 40, `${bids} bids`);
   deepStrictEqual(it.starts, []);
 });
-
-const ROUTED = { settings: { routing: true } };
-const takeovers = ({ papaya }) =>
-  papaya.seen.all.filter(({ by }) => !by).map(({ what, subject }) => `${what} ${subject}`);
-const leased = ({ papaya }) => papaya.leases.active().map(({ subject }) => subject);
 
 Deno.test("work that waits for a slot is reserved at 8 minutes, three for each slot", async () => {
   using it = oneMachine(untilStopped, ROUTED);

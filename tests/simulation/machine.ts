@@ -1,5 +1,7 @@
 /** A simulated machine that runs the real listener. Its ledger outlives its processes. */
 
+import { Changes } from "../../src/inbox/changes.ts";
+import { serveControl } from "../../src/listener/control/control.ts";
 import { Ledger } from "../../src/listener/ledger/ledger.ts";
 import { linesOf } from "../../src/listener/report/lines.ts";
 import { Reporter } from "../../src/listener/report/reporter.ts";
@@ -146,8 +148,25 @@ export class SimulatedMachine {
     this.trouble(10_000);
     const over = new AbortController();
     const reporting = reporter.run(over.signal);
-    scheduler.run([events, dispatched]).then(() => (over.abort(), reporting))
+    const sources = [events, dispatched];
+    const changes = process.changes = new Changes(clock);
+    serveControl({ ...deps, changes, scheduler, sources, events }, over.signal).catch(
+      scheduler.fail,
+    );
+    scheduler.run(sources).then(() => (over.abort(), reporting))
       .then(() => this.end(process), (error) => this.world.fault ??= error);
+  }
+
+  /** As a command in a terminal does. Returns a function that gives the answer so far. */
+  ask(request) {
+    const id = this.ledger.requests.add(request);
+    this.process?.changes.notify();
+    return () => this.ledger.requests.answerTo(id);
+  }
+
+  setPaused(paused) {
+    this.ledger.setFact("pausedAt", paused ? this.world.time.now + this.skewMs : undefined);
+    this.process?.changes.notify();
   }
 
   end(process) {

@@ -24,27 +24,52 @@ export interface ControlDependencies extends Dependencies {
   readonly events: EventSource | undefined;
 }
 
-/** The requests that waited for this listener are carried out before this returns its promise. */
+/** The requests that waited for this listener are begun before this returns its promise. */
 export async function serveControl(deps: ControlDependencies, ended: AbortSignal): Promise<void> {
   const { changes, ledger, scheduler } = deps;
+  /** By job. Its next request waits for this, so that a retry never overtakes a cancel. */
+  const cancels = new Map<string, Promise<void>>();
+  let lastId = 0;
+
+  async function handle(id: number, request: ControlRequest): Promise<void> {
+    const earlier = cancels.get(request.jobId);
+    if (earlier) await earlier;
+    const left = request.do === "open" ? whenLeft(request.lockPath, deps) : undefined;
+    const answer = await carryOut(request, left, deps);
+    if (ended.aborted) return;
+    ledger.requests.answer(id, answer);
+    changes.notify();
+    if (left) await left;
+    // A person who is still there keeps the subject under the next listener.
+    if (!left || !scheduler.draining.aborted) ledger.requests.close(id);
+  }
+
   const serve = (): undefined => {
     scheduler.pauseSince(ledger.fact("pausedAt"));
-    for (const { id, request } of ledger.requests.takeNew()) {
-      carryOut(request, deps).then((answer) => {
-        if (ended.aborted) return;
-        ledger.requests.answer(id, answer);
-        changes.notify();
-      }).catch(scheduler.fail);
+    for (const { id, request } of ledger.requests.after(lastId)) {
+      lastId = id;
+      const handled = handle(id, request).catch(scheduler.fail);
+      if (request.do !== "cancel") continue;
+      cancels.set(request.jobId, handled);
+      handled.then(() => cancels.get(request.jobId) === handled && cancels.delete(request.jobId));
     }
   };
   while (!ended.aborted) await changes.until(serve, { timeoutMs: Infinity, signal: ended });
 }
 
+async function whenLeft(
+  lockPath: string,
+  { clock, scheduler: { draining } }: ControlDependencies,
+): Promise<void> {
+  while (isLocked(lockPath) && !draining.aborted) await sleep(clock, LOCK_POLL_MS, draining);
+}
+
 async function carryOut(
   request: ControlRequest,
+  left: Promise<void> | undefined,
   deps: ControlDependencies,
 ): Promise<ControlAnswer> {
-  const { clock, events, scheduler, sources } = deps;
+  const { events, scheduler, sources } = deps;
   const running = scheduler.running.find(({ spec }) =>
     request.do === "open" ? spec.subject === request.subject : spec.jobId === request.jobId
   );
@@ -60,21 +85,18 @@ async function carryOut(
         if (cause.kind === "stopped" && cause.reason === "cancelled") return "done";
       }
       // A run that was ending anyway may have left its work for another try.
-      return sources.some((source) => source.cancel?.(request.jobId)) ? "done" : "too_late";
+      const had = await Promise.all(sources.map((source) => source.cancel?.(request.jobId)));
+      return had.includes(true) ? "done" : "too_late";
     }
     case "retry":
-      return !job && eventId !== undefined && events?.retry(eventId) ? "done" : "too_late";
+      return !job && eventId !== undefined && events?.control.retry(eventId) ? "done" : "too_late";
     case "tell":
       if (job && !job.takesMessages) return "unsupported";
       return await job?.send(operatorMessage(request.text)) ? "done" : "too_late";
     case "open": {
-      const left = (async () => {
-        while (isLocked(request.lockPath) && !scheduler.draining.aborted) {
-          await sleep(clock, LOCK_POLL_MS, scheduler.draining);
-        }
-      })();
+      if (!isLocked(request.lockPath)) return "too_late";
       job?.stop("opened");
-      const leased = await events?.lend(request.subject, eventId!, left);
+      const leased = await events?.control.lend(request.subject, eventId!, left!);
       return leased ? "done" : "no_lease";
     }
   }

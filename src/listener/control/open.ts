@@ -56,7 +56,8 @@ export async function openJob(named: string, home: string, world: World): Promis
     throw new UserError(`${name} is open in another terminal.`, { hint: "Leave it there first." });
   }
   if (job.state === "running") world.stderr.line(`Stopping ${name}…`);
-  const answer = id !== undefined && job.listenerAlive &&
+  // A listener that starts meanwhile must find this too.
+  const answer = id !== undefined &&
     await ask(ledgerPath, { do: "open", jobId, subject, lockPath }, world);
   if (answer !== "done" && id !== undefined) {
     world.stderr.line(`This machine has no lease on ${name}, so Papaya may give it to another.`);

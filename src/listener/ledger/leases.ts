@@ -47,6 +47,11 @@ export class Leases {
     this.#db.run("DELETE FROM leases WHERE session_id = ?", sessionId);
   }
 
+  /** The event's lease, unless its release has been decided. */
+  keptFor(eventId: number): OwedLease | undefined {
+    return this.all().find((lease) => lease.eventId === eventId && !lease.release);
+  }
+
   all(): OwedLease[] {
     return this.#db.all<Omit<OwedLease, "release"> & { release: string | null }>(
       "SELECT session_id AS sessionId, subject, event_id AS eventId, release, pid FROM leases",

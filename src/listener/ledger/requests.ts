@@ -2,7 +2,8 @@
  * What a person at the terminal asks of the listener, and its answers.
  *
  * They pass through the ledger, which only the user can open and which no job's sandbox shows. So a
- * request also waits for a listener that is not running.
+ * request also waits for a listener that is not running, and one that a listener dies with is
+ * carried out by the next.
  *
  * @module
  */
@@ -36,21 +37,21 @@ export class Requests {
     return this.#db.get<{ id: number }>(sql, JSON.stringify(request))!.id;
   }
 
-  /** Each is returned once. */
-  takeNew(): { id: number; request: ControlRequest }[] {
-    if (!this.#db.get("SELECT 1 FROM requests WHERE json IS NOT NULL")) return [];
-    return this.#db.transaction(() => {
-      const sql = "SELECT id, json FROM requests WHERE json IS NOT NULL ORDER BY id";
-      const rows = this.#db.all<{ id: number; json: string }>(sql);
-      this.#db.run("UPDATE requests SET json = NULL");
-      // Whoever asked for an old answer has long gone.
-      this.#db.run("DELETE FROM requests WHERE id < ? - 100", rows[0]!.id);
-      return rows.map(({ id, json }) => ({ id, request: JSON.parse(json) }));
-    });
+  /** Those that are still open, oldest first. */
+  after(id: number): { id: number; request: ControlRequest }[] {
+    const sql = "SELECT id, json FROM requests WHERE id > ? AND json IS NOT NULL ORDER BY id";
+    return this.#db.all<{ id: number; json: string }>(sql, id)
+      .map(({ id, json }) => ({ id, request: JSON.parse(json) }));
   }
 
   answer(id: number, answer: ControlAnswer): void {
     this.#db.run("UPDATE requests SET answer = ? WHERE id = ?", answer, id);
+  }
+
+  close(id: number): void {
+    this.#db.run("UPDATE requests SET json = NULL WHERE id = ?", id);
+    // Whoever asked for an old answer has long gone.
+    this.#db.run("DELETE FROM requests WHERE id < ? - 100 AND json IS NULL", id);
   }
 
   answerTo(id: number): ControlAnswer | undefined {

@@ -62,6 +62,12 @@ export class Delivery {
 
   /** Rejects if it is worth trying again. */
   async send(post: Post, sending: Sending): Promise<Delivered> {
+    const delivered = await this.#try(post, sending);
+    if (post.type === "result") this.#finalReplies.delete(post.instruction);
+    return delivered;
+  }
+
+  async #try(post: Post, sending: Sending): Promise<Delivered> {
     try {
       return await this.#send(post, sending);
     } catch (error) {
@@ -97,7 +103,6 @@ export class Delivery {
         const { instruction, status } = post;
         const result_summary = denial ? "The agent's rules withhold the summary." : post.text;
         const result_message_id = this.#finalReplies.get(instruction);
-        this.#finalReplies.delete(instruction);
         await api.reportResult(instruction, { status, result_summary, result_message_id }, call);
         return SENT;
       }

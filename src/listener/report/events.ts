@@ -92,6 +92,6 @@ export type ListenerEvent =
   | { type: "attempt_failed"; event: PapayaEvent; result: JobResult; fate: Fate };
 
 /** `failing`: every run fails, as at a usage limit. `retrying`: its own runs do. */
-export type HeldBecause = "busy" | "failing" | "retrying";
+export type HeldBecause = "busy" | "failing" | "retrying" | "paused";
 
 export type Emit = (event: ListenerEvent) => void;

@@ -42,6 +42,7 @@ const HELD: Readonly<Record<HeldBecause, string>> = {
   busy: "every slot is taken",
   failing: "every run fails",
   retrying: "its runs fail",
+  paused: "the listener is paused",
 };
 
 /** The start of every line about an event that is no job here. */

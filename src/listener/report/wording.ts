@@ -49,6 +49,7 @@ const TROUBLES: Record<Trouble, { cause: string; fix?: string }> = {
   busy: { cause: "the machine is busy with other work" },
   failing: { cause: "the machine cannot run jobs just now", fix: SEE_LOG },
   retrying: { cause: "its runs keep failing" },
+  paused: { cause: "the machine has been paused" },
 };
 
 /** Papaya takes 10,000 characters in a result, and 4,000 in a message to the owner. */

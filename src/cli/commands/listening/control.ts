@@ -58,6 +58,8 @@ const retry = defineCommand({
       ? "is running"
       : isDone
       ? "did not fail"
+      : job.subject.startsWith("instruction:")
+      ? "is an instruction, which Papaya closes when it ends"
       : "is no longer kept";
     throw new UserError(`${nameOf(job)} ${why}.`, {
       hint: "To give it more to do, write to the agent in Papaya.",

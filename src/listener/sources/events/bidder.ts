@@ -32,6 +32,8 @@ export interface BidderDependencies extends EventDependencies {
 
 /** A release notice normally starts the next bid. This is for one that never comes. */
 const LOST_RETRY_MS = 15 * 60_000;
+/** Refusals that say that the work is over, and not that someone else has it. */
+const CLOSED_REASONS = ["item_closed", "handoff_withdrawn"];
 
 export class Bidder {
   /** Bids in a row that Papaya did not answer. */
@@ -98,14 +100,21 @@ export class Bidder {
     return lease.isLive ? lease : undefined;
   }
 
-  /** Holds a subject that has no event, until the source finds its lease unused. Never rejects. */
-  async borrow(subject: string, eventId: number, signal: AbortSignal): Promise<boolean> {
-    const key = { subject, sessionId: newSessionId("l", eventId) };
-    const lease = new EventLease(key, eventId, this.#deps);
+  /** Holds a subject that no job is to run on, until it is found unused. */
+  async borrow(
+    subject: string,
+    eventId: number,
+    signal: AbortSignal,
+  ): Promise<"granted" | "refused" | "unanswered"> {
+    const { leases, queue } = this.#deps.ledger;
+    const sessionId = leases.keptFor(eventId)?.sessionId ?? queue.entry(eventId)?.leaseId ??
+      newSessionId("l", eventId);
+    const lease = new EventLease({ subject, sessionId }, eventId, this.#deps);
     await this.close(subject);
-    this.#deps.ledger.leases.note(key, eventId);
+    leases.note(lease.key, eventId);
     this.#leases.set(subject, lease);
-    return await lease.bid(signal).then(({ granted }) => granted, () => false);
+    return await lease.bid(signal)
+      .then(({ granted }) => granted ? "granted" : "refused", () => "unanswered");
   }
 
   /** Stops renewing without a word to Papaya. The ledger still has the lease. */
@@ -167,8 +176,10 @@ export class Bidder {
       ledger.leases.forget(key);
       if (refusal !== "race") {
         const begun = isLasting(key.subject) && ledger.queue.entry(event.id)?.runs;
-        if (begun) emit({ type: "reassigned", event });
-        else emit({ type: "skipped", event, reason: `skipped (${refusal.replaceAll("_", " ")})` });
+        const closed = CLOSED_REASONS.includes(conflict.reason!);
+        const why = closed ? "closed" : refusal.replaceAll("_", " ");
+        if (begun && !closed) emit({ type: "reassigned", event });
+        else emit({ type: "skipped", event, reason: `skipped (${why})` });
         return ledger.queue.remove(event.id);
       }
       emit({ type: "outbid", event, holder: conflict.holderName ?? conflict.holderSession });

@@ -17,21 +17,23 @@ import { DAMAGED_KIND, type Entry } from "../../ledger/queue.ts";
 import type { Fate, Release, Standing } from "../../retry_policy.ts";
 import type { Claim } from "../../source.ts";
 import type { Bidder, BidderDependencies } from "./bidder.ts";
+import type { BusySubjects } from "./busy.ts";
 import type { EventLease } from "./lease.ts";
 import { restore } from "./restore.ts";
-import { isLasting, settleEvent, standingOf } from "./settle.ts";
+import { endUnrun, isLasting, settleEvent, standingOf } from "./settle.ts";
 import { type FollowUp, Steering } from "./steering.ts";
 import { triage } from "./triage.ts";
 import { whyWait } from "./wait.ts";
 
 export interface ClaimDependencies extends BidderDependencies {
   readonly bidder: Bidder;
+  readonly busy: BusySubjects;
   fail(error: unknown): void;
-  /** Told when the subject is free for another claim. */
-  onReleased(subject: string): void;
 }
 
 const NOT_WANTED: Release = { as: "declined", reason: "This machine does not take it" };
+/** Older work may have been withdrawn, or added to, since its event. */
+const FRESH_MS = 30_000;
 
 export class EventClaim implements Claim {
   /** For as long as a job runs on a work item or an instruction. */
@@ -39,7 +41,7 @@ export class EventClaim implements Claim {
   readonly #entry: Entry;
   readonly #event: PapayaEvent;
   readonly #deps: ClaimDependencies;
-  #run: { lease: EventLease; deadline: Deadline } | undefined;
+  #run: { lease: EventLease; deadline: Deadline; steering: Steering | undefined } | undefined;
   #followUps: FollowUp[] = [];
   #fate: Fate | undefined;
 
@@ -52,13 +54,14 @@ export class EventClaim implements Claim {
   /** Holds the lease, and runs nothing yet. */
   async reserve(draining: AbortSignal): Promise<void> {
     const { bidder, emit } = this.#deps;
-    if (await this.#guidance() === undefined) return;
+    // One that is damaged is kept as it is, and mended when its turn comes.
+    if (this.#event.kind !== DAMAGED_KIND && await this.#guidance() === undefined) return;
     const lease = await bidder.hold(this.#entry, this.#event, draining);
     if (lease && !this.#entry.leaseId) emit({ type: "reserved", event: this.#event });
   }
 
   async acquire(draining: AbortSignal): Promise<JobSpec | undefined> {
-    const { bidder, clock, emit, ledger, program } = this.#deps;
+    const { bidder, busy, clock, emit, intake, ledger, program } = this.#deps;
     const [event, { id, subject }] = [this.#event, this.#entry];
     if (await this.#guidance() === undefined || draining.aborted) return;
     const wait = whyWait(event, this.#entry, this.#deps);
@@ -67,12 +70,18 @@ export class EventClaim implements Claim {
       return void ledger.queue.defer(id, wait.until);
     }
     const lease = await bidder.hold(this.#entry, event, draining);
-    const { runs } = this.#entry;
-    if (lease && runs) this.#followUps = await new Steering(event, this.#deps).followUps();
-    // Somebody may have finished or withdrawn it before our bid.
-    const guidance = lease && await this.#guidance();
-    if (guidance === undefined || !lease?.isLive || draining.aborted) return;
-    this.#run = { lease, deadline: lease.deadline() };
+    if (!lease) return;
+    const { runs, leaseId, datedAt } = this.#entry;
+    const steering = isLasting(subject) ? new Steering(event, this.#deps) : undefined;
+    const waited = runs > 0 || leaseId !== null || (intake.ageOf(datedAt) ?? 0) > FRESH_MS;
+    const withdrawn = waited && await steering?.wasWithdrawn();
+    if (waited && steering && !withdrawn) this.#followUps = await steering.followUps();
+    // Somebody may have finished it before our bid.
+    const guidance = await this.#guidance();
+    if (guidance === undefined) return;
+    if (withdrawn) return void endUnrun(event, "withdrawn", this.#deps);
+    if (!lease.isLive || draining.aborted || busy.isWanted(subject)) return;
+    this.#run = { lease, deadline: lease.deadline(), steering };
     ledger.queue.noteRun(id);
     return {
       ...workOf(event),
@@ -91,11 +100,10 @@ export class EventClaim implements Claim {
   }
 
   started(job: JobHandle): void {
-    this.#run!.lease.guard(job, this.#run!.deadline);
-    if (!isLasting(this.#entry.subject)) return;
-    this.steering = new Steering(this.#event, this.#deps);
-    this.steering.skip(this.#followUps);
-    this.steering.follow(job, this.#entry.leaseId !== null).catch(this.#deps.fail);
+    const { lease, deadline, steering } = this.#run!;
+    lease.guard(job, deadline);
+    this.steering = steering;
+    steering?.follow(job, this.#followUps).catch(this.#deps.fail);
   }
 
   /** Papaya closes an instruction at its result, so a follow-up that is unread then would be lost. */
@@ -130,7 +138,7 @@ export class EventClaim implements Claim {
   }
 
   async release(): Promise<void> {
-    const { beforeRelease, bidder, onReleased } = this.#deps;
+    const { beforeRelease, bidder, busy } = this.#deps;
     const { subject } = this.#entry;
     const release = this.#fate?.release;
     try {
@@ -139,7 +147,7 @@ export class EventClaim implements Claim {
       if (await beforeRelease?.(subject) === false) return;
       await bidder.release(this.#run!.lease.key, release, finished);
     } finally {
-      onReleased(subject);
+      busy.free(subject);
     }
   }
 

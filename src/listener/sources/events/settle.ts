@@ -4,6 +4,7 @@
  * @module
  */
 
+import { INSTRUCTION_KIND } from "../../../agent/playbook.ts";
 import { jobIdOf, type JobResult, type StartFault } from "../../../jobs/job.ts";
 import type { PapayaEvent } from "../../../papaya/events.ts";
 import type { CircuitBreaker } from "../../breaker.ts";
@@ -26,13 +27,14 @@ export function standingOf(event: PapayaEvent, { clock, ledger }: SettleDependen
 }
 
 export function settleEvent(
-  { id }: PapayaEvent,
+  { id, kind }: PapayaEvent,
   { cause, progressed }: JobResult,
   fate: Fate,
   { clock, ledger: { queue } }: SettleDependencies,
 ): void {
   if (cause.kind === "done" || cause.kind === "question") return queue.remove(id);
-  if (fate.next === "end") return queue.giveUp(id);
+  // Papaya closes an instruction at its result, so another run could report nothing.
+  if (fate.next === "end") return kind === INSTRUCTION_KIND ? queue.remove(id) : queue.giveUp(id);
   if (cause.kind === "passing_fault") queue.noteFailure(id, fate.tries);
   if (fate.delayMs) queue.defer(id, clock.now() + fate.delayMs);
   if (fate.release) queue.letGo(id);
@@ -52,8 +54,13 @@ export function failAttempt(
   settleUnrun(event, result, fate, deps);
 }
 
-export function cancelEvent(event: PapayaEvent, deps: SettleDependencies): void {
-  const result: JobResult = { cause: { kind: "stopped", reason: "cancelled" }, exitCode: -1 };
+/** Ends an event that a person has called off while no job ran on it. */
+export function endUnrun(
+  event: PapayaEvent,
+  reason: "cancelled" | "withdrawn",
+  deps: SettleDependencies,
+): void {
+  const result: JobResult = { cause: { kind: "stopped", reason }, exitCode: -1 };
   settleUnrun(event, result, { next: "end", release: PLAIN }, deps);
 }
 

@@ -31,15 +31,26 @@ export interface FollowUp {
   readonly message: string;
 }
 
+function ifApiError<Value>(value: Value): (error: unknown) => Value | Promise<never> {
+  return (error) => isApiError(error) ? value : Promise.reject(error);
+}
+
 function isByAgent({ envelope }: PapayaEvent): boolean {
   return textAt(envelope, "actor", "type") === "agent";
 }
 
-/** The job may close its own item, so being closed counts only if somebody else did it. */
-export function isWithdrawn(item: WorkItem, agentId: string, closedByOther: boolean): boolean {
-  const owner = item.owner_id;
-  if (owner !== undefined && owner !== agentId) return true;
-  return closedByOther && CLOSED.test(item.status ?? "");
+/**
+ * `wasOurs`: the agent owned it before, as it need not when it is only asked something there. The
+ * job may close its own item, so being closed counts only if somebody else did it.
+ */
+export function isWithdrawn(
+  { owner_id: owner, status }: WorkItem,
+  agentId: string,
+  closedByOther: boolean,
+  wasOurs = true,
+): boolean {
+  if (wasOurs && owner !== undefined && owner !== agentId) return true;
+  return closedByOther && CLOSED.test(status ?? "");
 }
 
 export class Steering {
@@ -51,11 +62,14 @@ export class Steering {
   #job: JobHandle | undefined;
   #inFlight = 0;
   #closedByOther = false;
+  /** Whether the agent has been seen to own the item. `undefined` until it has been read. */
+  #wasOurs: boolean | undefined;
 
   constructor(event: PapayaEvent, deps: EventDependencies) {
     this.#event = event;
     this.#deps = deps;
     this.#alarm = new Alarm(deps.clock);
+    if (event.kind === "work_item.assigned") this.#wasOurs = true;
   }
 
   get #instructionId(): string | undefined {
@@ -66,15 +80,19 @@ export class Steering {
     return this.#instructionId !== undefined;
   }
 
-  /** Until the job ends. `waited`: it was ours before this run, and may have been withdrawn since. */
-  async follow(job: JobHandle, waited: boolean): Promise<void> {
+  /** Before a run, for work that has waited. False if Papaya cannot say. */
+  async wasWithdrawn(): Promise<boolean> {
+    const wasOpen = !CLOSED.test(textAt(this.#event.payload, "work_item", "status") ?? "");
+    return await this.#isWithdrawn(wasOpen).catch(ifApiError(false));
+  }
+
+  /** Until the job ends. `given` are the follow-ups that its prompt holds. */
+  async follow(job: JobHandle, given: readonly FollowUp[]): Promise<void> {
     const ended = new AbortController();
     job.result.then(() => ended.abort());
     this.#job = job;
-    if (waited) {
-      this.#closedByOther = true;
-      this.#alarm.ring();
-    }
+    for (const { id } of given) this.#offered.add(id);
+    if (!this.#instructionId && this.#wasOurs === undefined) this.#alarm.ring();
     await this.offerComments();
     while (true) {
       await this.#alarm.wait(
@@ -83,7 +101,7 @@ export class Steering {
       );
       if (ended.signal.aborted) return;
       // What cannot be read now is read at the next round.
-      await this.#poll(job).catch((error) => isApiError(error) || Promise.reject(error));
+      await this.#poll(job).catch(ifApiError(undefined));
     }
   }
 
@@ -99,11 +117,12 @@ export class Steering {
     const { emit, ledger: { queue }, policy, sessionClaim } = this.#deps;
     for (const id of queue.behind(this.#event.subject!)) {
       if (!this.#job?.takesMessages || this.#inFlight >= MOST_IN_FLIGHT) return;
-      if (this.#offered.has(id)) continue;
+      // One may be cancelled or dropped while another is judged.
+      if (this.#offered.has(id) || !queue.entry(id)) continue;
       this.#offered.add(id);
       const event = queue.event(id);
       if (event.kind !== "work_item.comment" || isByAgent(event) || sessionClaim?.(event)) continue;
-      if (!(await triage(event, undefined, policy)).run) continue;
+      if (!(await triage(event, undefined, policy)).run || !queue.entry(id)) continue;
       this.#offer(steeringMessage(event), () => {
         queue.remove(id);
         emit({ type: "steered", event, into: this.#event });
@@ -117,7 +136,7 @@ export class Steering {
     const { envelope, id: eventId } = this.#event;
     if (!this.#instructionId) return [];
     const posts = await reportsApi.followUps(this.#instructionId, QUICK)
-      .catch((error) => isApiError(error) ? [] : Promise.reject(error));
+      .catch(ifApiError([]));
     const taken = queue.followUpsTaken(eventId);
     const found: FollowUp[] = [];
     for (const { id, body, ...by } of posts) {
@@ -140,11 +159,6 @@ export class Steering {
     return found;
   }
 
-  /** For follow-ups that the run's prompt holds. */
-  skip(followUps: readonly FollowUp[]): void {
-    for (const { id } of followUps) this.#offered.add(id);
-  }
-
   #offer(message: string, onTaken: () => void): void {
     this.#inFlight++;
     this.#job!.send(message).then(async (taken) => {
@@ -156,18 +170,21 @@ export class Steering {
     }).catch(() => {});
   }
 
+  async #isWithdrawn(closedByOther: boolean): Promise<boolean> {
+    const { policy: { recipient: { agentId } }, reportsApi } = this.#deps;
+    if (this.#instructionId) {
+      return await reportsApi.instructionStatus(this.#instructionId, QUICK) === "cancelled";
+    }
+    const item = await reportsApi.workItem(workItemIdOf(this.#event)!, QUICK);
+    this.#wasOurs ||= item?.owner_id === agentId;
+    return item !== undefined && isWithdrawn(item, agentId, closedByOther, this.#wasOurs);
+  }
+
   async #poll(job: JobHandle): Promise<void> {
-    const { emit, ledger: { queue }, policy, reportsApi } = this.#deps;
-    if (!this.#instructionId) {
-      const closedByOther = this.#closedByOther;
-      const item = await reportsApi.workItem(workItemIdOf(this.#event)!, QUICK);
-      if (item && isWithdrawn(item, policy.recipient.agentId, closedByOther)) job.stop("withdrawn");
-      if (closedByOther) this.#closedByOther = false;
-      return;
-    }
-    if (await reportsApi.instructionStatus(this.#instructionId, QUICK) === "cancelled") {
-      return job.stop("withdrawn");
-    }
+    const { emit, ledger: { queue } } = this.#deps;
+    const closedByOther = this.#closedByOther;
+    if (await this.#isWithdrawn(closedByOther)) return job.stop("withdrawn");
+    if (closedByOther) this.#closedByOther = false;
     for (const { id, message } of job.takesMessages ? await this.followUps() : []) {
       if (this.#offered.has(id)) continue;
       this.#offered.add(id);
