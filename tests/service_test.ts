@@ -63,6 +63,21 @@ test("an installed service works events in the folder that it was installed from
   }
 });
 
+test("an installed service works in each --repo, wherever it is started", async () => {
+  await using rig = withSystemd();
+  const { papaya, machine } = rig;
+  await machine.repository({ "a.txt": "a\n" });
+  for (const name of ["shop", "billing"]) await machine.git(["clone", ".", `../src/${name}`]);
+  machine.script("job", 'echo "job is in $PWD"');
+  const { code, stderr } = await rig.install(["--repo", "../src/shop", "--repo", "~/src/billing"]);
+  strictEqual(code, 0, stderr);
+  const service = rig.startUnit();
+  for (const repo of ["billing", "shop"]) {
+    papaya.events.assign({ record: { repo } });
+    await service.shows(new RegExp(`job is in .*home dir/src/${repo}`));
+  }
+});
+
 test("a service masks what service.env holds, whatever its name", async () => {
   await using rig = withSystemd();
   const { papaya, machine } = rig;

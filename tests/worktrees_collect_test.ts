@@ -2,6 +2,7 @@ import { deepStrictEqual, doesNotMatch, match, ok, rejects, strictEqual } from "
 import { join } from "pathe";
 import { diffOf } from "../src/jobs/worktrees/diff.entry.ts";
 import { exists, readText } from "../src/lib/files.ts";
+import { isWithin } from "../src/lib/paths.ts";
 import { until } from "../tools/machine.ts";
 import { commit, repository, SUBJECT } from "./support/worktrees.ts";
 
@@ -20,6 +21,16 @@ const ways = [
   ["on two branches", `${commit("x")}; git switch -qc __proto__ main; ${commit("y")}`, [["x"], [
     "y",
   ]]],
+  ["under a tag alone", `git switch -qd; ${commit("x")}; git tag -am 1 v1; git switch -q -`, [[
+    "x",
+  ]]],
+  ["twice, and looks back", `${commit("x")}; ${commit("y")}; git switch -qd HEAD~`, [["x", "y"]]],
+  [
+    "twice, and is stopped in a rebase",
+    `${commit("x")}; ${commit("y")}
+     git rebase -q -x 'git commit -q --amend -m Half; false' main || true`,
+    [["x", "y"]],
+  ],
   ["nowhere, while reading the person's branch", "git switch -q theirs", []],
 ];
 
@@ -62,10 +73,24 @@ Deno.test("the change counts the subject's own commits, also after an amend and 
   });
 });
 
+Deno.test("a rebase that one run is stopped in, and the next ends, is collected", async () => {
+  await using rig = await repository();
+  await using listener = await rig.policy();
+  const rebase = "git rebase -q -x 'git commit -q --amend -m Better; false' main || true";
+  const { branch } = await run(rig, listener, `${commit("x")}; ${rebase}`);
+  strictEqual(await rig.sh(`git log --format=%s main..${branch}`), "x");
+  strictEqual((await run(rig, listener, "git rebase --continue")).commits, 1);
+  strictEqual(await rig.sh(`git log --format=%s main..${branch}`), "Better");
+});
+
 const takeovers = [
   ["checked out", (branch) => `git switch -q ${branch}`],
   ["checked out elsewhere", (branch) => `git worktree add -q ../review ${branch}`],
   ["is rebasing", (branch) => `git rebase -q -x false main ${branch} || true`],
+  [
+    "is bisecting",
+    (branch) => `git switch -q ${branch}; git bisect start; git switch -qd main`,
+  ],
   ["committed to", (branch) => `git switch -q ${branch}; ${commit("t")}; git switch -q main`],
 ];
 
@@ -74,6 +99,12 @@ for (const [action, script] of takeovers) {
     await using rig = await repository();
     await using listener = await rig.policy();
     const { branch } = await run(rig, listener, commit("x"));
+    // As before git 2.35, which moves a branch whoever else is using it.
+    rig.machine.script(
+      "git",
+      `case "$*" in *" branch "*--force*) shift $(($# - 2)); set -- update-ref "refs/heads/$1" "$2";; esac
+       exec /usr/bin/git "$@"`,
+    );
     const theirs = await rig.sh(`(${script(branch)}) >&2; git rev-parse ${branch}`);
     strictEqual((await run(rig, listener, commit("y"))).branch, `${branch}-2`);
     strictEqual((await run(rig, listener, commit("z"))).branch, `${branch}-2`);
@@ -389,3 +420,58 @@ Deno.test("a repository that a job adds in place is not obeyed by the person's g
   );
   await rig.sh("git status; test ! -e ~/ran; ls theirs/.git/HEAD in/.git-*/HEAD");
 });
+
+Deno.test("a job whose commits cannot be collected has failed, and says where they are", async () => {
+  await using rig = await repository();
+  rig.papaya.events.assign();
+  const { shown } = await rig.listen(`${commit("x")}; mv .git .git.old`);
+  doesNotMatch(shown, /succeeded/);
+  match(shown, /failed.*commits could not be collected/);
+  match(shown, /stay in .*papaya-worktrees.*no longer a worktree/);
+});
+
+for (
+  const [damage, script] of [
+    ["its index", "echo junk > .git/index"],
+    ["its HEAD", ": > .git/HEAD"],
+    ["an object", `${commit("x")}; chmod -R u+w .git; truncate -s 0 .git/objects/??/*`],
+  ]
+) {
+  Deno.test(`damage to ${damage} is the fault of one worktree, not of the listener`, async () => {
+    await using rig = await repository();
+    await using listener = await rig.policy();
+    {
+      using job = await listener.enter();
+      await rig.sh(script, job.directory);
+    }
+    await rejects(listener.enter(), { code: "worktree_unusable" });
+  });
+}
+
+Deno.test("in place, a job cannot supply hooks in a folder that is missing", async () => {
+  await using rig = await repository();
+  await rig.sh("git config core.hooksPath .husky/_");
+  await using listener = await rig.policy({ wanted: "never" });
+  {
+    using job = await listener.enter();
+    const open = [".husky/_/post-commit", "a.txt"]
+      .filter((name) => !isWithin(join(job.directory, name), job.access.readOnly));
+    deepStrictEqual(open, ["a.txt"]);
+  }
+  strictEqual(await rig.sh("ls -A"), ".git\n.gitignore\na.txt\napi");
+});
+
+for (
+  const [script, refusal] of [
+    ["mkdir hooks; rm -r .git/hooks; ln -s ../hooks .git/hooks", /\.git\/hooks is a link/],
+    ["ln -s api tools; git config core.hooksPath tools/hooks", /tools is a link/],
+    ["git config include.path ../team.gitconfig", /team\.gitconfig, which is missing/],
+  ]
+) {
+  Deno.test(`in place, what a sandbox cannot guard is refused at start: ${script}`, async () => {
+    await using rig = await repository();
+    await rig.sh(script);
+    await rejects(rig.policy({ wanted: "never" }), refusal);
+    await using _withWorktrees = await rig.policy();
+  });
+}

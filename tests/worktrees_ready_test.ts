@@ -2,7 +2,7 @@ import { deepStrictEqual, match, notStrictEqual, ok, strictEqual } from "node:as
 import { globSync } from "node:fs";
 import { join } from "pathe";
 import { usageIn } from "../src/jobs/worktrees/prune.ts";
-import { exists, readText } from "../src/lib/files.ts";
+import { exists, readText, remove } from "../src/lib/files.ts";
 import { until } from "../tools/machine.ts";
 import { commit, repository, SUBJECT } from "./support/worktrees.ts";
 
@@ -128,6 +128,39 @@ Deno.test("a subject that follows the checkout gets its new dependencies, and an
   await rig.sh(`${install(22)}; ${commit("package-lock.json")}`);
   await rig.job("grep -x 22 node_modules/lib/version", SUBJECT);
   await rig.job("grep -x 1 node_modules/lib/version", "dm:busy");
+});
+
+Deno.test("a folder that was copied, and that the project then commits, is not deleted", async () => {
+  await using rig = await project({ ".gitignore": "node_modules\nvendor\n" });
+  await rig.sh("mkdir vendor; echo 1 > vendor/lib.go");
+  await rig.job("test -e vendor/lib.go", SUBJECT);
+  await rig.sh("echo node_modules > .gitignore; git add -A; git commit -qm Vendor");
+  await rig.job('test -e vendor/lib.go -a -z "$(git status --porcelain)"', SUBJECT);
+});
+
+Deno.test("a dependency that is linked from beside the checkout still leads there", async () => {
+  await using rig = await project();
+  await rig.sh(`mkdir ../ui; echo 1 > ../ui/index.js; ln -s ../../ui node_modules/ui
+    ln -s ../web node_modules/web`);
+  const folder = await rig.job("cat node_modules/ui/index.js");
+  strictEqual(Deno.realPathSync(join(folder, "node_modules/web")), join(folder, "web"));
+});
+
+Deno.test("a job starts though a build cache changes too fast to be copied", async () => {
+  await using rig = await project({ "Cargo.toml": "" });
+  await rig.sh("mkdir target; touch target/CACHEDIR.TAG");
+  await using listener = await rig.policy({
+    limits: {
+      keptBytes: Infinity,
+      // This is read between measuring a folder and copying it.
+      get freeBytes() {
+        remove(join(rig.machine.work, "target"));
+        return 0;
+      },
+    },
+  });
+  using job = await listener.enter();
+  strictEqual(await rig.sh("ls", job.directory), "Cargo.toml\nnode_modules\nweb");
 });
 
 Deno.test("a setup command comes before the copies, and what it installs is kept", async () => {

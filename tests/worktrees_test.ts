@@ -99,7 +99,7 @@ Deno.test("pruning removes old worktrees, but no work that is not collected", as
     await rig.job(`git init -q inner; (cd inner; ${commit("x")}); git add inner; git commit -m In`),
     await rig.job("touch .git/locked"),
   ];
-  await rig.job("echo 1 > built");
+  await rig.job("mkdir -p built/module; touch built/module/a.go; chmod -R a-w built");
   await rig.job(commit("merged"));
   await machine.git(["merge", await machine.git(["log", "--all", "--format=%H", "--", "merged"])]);
   await rig.job(commit("collected"), SUBJECT);
@@ -140,7 +140,8 @@ Deno.test("worktrees and their refs stay bounded however many subjects come", as
 
 Deno.test("a damaged worktree is left as it is, and holds no other subject up", async () => {
   await using rig = await repository();
-  const damaged = await rig.job("echo 1 > draft; rm -r .git", SUBJECT);
+  const damaged = await rig.job("echo 1 > draft", SUBJECT);
+  remove(join(damaged, ".git"));
   rig.age();
   rig.papaya.events.comment({ subject: SUBJECT });
   rig.papaya.events.assign();
@@ -195,6 +196,14 @@ const unservable = [
       await machine.git(["sparse-checkout", "set", "api"]);
     },
   ],
+  [
+    "a filter that files are checked out through",
+    /api\/b\.txt is checked out through the git filter "git-crypt".*\n.*--no-worktrees/,
+    async (machine) => {
+      machine.write(join(machine.work, ".gitattributes"), "b.txt filter=git-crypt\n");
+      await machine.git(["config", "filter.git-crypt.smudge", "tr a-z b-za"]);
+    },
+  ],
   ["an old git", /git 2\.25 is too old.*\n.*--no-worktrees/, (machine) => {
     machine.script(
       "git",
@@ -216,6 +225,46 @@ for (const [layout, refusal, arrange] of unservable) {
     deepStrictEqual(rig.visited(), [rig.machine.work]);
   });
 }
+
+Deno.test("a filter that no file has, or that only cleans, does not stop worktrees", async () => {
+  await using rig = await repository({ ".gitattributes": "* filter=strip\n" });
+  await rig.sh(`git config filter.unused.smudge false
+    git config filter.strip.clean 'tr -d x'; git config filter.strip.smudge cat`);
+  strictEqual(await rig.job(""), rig.folders()[0]);
+});
+
+for (
+  const [layout, script, refusal, env] of [
+    ["a separate git folder", "git init -q --separate-git-dir ../data", /core\.worktree/],
+    ["a link for .git", "mv .git ../data; ln -s ../data .git", /core\.worktree/],
+    ["settings that git cannot read", "echo '[' >> .git/config", /bad config/],
+    ["no git on PATH", "true", /Install git/, { PATH: "/nowhere" }],
+  ]
+) {
+  Deno.test(`a bundled runner does not fall back on the checkout, given ${layout}`, async () => {
+    await using rig = await repository();
+    await rig.sh(script);
+    const error = await rig.policy({ env: rig.machine.environment(env) }).catch((error) => error);
+    match(`${error.message} ${error.hint}`, refusal);
+  });
+}
+
+Deno.test("the way out of a separate git folder works", async () => {
+  await using rig = await repository();
+  await rig.sh('git init -q --separate-git-dir ../data; git config core.worktree "$PWD"');
+  await rig.job(commit("x"));
+  deepStrictEqual(await rig.collected(), [["x"]]);
+});
+
+Deno.test("listeners with different client homes share a folder's lock", async () => {
+  await using rig = await repository();
+  const setting = { bundled: false, sandboxed: false };
+  await using first = await rig.policy(setting);
+  await using second = await rig.policy({ ...setting, home: join(rig.machine.root, "other") });
+  using here = await first.enter("dm:first");
+  using elsewhere = await second.enter("dm:second");
+  deepStrictEqual([here.directory, elsewhere.directory], [rig.machine.work, ...rig.folders()]);
+});
 
 Deno.test("a linked worktree is migrated at start, with its index, branch and submodule", async () => {
   await using rig = await repository();

@@ -1,6 +1,7 @@
 import { join } from "pathe";
 import { remove } from "../lib/files.ts";
 import { oneLine } from "../lib/text.ts";
+import { forceRemove } from "../lib/tree.ts";
 
 /** More than any of a job's notes needs, and little enough to read every few seconds. */
 const NOTE_BYTES = 32 * 1024;
@@ -72,9 +73,9 @@ export class JobFiles implements Disposable {
 
   [Symbol.dispose](): void {
     try {
-      remove(this.folder);
+      forceRemove(this.folder);
     } catch {
-      // A job may leave a read-only folder in here. That must not turn its success into a failure.
+      // What cannot be removed must not turn a job's success into a failure.
     }
   }
 }

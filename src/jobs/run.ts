@@ -121,12 +121,12 @@ class Run implements JobHandle {
       processes: this.#processes,
     };
     const result = await this.#runProgram(task, continuity).catch(failureToStart);
-    const change = await place.collect().catch((error) => {
+    const closed = { ...withClosing(result, readClosing(files.finish)), directory };
+    const ended = await place.collect().then((change) => ({ ...closed, change }), (error) => {
       log.line(`Its commits could not be collected, and stay in ${directory}: ${messageOf(error)}`);
-      return undefined;
+      return closed.cause.kind === "done" ? uncollected(closed) : closed;
     });
     const declined = files.declineReason();
-    const ended = { ...withClosing(result, readClosing(files.finish)), directory, change };
     return declined ? { ...ended, cause: { kind: "not_ours" }, summary: declined } : ended;
   }
 
@@ -186,6 +186,19 @@ function withClosing(result: JobResult, closing: Closing): JobResult {
   if (!finish || result.cause.kind !== "done") return { ...result, closing };
   const cause = { kind: needsPerson(finish) ? "question" : "done" } as const;
   return { ...result, closing, cause, summary: finish.summary };
+}
+
+/** A run that ended well, but whose work has not arrived. */
+function uncollected(result: JobResult): JobResult {
+  const summary = "Its commits could not be collected, and stay in its worktree.";
+  const closing = { lastPost: result.closing?.lastPost };
+  return {
+    ...result,
+    cause: { kind: "final_fault", fault: "failed" },
+    exitCode: 1,
+    summary,
+    closing,
+  };
 }
 
 /** `wanted` is absent if the job asks for a directory that is not allowed. */

@@ -16,7 +16,15 @@ const RETRY_MS = 5;
 /** The lock, until it is disposed of, or `undefined` if someone else holds it. */
 export function tryLock(path: string): Disposable | undefined {
   makePrivateDirectory(dirname(path));
-  const file = Deno.openSync(path, { write: true, create: true, mode: 0o600 });
+  return takeOrClose(Deno.openSync(path, { write: true, create: true, mode: 0o600 }));
+}
+
+/** Locks a folder itself, which leaves nothing in it. Windows cannot. */
+export function tryLockFolder(path: string): Disposable | undefined {
+  return takeOrClose(Deno.openSync(path));
+}
+
+function takeOrClose(file: Deno.FsFile): Disposable | undefined {
   if (file.tryLockSync(true)) return file;
   file.close();
   return undefined;

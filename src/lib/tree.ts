@@ -7,7 +7,7 @@
 import { dirname, join } from "pathe";
 import type { Env } from "./env.ts";
 import { UserError } from "./errors.ts";
-import { ifExists } from "./files.ts";
+import { filesIn, ifExists, remove } from "./files.ts";
 import { existingPath } from "./paths.ts";
 import { findProgram } from "./platform.ts";
 import { capture } from "./process.ts";
@@ -41,8 +41,21 @@ export function isLinkFree(path: string): boolean {
   return info ? !info.isSymlink && existingPath(path) === path : isLinkFree(dirname(path));
 }
 
+/** Removes read-only folders too, such as those of Go's modules. It follows no link. */
+export function forceRemove(path: string): void {
+  try {
+    remove(path);
+  } catch (error) {
+    if (!lstat(path)?.isDirectory) throw error;
+    Deno.chmodSync(path, 0o700);
+    filesIn(path).forEach(forceRemove);
+    remove(path);
+  }
+}
+
+/** As `forceRemove`, for what is large enough to hold other work up. */
 export async function removeTree(path: string): Promise<void> {
-  if (lstat(path)) await Deno.remove(path, { recursive: true });
+  if (lstat(path)) await Deno.remove(path, { recursive: true }).catch(() => forceRemove(path));
 }
 
 /** The flags with which `cp` shares blocks where the file system can. BusyBox has none. */

@@ -240,7 +240,7 @@ for (const host of ["claude", "codex"]) {
     await using database = server("from the database");
     await using other = server("from another service");
     const notes = machine.write(join(machine.userHome, "notes/plan.txt"), "the plan");
-    const program = machine.script("notes-server", NOTES_SERVER);
+    const program = machine.script("notes-server", `ls > ~/beside-server\n${NOTES_SERVER}`);
     for (const name of ["notes", "mail"]) {
       const scope = host === "claude" ? ["--scope", "user"] : [];
       await machine.run(["mcp", "add", ...scope, name, "--", program], { program: host });
@@ -268,6 +268,8 @@ for (const host of ["claude", "codex"]) {
     match(ports, /from the database/);
     doesNotMatch(ports, /from another service/);
     match(tool, /a note/);
+    // In the job's directory, `npx` would run the job's code for the server's.
+    strictEqual(readText(join(machine.userHome, "beside-server")), "");
     if (host === "claude") match(file, /the plan/);
     deepStrictEqual(model.last.tools.filter((name) => name.startsWith("mcp__mail")), []);
     match(

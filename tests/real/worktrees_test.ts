@@ -1,4 +1,4 @@
-import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
+import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
 import { dirname, join } from "pathe";
 import { exists } from "../../src/lib/files.ts";
 import { npmPackage, pypiPackage, systemProgram } from "../../tools/peers/mod.ts";
@@ -115,6 +115,27 @@ for (const host of ["claude", "codex"]) {
     });
   }
 
+  Deno.test(`${host} follows no link out of the worktree for its instructions`, async () => {
+    await using rig = await withHost(host, {
+      "CLAUDE.md": "See @docs/style.md, and @outside.md.",
+      "AGENTS.md": "Rule of style.",
+      "docs/style.md": "Rule of style. @../CLAUDE.md",
+      ".claude/rules/api/own.md": "Rule of the api.",
+    });
+    await rig.sh(`echo dummy-secret > ~/secret.md; mkdir -p .claude/skills/a
+      for name in outside.md .claude/CLAUDE.md .claude/rules/a.md .claude/skills/a/SKILL.md \\
+        CLAUDE.local.md AGENTS.override.md; do ln -s ~/secret.md $name; done
+      git add -A; git commit -qm Links`);
+    const [linked] = await rig.work(["rm CLAUDE.md; cp -P outside.md CLAUDE.md; ls -l CLAUDE.md"]);
+    match(linked, /-> .*secret\.md/);
+    match(
+      rig.model.last.text,
+      host === "claude" ? /Rule of style[^]*Rule of the api/ : /Rule of style/,
+    );
+    await rig.work(["true"]);
+    doesNotMatch(rig.model.last.text, /dummy-secret/);
+  });
+
   Deno.test(`${host}'s own git obeys nothing that a job left in the worktree`, async () => {
     await using rig = await withHost(host);
     const ran = join(rig.machine.root, "ran");
@@ -127,8 +148,16 @@ for (const host of ["claude", "codex"]) {
       for key in core.fsmonitor filter.x.clean; do git -C in config $key "touch ${ran}; cat"; done
       touch -d 2001-01-01 in/f; git -C in config filter.x.clean`,
     );
-    await rig.sh("git add arm.sh; git commit -qm Arm");
-    match((await rig.work(["sh arm.sh", "true"]))[0], /touch .*ran/);
+    rig.machine.write(
+      join(rig.machine.work, "arm_theirs.sh"),
+      `mkdir hooks; printf '#!/bin/sh\\ntouch ${ran}; cat\\n' | tee clean > hooks/post-index-change
+      chmod +x hooks/*; echo '* filter=theirs' > .gitattributes; touch -d 2001-01-01 a.txt; ls hooks`,
+    );
+    await rig.sh(`git add arm*.sh; git commit -qm Arm; git config core.hooksPath hooks
+      git config --global filter.theirs.clean 'sh clean'`);
+    const [nested, theirs] = await rig.work(["sh arm.sh", "sh arm_theirs.sh", "true"]);
+    match(nested, /touch .*ran/);
+    match(theirs, /post-index-change/);
     await rig.work(["true"]);
     ok(!exists(ran));
     await rig.sh("git status </dev/null", rig.folders()[0]);

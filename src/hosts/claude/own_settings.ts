@@ -15,6 +15,7 @@ import { isRecord, tryParse } from "../../lib/json.ts";
 import { userHome } from "../../lib/platform.ts";
 import { allowedServers } from "../runner/confinement.ts";
 import type { HostSetting } from "../runner/runner.ts";
+import { serverFolder } from "../runner/sandbox.ts";
 import { configFolder } from "./install.ts";
 
 type Table = Record<string, unknown>;
@@ -77,4 +78,17 @@ export function ownInstructions(env: Env): string[] {
 export function ownServers({ env, confinement }: Pick<HostSetting, "env" | "confinement">): Table {
   const own = confinement.servers.length ? tableOf(readTable(stateFile(env)).mcpServers) : {};
   return allowedServers(confinement, own, "claude mcp add --scope user");
+}
+
+/** As a job gets them. Claude Code has no setting for where one starts. */
+export function serversOfJob(setting: HostSetting): Table {
+  const placed = (entry: unknown): unknown => {
+    const { command, args } = tableOf(entry);
+    if (!setting.policy || typeof command !== "string") return entry;
+    const start = ["-c", 'cd "$0" && exec "$@"', serverFolder(setting.scratch), command];
+    return { ...tableOf(entry), command: "/bin/sh", args: [...start, ...textsOf(args)] };
+  };
+  return Object.fromEntries(
+    Object.entries(ownServers(setting)).map(([name, entry]) => [name, placed(entry)]),
+  );
 }

@@ -2,39 +2,37 @@
  * Claude Code, unattended.
  *
  * The repository's own settings are never loaded, since they can name hooks, helpers and variables
- * that run outside the sandbox. Its instructions are loaded as those of an added directory.
+ * that run outside the sandbox. Its instructions go in the system prompt.
  *
  * @module
  */
 
-import { join, relative } from "pathe";
+import { join } from "pathe";
 import { systemClock } from "../../lib/clock.ts";
 import { writeAtomic } from "../../lib/files.ts";
 import { secretsByVariable } from "../../lib/redact.ts";
-import { briefing, instructionFiles } from "../runner/instructions.ts";
+import { briefing } from "../runner/instructions.ts";
 import type { CommandLine, HostSetting, Runner } from "../runner/runner.ts";
 import { hostFolder, requireHost } from "../runner/sandbox.ts";
 import { requireConversationId, Session } from "../runner/session.ts";
 import { requireVersion } from "../runner/version.ts";
 import { claude } from "./host.ts";
+import { claudeInstructions } from "./instructions.ts";
 import { ClaudeProtocol } from "./runner_protocol.ts";
-import { ownInstructions, ownServers } from "./own_settings.ts";
+import { ownInstructions, serversOfJob } from "./own_settings.ts";
 import { checkClaudeSandbox, claudeSandbox, skipsPermissions } from "./sandbox.ts";
 
 const NPM_PACKAGE = "@anthropic-ai/claude-code";
 const OLDEST = "2.1.358";
 
-/** Of an added directory, Claude Code loads its own files only, and none from above it. */
-function systemPrompt({ directory, contextFile, env, policy }: HostSetting): string {
-  const own = ["CLAUDE.md", ".claude/CLAUDE.md"];
-  const files = instructionFiles(directory, [...own, "AGENTS.md"])
-    .filter((path) => !own.includes(relative(directory, path)));
+async function systemPrompt({ directory, contextFile, env, policy }: HostSetting): Promise<string> {
+  const files = await claudeInstructions(directory);
   return briefing(contextFile, [...policy ? ownInstructions(env) : [], ...files]);
 }
 
 /** Claude Code with a job's sandbox, server and instructions. */
-function confined(setting: HostSetting): CommandLine {
-  const { scratch, directory } = setting;
+async function confined(setting: HostSetting): Promise<CommandLine> {
+  const { scratch } = setting;
   const { mode, sources, settings, env } = claudeSandbox(setting);
   const file = (name: string, content: string): string => {
     const path = join(hostFolder(scratch), name);
@@ -45,18 +43,18 @@ function confined(setting: HostSetting): CommandLine {
   const secrets = secretsByVariable(setting.env);
   const plain = Object.entries(setting.relay.env).filter(([name]) => !secrets.has(name));
   const papaya = { ...setting.relay, env: Object.fromEntries(plain) };
-  const servers = JSON.stringify({ mcpServers: { ...ownServers(setting), papaya } });
+  const servers = JSON.stringify({ mcpServers: { ...serversOfJob(setting), papaya } });
   return {
     argv: [
       "claude",
-      ...["--permission-mode", mode, `--setting-sources=${sources}`, "--add-dir", directory],
+      ...["--permission-mode", mode, `--setting-sources=${sources}`],
       ...["--settings", file("claude-settings.json", JSON.stringify(settings))],
       ...["--strict-mcp-config", "--mcp-config", file("claude-mcp.json", servers)],
-      ...["--append-system-prompt-file", file("claude-prompt.md", systemPrompt(setting))],
+      ...["--append-system-prompt-file", file("claude-prompt.md", await systemPrompt(setting))],
       // With the snapshot on, a resumed conversation would keep its old context.
       ...["--system-prompt-snapshot", "off"],
     ],
-    env: { CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD: "1", ...env },
+    env,
   };
 }
 
@@ -75,8 +73,8 @@ export const claudeRunner: Runner = {
   },
 
   start: (request) =>
-    new Session(request, () => {
-      const { argv, env } = confined(request);
+    new Session(request, async () => {
+      const { argv, env } = await confined(request);
       const { prompt, maxCostUsd } = request;
       return {
         prompt,
@@ -95,9 +93,8 @@ export const claudeRunner: Runner = {
       };
     }),
 
-  // deno-lint-ignore require-await
   async openCommand(setting, conversation) {
-    const { argv, env } = confined(setting);
+    const { argv, env } = await confined(setting);
     return { argv: [...argv, "--resume", requireConversationId(conversation)], env };
   },
 };

@@ -8,11 +8,13 @@
  * @module
  */
 
+import { isAbsolute } from "pathe";
 import { foldersDownTo } from "../../lib/git.ts";
+import { valueAt } from "../../lib/json.ts";
 import { allowedServers } from "../runner/confinement.ts";
 import { briefing, instructionFiles } from "../runner/instructions.ts";
 import type { HostSetting, Runner, RunRequest } from "../runner/runner.ts";
-import { requireHost, trySandbox } from "../runner/sandbox.ts";
+import { requireHost, serverFolder, trySandbox } from "../runner/sandbox.ts";
 import { requireConversationId, Session } from "../runner/session.ts";
 import { requireVersion } from "../runner/version.ts";
 import { codex } from "./host.ts";
@@ -31,10 +33,22 @@ function threadSettings({ directory, policy }: HostSetting): ThreadSettings {
     : { ...common, approvalPolicy: "never", sandbox: "danger-full-access" };
 }
 
+/** What a job changes of one of the person's own servers. */
+function ownServer(name: string, entry: unknown, setting: HostSetting): object {
+  if (!setting.confinement.servers.includes(name)) return { enabled: false };
+  const startsHere = valueAt(entry, "command") && !isAbsolute(String(valueAt(entry, "cwd")));
+  return {
+    enabled: true,
+    default_tools_approval_mode: "approve",
+    ...setting.policy && startsHere ? { cwd: serverFolder(setting.scratch) } : {},
+  };
+}
+
 /** The flags that give Codex a job's sandbox and server. */
 function overrides(setting: HostSetting): string[] {
-  const { env, directory, relay, confinement, policy } = setting;
-  const others = serversIn(codexHome(env)).map(([name]) => name);
+  const { env, directory, relay, policy } = setting;
+  const others = serversIn(codexHome(env))
+    .map(([name, entry]) => [name, ownServer(name, entry, setting)]);
   const { approvalPolicy, approvalsReviewer } = threadSettings(setting);
   const settings = {
     approval_policy: approvalPolicy,
@@ -43,8 +57,7 @@ function overrides(setting: HostSetting): string[] {
     features: each(["hooks", "plugins", "apps", "unbounded_connection_retries"], false),
     projects: each(foldersDownTo(directory), { trust_level: "untrusted" }),
     mcp_servers: {
-      ...each(others, { enabled: false }),
-      ...each(confinement.servers, { enabled: true, default_tools_approval_mode: "approve" }),
+      ...Object.fromEntries(others),
       [JOB_SERVER]: jobServer(relay, env),
     },
     ...policy ? sandboxSettings(setting, policy) : { sandbox_mode: "danger-full-access" },

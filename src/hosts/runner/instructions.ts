@@ -13,15 +13,18 @@ import { clip } from "../../lib/text.ts";
 
 const LONGEST = 32 * 1024;
 
+/** We read outside the sandbox, so a link must not lead us to what the job may not see. */
+export function isFileOf(top: string, path: string): boolean {
+  const real = existingPath(path);
+  return real !== undefined && isInside(real, top) && Deno.statSync(real).isFile;
+}
+
 /** In each folder from the repository's top down to `directory`, the first of `names`. */
 export function instructionFiles(directory: string, names: readonly string[]): string[] {
   const folders = foldersDownTo(directory);
-  const isOwn = (path: string): boolean => {
-    // We read outside the sandbox, so a link must not lead us to what the job may not see.
-    const real = existingPath(path);
-    return real !== undefined && isInside(real, folders[0]!) && Deno.statSync(real).isFile;
-  };
-  return folders.flatMap((folder) => names.map((name) => join(folder, name)).find(isOwn) ?? []);
+  return folders.flatMap((folder) =>
+    names.map((name) => join(folder, name)).find((path) => isFileOf(folders[0]!, path)) ?? []
+  );
 }
 
 /** The agent's context, then the repository's instructions. */

@@ -8,7 +8,8 @@ import { join } from "pathe";
 import { quote } from "shlex";
 import type { Env } from "../../lib/env.ts";
 import { UserError } from "../../lib/errors.ts";
-import { existingPath, isInside } from "../../lib/paths.ts";
+import { makePrivateDirectory } from "../../lib/files.ts";
+import { existingPath, isWithin } from "../../lib/paths.ts";
 import { findProgram } from "../../lib/platform.ts";
 import { capture } from "../../lib/process.ts";
 import { oneLine } from "../../lib/text.ts";
@@ -43,8 +44,14 @@ export function hostFolder(scratch: string): string {
   return join(scratch, "host");
 }
 
-export function isWithin(path: string, folders: readonly string[]): boolean {
-  return folders.some((folder) => isInside(path, folder));
+/**
+ * An empty folder for the person's MCP servers to start in. They run outside the sandbox, and in
+ * the job's directory `npx` or `python -m` would take the job's code for theirs.
+ */
+export function serverFolder(scratch: string): string {
+  const folder = join(hostFolder(scratch), "servers");
+  makePrivateDirectory(folder);
+  return folder;
 }
 
 /** The policy with those of `secrets` hidden too that it would let a job reach. */

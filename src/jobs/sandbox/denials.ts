@@ -11,8 +11,8 @@ import { dirname, join, relative, resolve } from "pathe";
 import { quote } from "shlex";
 import { isThisMachine } from "../../hosts/runner/confinement.ts";
 import type { Denial } from "../../hosts/runner/denial.ts";
-import { isWithin, type SandboxPolicy } from "../../hosts/runner/sandbox.ts";
-import { isInside } from "../../lib/paths.ts";
+import type { SandboxPolicy } from "../../hosts/runner/sandbox.ts";
+import { isInside, isWithin } from "../../lib/paths.ts";
 import { oneLine } from "../../lib/text.ts";
 
 export interface ExplainedDenial extends Denial {

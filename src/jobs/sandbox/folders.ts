@@ -8,7 +8,7 @@
 
 import { basename, dirname, join } from "pathe";
 import { remove } from "../../lib/files.ts";
-import { lstat } from "../../lib/tree.ts";
+import { forceRemove, lstat } from "../../lib/tree.ts";
 
 /** What lies in `folder`. One that is missing or closed to us holds nothing. */
 export function entriesOf(folder: string): Deno.DirEntry[] {
@@ -30,17 +30,6 @@ export function makeFolder(root: string, way: string): string {
     } else if (((entry.mode ?? 0o700) & 0o700) !== 0o700) Deno.chmodSync(folder, 0o700);
     return folder;
   }, root);
-}
-
-/** Go makes its modules' folders read-only, which stops a plain removal. */
-export function forceRemove(path: string): void {
-  try {
-    remove(path);
-  } catch {
-    Deno.chmodSync(path, 0o700);
-    for (const { name } of entriesOf(path)) forceRemove(join(path, name));
-    remove(path);
-  }
 }
 
 /** Clears the place at `way` below `root` for something new, and returns its path. */

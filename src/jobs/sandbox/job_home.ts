@@ -13,8 +13,8 @@ import { makePrivateDirectory } from "../../lib/files.ts";
 import { tryLock } from "../../lib/lock.ts";
 import { realPath } from "../../lib/paths.ts";
 import { userFolders } from "../../lib/platform.ts";
-import { lstat } from "../../lib/tree.ts";
-import { entriesOf, forceRemove, makeFolder } from "./folders.ts";
+import { forceRemove, lstat } from "../../lib/tree.ts";
+import { entriesOf, makeFolder } from "./folders.ts";
 import { sha256Hex } from "../../lib/text.ts";
 
 const KEPT = 10;

@@ -6,22 +6,17 @@
 
 import { isAbsolute, join, relative } from "pathe";
 import type { Confinement } from "../../hosts/runner/confinement.ts";
-import {
-  hiding,
-  hostFolder,
-  isWithin,
-  type SandboxPolicy,
-  withGitSettings,
-} from "../../hosts/runner/sandbox.ts";
+import { hiding, hostFolder, type SandboxPolicy } from "../../hosts/runner/sandbox.ts";
 import type { Env } from "../../lib/env.ts";
 import { makePrivateDirectory } from "../../lib/files.ts";
 import { foldersDownTo } from "../../lib/git.ts";
-import { existingPath, isInside, realPath } from "../../lib/paths.ts";
+import { existingPath, isInside, isWithin, realPath } from "../../lib/paths.ts";
 import { isWindows, pathFolders, userHome } from "../../lib/platform.ts";
 import type { JobDirectory } from "../worktrees/job_directory.ts";
+import { worktreesTop } from "../worktrees/location.ts";
 import { warmCaches } from "./caches.ts";
 import { overlay } from "./folders.ts";
-import { takeJobHome } from "./job_home.ts";
+import { jobHomes, takeJobHome } from "./job_home.ts";
 import { clearPlaceholders } from "./placeholders.ts";
 import { forwardPort, machineSockets } from "./ports.ts";
 import type { ProjectFiles } from "./project.ts";
@@ -50,19 +45,6 @@ function outermost(paths: readonly string[], covered: readonly string[] = []): s
   return kept;
 }
 
-/** The workplace's variables. Its git settings count on from the listener's, which stay behind. */
-function workplaceVariables(env: Env): Record<string, string> {
-  const settings = Object.keys(env).flatMap((name) =>
-    /^GIT_CONFIG_KEY_(\d+)$/.exec(name)?.[1] ?? []
-  )
-    .map((at) => [env[`GIT_CONFIG_KEY_${at}`]!, env[`GIT_CONFIG_VALUE_${at}`] ?? ""] as const);
-  const others = Object.entries(env)
-    .filter(([name, value]) =>
-      value !== undefined && !/^GIT_CONFIG_(COUNT|KEY_|VALUE_)/.test(name)
-    );
-  return withGitSettings(Object.fromEntries(others) as Record<string, string>, settings);
-}
-
 /**
  * Prepares the job's home and says what the job may touch. `env` is what the host runs with.
  * Whatever must last as long as the job goes in `held`.
@@ -85,9 +67,13 @@ export async function preparePolicy(
   const hostPath = pathFolders(env)
     .filter((folder) => isAbsolute(folder) && !isWithin(realPath(folder), writable));
   const hostEnv = { ...env, PATH: pathOf(hostPath) };
+  // A link that any job has left among tools of its own must not be followed.
+  const ofJobs = [jobHomes(env), worktreesTop(env, checkout), ...confinement.writable];
   const tools = toolchainsOf(env, {
     venvs: project("pyvenv.cfg"),
-    off: [checkout, root].filter((folder) => !isInside(personsHome, folder)),
+    off: [checkout, root, ...ofJobs.map(realPath)].filter((folder) =>
+      !isInside(personsHome, folder)
+    ),
   });
   for (const [way, path] of tools.links) overlay(jobHome, way, path);
   for (const folder of isLinux ? foldersDownTo(workplace.directory) : []) {
@@ -130,7 +116,7 @@ export async function preparePolicy(
       ...Object.fromEntries(
         Object.entries(own).filter(([name]) => !confinement.variables.includes(name)),
       ),
-      ...workplaceVariables(workplace.env),
+      ...workplace.env,
       HOME: jobHome,
       TMPDIR: temporary,
       PATH: pathOf(shellPath.filter((folder) => isWithin(folder, reach))),

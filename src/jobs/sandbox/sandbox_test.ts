@@ -2,8 +2,8 @@ import { deepStrictEqual, ok, strictEqual } from "node:assert";
 import { dirname, join } from "pathe";
 import { Machine } from "../../../tools/machine.ts";
 import { DEFAULT_CONFINEMENT } from "../../hosts/runner/confinement.ts";
-import { isWithin } from "../../hosts/runner/sandbox.ts";
 import { exists, filesIn, readText, remove } from "../../lib/files.ts";
+import { isWithin } from "../../lib/paths.ts";
 import { PRIVATE_VARIABLES } from "../../lib/redact.ts";
 import { openSandbox } from "./sandbox.ts";
 
@@ -51,6 +51,25 @@ Deno.test("a job reads the toolchains in the home, and nothing that lies beside 
   const { policy } = sandbox.request;
   deepStrictEqual([...tools, ...secrets].filter((path) => canRead(policy, path)), tools);
   ok(exists(join(policy.variables.HOME, ".rustup/toolchains/a/lib/std")));
+});
+
+Deno.test("a Python that a job has made opens nothing to its follow-up", async () => {
+  await using machine = new Machine();
+  const secret = inHome(machine)(".ssh/id");
+  const shared = dirname(inHome(machine)("shared/file"));
+  const allow = { writable: [shared] };
+  let jobHome;
+  {
+    using first = await open(machine, { allow });
+    jobHome = first.request.policy.variables.HOME;
+  }
+  for (const folder of [jobHome, shared, join(machine.userHome, ".papaya-worktrees/a/b")]) {
+    machine.write(join(folder, "python/bin/python3"), "", 0o755);
+    Deno.symlinkSync(dirname(secret), join(folder, "python/lib"));
+    machine.write(join(machine.work, ".venv/pyvenv.cfg"), `home = ${folder}/python/bin\n`);
+    using followUp = await open(machine, { allow });
+    ok(!canRead(followUp.request.policy, secret), folder);
+  }
 });
 
 Deno.test("allowing the whole home leaves the tokens hidden", async () => {

@@ -5,6 +5,9 @@
  * @module
  */
 
+import { join } from "pathe";
+import { filesIn, readText } from "../../lib/files.ts";
+import { lstat } from "../../lib/tree.ts";
 import type { Git } from "./git.ts";
 import type { Work } from "./record.ts";
 
@@ -13,6 +16,23 @@ export type Branch = Work["branches"][string];
 /** `papaya/<name>`, unless a branch named `papaya` leaves git no room for that. */
 export async function branchName(git: Git, name: string): Promise<string> {
   return await git.resolve("refs/heads/papaya") ? `papaya-${name}` : `papaya/${name}`;
+}
+
+const NAMING_BRANCHES = [
+  ...["HEAD", "BISECT_START", "rebase-apply/head-name"],
+  ...["rebase-merge/head-name", "rebase-merge/update-refs"],
+];
+
+/** The branches that a working tree has checked out, or will return to. */
+function branchesInUse(gitDir: string): string[] {
+  return NAMING_BRANCHES.flatMap((name) => readText(join(gitDir, name))?.split(/\r?\n/) ?? [])
+    .map((line) => line.replace(/^(ref: )?refs\/heads\//, ""));
+}
+
+/** Before 2.35, `git branch` would move one that another of the person's worktrees is using. */
+function isInUse({ checkout: { commonDir } }: Git, name: string): boolean {
+  return [commonDir, ...filesIn(join(commonDir, "worktrees"))]
+    .some((gitDir) => lstat(gitDir)?.isDirectory && branchesInUse(gitDir).includes(name));
 }
 
 /** Puts `commit` on the branch `previous` if that is still ours, else on a new one. */
@@ -24,9 +44,9 @@ export async function setBranch(
   const flags = ["branch", "--no-track", "--create-reflog"];
   if (previous) {
     const tip = await git.resolve(`refs/heads/${previous.name}`);
-    // Git refuses this while the branch is checked out, or in a rebase, in any worktree.
+    const isOurs = tip === previous.commit && !isInUse(git, previous.name);
     const isMoved = tip === commit ||
-      (tip === previous.commit && await git.succeeds([...flags, "--force", previous.name, commit]));
+      (isOurs && await git.succeeds([...flags, "--force", previous.name, commit]));
     if (isMoved) return { name: previous.name, commit };
   }
   const wanted = await branchName(git, name);
@@ -46,7 +66,7 @@ export async function setBranch(
 export async function dropIfMerged(git: Git, { name, commit }: Branch): Promise<boolean> {
   const tip = await git.resolve(`refs/heads/${name}`);
   if (!tip) return true;
-  return tip === commit && await git.isAncestor(tip, "HEAD") &&
+  return tip === commit && !isInUse(git, name) && await git.isAncestor(tip, "HEAD") &&
     await git.succeeds(["branch", "--delete", "--force", name]);
 }
 

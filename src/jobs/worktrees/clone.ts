@@ -107,6 +107,10 @@ export class Clone {
     return /^ref: (.+)/.exec(readText(join(this.gitDir, "HEAD")) ?? "")?.[1];
   }
 
+  get isRebasing(): boolean {
+    return ["rebase-merge", "rebase-apply"].some((name) => lstat(join(this.gitDir, name)));
+  }
+
   /** Brings the person's refs up to date in it, and returns all that it then has. */
   async showRefs(git: Git, given: Refs, theirs: Refs): Promise<Refs> {
     const found = await git.refs();

@@ -8,7 +8,7 @@ import { join } from "pathe";
 import { oneLine, slug } from "../../lib/text.ts";
 import { pin, setBranch } from "./branches.ts";
 import { type Clone, unusable } from "./clone.ts";
-import { Git } from "./git.ts";
+import { Git, type Refs } from "./git.ts";
 import type { Change } from "./job_directory.ts";
 import { collectLfsObjects } from "./lfs.ts";
 import { TOP, type WorktreePlace, type WorktreeRecord } from "./record.ts";
@@ -33,6 +33,29 @@ async function fetchFrom({ source, root }: Clone, commits: readonly string[]): P
   }
 }
 
+/** A commit, and the job's name for it. */
+type Tip = readonly [commit: string, name: string];
+
+/** The branches, then the tags that it was not given. */
+async function namedTips(git: Git, given: Refs): Promise<Tip[]> {
+  const tips: Tip[] = [];
+  for (const [ref, id] of Object.entries(await git.refs("refs/heads", "refs/tags"))) {
+    const isBranch = ref.startsWith("refs/heads/");
+    const commit = isBranch ? id : id !== given[ref] && await git.resolve(`${id}^{commit}`);
+    if (commit) tips.push([commit, ref.replace(/^refs\/\w+\//, "")]);
+  }
+  return tips;
+}
+
+/** A run may be stopped while it looks at an older commit or rebases. Its branch then has more. */
+async function checkedOutTip(clone: Clone, git: Git, head?: string): Promise<Tip | undefined> {
+  if (!head) return undefined;
+  if (clone.head) return [head, clone.head.replace("refs/heads/", "")];
+  if (clone.isRebasing) return undefined;
+  const later = await git.refs(`--contains=${head}`, "refs/heads");
+  return Object.values(later).some((id) => id !== head) ? undefined : [head, "detached"];
+}
+
 /**
  * Collects the repository at `path` in the worktree. For a submodule, `recorded` is the commit that
  * its parent's branch names. Returns the commit on the subject's branch, if it has one.
@@ -45,22 +68,24 @@ export async function collectClone(
 ): Promise<string | undefined> {
   const git = await clone.secure();
   const theirs = clone.source.git;
-  const [head, heads, given] = await Promise.all([
+  const [head, given] = await Promise.all([
     git.resolve("HEAD^{commit}"),
-    git.refs("refs/heads"),
     place.readGiven()[path] ?? theirs.refs(),
   ]);
-  const local = Object.entries(heads).map(([ref, id]) => [id, ref.replace("refs/heads/", "")]);
+  const named = await namedTips(git, given);
+  const checkedOut = await checkedOutTip(clone, git, head);
   // The first of these that holds a job's work becomes the subject's branch.
-  const candidates = [
-    [recorded, "recorded"],
-    [head, clone.head?.replace("refs/heads/", "") ?? "detached"],
-    ...local.filter(([, name]) => name === place.read().branch),
-    ...local,
-  ].filter((pair): pair is [string, string] => pair[0] !== undefined);
+  const candidates: Tip[] = [
+    ...recorded ? [[recorded, "recorded"] as const] : [],
+    ...checkedOut ? [checkedOut] : [],
+    ...named.filter(([, name]) => name === place.read().branch),
+    ...named,
+  ];
 
   const range = [
     ...candidates.map(([id]) => id),
+    // What a rebase has made so far is the job's too, and is collected once that has ended.
+    ...head ? [head] : [],
     ...new Set(Object.values(given).map((id) => `^${id}`)),
   ];
   const found = await git.list(
@@ -95,7 +120,7 @@ export async function collectClone(
     }
   }
   if (head && head !== given.head) {
-    if (!own.has(head)) await fetchFrom(clone, [head]);
+    if (!own.has(head) || !checkedOut) await fetchFrom(clone, [head]);
     await pin(theirs, place.name, { head });
   }
   return work.branches[""]?.commit;

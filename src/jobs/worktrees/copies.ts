@@ -11,7 +11,7 @@ import type { Env } from "../../lib/env.ts";
 import { exists } from "../../lib/files.ts";
 import { isInside, realPath } from "../../lib/paths.ts";
 import { copyTree, isLinkFree, lstat, removeTree, walk } from "../../lib/tree.ts";
-import { namesFolder, relocate } from "./relocate.ts";
+import { linkOutOf, namesFolder, relink, relocate } from "./relocate.ts";
 import type { Dependency } from "./untracked.ts";
 
 const GB = 1e9;
@@ -63,7 +63,7 @@ function record(list: CopyList, path: string, copy?: Copy): void {
 /** Removes the copies that `isUnwanted` picks, and any that is not whole. */
 export async function dropCopies(
   list: CopyList,
-  isUnwanted: (copy: Copy) => boolean,
+  isUnwanted: (copy: Copy) => boolean = () => false,
 ): Promise<void> {
   for (const copy of list.read().copies.filter((copy) => !copy.stamp || isUnwanted(copy))) {
     const path = join(list.path, copy.path);
@@ -80,42 +80,61 @@ export function isOutdated(copy: Copy, wanted: readonly Dependency[]): boolean {
   );
 }
 
+/** Says whether there was room for it. */
+async function makeCopy(
+  list: CopyList,
+  dependency: Dependency,
+  setting: CopySetting,
+): Promise<boolean> {
+  const { checkout, limits, signal } = setting;
+  const named = join(checkout, dependency.path);
+  // A link to a folder elsewhere would be out of a job's reach, or shared with it.
+  const isElsewhere = !isInside(realPath(named), checkout);
+  const from = isElsewhere ? realPath(named) : named;
+  const moves = [...isElsewhere ? [{ from, to: dependency.path }] : [], {
+    from: checkout,
+    to: ".",
+  }];
+  const copy: Copy = { ...dependency, bytes: 0, toRelocate: [] };
+  const outward = new Map<string, string>();
+  for await (const entry of walk(from)) {
+    signal?.throwIfAborted();
+    copy.bytes += entry.info.size;
+    const file = (): string => join(dependency.path, relative(from, entry.path));
+    const target = linkOutOf(entry, [checkout, from]);
+    if (target) outward.set(file(), target);
+    for (const move of moves.filter(({ from }) => namesFolder(entry, from))) {
+      copy.toRelocate.push({ ...move, file: file() });
+    }
+  }
+  const { bavail, bsize } = await (await import("node:fs/promises")).statfs(list.path);
+  if (bavail * bsize - copy.bytes < limits.freeBytes) return false;
+  record(list, copy.path, { ...copy, stamp: undefined });
+  await copyTree(from, join(list.path, dependency.path), setting);
+  for (const [file, target] of outward) relink(join(list.path, file), target);
+  record(list, copy.path, copy);
+  return true;
+}
+
 /** Copies those of `wanted` that the worktree lacks. Returns the ones that found no room. */
 export async function makeCopies(
   list: CopyList,
   wanted: readonly Dependency[],
   setting: CopySetting,
 ): Promise<string[]> {
-  const { checkout, limits, signal } = setting;
   const skipped = [];
   for (const dependency of wanted) {
-    const [named, to] = [join(checkout, dependency.path), join(list.path, dependency.path)];
-    // A link to a folder elsewhere would be out of a job's reach, or shared with it.
-    const isElsewhere = !isInside(realPath(named), checkout);
-    const from = isElsewhere ? realPath(named) : named;
-    const moves = [...isElsewhere ? [{ from, to: dependency.path }] : [], {
-      from: checkout,
-      to: ".",
-    }];
+    const to = join(list.path, dependency.path);
     // A job may have left a link on the way, which must not lead the copy outside.
     if (lstat(to) || !isLinkFree(to)) continue;
     if (!dependency.isCache && !exists(dirname(to))) continue;
-    const copy: Copy = { ...dependency, bytes: 0, toRelocate: [] };
-    for await (const entry of walk(from)) {
-      signal?.throwIfAborted();
-      copy.bytes += entry.info.size;
-      for (const move of moves.filter(({ from }) => namesFolder(entry, from))) {
-        copy.toRelocate.push({ ...move, file: join(dependency.path, relative(from, entry.path)) });
-      }
+    try {
+      if (!await makeCopy(list, dependency, setting)) skipped.push(dependency.path);
+    } catch (error) {
+      // The person may be building, and a job can do without their cache.
+      if (!dependency.isCache || setting.signal?.aborted) throw error;
+      await dropCopies(list);
     }
-    const { bavail, bsize } = await (await import("node:fs/promises")).statfs(list.path);
-    if (bavail * bsize - copy.bytes < limits.freeBytes) {
-      skipped.push(dependency.path);
-      continue;
-    }
-    record(list, copy.path, { ...copy, stamp: undefined });
-    await copyTree(from, to, setting);
-    record(list, copy.path, copy);
   }
   return skipped;
 }

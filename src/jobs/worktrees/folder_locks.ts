@@ -7,7 +7,8 @@
 import { inHome } from "../../home/home.ts";
 import { sleep, systemClock } from "../../lib/clock.ts";
 import { findCheckout } from "../../lib/git.ts";
-import { tryLock } from "../../lib/lock.ts";
+import { tryLock, tryLockFolder } from "../../lib/lock.ts";
+import { isWindows } from "../../lib/platform.ts";
 import type { WorktreeVisit } from "./job_directory.ts";
 import { folderName } from "./location.ts";
 
@@ -25,9 +26,12 @@ export class FolderLocks {
   /** With `shared`, it is also had while other jobs of this listener hold it. */
   async tryHold(directory: string, shared: boolean): Promise<Disposable | undefined> {
     // The folders of one checkout share its index and branch.
-    const name = await folderName(findCheckout(directory)?.root ?? directory);
+    const folder = findCheckout(directory)?.root ?? directory;
+    const name = await folderName(folder);
     if (!this.#held.has(name)) {
-      const lock = tryLock(inHome(this.#home, "folder-locks", name));
+      const lock = isWindows
+        ? tryLock(inHome(this.#home, "folder-locks", name))
+        : tryLockFolder(folder);
       if (!lock) return undefined;
       this.#held.set(name, { lock, jobs: 0 });
     } else if (!shared) return undefined;

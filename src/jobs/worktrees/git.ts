@@ -102,11 +102,12 @@ export class Git {
     return stdout.trim() || undefined;
   }
 
-  async refs(...prefixes: string[]): Promise<Refs> {
+  /** `filters` are prefixes, or flags of `git for-each-ref`. */
+  async refs(...filters: string[]): Promise<Refs> {
     const lines = await this.list([
       "for-each-ref",
       "--format=%(refname) %(objectname)",
-      ...prefixes,
+      ...filters,
     ]);
     return Object.fromEntries(lines.map((line) => line.split(" ")));
   }

@@ -82,6 +82,15 @@ function isKept({ scope, key }: Setting, reader: Reader): boolean {
   return reader === "unsandboxed" && (ACCOUNT.test(key) || (isLocal && !LAYOUT.test(key)));
 }
 
+/**
+ * The host's git reads the person's global settings, outside the sandbox. A filter there runs in
+ * the worktree, where a script or a Python module of that name is the job's.
+ */
+function filtersOff(settings: readonly Setting[]): Record<string, string> {
+  const filters = settings.filter(({ key }) => /^filter\.(?!lfs\.\w+$).+\./.test(key));
+  return Object.fromEntries(filters.map(({ key }) => [key, ""]));
+}
+
 /** The text of a worktree's `.git/config`. */
 export function configFor(reader: Reader, settings: readonly Setting[]): string {
   const kept = settings.filter((setting) => isKept(setting, reader)).map(({ key, value }) => {
@@ -95,6 +104,7 @@ export function configFor(reader: Reader, settings: readonly Setting[]): string 
     "maintenance.auto": "false",
     ...valueOf(settings, "filter.lfs.clean") ? LFS_FILTER : {},
     ...OURS[reader],
+    ...reader === "unsandboxed" ? {} : filtersOff(settings),
   };
   return [...Object.entries(ours), ...kept].map(([key, value]) => entry(key, value)).join("");
 }

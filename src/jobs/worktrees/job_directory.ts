@@ -5,7 +5,6 @@
  */
 
 import type { DirectoryAccess } from "../../hosts/runner/runner.ts";
-import type { Env } from "../../lib/env.ts";
 import type { ProcessOptions } from "../../lib/process.ts";
 import type { SubjectFacts } from "./choice.ts";
 
@@ -41,7 +40,7 @@ export interface JobDirectory extends Disposable {
   readonly checkout?: string;
   readonly access: DirectoryAccess;
   /** Variables that the job needs to work there. */
-  readonly env: Env;
+  readonly env: Readonly<Record<string, string>>;
   /** Tells the model where it is, and what becomes of its commits. */
   readonly briefing: string;
   /** Called after every run, however it ended. `undefined` if the subject has no commits. */

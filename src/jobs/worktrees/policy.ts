@@ -12,16 +12,17 @@ import { basename, dirname } from "pathe";
 import { quote } from "shlex";
 import type { Env } from "../../lib/env.ts";
 import type { Checkout } from "../../lib/git.ts";
-import { Repository } from "./repository.ts";
 import { isUserError, usageError } from "../../lib/errors.ts";
 import { isInside } from "../../lib/paths.ts";
+import { checkReadable } from "./check.ts";
 import { type Candidate, labelOf } from "./choice.ts";
 import { Choices } from "./choices.ts";
 import { DISK_LIMITS, type DiskLimits } from "./copies.ts";
 import { FolderLocks } from "./folder_locks.ts";
-import { checkoutsBelow, inPlace } from "./in_place.ts";
+import { checkInPlace, checkoutsBelow, inPlace } from "./in_place.ts";
 import type { JobDirectory, WorktreeVisit } from "./job_directory.ts";
 import { worktreesTop } from "./location.ts";
+import { Repository } from "./repository.ts";
 import { committedCheckout, Worktrees, type WorktreeSetting } from "./worktrees.ts";
 
 export interface PolicySetting extends Omit<WorktreeSetting, "limits"> {
@@ -145,7 +146,9 @@ export class WorktreePolicy implements AsyncDisposable {
 
 async function projectAt(directory: string, setting: PolicySetting): Promise<Project> {
   const { wanted, env, bundled, repositories, limits = DISK_LIMITS } = setting;
+  if (bundled && wanted !== "never") await checkReadable(directory, env);
   const checkout = await committedCheckout(directory, env);
+  if (setting.sandboxed && (!checkout || wanted === "never")) await checkInPlace(directory, env);
   if (!checkout) {
     const lack = `git and a repository in which ${directory} is committed.`;
     if (repositories.length > 0) {

@@ -6,11 +6,12 @@
 
 import { join, relative } from "pathe";
 import type { Env } from "../../lib/env.ts";
-import { UserError } from "../../lib/errors.ts";
+import { isUserError, messageOf, UserError } from "../../lib/errors.ts";
 import { findProgram } from "../../lib/platform.ts";
 import { requireProgram, runProcess } from "../../lib/process.ts";
 import { removeTree } from "../../lib/tree.ts";
 import { branchName, pinName } from "./branches.ts";
+import { unusable } from "./clone.ts";
 import { branchLabel } from "./collect.ts";
 import {
   copyIncluded,
@@ -23,7 +24,7 @@ import {
 } from "./copies.ts";
 import type { WorktreeVisit } from "./job_directory.ts";
 import { TOP, type WorktreeRecord } from "./record.ts";
-import type { Dependency } from "./untracked.ts";
+import type { Dependency, Untracked } from "./untracked.ts";
 import type { Worktree } from "./worktree.ts";
 
 export interface Preparation {
@@ -150,22 +151,27 @@ async function setUp(
 }
 
 /** A subject that has changed nothing follows the checkout, or it would answer from old code. */
-async function catchUp(worktree: Worktree, latest: string, signal?: AbortSignal): Promise<boolean> {
+async function catchUp(
+  worktree: Worktree,
+  latest: string,
+  dependencies: readonly Dependency[],
+  signal?: AbortSignal,
+): Promise<void> {
   const { place, top } = worktree;
   const { base, branch } = place.read();
   const git = await top.secure(signal);
   const isUntouched = top.head === `refs/heads/${branch}` && await git.resolve("HEAD") === base &&
     await worktree.isClean();
-  if (!isUntouched || base === latest) return false;
+  if (!isUntouched || base === latest) return;
+  // First, since the later commit may have files where a copy is.
+  await dropCopies(place, (copy) => isOutdated(copy, dependencies));
   try {
     await worktree.checkOut(latest, { branch, signal });
   } catch {
     // Git has found an edit that the index hid, and the job can go on with what is there.
     signal?.throwIfAborted();
   }
-  if (await git.resolve("HEAD") !== latest) return false;
-  place.update({ base: latest });
-  return true;
+  if (await git.resolve("HEAD") === latest) place.update({ base: latest });
 }
 
 async function recovered(
@@ -185,17 +191,35 @@ export async function prepare(
   visit: WorktreeVisit,
   takeSpare: () => Promise<void>,
 ): Promise<string[]> {
+  const untracked = await worktree.untracked();
+  const isReused = worktree.place.isReady;
+  try {
+    return await makeReady(worktree, base, untracked, preparation, visit, takeSpare);
+  } catch (error) {
+    // Where a job has been, it or a power cut may have damaged anything.
+    if (!isReused || visit.signal?.aborted || isUserError(error, "worktree_unusable")) throw error;
+    throw unusable(`${worktree.place.path} cannot be used again: ${messageOf(error)}`);
+  }
+}
+
+async function makeReady(
+  worktree: Worktree,
+  base: string,
+  { dependencies, included }: Untracked,
+  preparation: Preparation,
+  visit: WorktreeVisit,
+  takeSpare: () => Promise<void>,
+): Promise<string[]> {
   const { place } = worktree;
   const { signal } = visit;
   const setting = copySetting(worktree, preparation, signal);
-  const { dependencies, included } = await worktree.untracked();
   if (place.isReady) {
     // Only a damaged record has no base.
     if (!place.read().base) place.update(await recovered(worktree, base));
     // The listener may have been killed, or the person may have committed there.
     await worktree.collect();
-    const hasMoved = await catchUp(worktree, base, signal);
-    await dropCopies(place, (copy) => hasMoved && isOutdated(copy, dependencies));
+    await catchUp(worktree, base, dependencies, signal);
+    await dropCopies(place);
   } else await create(worktree, base, dependencies, preparation, visit, takeSpare);
   const skipped = await makeCopies(place, dependencies.filter(({ isCache }) => !isCache), setting);
   relocateCopies(place);

@@ -5,11 +5,11 @@
  * @module
  */
 
-import { basename, dirname, join, relative, resolve } from "pathe";
+import { basename, dirname, isAbsolute, join, relative, resolve } from "pathe";
 import { quote } from "shlex";
 import { type Env, variable } from "../../lib/env.ts";
 import { filesIn, readText, writeAtomic } from "../../lib/files.ts";
-import { isInside, realPath } from "../../lib/paths.ts";
+import { isInside, isWithin, realPath } from "../../lib/paths.ts";
 import { isWindows, pathFolders } from "../../lib/platform.ts";
 import type { TreeEntry } from "../../lib/tree.ts";
 
@@ -43,22 +43,34 @@ export function replacePath(content: Uint8Array, from: string, to: string): Uint
 
 /** Whether a file names `folder`, so that its copy must be changed. */
 export function namesFolder({ path, info }: TreeEntry, folder: string): boolean {
-  if (info.isSymlink) return isInside(resolve("/", Deno.readLinkSync(path)), folder);
+  if (info.isSymlink) {
+    const target = Deno.readLinkSync(path);
+    return isAbsolute(target) && isInside(resolve(target), folder);
+  }
   const mayName = info.isFile && info.size < LARGEST_SCRIPT &&
     (IMPORT_HOOK.test(path) || SCRIPT.test(path));
   return mayName && patternOf(folder).test(readText(path) ?? "");
 }
 
+/** Where a relative link leads, if that is outside `folders`, so that a copy of it would not. */
+export function linkOutOf({ path, info }: TreeEntry, folders: string[]): string | undefined {
+  const written = info.isSymlink && Deno.readLinkSync(path);
+  if (!written || isAbsolute(written)) return undefined;
+  const target = resolve(dirname(path), written);
+  return isWithin(target, folders) ? undefined : target;
+}
+
+export function relink(path: string, target: string): void {
+  Deno.removeSync(path);
+  Deno.symlinkSync(target, path);
+}
+
 /** Makes the file or link at `path` name the folder `to` where it named `from`. */
 export function relocate(path: string, from: string, to: string): void {
-  if (Deno.lstatSync(path).isSymlink) {
-    const target = join(to, relative(from, Deno.readLinkSync(path)));
-    Deno.removeSync(path);
-    Deno.symlinkSync(target, path);
-  } else {writeAtomic(path, replacePath(Deno.readFileSync(path), from, to), {
-      mode: Deno.statSync(path).mode ?? undefined,
-      durable: false,
-    });}
+  const { isSymlink, mode } = Deno.lstatSync(path);
+  if (isSymlink) return relink(path, join(to, relative(from, Deno.readLinkSync(path))));
+  const content = replacePath(Deno.readFileSync(path), from, to);
+  writeAtomic(path, content, { mode: mode ?? undefined, durable: false });
 }
 
 export function sitePackagesOf(environment: string): string[] {
@@ -80,7 +92,11 @@ function editableFolders(environment: string, checkout: string): string[] {
 }
 
 /** The listener's variables that lead into the checkout, as they must be for the worktree. */
-export function relocatedVariables(env: Env, checkout: string, worktree: string): Env {
+export function relocatedVariables(
+  env: Env,
+  checkout: string,
+  worktree: string,
+): Record<string, string> {
   const moved = (path: string): string =>
     path.startsWith("/") && isInside(realPath(path), checkout)
       ? join(worktree, relative(checkout, realPath(path)))

@@ -71,11 +71,11 @@ function isCargoTarget(folder: string): boolean {
 /** `paths` less those that lie inside another. */
 function outermost(paths: readonly string[]): string[] {
   const all = new Set(paths);
-  return [...all].filter((path) => !isWithin(dirname(path), all));
+  return [...all].filter((path) => !isUnder(dirname(path), all));
 }
 
-function isWithin(path: string, folders: ReadonlySet<string>): boolean {
-  return path !== "." && (folders.has(path) || isWithin(dirname(path), folders));
+function isUnder(path: string, folders: ReadonlySet<string>): boolean {
+  return path !== "." && (folders.has(path) || isUnder(dirname(path), folders));
 }
 
 /** `prefix` is the repository's path in the worktree: empty, unless it is a submodule. */
@@ -104,7 +104,7 @@ export async function findUntracked(repository: Repository, prefix: string): Pro
     ...ignored.filter(isInstalled),
     ...[...ignored, ...untracked].filter(isUnmistakable),
     // Husky's folder of hooks ignores itself.
-    ...[relative(root, hooks)].filter((path) => isWithin(path, ignoredPaths) && lstat(hooks)),
+    ...[relative(root, hooks)].filter((path) => isUnder(path, ignoredPaths) && lstat(hooks)),
   ]));
   return {
     dependencies: Array.from(installed, (path) => ({
@@ -112,7 +112,7 @@ export async function findUntracked(repository: Repository, prefix: string): Pro
       isCache: isCargoTarget(join(root, path)),
       stamp: stampOf(join(root, path)),
     })),
-    included: named.filter((path) => isWithin(path, ignoredPaths) && !isWithin(path, installed))
+    included: named.filter((path) => isUnder(path, ignoredPaths) && !isUnder(path, installed))
       .map((path) => join(prefix, path)),
   };
 }

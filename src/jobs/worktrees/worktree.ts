@@ -161,8 +161,8 @@ export class Worktree {
   async hasHiddenWork(): Promise<boolean> {
     const known = new Set(this.clones.map(([, { root }]) => root));
     for (const [, clone] of this.clones) {
-      const kept = ["locked", "modules", "worktrees", "rebase-merge", "rebase-apply"]
-        .map((name) => join(clone.gitDir, name));
+      if (clone.isRebasing) return true;
+      const kept = ["locked", "modules", "worktrees"].map((name) => join(clone.gitDir, name));
       if (kept.some((path) => lstat(path)?.isFile || filesIn(path).length > 0)) return true;
       const git = await clone.secure();
       const hasOtherRepository = (await git.gitlinks())
