@@ -124,7 +124,7 @@ Deno.test("pruning leaves alone a worktree whose job is still running", async ()
   rig.age();
   papaya.events.assign();
   await until(() => rig.visited().length === 3 && rig.folders().length === 2);
-  ok(exists(/event-1\] Working in (.*), on/.exec(listener.stdout)[1]));
+  ok(exists(/ACME-1\] Working in (.*), on/.exec(listener.stdout)[1]));
 });
 
 Deno.test("worktrees and their refs stay bounded however many subjects come", async () => {
