@@ -11,6 +11,7 @@ import { homeOf } from "../home/home.ts";
 import type { World } from "../lib/world.ts";
 import { attempt, type Check, fail, ok } from "./check.ts";
 import { connectionChecks } from "./connection_checks.ts";
+import { deliveryChecks } from "./delivery_checks.ts";
 import { ledgerChecks } from "./ledger_checks.ts";
 import { inboxChecks } from "./inbox_checks.ts";
 import { listenChecks } from "./listen_checks.ts";
@@ -77,7 +78,7 @@ async function gathered(parts: (Check[] | Promise<Check[]>)[]): Promise<Check[]>
   return Array.from(Map.groupBy(all, ({ message }) => message).values(), ([first]) => first!);
 }
 
-export async function allChecks(world: World): Promise<Check[]> {
+export async function allChecks(world: World, deliver?: "push" | "pr"): Promise<Check[]> {
   const { checks, connections, agentOf } = await survey(world);
   return await gathered([
     checks,
@@ -88,6 +89,7 @@ export async function allChecks(world: World): Promise<Check[]> {
     ...hosts(agentOf, world),
     ...HARNESSES.map((each) => attempt(each, () => machine.conflictChecks(each, world))),
     ...connections.map((each) => attempt("harness", () => listenChecks(each, world))),
+    ...connections.map((each) => attempt("delivery", () => deliveryChecks(each, world, deliver))),
     attempt("inbox", () => inboxChecks(homeOf(world))),
     attempt("service", () => machine.serviceChecks(world)),
   ]);

@@ -5,8 +5,9 @@
  */
 
 import type { FinalFault, JobFault, MachineFault } from "../hosts/runner/runner.ts";
-import type { PapayaEvent } from "../papaya/events.ts";
+import { isOwnEvent, type PapayaEvent } from "../papaya/events.ts";
 import type { DispatchedJob } from "../papaya/jobs_api.ts";
+import type { DeliveryOutcome } from "./delivery/outcome.ts";
 import type { Closing } from "./finish.ts";
 import type { ExplainedDenial } from "./sandbox/denials.ts";
 import type { Change } from "./worktrees/job_directory.ts";
@@ -58,6 +59,8 @@ export interface JobSpec extends Work {
   readonly deadline?: Deadline;
   /** A person takes the conversation over at this terminal. */
   readonly interactive?: true;
+  /** What the prompt is to add, once it is known whose worktree the job has. */
+  briefing?(checkout: string): Promise<string>;
   /** Told each process group that it starts. */
   onProcess?(pid: number): void;
   onDirectory?(directory: string): void;
@@ -83,7 +86,12 @@ export type StopReason =
   | "timed_out";
 
 /** Faults that are found outside any host. They may be this job's own, and may pass. */
-export type StartFault = "failed_at_once" | "directory_unusable" | "bid_refused" | "listener_died";
+export type StartFault =
+  | "failed_at_once"
+  | "directory_unusable"
+  | "bid_refused"
+  | "listener_died"
+  | "undelivered";
 
 export type PassingFault = JobFault | MachineFault | StartFault;
 
@@ -112,6 +120,7 @@ export interface JobResult {
   readonly denials?: readonly ExplainedDenial[];
   /** The subject's commits so far. */
   readonly change?: Change;
+  readonly delivery?: DeliveryOutcome;
   /** What it told its pass-through. */
   readonly closing?: Closing;
 }
@@ -130,11 +139,11 @@ export interface JobHandle {
 }
 
 export function jobIdOf(eventId: number): string {
-  return `event-${eventId}`;
+  return isOwnEvent(eventId) ? `round${eventId}` : `event-${eventId}`;
 }
 
 export function eventIdOf(jobId: string): number | undefined {
-  const digits = /^event-(\d+)$/.exec(jobId)?.[1];
+  const digits = /^(?:event-(?=\d)|round(?=-))(-?\d+)$/.exec(jobId)?.[1];
   return digits === undefined ? undefined : Number(digits);
 }
 

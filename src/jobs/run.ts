@@ -109,13 +109,19 @@ class Run implements JobHandle {
       ? jobPrompt(input.event, input.guidance, forModel)
       : input.dispatched.prompt ?? "";
     const { messages } = "event" in input ? input : {};
+    const briefing = place.checkout && await job.briefing?.(place.checkout);
     const task: Task = {
       job,
       setting,
       place,
       files,
       log,
-      prompt: [prompt, forModel && place.briefing, messages?.length && unreadMessages(messages)]
+      prompt: [
+        prompt,
+        forModel && place.briefing,
+        briefing,
+        messages?.length && unreadMessages(messages),
+      ]
         .filter(Boolean).join("\n\n"),
       env: jobEnvironment(job, setting, { directory, sessionFile, files }),
       processes: this.#processes,

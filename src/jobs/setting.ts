@@ -3,6 +3,7 @@ import type { Confinement } from "../hosts/runner/confinement.ts";
 import type { Runner } from "../hosts/runner/runner.ts";
 import type { Env } from "../lib/env.ts";
 import type { Guardian } from "../lib/guardian.ts";
+import type { Targets } from "./delivery/targets.ts";
 import type { WorktreePolicy } from "./worktrees/policy.ts";
 
 export type BundledProgram = { runner: Runner; confinement: Confinement; maxCostUsd?: number };
@@ -24,6 +25,8 @@ export interface JobSetting {
   /** The agent's context as it is now. */
   contextBlock(): Promise<string>;
   readonly worktrees: WorktreePolicy;
+  /** Absent unless work is pushed. */
+  readonly targets?: Targets;
   /** Gets a job's lines as they are logged. */
   echo(jobId: string, lines: string[]): void;
 }

@@ -33,6 +33,19 @@ export function checkFlags(flags: ListenFlags): void {
     throw usageError("--approval-timeout cannot be 0.", "Give some seconds.");
   }
   refuseTogether(flags, "noWorktrees", ["worktrees", "worktreeSetup"]);
+  const [needless] = pushingOf(flags) ? [] : flagsGiven(flags, ["base", "allowCiChanges"]);
+  if (needless) {
+    throw usageError(
+      `${longName(needless)} applies to work that is pushed.`,
+      "Add --deliver push or pr.",
+    );
+  }
+  if (pushingOf(flags)) refuseTogether(flags, "deliver", ["noWorktrees"]);
+}
+
+/** How work leaves this machine, if it does. */
+export function pushingOf({ deliver }: ListenFlags): "push" | "pr" | undefined {
+  return deliver === "branch" ? undefined : deliver;
 }
 
 export function limitsOf(
@@ -47,6 +60,8 @@ export function limitsOf(
   };
   const pollMs = ms(flags.pollInterval, "PAPAYA_POLL_INTERVAL", 20);
   if (pollMs === 0) throw usageError("The poll interval cannot be 0.", "Give some seconds.");
+  const followMs = ms(undefined, "PAPAYA_FOLLOW_INTERVAL", 60);
+  if (followMs === 0) throw usageError("PAPAYA_FOLLOW_INTERVAL cannot be 0.", "Give some seconds.");
   const work = flags.maxConcurrent ?? 1;
   return {
     slots: {
@@ -57,6 +72,7 @@ export function limitsOf(
       dispatched: work,
     },
     pollMs,
+    followMs,
     maxAgeMs: ms(flags.maxEventAge, "PAPAYA_MAX_EVENT_AGE", DEFAULT_MAX_AGE_SECONDS),
     stallAfterMs: ms(undefined, "PAPAYA_STALL_AFTER", 1800),
     stallGraceMs: ms(undefined, "PAPAYA_STALL_GRACE", 600),

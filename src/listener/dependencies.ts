@@ -19,6 +19,8 @@ export interface Limits extends TimeLimits {
   /** With none for `message`, messages take the slots for `work`. */
   readonly slots: Readonly<Record<Lane, number>>;
   readonly pollMs: number;
+  /** Between looks at a pull request. */
+  readonly followMs: number;
   readonly maxAgeMs: number;
 }
 

@@ -20,6 +20,12 @@ export const listenFlags = {
   worktrees: { help: "Give each subject a git worktree, even with --run and one slot" },
   noWorktrees: { help: "Run jobs in the working directory itself, among your own edits" },
   worktreeSetup: { value: "COMMAND", help: "Run this in each new worktree, outside the sandbox" },
+  deliver: {
+    choices: ["branch", "push", "pr"],
+    help: "Leave finished work on a branch here, push it, or open a pull request too (branch)",
+  },
+  base: { value: "BRANCH", help: "With push or pr, start from this branch (the remote's default)" },
+  allowCiChanges: { help: "With push or pr, also push commits that change CI's definitions" },
   allowHost: {
     value: "HOST",
     repeatable: true,

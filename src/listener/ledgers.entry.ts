@@ -7,4 +7,4 @@
 export { ask, setPaused } from "./control/client.ts";
 export { findJob } from "./control/find.ts";
 export { ledgerPath } from "./ledger/ledger.ts";
-export { anyListenerAlive, ledgerDamage, listenerReport } from "./overview.ts";
+export { anyListenerAlive, lastStart, ledgerDamage, listenerReport } from "./overview.ts";

@@ -13,7 +13,7 @@ import { flagsGiven } from "../lib/flags.ts";
 import { expandPath } from "../lib/platform.ts";
 import type { World } from "../lib/world.ts";
 import { whoami } from "../papaya/agent_api.ts";
-import { checkFlags, directoryOf, filterOf } from "./config.ts";
+import { checkFlags, directoryOf, filterOf, pushingOf } from "./config.ts";
 import type { ListenFlags } from "./flags.ts";
 import { dryRun, dryRunDispatched } from "./modes/dry_run.ts";
 import { explainMatch } from "./modes/explain_match.ts";
@@ -31,6 +31,7 @@ import { jobSettingOf, type Setup, setUp } from "./setup.ts";
 import { Supervisor } from "./supervised/supervisor.ts";
 
 export { openJob } from "./control/open.ts";
+export { provenTargets } from "./setup.ts";
 
 /** `argv` is what was typed after `listen`. A service has none, and never hands over to a runtime. */
 export async function listen(
@@ -123,6 +124,12 @@ async function setUpAll(
       "Run papaya-agent connect to work on events instead.",
     );
   }
+  if (!followsEvents && pushingOf(flags)) {
+    throw usageError(
+      "--deliver applies to work items and instructions, and this machine only gets dispatched jobs.",
+      "Run papaya-agent connect to work on those.",
+    );
+  }
   const setups = await Array.fromAsync(
     followsEvents ? [flags.agent] : ids,
     (agent) => setUp({ ...flags, agent }, world, emit, filter),
@@ -151,7 +158,12 @@ export async function planOf(flags: ListenFlags, world: World): Promise<Plan> {
       ref: connection.agent.ref,
       directory: directoryOf(flags, world, connection),
     })),
-    prove: () => Array.fromAsync(setups, jobSettingOf),
+    prove: () =>
+      Array.fromAsync(setups, async (setup) => {
+        const setting = await jobSettingOf(setup);
+        await setting.targets?.check();
+        return setting;
+      }),
     isAccepted: (signal) =>
       Promise.any(setups.map(({ connection }) => whoami(apiOf(connection).http, { signal })))
         .then(() => true, () => false),

@@ -27,6 +27,7 @@ export async function lockConnection(
   const path = ledgerPath(connection.home, connection.id);
   held.use(await soleListener(path, connection));
   const setting = await jobSettingOf(setup);
+  await setting.targets?.check();
   held.use(setting.worktrees).start({ spare: !setup.flags.once });
   const onSetAside = (path: string): void => emit({ type: "ledger_set_aside", path });
   const lockEarlier = (earlier: string): Promise<Disposable> => soleListener(earlier, connection);

@@ -7,10 +7,27 @@
 import { jobIdOf, type Work } from "../jobs/job.ts";
 import { ifExists } from "../lib/files.ts";
 import { isLocked } from "../lib/lock.ts";
+import { pullRequestEvent } from "./delivery/origin.ts";
 import type { Facts } from "./ledger/database.ts";
+import type { DeliveryRecord } from "./ledger/deliveries.ts";
 import { type Run, workOf } from "./ledger/history.ts";
 import { Ledger, ledgerPath, ledgerPaths, listenerLockPath } from "./ledger/ledger.ts";
 import { DAMAGED_KIND, type Entry } from "./ledger/queue.ts";
+import { deliveryState, heldBecause } from "./report/delivery_wording.ts";
+
+/** How a subject's delivery stands. */
+export interface DeliveryReport {
+  readonly state: string;
+  readonly branch: string | null;
+  readonly link: string | null;
+  /** Why it is held back. */
+  readonly reason: string | null;
+}
+
+/** Only a subject's latest run has its delivery. */
+export interface RunReport extends Run {
+  readonly delivery?: DeliveryReport;
+}
 
 export interface ListenerReport {
   readonly alive: boolean;
@@ -27,10 +44,23 @@ export interface ListenerReport {
   readonly waiting: readonly (Entry & Work)[];
   /** The subjects whose latest run failed for good, newest first. */
   readonly failed: readonly Run[];
+  /** Open pull requests and branches that are held back, newest first. */
+  readonly deliveries: readonly (Work & { delivery: DeliveryReport })[];
 }
 
 const WAITING_SHOWN = 10;
 const FAILURES_SHOWN = 5;
+const DELIVERIES_SHOWN = 20;
+
+function deliveryReport(record: DeliveryRecord): DeliveryReport {
+  const { branch = null, link = null, held, ended } = record;
+  return {
+    state: deliveryState(record),
+    branch,
+    link,
+    reason: held && !ended ? heldBecause(held) : null,
+  };
+}
 
 /** `undefined` if no listener has ever run on the connection. */
 export function listenerReport(home: string, connectionId: string): ListenerReport | undefined {
@@ -55,6 +85,10 @@ export function listenerReport(home: string, connectionId: string): ListenerRepo
         .filter(({ outcome, subject }) =>
           (outcome === "failed" || outcome === "stalled") && !ledger.queue.head(subject)
         ).take(FAILURES_SHOWN).toArray(),
+      deliveries: ledger.deliveries.open(DELIVERIES_SHOWN).map((record) => ({
+        ...workOf(pullRequestEvent(record, 0, "open")),
+        delivery: deliveryReport(record),
+      })),
       process: ledger.fact("listener"),
       lastPullAt: ledger.fact("lastPullAt"),
       pullProblem: alive ? ledger.fact("pullProblem") : undefined,
@@ -82,16 +116,29 @@ export function ledgerDamage(
   }));
 }
 
+/** How the connection's last listener was started, if it has had one. */
+export function lastStart(home: string, connectionId: string): Facts["started"] | undefined {
+  const path = ledgerPath(home, connectionId);
+  if (!ifExists(() => Deno.statSync(path))) return undefined;
+  using ledger = new Ledger(path);
+  return ledger.fact("started");
+}
+
 export function anyListenerAlive(home: string): boolean {
   return ledgerPaths(home).map(listenerLockPath).some(isLocked);
 }
 
 /** The runs of every connection, newest first. */
-export function allRuns(home: string): Run[] {
+export function allRuns(home: string): RunReport[] {
   return ledgerPaths(home).flatMap((path) => {
     using ledger = new Ledger(path);
     const alive = isLocked(listenerLockPath(path));
-    return ledger.history.recent()
-      .map((run): Run => ({ ...run, outcome: run.outcome ?? (alive ? null : "interrupted") }));
+    const subjects = new Set<string>();
+    return ledger.history.recent().map((run): RunReport => {
+      const record = subjects.has(run.subject) ? undefined : ledger.deliveries.of(run.subject);
+      subjects.add(run.subject);
+      const outcome = run.outcome ?? (alive ? null : "interrupted");
+      return { ...run, outcome, delivery: record && deliveryReport(record) };
+    });
   }).sort((a, b) => b.startedAt - a.startedAt);
 }

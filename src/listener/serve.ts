@@ -15,11 +15,13 @@ import { groupsEnd } from "../lib/process_tree.ts";
 import { isApiError } from "../papaya/api_error.ts";
 import { Doorbell } from "../papaya/doorbell.ts";
 import { socketBaseUrl } from "../papaya/endpoints.ts";
+import { isOwnEvent } from "../papaya/events.ts";
 import { JobsApi } from "../papaya/jobs_api.ts";
 import { ReportsApi } from "../papaya/reports_api.ts";
 import { sessionClaimOn } from "../sessions/routing/routing.ts";
 import { runtimeOf } from "./config.ts";
 import { serveControl } from "./control/control.ts";
+import type { Deliverer } from "./delivery/deliverer.ts";
 import { controlPath, ledgerPath } from "./ledger/ledger.ts";
 import { lockConnection, type Locked, tokenRejected } from "./lock.ts";
 import type { Emit } from "./report/events.ts";
@@ -47,7 +49,10 @@ export async function serve(setups: readonly Setup[], followsEvents: boolean): P
   await using held = new AsyncDisposableStack();
   const role = followsEvents ? "" : "dispatched jobs only, ";
   const locked = await Promise.all(setups.map((setup) => lockConnection(setup, held, role)));
-  const agents = setups.map((setup, at) => agentListener(setup, locked[at]!, followsEvents));
+  const agents = await Array.fromAsync(
+    setups,
+    (setup, at) => agentListener(setup, locked[at]!, followsEvents),
+  );
   const runningJobs = (): number => agents.reduce((sum, each) => sum + each.runningJobs(), 0);
   const shutdown = shutdownOnSignals(emit, runningJobs);
   if (supervision) whenAborted(supervision.stopping, shutdown.stop);
@@ -75,11 +80,11 @@ export async function serve(setups: readonly Setup[], followsEvents: boolean): P
   emit({ type: "stopped", waiting: followsEvents ? locked[0]!.ledger.queue.size() : 0 });
 }
 
-function agentListener(
+async function agentListener(
   setup: Setup,
   { setting, ledger }: Locked,
   followsEvents: boolean,
-): { runningJobs(): number; run(shutdown: Shutdown): Promise<void> } {
+): Promise<{ runningJobs(): number; run(shutdown: Shutdown): Promise<void> }> {
   const { connection, flags, limits, policy, world: { clock, env } } = setup;
   const { home, id, apiUrl, credentials } = connection;
   const { processId, declaration } = runtimeOf(flags, setting.program);
@@ -88,6 +93,7 @@ function agentListener(
   const emit: Emit = (news) => {
     setup.emit(news);
     reporter.hear(news);
+    deliverer?.hear(news);
     if (news.type === "woke") doorbell.reopen();
     if (news.type === "job_activity" && "event" in news.job.input) {
       // A status that Papaya misses is no reason to disturb the job.
@@ -108,7 +114,16 @@ function agentListener(
     connectionId: id,
     rules: setup.context.rules,
   });
-  const scheduler = new Scheduler(deps);
+  const { targets, worktrees } = setting;
+  const deliverer: Deliverer | undefined = targets &&
+    new (await import("./delivery/delivery.entry.ts")).Deliverer({
+      ...deps,
+      targets,
+      worktrees,
+      token: () => credentials.token(),
+      wake: () => scheduler.wake(),
+    });
+  const scheduler: Scheduler = new Scheduler({ ...deps, runJob: deliverer?.runJob ?? deps.runJob });
 
   if (followsEvents) resumeLedger(ledger, setup);
   const events = !followsEvents ? undefined : new EventSource({
@@ -121,7 +136,8 @@ function agentListener(
     handBackOnShutdown: flags.handBackOnShutdown,
     onEventsFound: () => void doorbell.expectRing(),
     saveCursor: (cursor) => advanceCursor(home, id, cursor),
-    sessionClaim: (event) => sessionClaimOn(connection, event, clock.now()),
+    sessionClaim: (event) =>
+      isOwnEvent(event.id) ? undefined : sessionClaimOn(connection, event, clock.now()),
     async abandonedJobEnds({ sessionId, pid }) {
       const ended = await groupsEnd([pid], ABANDONED_JOB_WAIT_MS);
       if (ended) remove(scratchFolder(setting.temporary, sessionId));
@@ -139,7 +155,9 @@ function agentListener(
       results: reporter.results,
     }, scheduler);
 
-  const sources = [events, dispatched].filter((source) => source !== undefined);
+  const sources = [events, dispatched, deliverer?.follower].filter((source) =>
+    source !== undefined
+  );
   const ringAll = (): void => sources.forEach((source) => source.ring());
   const doorbell: Doorbell = new Doorbell({
     apiUrl,
@@ -157,7 +175,7 @@ function agentListener(
   });
 
   async function declare(): Promise<void> {
-    const { directory, program, worktrees } = setting;
+    const { directory, program } = setting;
     emit({
       type: "listening",
       agent: connection.agent.ref,
@@ -165,6 +183,9 @@ function agentListener(
       directory,
       worktrees: worktrees.folder,
     });
+    for (const { remote, github } of targets?.all ?? []) {
+      emit({ type: "delivering", remote: remote.name, base: await remote.base(), pulls: !!github });
+    }
     if ("runner" in program) emit({ type: "confined", confinement: program.confinement });
     if (limits.pollMs >= ON_CALL_MS && !flags.once) {
       emit({ type: "polls_too_seldom", pollMs: limits.pollMs });

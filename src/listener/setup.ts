@@ -12,10 +12,12 @@ import { runJob } from "../jobs/run.ts";
 import { type JobProgram, type JobSetting, programName } from "../jobs/setting.ts";
 import { commandWords } from "../jobs/command/template.ts";
 import { leavesRoomForSockets } from "../jobs/sandbox/ports.ts";
+import type { Target, Targets } from "../jobs/delivery/targets.ts";
 import { WorktreePolicy } from "../jobs/worktrees/policy.ts";
 import { variable } from "../lib/env.ts";
-import { messageOf, UserError } from "../lib/errors.ts";
+import { messageOf, usageError, UserError } from "../lib/errors.ts";
 import { remove } from "../lib/files.ts";
+import { findCheckout } from "../lib/git.ts";
 import { Guardian } from "../lib/guardian.ts";
 import { realPath } from "../lib/paths.ts";
 import { expandPath } from "../lib/platform.ts";
@@ -25,7 +27,14 @@ import type { ListenFlags } from "./flags.ts";
 import type { Ledger } from "./ledger/ledger.ts";
 import { LiveContext } from "./live_context.ts";
 import type { Dependencies, Limits, Policy } from "./dependencies.ts";
-import { directoryOf, limitsOf, programOf, provenProgram, repositoriesOf } from "./config.ts";
+import {
+  directoryOf,
+  limitsOf,
+  programOf,
+  provenProgram,
+  pushingOf,
+  repositoriesOf,
+} from "./config.ts";
 
 export interface Setup {
   readonly flags: ListenFlags;
@@ -75,7 +84,9 @@ export async function jobSettingOf(setup: Setup): Promise<JobSetting> {
     ? undefined
     : connection.agent.entry.allowed_working_directories;
   const program = await provenProgram(setup.program, env, directory);
-  const worktrees = await worktreesOf(setup, directory);
+  const targets = await targetsOf(flags, world);
+  const worktrees = await worktreesOf(setup, directory, targets);
+  for (const { checkout } of worktrees.all) await targets?.add(checkout);
   return {
     connection,
     env,
@@ -83,6 +94,7 @@ export async function jobSettingOf(setup: Setup): Promise<JobSetting> {
     dispatchedDirectories: allowed?.map((root) => expandPath(root, world)) ?? worktrees.directories,
     program,
     worktrees,
+    targets,
     temporary: provenTemporaryFolder(world, "runner" in setup.program),
     guardian: new Guardian(),
     contextBlock: setup.context.block,
@@ -120,13 +132,41 @@ function provenTemporaryFolder({ cwd, env }: World, isForRunner: boolean): strin
   }
 }
 
-function worktreesOf(setup: Setup, directory: string): Promise<WorktreePolicy> {
+/** The start check of `--deliver` by itself, which needs no coding agent. */
+export async function provenTargets(
+  flags: ListenFlags,
+  world: World,
+  connection: Connection,
+): Promise<Target[]> {
+  const targets = await targetsOf(flags, world);
+  const folders = [directoryOf(flags, world, connection), ...repositoriesOf(flags, world)];
+  for (const folder of new Set(folders)) {
+    const checkout = findCheckout(folder);
+    if (!checkout) throw usageError(`${folder} is in no git repository.`, "Run this in one.");
+    await targets?.add(checkout);
+  }
+  await targets?.check();
+  return targets?.all ?? [];
+}
+
+async function targetsOf(flags: ListenFlags, { env, clock }: World): Promise<Targets | undefined> {
+  const mode = pushingOf(flags);
+  if (!mode) return undefined;
+  const { Targets } = await import("./delivery/delivery.entry.ts");
+  return new Targets({ mode, base: flags.base, allowCiChanges: flags.allowCiChanges, env, clock });
+}
+
+function worktreesOf(setup: Setup, directory: string, targets?: Targets): Promise<WorktreePolicy> {
   const { flags, limits, program, world, connection: { agent, home } } = setup;
   const words = flags.worktreeSetup === undefined ? undefined : commandWords(flags.worktreeSetup);
   return WorktreePolicy.open({
     directory,
     repositories: repositoriesOf(flags, world),
-    wanted: flags.noWorktrees ? "never" : flags.worktrees || words ? "always" : "default",
+    wanted: flags.noWorktrees
+      ? "never"
+      : flags.worktrees || words || targets
+      ? "always"
+      : "default",
     setup: words,
     bundled: "runner" in program,
     sandboxed: "runner" in program && program.confinement.sandbox,
@@ -134,6 +174,9 @@ function worktreesOf(setup: Setup, directory: string): Promise<WorktreePolicy> {
     agent: agent.ref,
     home,
     env: world.env,
+    baseOf: async ({ checkout }, signal) =>
+      await targets?.of(checkout.root)?.remote
+        .baseCommit((error) => setup.emit({ type: "base_stale", error }), signal),
     onTrouble: (path, error) => setup.emit({ type: "worktree_left", path, error }),
   });
 }

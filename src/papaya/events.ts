@@ -45,6 +45,11 @@ export function eventOf(envelope: unknown): PapayaEvent | undefined {
   };
 }
 
+/** Whether the listener made the event itself, to follow a pull request through. */
+export function isOwnEvent(id: number): boolean {
+  return id < 0;
+}
+
 export function workItemIdOf(event: PapayaEvent): string | undefined {
   return /^work_item:(.+)/.exec(event.subject ?? "")?.[1] ??
     textAt(event.payload, "work_item", "id");

@@ -7,7 +7,7 @@
 
 import { globSync } from "node:fs";
 import { join } from "pathe";
-import { npmPackage, pypiPackage, systemProgram } from "./install.ts";
+import { condaPackage, npmPackage, pypiPackage, systemProgram } from "./install.ts";
 
 export { condaPackage, npmPackage, once, pypiPackage, systemProgram } from "./install.ts";
 
@@ -33,6 +33,14 @@ export function claudeCode(): Promise<string> {
 
 export function codex(): Promise<string> {
   return hostBinary("@openai/codex", "0.177.4", "vendor/*/bin/codex");
+}
+
+export async function gh(): Promise<string> {
+  return join(await condaPackage("gh", "2.102.0"), "gh");
+}
+
+export async function sshd(): Promise<string> {
+  return join(await condaPackage("openssh", "10.5p1"), "sshd");
 }
 
 /** The published Python client's `papaya-agent`. */

@@ -20,7 +20,8 @@ export function shortHostname(): string {
 }
 
 export function newSessionId(kind: SessionKind, eventId?: number): string {
-  const tag = eventId === undefined ? "" : `-e${eventId}`;
+  // A listener's own event is named as 0, which no peer has. With no name it would finish theirs.
+  const tag = eventId === undefined ? "" : `-e${Math.max(0, eventId)}`;
   return `${shortHostname()}${tag}-${kind}-${randomHex(8)}`;
 }
 

@@ -6,6 +6,7 @@ import { isInside } from "../../lib/paths.ts";
 import { userHome } from "../../lib/platform.ts";
 import { counted, duration, oneLine } from "../../lib/text.ts";
 import type { Run } from "../../listener/ledger/history.ts";
+import type { RunReport } from "../../listener/overview.ts";
 
 /** A time for `--json` output, where an unknown one is null. */
 export function isoTime(ms: number | null | undefined): string | null {
@@ -27,10 +28,13 @@ export function lastedMs({ outcome, startedAt, endedAt }: Run, now: number): num
 }
 
 /** What is worth knowing of a run besides its outcome. */
-export function notesOn({ outcome, detail, change, denials }: Run): string[] {
+export function notesOn({ outcome, detail, change, delivery, denials }: RunReport): string[] {
   return [
     ...detail && outcome !== "succeeded" ? [detail] : [],
     ...change ? [change.branch, sizeOf(change)] : [],
+    ...delivery
+      ? [[delivery.state, delivery.reason ?? delivery.link].filter(Boolean).join(": ")]
+      : [],
     ...denials.map(({ text }) => text),
   ].map((note) => oneLine(note));
 }

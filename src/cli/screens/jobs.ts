@@ -4,8 +4,7 @@ import { columnsOf } from "../../lib/output.ts";
 import { fittedTable, fold } from "../../lib/screen.ts";
 import { clip, duration } from "../../lib/text.ts";
 import type { World } from "../../lib/world.ts";
-import type { Run } from "../../listener/ledger/history.ts";
-import { allRuns } from "../../listener/overview.ts";
+import { allRuns, type RunReport } from "../../listener/overview.ts";
 import { ago, isoTime, lastedMs, notesOn } from "./format.ts";
 
 /** A dispatched job's id can be a UUID, whose start names it as well. */
@@ -43,7 +42,7 @@ export function showJobs(
   ]);
 }
 
-function jsonOf(run: Run, now: number): Record<string, unknown> {
+function jsonOf(run: RunReport, now: number): Record<string, unknown> {
   const { change, jobId } = run;
   const tookMs = lastedMs(run, now);
   return {
@@ -61,6 +60,7 @@ function jsonOf(run: Run, now: number): Record<string, unknown> {
     directory: run.directory,
     conversation: run.conversation,
     change,
+    delivery: run.delivery ?? null,
     denials: run.denials.map(({ kind, target, flag = null }) => ({ kind, target, flag })),
     reopen: run.conversation && run.worker !== "command" ? `papaya-agent jobs open ${jobId}` : null,
   };

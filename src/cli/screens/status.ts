@@ -119,6 +119,12 @@ function listenerJson(report: ListenerReport, now: number): Record<string, unkno
       started_at: isoTime(run.startedAt),
       detail: run.detail,
     })),
+    deliveries: report.deliveries.map(({ key, subject, title, delivery }) => ({
+      key,
+      subject,
+      title,
+      ...delivery,
+    })),
   };
 }
 
@@ -188,6 +194,7 @@ function listenerLines(
     running,
     waiting,
     waitingCount,
+    deliveries,
   } = report;
   const failed = report.failed.filter(({ startedAt }) => now - startedAt < RECENT_MS);
   const field = (label: string, text: string): string[] =>
@@ -201,6 +208,7 @@ function listenerLines(
       ...running.map((run) => row(run, `for ${duration(now - run.startedAt)}`)),
       ...waiting.map((entry) => row(entry, whyWaiting(entry, alive, now))),
       ...failed.map((run) => row(run, ago(now - run.startedAt))),
+      ...deliveries.map((each) => row(each, each.delivery.state)),
     ],
     columns - 2,
     1,
@@ -238,5 +246,7 @@ function listenerLines(
     ...waitingCount > waiting.length ? [`  and ${waitingCount - waiting.length} more`] : [],
     ...failed.length ? ["Failed in the last day (papaya-agent jobs retry runs one again):"] : [],
     ...rows(failed.map(({ detail }) => detail ?? "")),
+    ...deliveries.length ? ["Deliveries:"] : [],
+    ...rows(deliveries.map(({ delivery }) => delivery.reason ?? delivery.link ?? "")),
   ];
 }

@@ -11,7 +11,7 @@ import { UserError } from "../../lib/errors.ts";
 import type { Checkout } from "../../lib/git.ts";
 import { isInside, realPath } from "../../lib/paths.ts";
 import { isWindows, pathFolders } from "../../lib/platform.ts";
-import { capture, type Captured } from "../../lib/process.ts";
+import { capture, type Captured, type ProcessOptions, runProcess } from "../../lib/process.ts";
 import { oneLine } from "../../lib/text.ts";
 
 const INERT = [
@@ -32,6 +32,10 @@ export interface GitOptions {
   readonly isolated?: boolean;
   /** Each as `name=value`. */
   readonly settings?: readonly string[];
+  /** Variables to set, such as those of git's own that are otherwise left out. */
+  readonly variables?: Env;
+  /** @default 30 minutes */
+  readonly timeoutMs?: number;
   readonly signal?: AbortSignal;
 }
 
@@ -50,6 +54,7 @@ export class Git {
       .filter(([name]) => !name.startsWith("GIT_") || INHERITED.test(name));
     this.#env = {
       ...Object.fromEntries(inherited),
+      ...options.variables,
       // A job can put a program in a folder of the working tree.
       PATH: pathFolders(env).filter((folder) =>
         isAbsolute(folder) && !isInside(realPath(folder), checkout.root)
@@ -64,16 +69,9 @@ export class Git {
   }
 
   async attempt(args: readonly string[], stdin?: string): Promise<Captured> {
-    const { settings = [], signal } = this.#options;
+    const { signal, timeoutMs = TIMEOUT_MS } = this.#options;
     signal?.throwIfAborted();
-    const captured = await capture({
-      argv: ["git", ...[...INERT, ...settings].flatMap((setting) => ["-c", setting]), ...args],
-      cwd: this.checkout.root,
-      env: this.#env,
-      stdin,
-      signal,
-      timeoutMs: TIMEOUT_MS,
-    });
+    const captured = await capture({ ...this.#command(args), stdin, timeoutMs });
     signal?.throwIfAborted();
     return captured;
   }
@@ -82,9 +80,22 @@ export class Git {
   async run(args: readonly string[], stdin?: string): Promise<string> {
     const { exitCode, stdout, stderr } = await this.attempt(args, stdin);
     if (exitCode === 0) return stdout;
-    throw new UserError(`git ${args[0]} failed in ${this.checkout.root}: ${oneLine(stderr, 300)}`, {
-      hint: "Put that right, or listen with --no-worktrees.",
+    throw this.#failure(args, stderr);
+  }
+
+  /** For output that may not fit in memory. Throws if the command failed. */
+  async stream(
+    args: readonly string[],
+    stdin: string,
+    read: (text: string) => void,
+  ): Promise<void> {
+    let stderr = "";
+    const exitCode = await runProcess({
+      ...this.#command(args),
+      stdin,
+      onOutput: (text, stream) => stream === "stdout" ? read(text) : stderr += text,
     });
+    if (exitCode !== 0) throw this.#failure(args, stderr);
   }
 
   /** The entries that the command printed: lines, unless it is given `-z`. */
@@ -128,5 +139,20 @@ export class Git {
 
   isAncestor(commit: string, descendant: string): Promise<boolean> {
     return this.succeeds(["merge-base", "--is-ancestor", commit, descendant]);
+  }
+
+  #command(args: readonly string[]): ProcessOptions {
+    const { settings = [], signal } = this.#options;
+    const flags = [...INERT, ...settings].flatMap((setting) => ["-c", setting]);
+    return { argv: ["git", ...flags, ...args], cwd: this.checkout.root, env: this.#env, signal };
+  }
+
+  #failure([command]: readonly string[], stderr: string): UserError {
+    return new UserError(
+      `git ${command} failed in ${this.checkout.root}: ${oneLine(stderr, 300)}`,
+      {
+        hint: "Put that right, or listen with --no-worktrees.",
+      },
+    );
   }
 }

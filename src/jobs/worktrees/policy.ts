@@ -86,13 +86,13 @@ export class WorktreePolicy implements AsyncDisposable {
 
   /** Where the worktrees are, if every job gets one. */
   get folder(): string | undefined {
-    const [first, second] = this.#isForEveryJob ? this.#all : [];
+    const [first, second] = this.#isForEveryJob ? this.all : [];
     return second ? dirname(second.folder) : first?.folder;
   }
 
   /** Starts what runs in the background: collecting after a crash, pruning, and the spares. */
   start({ spare }: { spare: boolean }): void {
-    for (const worktrees of this.#all) worktrees.start({ spare: spare && this.#isForEveryJob });
+    for (const worktrees of this.all) worktrees.start({ spare: spare && this.#isForEveryJob });
   }
 
   /** The job's directory, until disposed of. */
@@ -111,14 +111,14 @@ export class WorktreePolicy implements AsyncDisposable {
 
   /** The worktrees among which `subject` has its own, or a branch. */
   async worktreesOf(subject: string): Promise<Worktrees | undefined> {
-    for (const worktrees of this.#all) if (await worktrees.has(subject)) return worktrees;
+    for (const worktrees of this.all) if (await worktrees.has(subject)) return worktrees;
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    await Promise.all(this.#all.map((worktrees) => worktrees[Symbol.asyncDispose]()));
+    await Promise.all(this.all.map((worktrees) => worktrees[Symbol.asyncDispose]()));
   }
 
-  get #all(): Worktrees[] {
+  get all(): Worktrees[] {
     return [...this.#projects, ...this.#others.values()].flatMap(({ worktrees }) =>
       worktrees ?? []
     );

@@ -37,7 +37,7 @@ export interface WorktreeSetting extends Preparation {
   readonly agent: string;
   readonly sandboxed: boolean;
   /** The commit that a worktree starts from, which `repository` must hold. @default its `HEAD` */
-  baseOf?(repository: Repository): Promise<string>;
+  baseOf?(repository: Repository, signal?: AbortSignal): Promise<string | undefined>;
   /** Told of a worktree that could not be collected or pruned in the background. */
   onTrouble(path: string, error: unknown): void;
 }
@@ -126,7 +126,7 @@ export class Worktrees implements AsyncDisposable {
     const takeSpare = (): Promise<void> => this.#takeSpare(worktree, visit.signal);
     const skipped = await prepare(
       worktree,
-      await this.#base(source),
+      await this.#base(source, visit.signal),
       this.#setting,
       visit,
       takeSpare,
@@ -207,8 +207,8 @@ export class Worktrees implements AsyncDisposable {
     return worktree;
   }
 
-  async #base(repository: Repository): Promise<string> {
-    return await this.#setting.baseOf?.(repository) ??
+  async #base(repository: Repository, signal?: AbortSignal): Promise<string> {
+    return await this.#setting.baseOf?.(repository, signal) ??
       (await repository.git.run(["rev-parse", "--verify", "HEAD"])).trim();
   }
 
@@ -220,7 +220,7 @@ export class Worktrees implements AsyncDisposable {
     const spare = await this.#load(place);
     await prepareSpare(
       spare,
-      await this.#base(spare.top.source),
+      await this.#base(spare.top.source, this.#closing.signal),
       this.#setting,
       this.#closing.signal,
     );

@@ -26,6 +26,8 @@ export interface Facts {
   started: { flags: Record<string, unknown>; cwd: string };
   /** When a person paused the listener. */
   pausedAt: number;
+  /** The id of the last event that the listener made itself. These count down from -1. */
+  lastOwnEvent: number;
   lastPullAt: number;
   pullProblem: string;
   /** For `doctor`: events that were damaged here and gone from the stream. */

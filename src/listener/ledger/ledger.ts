@@ -10,6 +10,7 @@ import { isUserError } from "../../lib/errors.ts";
 import { filesIn, makePrivateDirectory, remove } from "../../lib/files.ts";
 import { fileSafe } from "../../lib/text.ts";
 import { Database } from "./database.ts";
+import { Deliveries } from "./deliveries.ts";
 import { History } from "./history.ts";
 import { Leases } from "./leases.ts";
 import { Queue } from "./queue.ts";
@@ -20,6 +21,7 @@ export class Ledger extends Database {
   readonly leases: Leases = new Leases(this);
   readonly history: History = new History(this);
   readonly requests: Requests = new Requests(this);
+  readonly deliveries: Deliveries = new Deliveries(this);
 
   /**
    * Decides where reading resumes. `cursor` is the shared cursor file's, which the Python client

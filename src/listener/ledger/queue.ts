@@ -4,6 +4,8 @@
  * Only the first event of a subject is ever `ready`, `deferred` or `lost`; the others are `behind`
  * it. So subjects run in order, and finding the next run costs the same for any backlog.
  *
+ * An id below 0 is that of an event of the listener's own, which has no place in the stream.
+ *
  * @module
  */
 
@@ -143,7 +145,11 @@ export class Queue {
 
   /** The events on `subject` that came before the event `id`. */
   before(subject: string, id: number): Entry[] {
-    return this.#db.all(`${ENTRY} WHERE subject = ? AND id < ? ORDER BY id`, subject, id);
+    return this.#db.all(
+      `${ENTRY} WHERE subject = ? AND id > 0 AND id < ? ORDER BY id`,
+      subject,
+      id,
+    );
   }
 
   noteReleased(id: number, stage: 1 | 2): void {
@@ -212,7 +218,7 @@ export class Queue {
   /** The oldest work items and instructions whose turn has come and that nobody has reserved. */
   unheld(lane: Lane, by: { datedBy: number; receivedBy?: number }, limit: number): Entry[] {
     return this.#db.all(
-      `${ENTRY} WHERE state IN ('ready', 'deferred') AND lane = ?1 AND lease_id IS NULL
+      `${ENTRY} WHERE state IN ('ready', 'deferred') AND lane = ?1 AND lease_id IS NULL AND id > 0
        AND (state = 'ready' OR tries = 0) AND (lane = 'instruction' OR subject GLOB 'work_item:*')
        AND coalesce(dated_at, received_at) <= ?2 AND received_at <= coalesce(?3, received_at)
        ORDER BY id LIMIT ?4`,
@@ -276,7 +282,7 @@ export class Queue {
   /** The highest cursor that passes no event waiting or running here. */
   finishedUpTo(position: number): number {
     const { id } = this.#db.get<{ id: number | null }>(
-      "SELECT min(id) AS id FROM events WHERE state <> 'lost'",
+      "SELECT min(id) AS id FROM events WHERE state <> 'lost' AND id > 0",
     )!;
     return id === null ? position : Math.min(position, id - 1);
   }

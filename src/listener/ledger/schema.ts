@@ -101,6 +101,15 @@ const CONTROL = `
   CREATE TABLE requests (id INTEGER PRIMARY KEY AUTOINCREMENT, json TEXT, answer TEXT);
 `;
 
+const DELIVERIES = `
+  CREATE TABLE deliveries (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    subject TEXT NOT NULL UNIQUE,
+    followed INTEGER NOT NULL,
+    record TEXT NOT NULL
+  );
+`;
+
 /** The ledger's tables, step by step. Add a step at the end; a released one never changes. */
 export const MIGRATIONS: Migration[] = [
   FIRST_TABLES,
@@ -109,4 +118,5 @@ export const MIGRATIONS: Migration[] = [
   "ALTER TABLE events ADD COLUMN reserved_at INTEGER",
   REPORTS,
   CONTROL,
+  DELIVERIES,
 ];

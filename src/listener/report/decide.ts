@@ -9,8 +9,9 @@ import { valueAt } from "../../lib/json.ts";
 import { redact } from "../../lib/redact.ts";
 import { fileSafe, oneLine } from "../../lib/text.ts";
 import { destinationOf } from "../../papaya/destination.ts";
-import { type PapayaEvent, textAt } from "../../papaya/events.ts";
+import { isOwnEvent, type PapayaEvent, textAt } from "../../papaya/events.ts";
 import type { Milestone } from "../../papaya/reports_api.ts";
+import { deliveryLine, PULL_REQUEST_NEWS } from "./delivery_wording.ts";
 import type { News, Problem } from "./news.ts";
 import type { Post } from "./post.ts";
 import type { Memory } from "./subjects.ts";
@@ -24,6 +25,7 @@ const MOST_POSTS = 3;
 const SETTLED: Memory = { left: undefined, question: undefined };
 
 const TO_REVIEW = { from: ["todo", "in_progress"], to: "review" };
+const DELIVERED = { from: ["todo", "in_progress", "changes_requested"], to: "review" };
 
 /** What to do about some news, before it is fitted to the subject. */
 interface Plan {
@@ -45,7 +47,9 @@ export function decide(
   const memory = heard(event, news, before);
   const plan = planFor(event, news, memory, bundled);
   const count = memory.posts?.count ?? 0;
-  const muted = count >= MOST_POSTS;
+  // Following a pull request has limits of its own, and answers people on GitHub.
+  const counts = !isOwnEvent(event.id);
+  const muted = counts && count >= MOST_POSTS;
   const posts = fitted(event, muted ? { status: plan.status, result: plan.result } : plan, memory);
 
   if (news.what === "failed") posts.push(...problemNotice(news, event));
@@ -56,7 +60,7 @@ export function decide(
   }
   const eventId = Math.max(event.id, memory.posts?.eventId ?? 0);
   const spoke = posts.some(({ type }) => type === "reply");
-  const counted = spoke ? { count: count + 1, eventId } : memory.posts;
+  const counted = spoke && counts ? { count: count + 1, eventId } : memory.posts;
   return { posts, memory: { ...memory, ...plan.remember, posts: counted } };
 }
 
@@ -123,7 +127,7 @@ function planFor(event: PapayaEvent, news: News, memory: Memory, bundled: boolea
     }
     case "finished": {
       const verdict = verdictOf(news.closing, bundled ? news.lastWords : undefined, owed);
-      const reports = bundled || news.closing.finish !== undefined;
+      const reports = bundled || news.closing.finish !== undefined || isNew(news.delivery);
       return reports
         ? planForVerdict(event, news, verdict, memory, owed)
         : { ...planForCommand(event, news, owed), status: setsStatus ? TO_REVIEW : undefined };
@@ -152,10 +156,26 @@ function planFor(event: PapayaEvent, news: News, memory: Memory, bundled: boolea
         "This was given to someone else while my machine was away. My work so far is kept.";
       return { text: withBranch(text), remember: SETTLED };
     }
+    case "pull_request":
+      return planForPullRequest(news);
   }
 }
 
 type Finished = Extract<News, { what: "finished" }>;
+
+function isNew(delivery: Finished["delivery"]): boolean {
+  return delivery !== undefined && delivery.is !== "unchanged";
+}
+
+function planForPullRequest({ link, news }: Extract<News, { what: "pull_request" }>): Plan {
+  const text = postable(`The pull request ${link} ${PULL_REQUEST_NEWS[news]}.`);
+  if (news === "passing") return {};
+  if (news === "closed") return { text };
+  if (news === "merged") {
+    return { text, milestone: { name: "done", text }, remember: { ...SETTLED, branch: undefined } };
+  }
+  return { text: `${text} I am leaving that to a person for now.` };
+}
 
 /** A command that succeeded speaks for itself, unless somebody would otherwise wait for ever. */
 function planForCommand(event: PapayaEvent, { closing }: Finished, owed: boolean): Plan {
@@ -170,26 +190,31 @@ function planForCommand(event: PapayaEvent, { closing }: Finished, owed: boolean
 
 function planForVerdict(
   event: PapayaEvent,
-  { closing, branch, directory }: Finished,
+  { closing, branch, directory, delivery }: Finished,
   { outcome, summary, unsaid }: Verdict,
   memory: Memory,
   owed: boolean,
 ): Plan {
-  const said = summary ?? closing.lastPost ?? "The run ended with nothing to report.";
+  const nothing = isNew(delivery) ? "" : "The run ended with nothing to report.";
+  const said = summary ?? closing.lastPost ?? nothing;
   const account = postable(said, directory);
   const silent = owed && summary === undefined && closing.lastPost === undefined;
   const words = unsaid || silent ? account : undefined;
   const named = branch && (!memory.branch?.told || words && outcome === "done");
-  const line = named ? postable(branchLine(branch)) : undefined;
+  const where = delivery ? deliveryLine(delivery, branch!) : named && branchLine(branch);
+  const line = where ? postable(where) : undefined;
+  const isBlocked = outcome === "blocked" || delivery?.is === "held";
   const text = [words, line].filter(Boolean).join("\n\n") || undefined;
   const whole = [account, line].filter(Boolean).join("\n\n");
-  const result: Plan["result"] = { status: outcome === "blocked" ? "failed" : "done", text: whole };
+  const result: Plan["result"] = { status: isBlocked ? "failed" : "done", text: whole };
   const told = line ? { branch: { name: branch!, told: true } } : {};
 
-  if (outcome === "question" || outcome === "blocked") {
+  if (outcome === "question" || isBlocked) {
     // A question in a conversation is not for the whole workspace to see in the snapshot.
     const onItem = event.subject?.startsWith("work_item:");
-    const question = onItem ? { name: nameOf(event), text: oneLine(account, 500) } : undefined;
+    const question = onItem
+      ? { name: nameOf(event), text: oneLine(delivery && line || account, 500) }
+      : undefined;
     return {
       text,
       status: { from: ["todo", "in_progress", "changes_requested", "review"], to: "blocked" },
@@ -205,8 +230,10 @@ function planForVerdict(
   const reworked = branch ? { from: ["changes_requested"], to: "review" } : undefined;
   return {
     text,
-    status: owed ? TO_REVIEW : reworked,
-    milestone: owed ? { name: branch ? "delivered" : "done", text: whole } : undefined,
+    status: owed ? TO_REVIEW : isNew(delivery) ? DELIVERED : reworked,
+    milestone: owed || isNew(delivery)
+      ? { name: branch ? "delivered" : "done", text: whole }
+      : undefined,
     result,
     remember: { ...told, ...SETTLED },
   };

@@ -25,6 +25,7 @@ const FAULTS: Readonly<Record<PassingFault, string | undefined>> = {
   directory_unusable: "could not start",
   bid_refused: "its bid was refused",
   listener_died: "the listener died during its run",
+  undelivered: "its commits could not be delivered",
   failed_at_once: undefined,
 };
 

@@ -1,8 +1,9 @@
 /**
  * All that a listener has to tell. Whoever hears these puts them into words.
  *
- * `job_ended`, `attempt_failed`, `held` and `reassigned` are emitted inside the transaction that
- * records them, so what a subscriber writes to the ledger is saved with them or not at all.
+ * `job_ended`, `attempt_failed`, `held`, `reassigned` and `pull_request` are emitted inside the
+ * transaction that records them, so what a subscriber writes to the ledger is saved with them or
+ * not at all.
  *
  * @module
  */
@@ -13,6 +14,7 @@ import type { WatchdogEvent } from "../../jobs/watchdog.ts";
 import type { UnusableEvent } from "../../papaya/event_page.ts";
 import type { PapayaEvent } from "../../papaya/events.ts";
 import type { Fate } from "../retry_policy.ts";
+import type { PullRequestNews } from "./delivery_wording.ts";
 
 /** What was being asked of Papaya. */
 export type Request =
@@ -69,6 +71,12 @@ export type ListenerEvent =
   | { type: "reassigned"; event: PapayaEvent }
   /** The job on `into` has taken a comment, or without `event` a follow-up. */
   | { type: "steered"; event: PapayaEvent | undefined; into: PapayaEvent }
+  | { type: "delivering"; remote: string; base: string; pulls: boolean }
+  /** A worktree starts from the base as it was last fetched. */
+  | { type: "base_stale"; error: unknown }
+  /** `event` is one of our own, and says whose pull request it is. */
+  | { type: "pull_request"; event: PapayaEvent; link: string; news: PullRequestNews }
+  | { type: "follow_failed"; subject: string; error: unknown }
   | { type: "paused"; paused: boolean }
   | { type: "job_refused"; id: string }
   /** A dispatched job may be claimed for this machine, which never learned its prompt. */

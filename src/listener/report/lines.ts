@@ -11,6 +11,7 @@ import { counted, duration, oneLine } from "../../lib/text.ts";
 import type { PapayaEvent } from "../../papaya/events.ts";
 import { workOf } from "../ledger/history.ts";
 import { type Fate, outcomeOf } from "../retry_policy.ts";
+import { heldBecause, PULL_REQUEST_NEWS } from "./delivery_wording.ts";
 import { detailOf } from "./detail.ts";
 import type { HeldBecause, ListenerEvent, Request } from "./events.ts";
 
@@ -61,6 +62,16 @@ function fateLines(name: string, fate: Fate): Line[] {
   return [["info", `${name} will be tried again in ${duration(fate.delayMs)}`]];
 }
 
+function commitLines(name: string, { change, delivery }: JobResult): Line[] {
+  if (delivery?.is === "pull_request") {
+    return [["good", `${name} has its commits in ${delivery.link}`]];
+  }
+  if (delivery?.is === "pushed") return [["good", `${name} is pushed to ${delivery.branch}`]];
+  const local: Line[] = change ? [["info", `${name} has its commits on ${change.branch}`]] : [];
+  if (delivery?.is !== "held") return local;
+  return [...local, ["warning", `${name} is held back. ${oneLine(heldBecause(delivery.held))}`]];
+}
+
 function endLines(job: JobSpec, result: JobResult, fate: Fate, tookMs: number): Line[] {
   const outcome = outcomeOf(result.cause);
   const detail = outcome === "succeeded" ? "" : oneLine(detailOf(result), 300);
@@ -69,9 +80,7 @@ function endLines(job: JobSpec, result: JobResult, fate: Fate, tookMs: number): 
   const tone = outcome === "succeeded" ? "good" : outcome === "asked" ? "info" : "warning";
   return [
     [tone, `${nameOf(job)} ${outcome} after ${duration(tookMs)}${why}`],
-    ...result.change
-      ? [["info", `${nameOf(job)} has its commits on ${result.change.branch}`] as const]
-      : [],
+    ...commitLines(nameOf(job), result),
     ...fateLines(nameOf(job), fate),
   ];
 }
@@ -187,6 +196,25 @@ export function linesOf(news: ListenerEvent): Line[] {
       const taken = news.event ? "a comment" : "a follow-up";
       return one("info", `${nameOf(workOf(news.into))} took ${taken} into its run`);
     }
+    case "delivering": {
+      const how = news.pulls ? ", with a draft pull request" : "";
+      return one(
+        "info",
+        `work starts from ${news.remote}/${news.base}, and is pushed when done${how}`,
+      );
+    }
+    case "base_stale":
+      return one("warning", `starting from the base as last fetched: ${messageOf(news.error)}`);
+    case "pull_request": {
+      const tone = news.news === "passing" || news.news === "merged" ? "good" : "info";
+      const name = nameOf(workOf(news.event));
+      return one(tone, `${name}: ${news.link} ${PULL_REQUEST_NEWS[news.news]}`);
+    }
+    case "follow_failed":
+      return one(
+        "warning",
+        `could not follow the pull request of ${news.subject}: ${messageOf(news.error)}`,
+      );
     case "paused":
       return one(
         "info",

@@ -4,10 +4,12 @@
  * @module
  */
 
+import type { DeliveryOutcome } from "../../jobs/delivery/outcome.ts";
 import type { Closing } from "../../jobs/finish.ts";
 import type { JobResult, StopReason } from "../../jobs/job.ts";
 import type { PapayaEvent } from "../../papaya/events.ts";
 import type { Fate } from "../retry_policy.ts";
+import type { PullRequestNews } from "./delivery_wording.ts";
 import { detailOf } from "./detail.ts";
 import type { ListenerEvent } from "./events.ts";
 import type { Trouble } from "./wording.ts";
@@ -23,7 +25,13 @@ export type News =
   & { branch?: string }
   & (
     | { what: "started" }
-    | { what: "finished"; closing: Closing; lastWords?: string; directory?: string }
+    | {
+      what: "finished";
+      closing: Closing;
+      lastWords?: string;
+      directory?: string;
+      delivery?: DeliveryOutcome;
+    }
     | { what: "failed" } & Problem
     /** It will be tried again, which is nobody's concern. */
     | { what: "interrupted" }
@@ -33,6 +41,7 @@ export type News =
     | { what: "held" | "handed_back"; why: Trouble }
     /** Papaya gave it to someone else while we were away. */
     | { what: "reassigned" }
+    | { what: "pull_request"; link: string; news: PullRequestNews }
   );
 
 /** Where there is no trouble, the run resumes or the work is no longer ours to speak of. */
@@ -67,13 +76,17 @@ export function newsOf(heard: ListenerEvent): { event: PapayaEvent; news: News }
     }
     case "reassigned":
       return { event: heard.event, news: { what: "reassigned" } };
+    case "pull_request": {
+      const { event, link, news } = heard;
+      return { event, news: { what: "pull_request", link, news } };
+    }
     default:
       return undefined;
   }
 }
 
 function endOf(result: JobResult, fate: Fate): News {
-  const { cause, change, closing = {}, summary, directory } = result;
+  const { cause, change, closing = {}, summary, directory, delivery } = result;
   const branch = change?.commits ? change.branch : undefined;
   const failed = (why: Trouble): News => ({
     what: "failed",
@@ -85,11 +98,11 @@ function endOf(result: JobResult, fate: Fate): News {
   switch (cause.kind) {
     case "done":
     case "question":
-      return { what: "finished", closing, lastWords: summary, branch, directory };
+      return { what: "finished", closing, lastWords: summary, branch, directory, delivery };
     case "not_ours":
       return { what: "declined" };
     case "passing_fault":
-      return failed("gave_up");
+      return failed(cause.fault === "undelivered" ? "undelivered" : "gave_up");
     case "final_fault":
       return failed(cause.fault);
     case "stopped": {

@@ -20,6 +20,7 @@ export type Trouble =
   | "time_limit"
   | "stalled"
   | "gave_up"
+  | "undelivered"
   | "stopped"
   | "cancelled"
   | HeldBecause;
@@ -44,6 +45,10 @@ const TROUBLES: Record<Trouble, { cause: string; fix?: string }> = {
   time_limit: { cause: "the run reached its time limit", fix: "Raise --timeout, or ask for less." },
   stalled: { cause: "the run stopped making progress", fix: SEE_LOG },
   gave_up: { cause: "the run kept failing", fix: SEE_LOG },
+  undelivered: {
+    cause: "its commits could not be delivered",
+    fix: "Run papaya-agent doctor on that machine.",
+  },
   stopped: { cause: "the run was stopped" },
   cancelled: { cause: "the run was cancelled on the machine that had it" },
   busy: { cause: "the machine is busy with other work" },

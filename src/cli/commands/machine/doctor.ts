@@ -23,12 +23,21 @@ export const doctor = defineCommand({
   name: "doctor",
   summary: "Check the set-up, and say how to fix what is wrong",
   details: "It checks tokens, the network, the clock, file modes, PATH, each host's plugin,\n" +
-    "the sandbox and services. It exits 1 if a check fails.",
+    "the sandbox, services, and the last listener's --deliver. It exits 1 if a check fails.",
   examples: ["doctor", "doctor --json"],
-  flags,
+  flags: {
+    ...flags,
+    deliver: {
+      choices: ["push", "pr"],
+      help: "Check that listen --deliver would work in this folder",
+    },
+  },
 
-  async run({ json }, world) {
-    const checks = await (await import("../../../doctor/doctor.entry.ts")).allChecks(world);
+  async run({ json, deliver }, world) {
+    const checks = await (await import("../../../doctor/doctor.entry.ts")).allChecks(
+      world,
+      deliver,
+    );
     const failed = failures(checks);
     const verdict = failed ? `${counted(failed, "check")} failed.` : "No check failed.";
     if (json) world.stdout.line(JSON.stringify({ ok: !failed, checks }));

@@ -11,7 +11,7 @@ import {
   type JobResult,
   type JobSpec,
 } from "../../../jobs/job.ts";
-import type { PapayaEvent } from "../../../papaya/events.ts";
+import { isOwnEvent, type PapayaEvent } from "../../../papaya/events.ts";
 import { workOf } from "../../ledger/history.ts";
 import { DAMAGED_KIND, type Entry } from "../../ledger/queue.ts";
 import type { Fate, Release, Standing } from "../../retry_policy.ts";
@@ -73,7 +73,8 @@ export class EventClaim implements Claim {
     if (!lease) return;
     const { runs, leaseId, datedAt } = this.#entry;
     const steering = isLasting(subject) ? new Steering(event, this.#deps) : undefined;
-    const waited = runs > 0 || leaseId !== null || (intake.ageOf(datedAt) ?? 0) > FRESH_MS;
+    const waited = runs > 0 || leaseId !== null || isOwnEvent(id) ||
+      (intake.ageOf(datedAt) ?? 0) > FRESH_MS;
     const withdrawn = waited && await steering?.wasWithdrawn();
     if (waited && steering && !withdrawn) this.#followUps = await steering.followUps();
     // Somebody may have finished it before our bid.
@@ -90,7 +91,9 @@ export class EventClaim implements Claim {
         guidance,
         leaseId: lease.key.sessionId,
         resumed: runs > 0,
-        messages: this.#followUps.map(({ message }) => message),
+        messages: isOwnEvent(id)
+          ? event.payload.messages as string[]
+          : this.#followUps.map(({ message }) => message),
       },
       spent: runs ? ledger.history.spent(jobIdOf(id), subject, runs) : undefined,
       conversation: ledger.history.conversation(subject, program),

@@ -93,7 +93,7 @@ export class Intake {
       return emit({ type: "dropped", subject, count, why: "taken_away" });
     }
     for (
-      const finished of dropBefore ? queue.before(subject, dropBefore) : [queue.entry(drop ?? -1)]
+      const finished of dropBefore ? queue.before(subject, dropBefore) : [queue.entry(drop ?? 0)]
     ) {
       // After our own release a peer may win the subject, learn of that, and let go without a run.
       if (finished?.subject !== subject || (finished.released === 2 && !dropBefore)) continue;

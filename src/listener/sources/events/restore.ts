@@ -5,6 +5,7 @@
  */
 
 import { isApiError } from "../../../papaya/api_error.ts";
+import { isOwnEvent } from "../../../papaya/events.ts";
 import type { Entry } from "../../ledger/queue.ts";
 import type { Release } from "../../retry_policy.ts";
 import type { EventDependencies } from "./dependencies.ts";
@@ -16,7 +17,7 @@ const MOST_REMEMBERED = 20;
 export async function restore(entry: Entry, deps: EventDependencies): Promise<void> {
   const { clock, emit, ledger, limits, offCallApi } = deps;
   const { id, subject, leaseId } = entry;
-  const page = await offCallApi.pull(id - 1).catch((error) => {
+  const page = isOwnEvent(id) ? { events: [] } : await offCallApi.pull(id - 1).catch((error) => {
     if (!isApiError(error)) throw error;
     emit({ type: "request_failed", request: "pull", error, retryInMs: limits.pollMs });
     ledger.queue.noteFailure(id, entry.tries);

@@ -145,7 +145,7 @@ export class EventSource implements Source {
   }
 
   async cancel(jobId: string): Promise<boolean> {
-    return await this.control.cancel(eventIdOf(jobId) ?? -1);
+    return await this.control.cancel(eventIdOf(jobId) ?? 0);
   }
 
   #changed(): void {

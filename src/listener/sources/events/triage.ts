@@ -7,7 +7,7 @@
 
 import { isStale, playFor, whyNotOurs } from "../../../agent/playbook.ts";
 import { duration, oneLine } from "../../../lib/text.ts";
-import { type PapayaEvent, textAt } from "../../../papaya/events.ts";
+import { isOwnEvent, type PapayaEvent, textAt } from "../../../papaya/events.ts";
 import type { Policy } from "../../dependencies.ts";
 
 export type Triage =
@@ -20,6 +20,8 @@ export async function triage(
   ageMs: number | undefined,
   policy: Policy,
 ): Promise<Triage> {
+  // It goes on with work that was taken.
+  if (isOwnEvent(event.id)) return { run: true, guidance: textAt(event.payload, "guidance") ?? "" };
   const { action, guidance } = playFor(event, await policy.playbook());
   if (action === "ignore") return { run: false };
   if (action === "acknowledge") return { run: false, reason: "acknowledged" };

@@ -1,0 +1,195 @@
+/**
+ * The remote of the person's repository. Git reaches it with their own settings and credentials,
+ * and fails where it would have asked them something.
+ *
+ * @module
+ */
+
+import type { Env } from "../../lib/env.ts";
+import { isUserError, usageError, UserError } from "../../lib/errors.ts";
+import type { Checkout } from "../../lib/git.ts";
+import type { Captured } from "../../lib/process.ts";
+import { redact } from "../../lib/redact.ts";
+import { oneLine, randomHex } from "../../lib/text.ts";
+import { Git } from "../worktrees/git.ts";
+import { addressOf, remoteLines, reviewLink } from "./address.ts";
+
+/** Of git's own variables, these say how a remote is reached. */
+const REACHING = /^GIT_(SSH|SSL_|HTTP_|PROXY_|ALLOW_PROTOCOL|CONFIG_(COUNT|KEY_|VALUE_))/;
+/** Git runs in a session of its own, so ssh has no terminal to ask at. These close the other ways. */
+const NO_PROMPTS = { GIT_ASKPASS: "", SSH_ASKPASS_REQUIRE: "never", GCM_INTERACTIVE: "never" };
+const SETTINGS = ["push.pushOption=", "http.lowSpeedLimit=1", "http.lowSpeedTime=60"];
+const FETCH_FLAGS = ["--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules"];
+const PUSH_FLAGS = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no"];
+/** For a question to the remote, and for a transfer. */
+const TIMEOUT_MS = { ask: 30_000, transfer: 600_000 };
+
+export type Pushed = { readonly link?: string } | { readonly refusal: string };
+
+export class Remote {
+  readonly name: string;
+  readonly url: string;
+  readonly checkout: Checkout;
+  readonly #env: Env;
+  #base: string | undefined;
+  /** Two fetches of one branch would fail on its lock. */
+  #fetching: Promise<unknown> = Promise.resolve();
+
+  private constructor(checkout: Checkout, env: Env, name: string, url: string, base?: string) {
+    this.checkout = checkout;
+    this.#env = env;
+    this.name = name;
+    this.url = url;
+    this.#base = base;
+  }
+
+  /** `origin`, or the only remote. Without `base`, work starts from its default branch. */
+  static async open(checkout: Checkout, env: Env, base: string | undefined): Promise<Remote> {
+    const git = new Git(checkout, env, { variables: reaching(env) });
+    const names = await git.list(["remote"]);
+    const name = names.length === 1 ? names[0] : names.find((each) => each === "origin");
+    if (!name) {
+      throw usageError(
+        `--deliver needs a remote, and ${checkout.root} has none named origin.`,
+        "Add it with git remote add origin URL",
+      );
+    }
+    if (base !== undefined && !await git.succeeds(["check-ref-format", `refs/heads/${base}`])) {
+      throw usageError(`--base "${oneLine(base, 80)}" is no branch's name.`, "Give one like main.");
+    }
+    const [url = ""] = await git.list(["remote", "get-url", name]);
+    const pushUrls = await git.list(["remote", "get-url", "--push", "--all", name]);
+    const pathOf = (address: string): string => addressOf(address)?.path ?? address;
+    // What one repository already has says nothing of what a push would show to another.
+    if (pushUrls.length > 1 || pathOf(pushUrls[0]!) !== pathOf(url)) {
+      throw usageError(
+        `${name} pushes to another repository than it fetches from.`,
+        "Listen in a clone of the repository that is to get the branches.",
+      );
+    }
+    return new Remote(checkout, env, name, url, base);
+  }
+
+  /** Throws unless fetching and pushing work. It changes nothing on the remote. */
+  async check(): Promise<void> {
+    const base = await this.base();
+    if (!(await this.heads()).has(base)) {
+      throw usageError(`${this.name} has no branch ${base}.`, "Name one that it has with --base.");
+    }
+    const refspec = `${await this.fetch(base)}:refs/heads/papaya/check-${randomHex(8)}`;
+    await this.#run("push to", ["push", "--dry-run", ...PUSH_FLAGS, this.name, refspec], "ask");
+  }
+
+  /** The branch that work starts from, and is to be merged into. */
+  async base(signal?: AbortSignal): Promise<string> {
+    if (this.#base) return this.#base;
+    const listed = await this.#ask(["--symref", this.name, "HEAD"], signal);
+    this.#base = /^ref: refs\/heads\/(\S+)\tHEAD$/m.exec(listed)?.[1];
+    if (this.#base) return this.#base;
+    throw usageError(`${this.name} has no default branch.`, "Push one, or name one with --base.");
+  }
+
+  /** The base's newest commit. `onStale` is told if the one that was last fetched has to do. */
+  async baseCommit(onStale: (error: unknown) => void, signal?: AbortSignal): Promise<string> {
+    try {
+      return await this.fetch(await this.base(signal), signal);
+    } catch (error) {
+      const known = isUserError(error) && await this.#fetched(this.#base ?? "HEAD");
+      if (!known) throw error;
+      onStale(error);
+      return known;
+    }
+  }
+
+  /** The commit of each of its branches. */
+  async heads(signal?: AbortSignal): Promise<Map<string, string>> {
+    const listed = await this.#ask(["--heads", this.name], signal);
+    const found = listed.matchAll(/^(\w+)\trefs\/heads\/(.+)$/gm);
+    return new Map(found.map(([, commit, branch]) => [branch!, commit!]));
+  }
+
+  /** Brings `branch` up to date as `<remote>/<branch>`, where jobs see it, and returns its commit. */
+  fetch(branch: string, signal?: AbortSignal): Promise<string> {
+    const refspec = `+refs/heads/${branch}:refs/remotes/${this.name}/${branch}`;
+    const args = ["fetch", "--quiet", "--refmap=", ...FETCH_FLAGS, this.name, refspec];
+    const fetched = this.#fetching.then(async () => {
+      await this.#run("fetch from", args, "transfer", signal);
+      return (await this.#fetched(branch))!;
+    });
+    this.#fetching = fetched.catch(() => {});
+    return fetched;
+  }
+
+  /** Git LFS would do this from a hook, and our git runs none. */
+  async pushLargeFiles(ids: readonly string[], signal?: AbortSignal): Promise<void> {
+    if (ids.length === 0) return;
+    await this.#run(
+      "push to",
+      ["lfs", "push", "--object-id", this.name, ...ids],
+      "transfer",
+      signal,
+    );
+  }
+
+  /** Moves `branch` to `commit` only if it is still at `expected`, or without that still absent. */
+  async push(
+    { branch, commit, expected = "" }: { branch: string; commit: string; expected?: string },
+    signal?: AbortSignal,
+  ): Promise<Pushed> {
+    const ref = `refs/heads/${branch}`;
+    const lease = `--force-with-lease=${ref}:${expected}`;
+    const args = ["push", ...PUSH_FLAGS, lease, this.name, `${commit}:${ref}`];
+    const done = await this.#attempt(args, "transfer", signal);
+    if (done.exitCode === 0) return { link: reviewLink(done.stderr, branch) };
+    const reason = /^!\t.*\t\[remote rejected\] \((.*)\)$/m.exec(done.stdout)?.[1];
+    // Anything else, such as a branch that has just moved, may go differently at the next try.
+    if (reason === undefined) throw this.#failure("push to", done);
+    return { refusal: [...remoteLines(done.stderr), reason].join("\n") };
+  }
+
+  #fetched(branch: string): Promise<string | undefined> {
+    return new Git(this.checkout, this.#env).resolve(`refs/remotes/${this.name}/${branch}`);
+  }
+
+  #ask(args: readonly string[], signal?: AbortSignal): Promise<string> {
+    return this.#run("fetch from", ["ls-remote", ...args], "ask", signal);
+  }
+
+  async #run(
+    action: string,
+    args: readonly string[],
+    kind: keyof typeof TIMEOUT_MS,
+    signal?: AbortSignal,
+  ): Promise<string> {
+    const done = await this.#attempt(args, kind, signal);
+    if (done.exitCode !== 0) throw this.#failure(action, done);
+    return done.stdout;
+  }
+
+  #attempt(
+    args: readonly string[],
+    kind: keyof typeof TIMEOUT_MS,
+    signal?: AbortSignal,
+  ): Promise<Captured> {
+    return new Git(this.checkout, this.#env, {
+      signal,
+      settings: SETTINGS,
+      variables: reaching(this.#env),
+      timeoutMs: TIMEOUT_MS[kind],
+    }).attempt(args);
+  }
+
+  #failure(action: string, { stderr }: Captured): UserError {
+    const said = oneLine(redact(stderr).replace(/(?<=:\/\/)[^/\s]*@/g, ""), 400);
+    return new UserError(`Could not ${action} ${this.name}: ${said || "it did not answer."}`, {
+      hint: `See that git fetch and git push work in ${this.checkout.root} without asking ` +
+        "anything, as they do with ssh-agent or a credential helper.",
+      code: "delivery_unavailable",
+    });
+  }
+}
+
+function reaching(env: Env): Env {
+  const own = Object.entries(env).filter(([name]) => REACHING.test(name));
+  return { ...Object.fromEntries(own), ...NO_PROMPTS };
+}
