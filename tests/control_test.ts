@@ -115,6 +115,7 @@ Deno.test("a pause takes the machine off call, outlasts a restart, and ends with
   const first = await it.listen();
   match((await machine.run(["pause"])).stdout, /^@scout is now paused/);
   await first.shows(/paused: no work/);
+  match((await machine.run(["status"])).stdout, /Paused: .*, until papaya-agent resume/);
   await first.kill();
   match((await it.once()).stderr, /has been paused\.\nRun papaya-agent resume/);
 

@@ -190,6 +190,37 @@ Deno.test("cancelling what a peer is working on says nothing on its item", async
   deepStrictEqual([answer(), it.starts, it.papaya.seen.on(event.subject)], ["done", [], []]);
 });
 
+Deno.test("a cancel in an outage says nothing on what a peer has finished meanwhile", async () => {
+  using it = oneMachine();
+  it.machine.setPaused(true);
+  const event = it.papaya.events.assign();
+  await it.pass(5);
+  it.machine.cutOffUntil = it.time.now + 120_000;
+  const lease = [
+    it.papaya.connect({ name: "peer" }),
+    event.subject,
+    `peer-e${event.id}-l-00000000`,
+  ];
+  it.papaya.leases.reserve(...lease);
+  it.papaya.leases.release(...lease);
+  const answer = ask(it, "cancel", event);
+  await it.pass(600);
+  deepStrictEqual([answer(), it.papaya.seen.on(event.subject)], ["done", []]);
+});
+
+Deno.test("a cancel in an outage is told, and keeps the work from others, once Papaya answers", async () => {
+  using it = busyForFiveMinutes();
+  await it.pass(1);
+  const [first, second] = it.papaya.events.assignMany(2);
+  await it.pass(5);
+  it.machine.cutOffUntil = it.time.now + 60_000;
+  const answer = ask(it, "cancel", second);
+  await it.pass(1);
+  strictEqual(answer(), "done");
+  await it.pass(HOUR);
+  deepStrictEqual([startsOf(it), takeovers(it), comments(it, second).length], [[first.id], [], 1]);
+});
+
 Deno.test("a cancel outlasts a crash that comes before the job has stopped", async () => {
   using it = oneMachine(() => new Promise(() => {}), ROUTED);
   const event = it.papaya.events.assign();

@@ -119,6 +119,25 @@ Deno.test("peers hear of a finished event even when its lease ran out first", as
   strictEqual(it.starts.length, 1);
 });
 
+Deno.test("a bid that Papaya carries out after we gave it up is not left to expire", async () => {
+  using it = oneMachine();
+  const { leases } = it.papaya;
+  const { id, subject } = it.papaya.events.assign();
+  const peer = [it.papaya.connect({ name: "peer" }), subject, `peer-e${id}-l-00000000`];
+  leases.reserve(...peer);
+  it.papaya.faults.add({ route: "/reserve", status: 504, times: 1 });
+  await it.pass(30);
+  leases.release(...peer);
+  await it.pass(5);
+  leases.reserve(
+    it.machine.connection,
+    subject,
+    it.papaya.requestsTo("/reserve")[0].body.session_id,
+  );
+  await it.pass(5);
+  deepStrictEqual([changesOf(it), it.starts], [["acquired", "holder", "acquired", "holder"], []]);
+});
+
 Deno.test("a lease is still renewed after the clock is set back", async () => {
   using it = oneMachine(untilStopped);
   it.papaya.events.assign();

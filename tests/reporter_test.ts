@@ -129,9 +129,14 @@ Deno.test("a status that a person chose stands, and one failing subject holds up
   it.papaya.faults.add({ route: stuck.payload.work_item.id, status: 500 });
   it.papaya.items.find(closed.subject).record.status = "done";
   for (const envelope of [stuck, closed]) it.ends(envelope, "Fixed.");
-  const released = it.reporter.beforeRelease(stuck.subject, NEVER);
+  let released = false;
+  it.reporter.beforeRelease(stuck.subject, NEVER).then((answer) => released = answer);
   await it.pass(1);
-  deepStrictEqual([await released, it.papaya.seen.on(closed.subject)], [true, ["comment: Fixed."]]);
+  deepStrictEqual(it.papaya.seen.on(closed.subject), ["comment: Fixed."]);
+  await it.pass(290);
+  strictEqual(released, false);
+  await it.pass(10);
+  strictEqual(released, true);
   it.papaya.faults.clear();
   it.restart();
   await it.pass(1);

@@ -31,6 +31,9 @@ Deno.test(`listeners keep their promises through ${count} stories of trouble`, a
     /reserved while it waits/,
     /job-\d succeeded/,
     /now someone else's/,
+    /into its run/,
+    /cancelled after/,
+    /resumed/,
   ];
   for (const path of paths) match(told, path);
 });
@@ -52,7 +55,7 @@ const sabotages = [
   }],
   ["believes the notice of its own orderly stop", "promise 1", ({ ledger: { queue } }) => {
     queue.noteReleased = () => {};
-  }],
+  }, { troubles: ["shutdown"] }],
   ["takes messages for older than they are", "promise 1", ({ policy }) => {
     policy.maxAgeMs /= 4;
   }],
@@ -65,18 +68,21 @@ const sabotages = [
   }],
   ["works on after its lease has ended", "promise 2", (deps) => {
     const { runJob } = deps;
-    deps.runJob = (job) => ({ ...runJob(job), stop() {} });
-  }],
+    deps.runJob = (job) => {
+      const handle = runJob(job);
+      return { ...handle, stop: (reason) => reason === "lease_lost" || handle.stop(reason) };
+    };
+  }, { troubles: ["partition"] }],
   ["releases before a dead listener's job has gone", "promise 2", (deps) => {
     deps.abandonedJobEnds = () => Promise.resolve(true);
-  }],
+  }, { troubles: ["crash"] }],
   ["overlooks what peers have finished", "promise 3", ({ api }) => {
     const pull = api.pull.bind(api);
     api.pull = async (...args) => {
       const page = await pull(...args);
       return { ...page, events: page.events.filter(({ payload }) => payload.reason !== "holder") };
     };
-  }, { routing: false }],
+  }, { settings: { routing: false } }],
   ["lets one run hold up the rest", "promise 4", ({ ledger: { queue } }) => {
     const { next } = Object.getPrototypeOf(queue);
     queue.next = (lane, busy) => [...busy].length ? undefined : next.call(queue, lane, []);
@@ -93,7 +99,7 @@ const sabotages = [
   }],
   ["declines its work items when it stops", "promise 6", (deps) => {
     deps.handBackOnShutdown = true;
-  }],
+  }, { troubles: ["shutdown"] }],
   ["leaves its lease to expire after a crash", "promise 6", ({ ledger }) => {
     ledger.run("DELETE FROM leases WHERE pid IS NOT NULL");
     ledger.run(
@@ -102,7 +108,19 @@ const sabotages = [
   }],
   ["reserves nothing until it has a slot", "promise 6", ({ ledger: { queue } }) => {
     queue.unheld = () => [];
+  }, { longShare: 1, troubles: ["clock set back"] }],
+  ["takes a message for read once it is sent", "promise 1", (deps) => {
+    sending(deps, () => Promise.resolve(true));
   }],
+  ["runs a comment that its job has read", "promise 3", (deps) => {
+    sending(deps, (send, text) => send(text).then(() => false));
+  }],
+  ["forgets a cancel when it starts", "control: .* cancel", ({ ledger }) => {
+    ledger.run("DELETE FROM requests");
+  }, { troubles: ["cancel", "crash"] }],
+  ["forgets a pause when it starts", "control: .* paused", ({ ledger }) => {
+    ledger.setFact("pausedAt", undefined);
+  }, { troubles: ["pause", "crash"] }],
   ["keeps its faults to itself", "reports: 1 of final_fault", ({ reporter }) => {
     const hear = reporter.hear.bind(reporter);
     reporter.hear = (news) => news.result?.cause.kind === "final_fault" || hear(news);
@@ -131,8 +149,17 @@ const sabotages = [
   }],
   ["has no result for a job that it died with", "reports: job-", ({ results }) => {
     results.hold = () => {};
-  }],
+  }, { troubles: ["crash"] }],
 ];
+
+/** Changes how each job is sent a message. */
+function sending(deps, send) {
+  const { runJob } = deps;
+  deps.runJob = (job) => {
+    const handle = runJob(job);
+    return { ...handle, send: (text) => send(handle.send, text) };
+  };
+}
 
 /** Changes each request that a machine makes. */
 function tamper(machine, change) {
@@ -140,10 +167,10 @@ function tamper(machine, change) {
   machine.fetch = (url, init, process) => fetch.call(machine, ...change(url, init), process);
 }
 
-for (const [fault, promise, sabotage, settings] of sabotages) {
+for (const [fault, promise, sabotage, stories] of sabotages) {
   Deno.test(`the simulation catches a listener that ${fault}`, async () => {
     await rejects(async () => {
-      for (let seed = 1; seed <= 500; seed++) await simulate(seed, { sabotage, settings });
+      for (let seed = 1; seed <= 500; seed++) await simulate(seed, { sabotage, ...stories });
     }, new RegExp(`Seed \\d+: ${promise}`));
   });
 }

@@ -39,7 +39,7 @@ export interface Source {
   /** Its work that has not run, such as "2 events". */
   waiting(): string | undefined;
   /** Ends a job that is not running. Returns whether it had one of that id. */
-  cancel?(jobId: string): Promise<boolean> | boolean;
+  cancel?(jobId: string): boolean;
   /** Asks Papaya for news now. */
   ring(): void;
 }

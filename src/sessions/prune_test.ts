@@ -17,9 +17,18 @@ Deno.test("pruning keeps what a quiet repository's session left, however busy an
   let startedAt = 0;
   const session = (repository) =>
     Session.create(home, {
-      ...{ id: `s${++startedAt}`, pid: 1, host: "h", plugin: true, hub: true, cwd: "/" },
-      ...{ agentId: "a", agentRef: "a", workspaceId: "w", connectionId: "c" },
-      ...{ repository, startedAt },
+      id: `s${++startedAt}`,
+      pid: 1,
+      host: "h",
+      plugin: true,
+      hub: true,
+      cwd: "/",
+      agentId: "a",
+      agentRef: "a",
+      workspaceId: "w",
+      connectionId: "c",
+      repository,
+      startedAt,
     });
   const ended = (repository, usedAt) => {
     const each = session(repository);

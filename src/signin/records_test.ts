@@ -10,7 +10,11 @@ import {
 
 const issued = (agent, id, token, replaces?) => ({
   agent: { id: agent, workspaceId: "w", name: "Same Name" },
-  ...{ apiUrl: "https://papaya.test", id, token, name: "here", replaces },
+  apiUrl: "https://papaya.test",
+  id,
+  token,
+  name: "here",
+  replaces,
 });
 
 /** As Python 0.9.0 leaves it after connecting Codex. */

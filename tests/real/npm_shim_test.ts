@@ -27,7 +27,10 @@ async function shimmed(prepare = () => ({})) {
   const folder = writePackage(served.folder, "papaya-agent", served.release);
   const bin = join(folder, "bin.js");
   return {
-    ...{ machine, served, folder, bin },
+    machine,
+    served,
+    folder,
+    bin,
     start: (...args) => machine.start([bin, ...args], { program: node }),
     run: (args, options = {}) => machine.run([bin, ...args], { program: node, ...options }),
     cached: () => globSync(".cache/papaya-agent/*", { cwd: machine.userHome }),

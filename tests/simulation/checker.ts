@@ -41,6 +41,8 @@ export class Checker {
       over: new Set(),
       /** The machines whose bid for it lost a race. */
       outbid: new Set(),
+      /** The machines that a person has asked to cancel it. */
+      cancelledOn: new Set(),
       notBefore: new Map(),
       endings: [],
     });
@@ -51,20 +53,22 @@ export class Checker {
   }
 
   isOver(item, machine) {
-    return item.finished || item.taken || item.over.has(machine) ||
+    return item.finished || item.taken || item.calledOff || item.over.has(machine) ||
+      item.cancelledOn.has(machine) ||
       (item.keeper && item.keeper !== machine);
   }
 
   heard(machine, news) {
     const { now } = this.world.time;
     if (news.type === "breaker_opened") {
-      machine.pausedUntil = now + news.ms;
+      [machine.brokeAt, machine.pausedUntil] = [now, now + news.ms];
       (machine.pauses ??= []).push([now, now + news.ms]);
     }
     const item = this.item((news.event ?? news.job?.input.event)?.id);
     if (!item) return;
     if (news.type === "outbid") item.outbid.add(machine);
     if (news.fate?.next === "retry") item.notBefore.set(machine, now + news.fate.delayMs);
+    if (news.result?.cause.reason === "cancelled") item.endings.push({ kind: "cancel" });
     if (news.fate?.gaveUp) this.#finished(item, machine, "final_fault");
     if (news.type === "skipped" && news.reason.startsWith("stale")) this.#checkStale(item, machine);
     if (["skipped", "reassigned"].includes(news.type) || news.handedBack) item.over.add(machine);
@@ -85,13 +89,27 @@ export class Checker {
     item.stale = true;
   }
 
+  /** The host has given a running job a message. */
+  received({ event, machine }, text) {
+    const item = this.work.find(({ payload }) => text.endsWith(`> ${payload.text}`));
+    ok(item?.subject === event.subject, `promise 5: event ${event.id} was told "${text}"`);
+    ok(!item.ranToEnd?.has(machine), `promise 3: event ${item.id} steers twice on one machine`);
+    (item.ranToEnd ??= new Set()).add(machine);
+    item.over.add(machine);
+    item.steered = true;
+  }
+
   starting({ spec, event, sessionId, machine }) {
+    // A bid that was on its way at the pause may still start its job.
+    const pausedMs = this.world.time.now -
+      Math.max(machine.paused?.[0] ?? Infinity, machine.troubledUntil);
+    ok(pausedMs < 5000, `control: ${spec.jobId} starts on ${machine.name}, which is paused`);
     if (!event) {
       const last = this.#dispatched.get(spec.jobId);
       ok(!last || last === "passing_fault", `promise 3: dispatched job ${spec.jobId} runs twice`);
       ok(
         !(machine.pausedUntil > this.world.time.now + 1 &&
-          machine.pauses.at(-1)[0] < this.world.time.now - 20_000),
+          machine.brokeAt < this.world.time.now - 20_000),
         "promise 1: a paused listener spends a dispatched job",
       );
       return void this.#dispatched.set(spec.jobId, "running");
@@ -99,6 +117,7 @@ export class Checker {
     this.#readLeaseChanges();
     const item = this.item(event.id);
     ok(!item.ranToEnd?.has(machine), `promise 3: event ${event.id} runs twice on one machine`);
+    ok(!item.cancelledOn.has(machine), `control: event ${event.id} runs after its cancel`);
     ok(!item.announced, `promise 3: event ${event.id} runs after a peer finished it`);
     ok(
       !item.taken || this.#robbed.has(sessionId),
@@ -139,6 +158,7 @@ export class Checker {
       }
       if (change !== "holder" || !item) continue;
       if (item.finished) item.announced = true;
+      else if (item.calledOff || item.cancelledOn.has(machine)) item.calledOff = true;
       else if (!item.taken && !item.keeper) {
         // An orderly stop. Its request may arrive after the next listener has started.
         const stopping = machine.stoppedAt > at - SETTLE_MS ||
@@ -204,10 +224,13 @@ export class Checker {
     for (const lane of ["work", "instruction", "message"]) {
       const key = `${machine.name} ${lane}`;
       const running = [...machine.jobs].filter(({ spec }) => machine.laneOf(spec.subject) === lane);
-      if (!machine.process || running.length >= machine.slots[lane]) this.#busyAt.set(key, now);
+      if (!machine.process || machine.paused || running.length >= machine.slots[lane]) {
+        this.#busyAt.set(key, now);
+      }
       const idleSince = Math.max(
         machine.troubledUntil,
         machine.pausedUntil ?? 0,
+        machine.resumedAt ?? 0,
         this.#busyAt.get(key) ?? 0,
       );
       if (now - idleSince < SETTLE_MS) continue;
@@ -239,9 +262,12 @@ export class Checker {
 
   /** A machine that was refused an event relies on somebody else having it. */
   atEnd() {
-    for (const { id, finished, taken, subject, declined, stale } of this.work) {
+    for (
+      const { id, finished, taken, subject, declined, stale, steered, cancelledOn } of this.work
+    ) {
       const hosted = this.hostedSubjects.has(subject);
-      ok(finished || taken || hosted || declined || stale, `promise 1: nobody has event ${id}`);
+      const ended = finished || steered || cancelledOn.size > 0;
+      ok(ended || taken || hosted || declined || stale, `promise 1: nobody has event ${id}`);
     }
     checkTold(this.world, this.work, this.#dispatched);
   }

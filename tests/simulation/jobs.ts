@@ -42,9 +42,11 @@ export function startJob(spec, machine, process) {
   const { event, leaseId: sessionId } = spec.input;
   const plan = planOf(spec, machine);
   const job = { spec, event, sessionId, machine, stalls: !plan.ms, startedAt: time.now };
+  const unread = new Set();
   const end = (ending) => {
     if (!machine.jobs.delete(job) || process.dead) return;
     checker.ended(job, ending);
+    for (const answer of unread) answer(false);
     resolve(ending);
   };
   job.kill = () => end({ cause: { kind: "stopped", reason: job.stopReason }, exitCode: 143 });
@@ -61,7 +63,18 @@ export function startJob(spec, machine, process) {
       if (cancel) cancel();
       machine.after(random.pick([1, spec.deadline?.graceMs ?? 5000]), job.kill);
     },
-    send: () => Promise.resolve(false),
+    takesMessages: true,
+    send: (text) =>
+      new Promise((answer) => {
+        if (!machine.jobs.has(job)) return answer(false);
+        unread.add(answer);
+        // The model reads it at its next step, if it has one.
+        machine.after(random.pick([5, 3000, 40_000]), () => {
+          if (!machine.jobs.has(job)) return;
+          checker.received(job, text);
+          answer(true);
+        }, process);
+      }),
     pulse: () => ({ beat: job.stalls ? 0 : time.now }),
   };
 }

@@ -105,7 +105,12 @@ export class SimulatedMachine {
       },
       emit: (news) => {
         for (const [, line] of linesOf(news)) this.world.note(`${this.name}: ${line}`);
-        checker?.heard(this, news);
+        try {
+          checker?.heard(this, news);
+        } catch (error) {
+          // The listener would take it for a fault of its own.
+          this.world.fault ??= error;
+        }
         reporter.hear(news);
       },
       beforeRelease: (subject, hurry = scheduler.draining) =>

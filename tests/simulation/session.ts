@@ -55,9 +55,19 @@ async function runSession(world, deps, id) {
   const { papaya, random, time, note } = world;
   const { connection, clock } = deps;
   const session = Session.create(connection.home, {
-    ...{ id, conversation: id, pid: 1, host: id, plugin: true, hub: true, startedAt: time.now },
-    ...{ agentId: papaya.agent.id, agentRef: "scout", cwd: "/", repository: "/" },
-    ...{ workspaceId: connection.workspaceId, connectionId: connection.id },
+    id,
+    conversation: id,
+    pid: 1,
+    host: id,
+    plugin: true,
+    hub: true,
+    startedAt: time.now,
+    agentId: papaya.agent.id,
+    agentRef: "scout",
+    cwd: "/",
+    repository: "/",
+    workspaceId: connection.workspaceId,
+    connectionId: connection.id,
   });
   using _held = session.register();
   const leases = new SessionLeases(deps, id);

@@ -35,6 +35,25 @@ const TROUBLES = {
   "clock set back": (machine, ms) => machine.skewMs -= machine.asleep ? 0 : 10 * ms,
   "usage limit": (machine, ms) =>
     machine.limitedUntil = machine.world.time.now + (machine.world.long ? 20 : 1) * ms,
+  pause: (machine, ms) => {
+    const { time } = machine.world;
+    if (machine.asleep || machine.paused) return;
+    machine.setPaused(true);
+    machine.paused = [time.now, time.now + ms];
+    (machine.pauses ??= []).push(machine.paused);
+    machine.after(ms, () => {
+      machine.setPaused(false);
+      machine.resumedAt = machine.paused[1] = time.now;
+      machine.paused = undefined;
+    });
+  },
+  cancel: (machine) => {
+    const { checker, random } = machine.world;
+    const entry = random.pick(machine.ledger.queue.list(Infinity));
+    if (!entry || machine.asleep) return;
+    checker.item(entry.id).cancelledOn.add(machine);
+    machine.ask({ do: "cancel", jobId: `event-${entry.id}` });
+  },
   person: ({ world: { papaya, random } }) => {
     const lease = random.pick(papaya.leases.active());
     if (lease) papaya.leases.end(lease.subject, "human");
@@ -43,14 +62,20 @@ const TROUBLES = {
 
 const itemOf = (number) => `work_item:0000000${number}-0000-4000-8000-000000000000`;
 
-/** `sabotage` may tamper with a listener's dependencies. Returns all that happened, as lines. */
-export async function simulate(seed, { sabotage, settings } = {}) {
+/**
+ * `sabotage` may tamper with a listener's dependencies. `troubles` and `longShare` make one kind of
+ * story likelier. Returns all that happened, as lines.
+ */
+export async function simulate(
+  seed,
+  { sabotage, settings, troubles = Object.keys(TROUBLES), longShare = 0.1 } = {},
+) {
   const random = seededRandom(seed);
   const time = new Time();
   const startedAt = time.now;
   const story = [];
   // Long jobs and limits reach Papaya's windows, and short leases are lost more often.
-  const long = random() < 0.1;
+  const long = random() < longShare;
   const leaseTtlSeconds = long || random() < 0.4 ? 900 : 60;
   const now = () => time.now;
   const papaya = new Papaya({
@@ -76,12 +101,15 @@ export async function simulate(seed, { sabotage, settings } = {}) {
         ? papaya.events.instruct({ subject: `instruction:${count}` })
         : roll < 0.45
         ? papaya.events.mention({ subject: `thread:${random.between(1, 2)}`, text: TEXT })
-        : papaya.events.comment({ subject: itemOf(random.between(1, 4)), text: TEXT });
+        : papaya.events.comment({
+          subject: itemOf(random.between(1, 4)),
+          text: `${TEXT} (${count})`,
+        });
       checker.added(event);
       note(`event ${event.id} on ${event.subject}`);
     });
     time.after(random.between(0, STORM_MS), () => {
-      const [trouble, machine] = [random.pick(Object.keys(TROUBLES)), random.pick(machines)];
+      const [trouble, machine] = [random.pick(troubles), random.pick(machines)];
       const ms = random.pick([3000, 25_000, 50_000, 90_000]);
       note(`${trouble}: ${machine.name}, ${ms} ms`);
       TROUBLES[trouble](machine, ms);

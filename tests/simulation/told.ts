@@ -1,9 +1,13 @@
-/** Every question and final fault reaches a person once, and nothing private does. */
+/** Every question, final fault and cancel reaches a person once, and nothing private does. */
 
 import { ok } from "node:assert";
 import { PRIVATE } from "./jobs.ts";
 
-const FAULT = /^I could not finish this: the run (failed|stopped making progress|kept failing)/;
+const WORDS = {
+  final_fault: /^I could not finish this: the run (failed|stopped making progress|kept failing)/,
+  cancel: /^I could not finish this: the run was cancelled/,
+  question: /^Which one/,
+};
 
 export function allPosted({ machines }) {
   return machines.every(({ ledger }) => ledger.number("SELECT count(*) FROM outbox") === 0);
@@ -21,7 +25,7 @@ export function checkTold({ papaya }, work, ran) {
     const endings = items.flatMap(({ endings }) => endings);
     const instruction = papaya.instructions.on(subject);
     const place = instruction ? `dm:${instruction.id}` : subject;
-    for (const [kind, words] of [["final_fault", FAULT], ["question", /^Which one/]]) {
+    for (const [kind, words] of Object.entries(WORDS)) {
       const happened = endings.filter((ending) => ending.kind === kind).length;
       const told = shown.filter((each) => each.subject === place && words.test(each.text)).length;
       // A DM cannot be read back, so it is sent at most once, and the result has the same words.

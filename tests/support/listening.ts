@@ -28,7 +28,12 @@ export function listening(settings = {}, options = {}) {
 
   return {
     ...world,
-    ...{ path, read, lines, harness, runs, endings },
+    path,
+    read,
+    lines,
+    harness,
+    runs,
+    endings,
     open: (gate) => machine.write(path(gate), ""),
     once: (flags = [], options = {}) =>
       machine.run(["listen", "--once", "--run", "harness", ...flags], options),

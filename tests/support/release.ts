@@ -59,7 +59,11 @@ export async function serveRelease(machine, binaries, { version = VERSION, tls =
   });
   const { port } = server.addr;
   const served = {
-    ...{ folder, release, port, downloads: 0, alter: undefined },
+    folder,
+    release,
+    port,
+    downloads: 0,
+    alter: undefined,
     async [Symbol.asyncDispose]() {
       stop.abort();
       await server.finished;

@@ -27,13 +27,9 @@ export interface ControlDependencies extends Dependencies {
 /** The requests that waited for this listener are begun before this returns its promise. */
 export async function serveControl(deps: ControlDependencies, ended: AbortSignal): Promise<void> {
   const { changes, ledger, scheduler } = deps;
-  /** By job. Its next request waits for this, so that a retry never overtakes a cancel. */
-  const cancels = new Map<string, Promise<void>>();
   let lastId = 0;
 
   async function handle(id: number, request: ControlRequest): Promise<void> {
-    const earlier = cancels.get(request.jobId);
-    if (earlier) await earlier;
     const left = request.do === "open" ? whenLeft(request.lockPath, deps) : undefined;
     const answer = await carryOut(request, left, deps);
     if (ended.aborted) return;
@@ -48,10 +44,7 @@ export async function serveControl(deps: ControlDependencies, ended: AbortSignal
     scheduler.pauseSince(ledger.fact("pausedAt"));
     for (const { id, request } of ledger.requests.after(lastId)) {
       lastId = id;
-      const handled = handle(id, request).catch(scheduler.fail);
-      if (request.do !== "cancel") continue;
-      cancels.set(request.jobId, handled);
-      handled.then(() => cancels.get(request.jobId) === handled && cancels.delete(request.jobId));
+      handle(id, request).catch(scheduler.fail);
     }
   };
   while (!ended.aborted) await changes.until(serve, { timeoutMs: Infinity, signal: ended });
@@ -85,8 +78,7 @@ async function carryOut(
         if (cause.kind === "stopped" && cause.reason === "cancelled") return "done";
       }
       // A run that was ending anyway may have left its work for another try.
-      const had = await Promise.all(sources.map((source) => source.cancel?.(request.jobId)));
-      return had.includes(true) ? "done" : "too_late";
+      return sources.some((source) => source.cancel?.(request.jobId)) ? "done" : "too_late";
     }
     case "retry":
       return !job && eventId !== undefined && events?.control.retry(eventId) ? "done" : "too_late";

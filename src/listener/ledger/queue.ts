@@ -42,13 +42,16 @@ export interface Entry {
    * stream has shown that, on which every peer drops it.
    */
   readonly released: 0 | 1 | 2;
+  /** It will not run, and waits only for a lease to end under. */
+  readonly cancelled: 0 | 1;
 }
 
 export const DAMAGED_KIND = "(damaged)";
 
 const ENTRY = `SELECT id, subject, lane, state, due_at AS dueAt, received_at AS receivedAt,
   dated_at AS datedAt, lost_to AS lostTo, tries, runs, lease_id AS leaseId,
-  held_since AS heldSince, told_held AS toldHeld, released, reserved_at AS reservedAt FROM events`;
+  held_since AS heldSince, told_held AS toldHeld, released, reserved_at AS reservedAt,
+  cancelled FROM events`;
 /** Not always the oldest: `--from-event` puts earlier events behind one whose turn has come. */
 const FIRST_ON_SUBJECT = "WHERE subject = ? ORDER BY state = 'behind', id LIMIT 1";
 
@@ -133,6 +136,17 @@ export class Queue {
 
   noteRun(id: number): void {
     this.#db.run("UPDATE events SET runs = runs + 1 WHERE id = ?", id);
+  }
+
+  setCancelled(id: number, cancelled: boolean): void {
+    this.#db.run("UPDATE events SET cancelled = ? WHERE id = ?", Number(cancelled), id);
+  }
+
+  /** Those whose turn it is. */
+  cancelled(): Entry[] {
+    return this.#db.all(
+      `${ENTRY} INDEXED BY events_cancelled WHERE cancelled AND state <> 'behind'`,
+    );
   }
 
   noteToldHeld(id: number): void {

@@ -110,6 +110,11 @@ const DELIVERIES = `
   );
 `;
 
+const CANCELS = `
+  ALTER TABLE events ADD COLUMN cancelled INTEGER NOT NULL DEFAULT 0;
+  CREATE INDEX events_cancelled ON events (id) WHERE cancelled;
+`;
+
 /** The ledger's tables, step by step. Add a step at the end; a released one never changes. */
 export const MIGRATIONS: Migration[] = [
   FIRST_TABLES,
@@ -119,4 +124,5 @@ export const MIGRATIONS: Migration[] = [
   REPORTS,
   CONTROL,
   DELIVERIES,
+  CANCELS,
 ];

@@ -11,6 +11,7 @@ import { fileSafe, oneLine } from "../../lib/text.ts";
 import { destinationOf } from "../../papaya/destination.ts";
 import { isOwnEvent, type PapayaEvent, textAt } from "../../papaya/events.ts";
 import type { Milestone } from "../../papaya/reports_api.ts";
+import { workOf } from "../ledger/history.ts";
 import { deliveryLine, PULL_REQUEST_NEWS } from "./delivery_wording.ts";
 import type { News, Problem } from "./news.ts";
 import type { Post } from "./post.ts";
@@ -81,13 +82,9 @@ export function lostClaimNotice(jobId: string): Post {
   return { type: "owner", text, key: `claim-${jobId}` };
 }
 
-/** Of a work item or an instruction. */
-export function shortIdOf({ payload }: PapayaEvent): string | undefined {
-  return textAt(payload, "work_item", "short_id") ?? textAt(payload, "short_id");
-}
-
 function nameOf(event: PapayaEvent): string {
-  return oneLine(shortIdOf(event) ?? event.subject ?? "", 80);
+  const { key, subject } = workOf(event);
+  return oneLine(key ?? subject, 80);
 }
 
 /** The memory once the event and its commits are taken into account. */

@@ -107,16 +107,16 @@ export class Outbox {
   }
 
   /**
-   * Resolves when a queue is empty, or `signal` aborts. Unless it holds an instruction's result,
-   * which needs the lease, a failed try ends the wait too.
+   * Resolves when a queue is empty, or `signal` aborts. Unless it holds a post of the type `needed`,
+   * a failed try ends the wait too.
    */
-  delivered(name: string, signal: AbortSignal): Promise<void> {
+  delivered(name: string, needed: Post["type"], signal: AbortSignal): Promise<void> {
     const queue = this.#queues.get(name);
     if (!queue) return Promise.resolve();
     return new Promise((resolve) => {
       const check = (): void => {
         const failing = Math.max(queue.dueAt, this.#pausedUntil) > this.#clock.now();
-        const waits = queue.entries.some(({ post }) => !failing || post.type === "result");
+        const waits = queue.entries.some(({ post }) => !failing || post.type === needed);
         if (waits && !signal.aborted) return;
         queue.watchers.delete(check);
         signal.removeEventListener("abort", check);

@@ -11,7 +11,7 @@ import type { PapayaEvent } from "../../papaya/events.ts";
 import type { Completion } from "../../papaya/jobs_api.ts";
 import { ReportsApi } from "../../papaya/reports_api.ts";
 import type { Dependencies } from "../dependencies.ts";
-import { decide, lostClaimNotice, problemNotice, shortIdOf } from "./decide.ts";
+import { decide, lostClaimNotice, problemNotice } from "./decide.ts";
 import { Delivery, type DeliveryDependencies } from "./delivery.ts";
 import type { ListenerEvent } from "./events.ts";
 import { type News, newsOf } from "./news.ts";
@@ -27,8 +27,11 @@ export type ReporterDependencies =
 
 /** How long an exit waits for Papaya to take the last posts. The rest go at the next start. */
 const LAST_TRY_MS = 5000;
-/** How long a release waits for posts that need no lease, and under `--once` for a result. */
-const PATIENCE_MS = { posts: 10_000, once: 60_000 };
+/**
+ * How long a release waits for posts that need no lease, and under `--once` for a result. Papaya may
+ * take a work item that is released without a comment for one that nobody has done.
+ */
+const PATIENCE_MS = { posts: 10_000, comment: 300_000, once: 60_000 };
 /** Someone may have answered where we do not hear it, as by closing the item. */
 const QUESTION_SHOWN_MS = 7 * 24 * 3_600_000;
 
@@ -37,7 +40,6 @@ export class Reporter {
   readonly #outbox: Outbox;
   readonly #subjects: Subjects;
   readonly #snapshots: SnapshotKeeper;
-  readonly #names = new Map<string, string>();
   #trouble: MachineState["trouble"];
 
   constructor(deps: ReporterDependencies) {
@@ -78,11 +80,13 @@ export class Reporter {
     const over = new AbortController();
     const endAfter = (ms: number): void =>
       void sleep(clock, ms, over.signal).then(() => over.abort());
-    if (!outbox.has(subject, "result")) endAfter(PATIENCE_MS.posts);
+    const commenting = !once && subject.startsWith("work_item:") && outbox.has(subject, "reply");
+    if (commenting) endAfter(PATIENCE_MS.comment);
+    else if (!outbox.has(subject, "result")) endAfter(PATIENCE_MS.posts);
     else if (once) endAfter(PATIENCE_MS.once);
     if (draining.aborted) endAfter(LAST_TRY_MS);
     draining.addEventListener("abort", () => endAfter(LAST_TRY_MS), { signal: over.signal });
-    await outbox.delivered(subject, over.signal);
+    await outbox.delivered(subject, commenting ? "reply" : "result", over.signal);
     over.abort();
     return !(draining.aborted && outbox.has(subject, "result"));
   }
@@ -102,10 +106,6 @@ export class Reporter {
   #tell(event: PapayaEvent, news: News): void {
     const { clock, program } = this.#deps;
     const subject = event.subject!;
-    const shortId = news.what === "started" && shortIdOf(event);
-    if (shortId) this.#names.set(subject, shortId);
-    else this.#names.delete(subject);
-
     const before = this.#subjects.recall(subject);
     const { posts, memory } = decide(event, news, before, program !== "command");
     for (const post of posts) this.#outbox.add(subject, post);
@@ -136,7 +136,6 @@ export class Reporter {
       trouble: this.#trouble,
       runs: ledger.history.recent(),
       questions: this.#subjects.questions(clock.now() - QUESTION_SHOWN_MS, MOST_ROWS),
-      names: this.#names,
     };
   }
 }

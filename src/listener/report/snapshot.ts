@@ -23,8 +23,6 @@ export interface MachineState {
   /** Newest first. */
   runs: readonly Run[];
   questions: readonly { name: string; text: string; askedAt: number }[];
-  /** The short ids of running jobs' work items and instructions. */
-  names: ReadonlyMap<string, string>;
 }
 
 const KINDS = new Map([
@@ -36,7 +34,7 @@ const KINDS = new Map([
 
 /** All of the snapshot but its time. */
 export function snapshotOf(state: MachineState): Record<string, unknown> {
-  const { listening, slots, waiting, trouble, runs, questions, names } = state;
+  const { listening, slots, waiting, trouble, runs, questions } = state;
   const running = runs.filter(({ outcome }) => outcome === null);
   const headline = !listening
     ? "The listener is not running."
@@ -55,9 +53,8 @@ export function snapshotOf(state: MachineState): Record<string, unknown> {
     capacity: { max_concurrent: slots, in_use: running.length },
     health: { state: listening && !trouble ? "ready" : "blocked", headline },
     in_flight: running.slice(0, MOST_ROWS).map((run) => {
-      const name = names.get(run.subject);
       const kind = typeOf(run.subject) === "work_item" ? "work_item" : "machine_instruction";
-      const about = name ? { kind, short_id: cut(name, 40), url: null } : null;
+      const about = run.key ? { kind, short_id: cut(run.key, 40), url: null } : null;
       return { ...row(run), phase: "running", since: timestamp(run.startedAt), about };
     }),
     needs_you: questions.map(({ name, text, askedAt }) => ({

@@ -56,7 +56,9 @@ export class Bidder {
   }
 
   hear(notice: LeaseNotice): void {
-    this.#leases.get(notice.subject)?.hear(notice);
+    const lease = this.#leases.get(notice.subject);
+    lease?.hear(notice);
+    if (!lease?.isLive) this.#deps.releaser.hear(notice);
   }
 
   /** The event's live lease, bid for if need be. The caller has the subject to itself. */
@@ -100,21 +102,16 @@ export class Bidder {
     return lease.isLive ? lease : undefined;
   }
 
-  /** Holds a subject that no job is to run on, until it is found unused. */
-  async borrow(
-    subject: string,
-    eventId: number,
-    signal: AbortSignal,
-  ): Promise<"granted" | "refused" | "unanswered"> {
-    const { leases, queue } = this.#deps.ledger;
-    const sessionId = leases.keptFor(eventId)?.sessionId ?? queue.entry(eventId)?.leaseId ??
-      newSessionId("l", eventId);
+  /** Holds a subject that has no event, until its lease is found unused. */
+  async borrow(subject: string, eventId: number, signal: AbortSignal): Promise<boolean> {
+    const { leases } = this.#deps.ledger;
+    const sessionId = leases.keptFor(eventId)?.sessionId ?? newSessionId("l", eventId);
     const lease = new EventLease({ subject, sessionId }, eventId, this.#deps);
     await this.close(subject);
     leases.note(lease.key, eventId);
     this.#leases.set(subject, lease);
     return await lease.bid(signal)
-      .then(({ granted }) => granted ? "granted" : "refused", () => "unanswered");
+      .then(({ granted }) => granted, () => false);
   }
 
   /** Stops renewing without a word to Papaya. The ledger still has the lease. */
@@ -165,6 +162,7 @@ export class Bidder {
         failAttempt(event, "bid_refused", error.message, this.#deps);
       });
     }
+    this.#deps.releaser.noteUnanswered(key);
     const retryInMs = this.#backOff(error);
     emit({ type: "request_failed", request: "reserve", about: key.subject, error, retryInMs });
   }

@@ -21,7 +21,7 @@ export class BusySubjects {
   }
 
   has(subject: string): boolean {
-    return this.#taken.has(subject) || this.#wanted.has(subject);
+    return this.#taken.has(subject) || this.isWanted(subject);
   }
 
   /** Whether `actNext` waits for it, so that no job should start there. */
@@ -41,21 +41,20 @@ export class BusySubjects {
 
   /** Does nothing if the subject is busy. Never rejects. */
   async act(subject: string, action: () => Promise<void>): Promise<void> {
-    if (this.has(subject)) return;
+    if (!this.has(subject)) await this.actNext(subject, action);
+  }
+
+  /** Goes before any claim, for one caller at a time. Never rejects. */
+  async actNext(subject: string, action: () => Promise<void>): Promise<void> {
+    this.#wanted.add(subject);
+    while (this.#taken.has(subject)) await this.#taken.get(subject)!.promise;
+    this.#wanted.delete(subject);
     this.take(subject);
     await action().catch(this.#onError);
     this.free(subject);
   }
 
-  /** Goes before any other use of the subject. For one caller at a time. Never rejects. */
-  async actNext(subject: string, action: () => Promise<void>): Promise<void> {
-    this.#wanted.add(subject);
-    await this.#taken.get(subject)?.promise;
-    this.#wanted.delete(subject);
-    await this.act(subject, action);
-  }
-
   async idle(): Promise<void> {
-    await Promise.all(this.#taken.values().map(({ promise }) => promise));
+    while (this.#taken.size) await Promise.all(this.#taken.values().map(({ promise }) => promise));
   }
 }

@@ -53,15 +53,15 @@ export class EventClaim implements Claim {
 
   /** Holds the lease, and runs nothing yet. */
   async reserve(draining: AbortSignal): Promise<void> {
-    const { bidder, emit } = this.#deps;
+    const { emit } = this.#deps;
     // One that is damaged is kept as it is, and mended when its turn comes.
     if (this.#event.kind !== DAMAGED_KIND && await this.#guidance() === undefined) return;
-    const lease = await bidder.hold(this.#entry, this.#event, draining);
+    const lease = await this.#hold(draining);
     if (lease && !this.#entry.leaseId) emit({ type: "reserved", event: this.#event });
   }
 
   async acquire(draining: AbortSignal): Promise<JobSpec | undefined> {
-    const { bidder, busy, clock, emit, intake, ledger, program } = this.#deps;
+    const { busy, clock, emit, intake, ledger, program } = this.#deps;
     const [event, { id, subject }] = [this.#event, this.#entry];
     if (await this.#guidance() === undefined || draining.aborted) return;
     const wait = whyWait(event, this.#entry, this.#deps);
@@ -69,7 +69,7 @@ export class EventClaim implements Claim {
       if (wait.why) emit({ type: "postponed", event, why: wait.why, ms: wait.until - clock.now() });
       return void ledger.queue.defer(id, wait.until);
     }
-    const lease = await bidder.hold(this.#entry, event, draining);
+    const lease = await this.#hold(draining);
     if (!lease) return;
     const { runs, leaseId, datedAt } = this.#entry;
     const steering = isLasting(subject) ? new Steering(event, this.#deps) : undefined;
@@ -152,6 +152,21 @@ export class EventClaim implements Claim {
     } finally {
       busy.free(subject);
     }
+  }
+
+  /** The live lease, unless the event was cancelled and needed it only to end. */
+  async #hold(draining: AbortSignal): Promise<EventLease | undefined> {
+    const { bidder, emit, ledger: { queue } } = this.#deps;
+    const lease = await bidder.hold(this.#entry, this.#event, draining);
+    const entry = queue.entry(this.#entry.id);
+    if (!entry?.cancelled) return lease;
+    if (lease) endUnrun(this.#event, "cancelled", this.#deps);
+    else if (!entry.leaseId) {
+      // Refused. Work that someone else has is not ours to speak of.
+      queue.remove(entry.id);
+      emit({ type: "skipped", event: this.#event, reason: "cancelled here, and left to others" });
+    }
+    return undefined;
   }
 
   /** The playbook's guidance if the event is still work. If not, it leaves the ledger. */

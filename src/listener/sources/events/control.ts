@@ -4,15 +4,13 @@
  * @module
  */
 
-import type { Entry } from "../../ledger/queue.ts";
 import { type ClaimDependencies, EventClaim } from "./claim.ts";
 import { endUnrun } from "./settle.ts";
 
 export interface EventControlDependencies extends ClaimDependencies {
   /** Resolves once the jobs of a listener that died are gone. */
   readonly recovered: Promise<void>;
-  /** Aborts when the listener lets go of its leases. */
-  readonly closing: AbortSignal;
+  readonly draining: AbortSignal;
   onChanged(): void;
 }
 
@@ -26,22 +24,18 @@ export class EventControl {
   }
 
   /**
-   * Takes the event's lease first. Only a holder's release keeps peers and the hosted agent from
-   * running it, and an instruction's result needs one.
+   * Without a lease the event is only marked, and ends once it has one. Only a holder's release
+   * keeps peers and the hosted agent from running it, and an instruction's result needs one.
    */
-  async cancel(id: number): Promise<boolean> {
-    const { bidder, busy, closing, ledger: { queue }, recovered } = this.#deps;
+  cancel(id: number): boolean {
+    const { bidder, ledger: { queue }, onChanged } = this.#deps;
     const entry = queue.entry(id);
     if (!entry) return false;
-    const { subject, state } = entry;
-    if (state === "behind" || busy.has(subject) || bidder.leases.get(subject)?.isLive) {
-      this.#end(entry, false);
-    } else {
-      await busy.act(subject, async () => {
-        await recovered;
-        this.#end(entry, await bidder.borrow(subject, id, closing) === "refused");
-      });
-    }
+    const lease = bidder.leases.get(entry.subject);
+    if (lease?.isLive && (lease.eventId === id || entry.state === "behind")) {
+      endUnrun(queue.event(id), "cancelled", this.#deps);
+    } else queue.setCancelled(id, true);
+    onChanged();
     return true;
   }
 
@@ -53,6 +47,7 @@ export class EventControl {
       const waiting = queue.entry(id);
       const event = waiting ? undefined : queue.takeRetryable(id);
       if (!waiting && !event) return false;
+      queue.setCancelled(id, false);
       if (waiting && waiting.state !== "behind") queue.defer(id, clock.now());
       if (event) {
         const fresh = { ...event, holdOffMs: 0, occurredAt: intake.timeAgo(0) };
@@ -88,24 +83,11 @@ export class EventControl {
   }
 
   async #lease(subject: string, eventId: number): Promise<boolean> {
-    const { bidder, closing, ledger: { queue }, recovered } = this.#deps;
+    const { bidder, draining, ledger: { queue }, recovered } = this.#deps;
     await recovered;
     const head = queue.head(subject);
-    if (!head) return await bidder.borrow(subject, eventId, closing) === "granted";
-    await new EventClaim(head, this.#deps).reserve(closing);
+    if (!head) return await bidder.borrow(subject, eventId, draining);
+    await new EventClaim(head, this.#deps).reserve(draining);
     return bidder.leases.get(subject)?.isLive ?? false;
-  }
-
-  /** Work that someone else has is not ours to speak of. */
-  #end({ id }: Entry, isOthers: boolean): void {
-    const { emit, ledger: { queue }, onChanged } = this.#deps;
-    if (!queue.entry(id)) return;
-    const event = queue.event(id);
-    if (!isOthers) endUnrun(event, "cancelled", this.#deps);
-    else {
-      queue.remove(id);
-      emit({ type: "skipped", event, reason: "cancelled here, but someone else has it" });
-    }
-    onChanged();
   }
 }

@@ -32,6 +32,7 @@ export function holdStep(lease: OwedLease, entry: Entry | undefined, now: number
   if (entry?.leaseId !== lease.sessionId) {
     return { do: "release", release: entry ? INTERRUPTED : PLAIN };
   }
+  if (entry.cancelled) return { do: "nothing" };
   // It has had its chance at a slot, and the hosted agent can answer it sooner.
   if (!isLasting(lease.subject)) return { do: "release", release: INTERRUPTED };
   const heldMs = now - (entry.heldSince ?? now);

@@ -31,6 +31,7 @@ export class LeaseKeeper {
   tick(): void {
     const { bidder, clock, ledger } = this.#deps;
     for (const lease of ledger.leases.all()) this.#tend(lease);
+    for (const entry of ledger.queue.cancelled()) this.#reserve(entry);
     for (const entry of ledger.queue.held()) {
       if (isLasting(entry.subject) && !bidder.leases.get(entry.subject)?.isLive) {
         this.#reserve(entry);

@@ -4,20 +4,25 @@
  * @module
  */
 
+import { eventIdIn } from "../../../agent/leases/ids.ts";
 import { retryDelayMs } from "../../../lib/backoff.ts";
 import { sleep } from "../../../lib/clock.ts";
 import type { LeaseKey } from "../../../papaya/agent_api.ts";
 import { isApiError } from "../../../papaya/api_error.ts";
+import type { LeaseNotice } from "../../../papaya/events.ts";
 import type { Release } from "../../retry_policy.ts";
 import type { EventDependencies } from "./dependencies.ts";
 
 /** Short, so that an exit is not held up. What is left is released at the next start. */
 const QUICK = { timeoutMs: 5000 };
+const UNANSWERED_KEPT = 100;
 
 export class Releaser {
   readonly #deps: EventDependencies;
   readonly #signal: AbortSignal;
   readonly #retrying = new Set<LeaseKey>();
+  /** The ids of the latest bids that got no answer. */
+  readonly #unanswered = new Set<string>();
 
   /** `signal` ends the retries, but not a first try. */
   constructor(deps: EventDependencies, signal: AbortSignal) {
@@ -28,6 +33,20 @@ export class Releaser {
   /** Nothing else may act on these: a hand-back that is tried again would end a newer lease. */
   get retrying(): string[] {
     return Array.from(this.#retrying, ({ subject }) => subject);
+  }
+
+  /** Papaya may yet carry such a bid out, after we have given its lease up. */
+  noteUnanswered({ sessionId }: LeaseKey): void {
+    const ids = this.#unanswered.add(sessionId);
+    if (ids.size > UNANSWERED_KEPT) ids.delete(ids.values().next().value!);
+  }
+
+  /** Puts a lease that such a bid won back in the ledger, so that it is released and does not expire. */
+  hear({ subject, reason, holderSession: sessionId = "" }: LeaseNotice): void {
+    if (reason !== undefined || !this.#unanswered.has(sessionId)) return;
+    const { leases } = this.#deps.ledger;
+    if (leases.all().some((lease) => lease.sessionId === sessionId)) return;
+    leases.note({ subject, sessionId }, eventIdIn(sessionId) ?? 0);
   }
 
   /**
@@ -69,6 +88,7 @@ export class Releaser {
       }
     } catch (error) {
       if (!isApiError(error)) throw error;
+      if (lapsed) this.noteUnanswered(lease);
       // A request that can never be accepted is not worth repeating.
       if (![400, 404, 405, 422].includes(error.status!)) {
         const retryInMs = retryDelayMs(error, tries, { random: clock.random });

@@ -35,7 +35,6 @@ export class EventSource implements Source {
   readonly #progress: Progress;
   readonly #keeper: LeaseKeeper;
   readonly #ended = new AbortController();
-  readonly #closing = new AbortController();
   readonly #recovered = Promise.withResolvers<void>();
   readonly #claims = new Map<string, EventClaim>();
   #wasOnCall = true;
@@ -74,14 +73,13 @@ export class EventSource implements Source {
     this.control = new EventControl({
       ...this.#deps,
       recovered: this.#recovered.promise,
-      closing: this.#closing.signal,
+      draining: scheduler.draining,
       onChanged: () => this.#changed(),
     });
   }
 
   async run(ended: AbortSignal): Promise<void> {
     const { busy, ledger, limits } = this.#deps;
-    whenAborted(ended, () => this.#closing.abort());
     ledger.queue.separateMessages(limits.slots.message > 0);
     await recover(this.#deps);
     this.#recovered.resolve();
@@ -144,8 +142,8 @@ export class EventSource implements Source {
     return size ? counted(size, "event") : undefined;
   }
 
-  async cancel(jobId: string): Promise<boolean> {
-    return await this.control.cancel(eventIdOf(jobId) ?? 0);
+  cancel(jobId: string): boolean {
+    return this.control.cancel(eventIdOf(jobId) ?? 0);
   }
 
   #changed(): void {

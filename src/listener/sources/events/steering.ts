@@ -115,14 +115,15 @@ export class Steering {
   /** Offers the job the comments that wait behind its event. */
   async offerComments(): Promise<void> {
     const { emit, ledger: { queue }, policy, sessionClaim } = this.#deps;
+    // One may be cancelled or dropped while another is judged.
+    const stillWaits = (id: number): boolean => queue.entry(id)?.cancelled === 0;
     for (const id of queue.behind(this.#event.subject!)) {
       if (!this.#job?.takesMessages || this.#inFlight >= MOST_IN_FLIGHT) return;
-      // One may be cancelled or dropped while another is judged.
-      if (this.#offered.has(id) || !queue.entry(id)) continue;
+      if (this.#offered.has(id) || !stillWaits(id)) continue;
       this.#offered.add(id);
       const event = queue.event(id);
       if (event.kind !== "work_item.comment" || isByAgent(event) || sessionClaim?.(event)) continue;
-      if (!(await triage(event, undefined, policy)).run || !queue.entry(id)) continue;
+      if (!(await triage(event, undefined, policy)).run || !stillWaits(id)) continue;
       this.#offer(steeringMessage(event), () => {
         queue.remove(id);
         emit({ type: "steered", event, into: this.#event });
