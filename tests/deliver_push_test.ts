@@ -190,6 +190,30 @@ Deno.test("a remote's refusal is passed on, and an outage costs no second run", 
   deepStrictEqual([rig.runs().length, rig.branches()], [1, []]);
 });
 
+Deno.test("a stop cuts a push short, and the next start finishes it without another run", async () => {
+  await using rig = await delivering("push");
+  const { machine, papaya, github } = rig;
+  const item = papaya.events.assign();
+  const [pushing, stopped] = [Promise.withResolvers(), Promise.withResolvers()];
+  github.intercept = (route, answer) => {
+    if (!route.endsWith("git-receive-pack")) return answer();
+    pushing.resolve();
+    return stopped.promise;
+  };
+  rig.job(DONE);
+  const listener = machine.start(["listen", ...rig.flags]);
+  await pushing.promise;
+  match((await machine.run(["jobs"])).stdout, /delivering/);
+  const { code } = await listener.kill("SIGTERM");
+  stopped.resolve(new Response(null, { status: 503 }));
+  deepStrictEqual([code, rig.said(item)], [0, undefined]);
+
+  github.intercept = (_route, answer) => answer();
+  await rig.work(DONE);
+  match(rig.said(item), /Added b\.[^]*I have pushed/);
+  strictEqual(rig.runs().length, 1);
+});
+
 Deno.test("listen and doctor refuse a delivery that cannot work, and ask nothing", async () => {
   await using rig = await delivering("push");
   const { machine, github } = rig;

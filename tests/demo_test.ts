@@ -2,7 +2,7 @@ import { deepStrictEqual, match, strictEqual } from "node:assert";
 import { ROOT } from "../tools/build.ts";
 import { Machine } from "../tools/machine.ts";
 
-Deno.test("the demo fixes the bug, reports back, and leaves nothing behind", async () => {
+Deno.test("the demo is steered, pushes its fix, reports back, and leaves nothing behind", async () => {
   await using machine = new Machine();
   // It builds, so it needs this machine's module cache. Its own home is a scratch one.
   const { code, stdout } = await new Deno.Command(Deno.execPath(), {
@@ -14,7 +14,7 @@ Deno.test("the demo fixes the bug, reports back, and leaves nothing behind", asy
   strictEqual(code, 0);
   match(
     new TextDecoder().decode(stdout),
-    /^Simulated: [^]*the test fails[^]*the test passes[^]*Commit: +Count the first item\n +Comment: Fixed/,
+    /^Simulated: [^]*took a comment[^]*I have pushed[^]*status: review[^]*Count the first item[^]*2 files changed/,
   );
   deepStrictEqual([...Deno.readDirSync(machine.env.TMPDIR)], []);
 });

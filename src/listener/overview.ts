@@ -52,10 +52,10 @@ const WAITING_SHOWN = 10;
 const FAILURES_SHOWN = 5;
 const DELIVERIES_SHOWN = 20;
 
-function deliveryReport(record: DeliveryRecord): DeliveryReport {
-  const { branch = null, link = null, held, ended } = record;
+function deliveryReport(record: DeliveryRecord, { queue }: Ledger): DeliveryReport {
+  const { branch = null, link = null, held, ended, pending } = record;
   return {
-    state: deliveryState(record),
+    state: pending && queue.entry(pending.eventId) ? "delivering" : deliveryState(record),
     branch,
     link,
     reason: held && !ended ? heldBecause(held) : null,
@@ -87,7 +87,7 @@ export function listenerReport(home: string, connectionId: string): ListenerRepo
         ).take(FAILURES_SHOWN).toArray(),
       deliveries: ledger.deliveries.open(DELIVERIES_SHOWN).map((record) => ({
         ...workOf(pullRequestEvent(record, 0, "open")),
-        delivery: deliveryReport(record),
+        delivery: deliveryReport(record, ledger),
       })),
       process: ledger.fact("listener"),
       lastPullAt: ledger.fact("lastPullAt"),
@@ -138,7 +138,7 @@ export function allRuns(home: string): RunReport[] {
       const record = subjects.has(run.subject) ? undefined : ledger.deliveries.of(run.subject);
       subjects.add(run.subject);
       const outcome = run.outcome ?? (alive ? null : "interrupted");
-      return { ...run, outcome, delivery: record && deliveryReport(record) };
+      return { ...run, outcome, delivery: record && deliveryReport(record, ledger) };
     });
   }).sort((a, b) => b.startedAt - a.startedAt);
 }

@@ -13,10 +13,11 @@ import { redact } from "../lib/redact.ts";
 
 const CARRIED = new Set([
   ...["API_URL", "WS_URL", "ENV", "POLL_INTERVAL", "MAX_EVENT_AGE", "STALL_AFTER", "STALL_GRACE"]
-    .concat("CLAUDE_PERMISSION_MODE", "WORKTREES_DIR", "HUB", "DEBUG").map((name) =>
-      `PAPAYA_${name}`
-    ),
+    .concat("CLAUDE_PERMISSION_MODE", "WORKTREES_DIR", "FOLLOW_INTERVAL", "HUB", "DEBUG").map((
+      name,
+    ) => `PAPAYA_${name}`),
   ...["LOCAL_PAPAYA", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "LANG", "LC_ALL"],
+  ...["GH_HOST", "GH_CONFIG_DIR"],
   ...["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"].flatMap((n) => [n, n.toLowerCase()]),
   ...["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "DENO_CERT"],
 ]);

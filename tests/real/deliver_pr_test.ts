@@ -117,6 +117,19 @@ Deno.test("a conflict comes back with the base fetched, and a person's push ends
   strictEqual(rig.runs().length, 2);
 });
 
+Deno.test("a round that is held back blocks the item, and a later one frees it", async () => {
+  await using rig = await opened();
+  const { github, item, pull } = rig;
+  const delivered = github.repository.tip(pull.head);
+  github.api.checksOf = (sha) => test(sha === delivered ? "failure" : "success");
+  await rig.work("commit .github/workflows/ci.yml skip");
+  deepStrictEqual([rig.status(item), github.repository.tip(pull.head)], ["blocked", delivered]);
+
+  github.write(pull, "comments", "owner", { body: "Leave CI alone" });
+  for (let look = 0; look < 2; look++) await rig.work(`git reset -q --hard HEAD~; ${ANOTHER}`);
+  deepStrictEqual([rig.status(item), await rig.state()], ["review", "open"]);
+});
+
 Deno.test("later work goes to a new branch, never to a pull request that has ended", async () => {
   await using rig = await opened();
   const { github, item, papaya, pull } = rig;

@@ -1,27 +1,38 @@
 /**
- * The demo's stand-in for a coding agent. It knows the one bug in advance; everything that it does
- * about it is real.
+ * The demo's stand-in for Claude Code, which speaks its `stream-json` protocol. It knows the bug
+ * and the comment in advance; everything that it does about them is real.
  *
  * @module
  */
 
-async function succeeds(program: string, ...args: string[]): Promise<boolean> {
-  return (await new Deno.Command(program, { args }).output()).success;
+import process from "node:process";
+import { createInterface } from "node:readline";
+
+type Json = Record<string, unknown>;
+
+function say(line: Json): void {
+  console.log(JSON.stringify(line));
 }
 
-async function testsPass(): Promise<boolean> {
-  const pass = await succeeds(Deno.execPath(), "run", "--no-config", "total_test.js");
-  console.log(`the test ${pass ? "passes" : "fails"}`);
-  return pass;
+/** Runs a command, and shows that as a call of the Bash tool. */
+async function shell(command: string): Promise<void> {
+  const id = crypto.randomUUID();
+  say({ type: "assistant", message: { content: [{ id, name: "Bash", input: { command } }] } });
+  const { code, stdout } = await new Deno.Command("sh", { args: ["-c", command] }).output();
+  const content = (code ? `Exit code ${code}\n` : "") + new TextDecoder().decode(stdout);
+  say({ type: "user", message: { content: [{ tool_use_id: id, is_error: code > 0, content }] } });
 }
 
-/** Calls a Papaya tool as an MCP host would: over the stdio of the pass-through. */
-async function callTool(name: string, input: Record<string, unknown>): Promise<void> {
-  const relay = new Deno.Command(Deno.env.get("PAPAYA_AGENT_BIN")!, {
-    args: ["mcp", "passthrough"],
-    stdin: "piped",
-    stdout: "piped",
-  }).spawn();
+function edit(file_path: string, change: (text: string) => string): void {
+  say({ type: "assistant", message: { content: [{ name: "Edit", input: { file_path } }] } });
+  Deno.writeTextFileSync(file_path, change(Deno.readTextFileSync(file_path)));
+}
+
+/** Calls a Papaya tool as an MCP host would: over the stdio of the server that it was given. */
+async function callTool(name: string, input: Json): Promise<void> {
+  const settings = Deno.readTextFileSync(Deno.args[Deno.args.indexOf("--mcp-config") + 1]!);
+  const { command, args, env } = JSON.parse(settings).mcpServers.papaya;
+  const relay = new Deno.Command(command, { args, env, stdin: "piped", stdout: "piped" }).spawn();
   const requests = relay.stdin.getWriter();
   const answers = relay.stdout.pipeThrough(new TextDecoderStream()).getReader();
   const send = (message: object): Promise<void> =>
@@ -42,14 +53,28 @@ async function callTool(name: string, input: Record<string, unknown>): Promise<v
   await relay.status;
 }
 
-await testsPass();
-Deno.writeTextFileSync("total.js", Deno.readTextFileSync("total.js").replace("i = 1", "i = 0"));
-console.log("edited total.js");
-if (!await testsPass() || !await succeeds("git", "commit", "-am", "Count the first item")) {
-  Deno.exit(1);
+async function fix(): Promise<void> {
+  const tools = ["mcp__papaya__papaya_finish"];
+  say({ type: "system", subtype: "init", session_id: crypto.randomUUID(), tools });
+  await shell("deno run total_test.js");
+  edit("total.js", (text) => text.replace("i = 1", "i = 0"));
 }
-await callTool("create_work_item_comment", {
-  work_item_id: Deno.env.get("PAPAYA_WORK_ITEM_ID"),
-  content: "Fixed: the loop started at the second item. The test passes now.",
-});
-console.log("committed, and commented through the pass-through");
+
+async function finishWithComment(): Promise<void> {
+  edit("total_test.js", (text) => `${text}if (total([]) !== 0) throw new Error("not empty");\n`);
+  await shell("deno run total_test.js && git commit -qam 'Count the first item'");
+  const summary = "The loop started at the second item. An empty cart is tested too.";
+  await callTool("papaya_finish", { outcome: "done", summary });
+  say({ type: "result", is_error: false });
+  say({ type: "system", subtype: "session_state_changed", state: "idle" });
+}
+
+const steps = [fix, finishWithComment];
+let working = Promise.resolve();
+for await (const line of Deno.args.includes("--print") ? createInterface(process.stdin) : []) {
+  const { type, uuid, request_id } = JSON.parse(line);
+  if (type === "control_request") say({ type: "control_response", response: { request_id } });
+  if (type !== "user") continue;
+  say({ type: "command_lifecycle", command_uuid: uuid, state: "started" });
+  working = working.then(steps.shift());
+}

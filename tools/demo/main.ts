@@ -1,5 +1,6 @@
 /**
- * The main job from start to finish, with no account: connect, take a work item, fix, report back.
+ * The main job from start to finish, with no account: connect, take a work item, be steered by a
+ * comment, push the fix and report back.
  *
  * @module
  */
@@ -22,6 +23,9 @@ if (total([2, 3]) !== 5) throw new Error("wrong total");
 `,
 };
 
+const TASK = "The cart total skips the first item";
+const COMMENT = "Test an empty cart too";
+
 function step(title: string, output = ""): void {
   console.log(`\n${title}`);
   for (const line of output.split("\n")) if (line) console.log(`    ${line}`);
@@ -40,12 +44,18 @@ async function demo(): Promise<void> {
   const machine = scratch.use(new Machine({ PAPAYA_API_URL: papaya.url }));
   await build(["papaya-agent"], machine.bin);
   await machine.repository(REPOSITORY);
+  const remote = join(machine.root, "remote.git");
+  await machine.git(["clone", "-q", "--bare", ".", remote]);
+  await machine.git(["remote", "add", "origin", remote]);
+  const harness = ["run", "-A", "--no-config", join(import.meta.dirname!, "harness.ts")];
+  machine.script("deno", `exec ${commandLine([Deno.execPath()])} "$@"`);
+  machine.script("claude", `exec deno ${commandLine(harness)} "$@"`);
   // One stream, so that the lines stay in the order in which a terminal would show them.
   const start = (...args: string[]): Started =>
     machine.start(["-c", 'exec papaya-agent "$@" 2>&1', "sh", ...args], { program: "sh" });
 
   console.log("Simulated: the Papaya server, the click on Approve, and the coding agent.");
-  console.log("Real: papaya-agent itself, in a scratch home that is deleted afterwards.");
+  console.log("Real: papaya-agent and git, in a scratch home that is deleted afterwards.");
 
   const connect = start("connect", "--no-browser", "--no-install");
   const [link] = await connect.shows(/http\S+authorize\S+(?=\n)/);
@@ -55,36 +65,25 @@ async function demo(): Promise<void> {
     /^Signed in[^]*?^Connected.*/m.exec(await succeeded(connect))![0],
   );
 
-  const harness = [
-    Deno.execPath(),
-    "run",
-    "-A",
-    "--no-config",
-    join(import.meta.dirname!, "harness.ts"),
-  ];
-  const listener = start("listen", "--run", commandLine(harness));
+  const listener = start("listen", "--no-sandbox", "--deliver", "push");
+  const reach = (condition: () => unknown): Promise<unknown> =>
+    until(condition, () => `the listener:\n${listener.stdout}`);
   // Papaya gives work only to a machine that is listening.
-  const onCall = (): boolean =>
-    papaya.directory.connections.some((each) => papaya.routing.isOnCall(each));
-  await until(onCall, () => `the listener:\n${listener.stdout}`);
-  const { subject } = papaya.events.assign({ text: "The cart total skips the first item" });
-  step("2. Someone assigns the agent a work item");
+  await reach(() => papaya.directory.connections.some((each) => papaya.routing.isOnCall(each)));
+  const { subject } = papaya.events.assign({ text: TASK });
+  await reach(() => listener.stdout.includes("Editing"));
+  papaya.events.comment({ subject, text: COMMENT });
+  step("2. In Papaya", `Someone assigns the agent "${TASK}".\nAs it works, they add "${COMMENT}".`);
 
-  await until(() => papaya.leases.history.length > 1, () => `the job:\n${listener.stdout}`);
+  await reach(() => papaya.content.comments.length > 0 && !papaya.leases.on(subject));
   listener.kill();
-  const shown = (await succeeded(listener)).replaceAll(machine.userHome, "~")
-    .replaceAll(Deno.execPath(), "deno").replaceAll(subject, `${subject.slice(0, 14)}…`);
-  step("3. papaya-agent listen", shown);
-
-  const [comment] = papaya.content.comments;
-  if (!comment || papaya.leases.on(subject)) throw new Error("The work item was not finished.");
+  const shortened = (text: string): string =>
+    text.replaceAll(machine.userHome, "~").replace(/(?<=work-item-|work-)[0-9a-f][0-9a-f-]+/g, "…");
+  step("3. papaya-agent listen --no-sandbox --deliver push", shortened(await succeeded(listener)));
+  step("4. On the work item", shortened(papaya.seen.on(subject).join("\n")));
   step(
-    "4. Afterwards",
-    `Commit:  ${await machine.git(["log", "-1", "--format=%s"])}\n` +
-      `Comment: ${comment.content}\n` +
-      `Lease:   ${
-        papaya.leases.history.map(({ change }) => change).join(", then released by its ")
-      }`,
+    "5. On the remote",
+    await machine.git(["log", "--stat", "--format=%s", "--branches=papaya", "^main"], remote),
   );
 }
 

@@ -112,8 +112,9 @@ export class Follower implements Source {
     const { subject, delivered } = record;
     const commit = pull.head.sha;
     const isOurs = record.pushed.includes(commit);
-    // GitHub shows a push a moment after it has taken it.
-    if (isOurs && commit !== delivered?.commit) return;
+    const isRecent = clock.now() - (delivered?.at ?? 0) < CHECKS_PATIENCE_MS;
+    // GitHub shows a push a while after it has taken it.
+    if (isOurs && isRecent && commit !== delivered?.commit) return;
 
     const canResume = subject.startsWith("work_item:");
     const checks = await github.checks(commit, signal);
@@ -125,7 +126,7 @@ export class Follower implements Source {
       checks,
       mergeable: pull.mergeable,
       baseChecks: fails ? await github.checks(`heads/${pull.base.ref}`, signal) : [],
-      isRecent: clock.now() - (delivered?.at ?? 0) < CHECKS_PATIENCE_MS,
+      isRecent,
       comments: canResume && isOurs ? await newComments(record, github, signal) : [],
     }, record.follow);
 

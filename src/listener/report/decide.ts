@@ -26,7 +26,6 @@ const MOST_POSTS = 3;
 const SETTLED: Memory = { left: undefined, question: undefined };
 
 const TO_REVIEW = { from: ["todo", "in_progress"], to: "review" };
-const DELIVERED = { from: ["todo", "in_progress", "changes_requested"], to: "review" };
 
 /** What to do about some news, before it is fitted to the subject. */
 interface Plan {
@@ -225,9 +224,11 @@ function planForVerdict(
     return { status: { from: ["in_progress"], to: memory.left } };
   }
   const reworked = branch ? { from: ["changes_requested"], to: "review" } : undefined;
+  // A round may deliver what an earlier job was blocked on.
+  const from = [...TO_REVIEW.from, "changes_requested", ...memory.left ? [memory.left] : []];
   return {
     text,
-    status: owed ? TO_REVIEW : isNew(delivery) ? DELIVERED : reworked,
+    status: isNew(delivery) ? { from, to: "review" } : owed ? TO_REVIEW : reworked,
     milestone: owed || isNew(delivery)
       ? { name: branch ? "delivered" : "done", text: whole }
       : undefined,

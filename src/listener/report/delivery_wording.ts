@@ -75,9 +75,8 @@ export function deliveryLine(outcome: DeliveryOutcome, branch: string): string |
 
 /** A few words for `jobs` and `status`. */
 export function deliveryState(
-  { pending, held, ended, pull, delivered, follow }: DeliveryRecord,
+  { held, ended, pull, delivered, follow }: DeliveryRecord,
 ): string {
-  if (pending) return "delivering";
   if (ended) return ended === "closed" ? "closed" : "merged";
   if (held) return "held back";
   if (pull === undefined) return delivered ? "pushed" : "not delivered";
