@@ -73,7 +73,7 @@ Deno.test("a failing check gets two tries, none while the base fails it, and the
   strictEqual(shown.state, "needs a person, checks failing");
   // Its lease must name no event that a peer may have, and must not name none.
   match(papaya.leases.history.at(-1).sessionId, /-e0-l-/);
-  strictEqual(rig.connection.acked > item.id, true);
+  ok(rig.connection.acked > item.id);
 });
 
 Deno.test("comments of those who can write come as one round, over several pages", async () => {
@@ -99,6 +99,7 @@ Deno.test("comments of those who can write come as one round, over several pages
   const [, prompt, ...more] = rig.prompts();
   match(prompt, /> Second[^]*"b.txt:1"[^]*> Third[^]*> First\n> You may push now/);
   doesNotMatch(prompt, /Ignored/);
+  strictEqual(github.requests.filter(({ route }) => route.includes("/stranger/")).length, 1);
   deepStrictEqual([more, github.repository.git("show", `${pull.head}:b.txt`)], [[], "round-1"]);
 });
 
@@ -183,7 +184,8 @@ Deno.test("an instruction's pull request is reported on, since its lease cannot 
 Deno.test("polling is conditional, and stops for as long as a rate limit says", async () => {
   await using rig = await opened();
   const { github, machine } = rig;
-  const polls = () => github.requests.filter(({ route }) => /^GET \/api.*shop\//.test(route));
+  const polls = () =>
+    github.requests.filter(({ route }) => /^GET \/api.*shop\/(?!commits\/heads)/.test(route));
   github.requests.length = 0;
   const listener = machine.start(["listen", ...rig.flags], {
     env: { PAPAYA_FOLLOW_INTERVAL: "0.05" },
@@ -217,6 +219,13 @@ Deno.test("gh's refusals are passed on, at the start and for a pull request", as
 
   const start = async (env) =>
     (await machine.run(["listen", "--once", ...rig.flags], { env })).stderr;
+  github.intercept = (route, answer) =>
+    route.endsWith("check-runs")
+      ? Response.json({ message: "Resource not accessible by personal access token" }, {
+        status: 403,
+      })
+      : answer();
+  match(await start(), /Resource not accessible/);
   const hosts = join(machine.userHome, ".config/gh/hosts.yml");
   machine.write(hosts, "127.0.0.1:\n  user: owner\n  oauth_token: expired\n");
   match(await start(), /Bad credentials[^]*gh auth login --hostname 127.0.0.1/);

@@ -22,6 +22,7 @@ const MOST_PAGES = 30;
 const ANSWERS_KEPT = 1000;
 const WRITE_SPACING_MS = 1000;
 const MINUTE_MS = 60_000;
+const DOWNLOAD_MS = 5 * MINUTE_MS;
 const LONGEST_WAIT_MS = 60 * MINUTE_MS;
 /** A newer `gh` prints a coloured log only with this, and an older one does not know it. */
 const ESCAPES_FLAG = "--allow-escape-sequences";
@@ -39,6 +40,13 @@ const problemSchema = z.object({
   message: z.string(),
   errors: lenient(z.array(z.object({ message: maybeText, field: maybeText, code: maybeText }))),
 });
+
+interface RequestOptions {
+  readonly signal?: AbortSignal;
+  /** The body of a write. */
+  readonly stdin?: string;
+  readonly timeoutMs?: number;
+}
 
 export interface Answer {
   readonly status: number;
@@ -94,7 +102,7 @@ export class Gh {
   async get<T>(path: string, schema: z.ZodMiniType<T>, signal?: AbortSignal): Promise<T> {
     const known = this.#answers.get(path);
     const condition = known ? ["--header", `If-None-Match: ${known.etag}`] : [];
-    const answer = await this.#request([path, ...condition], signal);
+    const answer = await this.#request([path, ...condition], { signal });
     const isSame = known && answer.status === 304;
     const value = isSame ? known.value as T : this.#parsed(answer, schema);
     const etag = isSame ? known.etag : answer.headers.get("etag");
@@ -115,7 +123,7 @@ export class Gh {
   }
 
   async text(path: string, signal?: AbortSignal): Promise<string> {
-    return (await this.#request([path], signal)).body;
+    return (await this.#request([path], { signal, timeoutMs: DOWNLOAD_MS })).body;
   }
 
   async post<T>(
@@ -125,16 +133,17 @@ export class Gh {
     signal?: AbortSignal,
   ): Promise<T> {
     const args = [path, "--method", "POST", "--input", "-"];
-    return this.#parsed(await this.#request(args, signal, JSON.stringify(body)), schema);
+    return this.#parsed(await this.#request(args, { signal, stdin: JSON.stringify(body) }), schema);
   }
 
-  #request(args: readonly string[], signal?: AbortSignal, stdin?: string): Promise<Answer> {
+  #request(args: readonly string[], options: RequestOptions): Promise<Answer> {
+    const { signal, stdin } = options;
     const answered = this.#turn.then(async () => {
       const clock = this.#clock;
       const waitMs = this.#limitedUntil - clock.uptime();
       if (waitMs > 0) throw this.#failure(`its rate limit lasts ${duration(waitMs)} more`);
       if (stdin) await sleep(clock, Math.max(0, this.#nextWriteAt - clock.uptime()), signal);
-      const answer = await this.#send(args, signal, stdin);
+      const answer = await this.#send(args, options);
       if (stdin) this.#nextWriteAt = clock.uptime() + WRITE_SPACING_MS;
       return this.#checked(answer);
     });
@@ -142,13 +151,14 @@ export class Gh {
     return answered;
   }
 
-  async #send(args: readonly string[], signal?: AbortSignal, stdin?: string): Promise<Answer> {
+  async #send(args: readonly string[], options: RequestOptions): Promise<Answer> {
+    const { signal } = options;
     signal?.throwIfAborted();
     const argv = ["gh", "api", "--hostname", this.#host, "--include", ...args];
-    const { exitCode, stdout, stderr } = await capture({ ...this.#place, argv, stdin, signal });
+    const { exitCode, stdout, stderr } = await capture({ ...this.#place, ...options, argv });
     signal?.throwIfAborted();
     if (stderr.includes(`pass ${ESCAPES_FLAG}`) && !args.includes(ESCAPES_FLAG)) {
-      return await this.#send([...args, ESCAPES_FLAG], signal, stdin);
+      return await this.#send([...args, ESCAPES_FLAG], options);
     }
     const answer = answerOf(stdout);
     // `gh` fails for any status from 300 up, and for an answer that broke off.

@@ -94,10 +94,6 @@ export function logTail(log: string): string {
   return stripVTControlCharacters(tail).replace(/^\d{4}-[\d-]+T[\d:.]+Z /gm, "").slice(-LOG_TAIL);
 }
 
-function unlessRefused(error: unknown): undefined {
-  if (!isUserError(error, "github_refused")) throw error;
-}
-
 export class GitHub {
   readonly #gh: Gh;
   /** Such as `acme/shop`. It follows a repository that has been renamed. */
@@ -136,7 +132,7 @@ export class GitHub {
   }
 
   /** `ref` is a commit, or `heads/<branch>`. Other services than Actions often set statuses. */
-  async checks(ref: string, signal: AbortSignal): Promise<Check[]> {
+  async checks(ref: string, signal?: AbortSignal): Promise<Check[]> {
     const path = `${this.#path}/commits/${ref.split("/").map(encodeURIComponent).join("/")}`;
     const runs = await this.#gh.list(`${path}/check-runs`, checkRunsSchema, signal);
     const statuses = await this.#gh.list(`${path}/status`, statusesSchema, signal);
@@ -159,7 +155,9 @@ export class GitHub {
   async logOf({ actionsJob, summary = "" }: Check, signal: AbortSignal): Promise<string> {
     if (actionsJob === undefined) return summary;
     const path = `${this.#path}/actions/jobs/${actionsJob}/logs`;
-    const log = await this.#gh.text(path, signal).catch(unlessRefused);
+    const log = await this.#gh.text(path, signal).catch((error) => {
+      if (!isUserError(error, "github_refused")) throw error;
+    });
     return log ? logTail(log) : summary;
   }
 
@@ -188,7 +186,10 @@ export class GitHub {
   /** GitHub counts a maintainer as `write` here, and a triager as `read`. */
   async canWrite(login: string, signal: AbortSignal): Promise<boolean> {
     const path = `${this.#path}/collaborators/${encodeURIComponent(login)}/permission`;
-    const found = await this.#gh.get(path, permissionSchema, signal).catch(unlessRefused);
+    const found = await this.#gh.get(path, permissionSchema, signal).catch((error) => {
+      // Any other refusal is about our token, and says nothing of this person.
+      if (!isUserError(error) || !error.message.endsWith("(HTTP 404)")) throw error;
+    });
     return found?.permission === "admin" || found?.permission === "write";
   }
 }

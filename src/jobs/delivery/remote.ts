@@ -144,7 +144,7 @@ export class Remote {
     const reason = /^!\t.*\t\[remote rejected\] \((.*)\)$/m.exec(done.stdout)?.[1];
     // Anything else, such as a branch that has just moved, may go differently at the next try.
     if (reason === undefined) throw this.#failure("push to", done);
-    return { refusal: [...remoteLines(done.stderr), reason].join("\n") };
+    return { refusal: redact([...remoteLines(done.stderr), reason].join("\n")) };
   }
 
   #fetched(branch: string): Promise<string | undefined> {

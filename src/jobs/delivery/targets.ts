@@ -60,12 +60,15 @@ export class Targets {
   async check(): Promise<void> {
     for (const { remote, github } of this.all) {
       await remote.check();
-      if (!github || (await github.describe()).canPush) continue;
-      throw usageError(
-        `The account that gh is signed in to cannot write to ${remote.name}.`,
-        "Run gh auth login with one that can, or use --deliver push.",
-        "delivery_unavailable",
-      );
+      if (github && !(await github.describe()).canPush) {
+        throw usageError(
+          `The account that gh is signed in to cannot write to ${remote.name}.`,
+          "Run gh auth login with one that can, or use --deliver push.",
+          "delivery_unavailable",
+        );
+      }
+      // A token can be allowed to write code, and not to read checks.
+      await github?.checks(`heads/${await remote.base()}`);
     }
   }
 

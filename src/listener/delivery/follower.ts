@@ -119,6 +119,9 @@ export class Follower implements Source {
     const canResume = subject.startsWith("work_item:");
     const checks = await github.checks(commit, signal);
     const fails = checks.some(({ result }) => result === "failed");
+    const { comments = [], seen = record.follow.seen } = canResume && isOurs
+      ? await newComments(record, github, signal)
+      : {};
     const { step, follow } = nextStep({
       commit,
       isOurs,
@@ -127,8 +130,8 @@ export class Follower implements Source {
       mergeable: pull.mergeable,
       baseChecks: fails ? await github.checks(`heads/${pull.base.ref}`, signal) : [],
       isRecent,
-      comments: canResume && isOurs ? await newComments(record, github, signal) : [],
-    }, record.follow);
+      comments,
+    }, { ...record.follow, seen });
 
     const isRound = step.do !== "nothing" && step.do !== "tell";
     const messages = isRound ? await messagesFor(step, pull, remote, github, signal) : [];
@@ -159,19 +162,21 @@ export class Follower implements Source {
   }
 }
 
-/** As many as fit in a round. The rest make the next one. */
+/** As many as fit in a round: the rest make the next. `seen` gains those of people who cannot write. */
 async function newComments(
   { pull, follow }: DeliveryRecord,
   github: GitHub,
   signal: AbortSignal,
-): Promise<Comment[]> {
+): Promise<{ comments: Comment[]; seen: string[] }> {
   const seen = new Set(follow.seen);
   const unseen = (await github.comments(pull!, signal)).filter(({ key }) => !seen.has(key));
   const writers = new Set<string>();
   for (const author of new Set(unseen.map(({ author }) => author))) {
     if (await github.canWrite(author, signal)) writers.add(author);
   }
-  return say.fitting(unseen.filter(({ author }) => writers.has(author)), say.commentMessage);
+  for (const { author, key } of unseen) if (!writers.has(author)) seen.add(key);
+  const wanted = unseen.filter(({ key }) => !seen.has(key));
+  return { comments: say.fitting(wanted, say.commentMessage), seen: [...seen] };
 }
 
 async function messagesFor(

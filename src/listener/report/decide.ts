@@ -248,6 +248,7 @@ function fitted(event: PapayaEvent, plan: Plan, { taskId }: Memory): Post[] {
   };
 
   if (event.kind !== INSTRUCTION_KIND) {
+    if (destination?.to === "task") addMilestone(destination.taskId);
     if (!destination || destination.to === "task") return posts;
     if (text) posts.push({ type: "reply", destination, text });
     if (destination.to !== "work_item") return posts;
