@@ -133,6 +133,18 @@ function npm({ env, jobHome, project }: CacheSetting): WarmCaches {
   return { readable: [theirs], variables: {} };
 }
 
+/**
+ * pnpm installs before a script whenever it doubts `node_modules`, and starts by emptying that if
+ * it came from another store. With no network, the job would be left with nothing.
+ */
+function pnpm({ online }: CacheSetting): WarmCaches {
+  const offline: Record<string, string> = {
+    pnpm_config_verify_deps_before_run: "false",
+    pnpm_config_fetch_retries: "0",
+  };
+  return { readable: [], variables: online ? {} : offline };
+}
+
 /** Whether the project needs an unpacked wheel, given that wheel's folder. */
 function wheelsFor(project: ProjectFiles): (wheel: string) => boolean {
   const wordsIn = (...names: string[]): Set<string> =>
@@ -180,6 +192,7 @@ const TOOLS: [string[], (setting: CacheSetting) => WarmCaches | Promise<WarmCach
   [["Cargo.toml"], cargo],
   [["pom.xml"], maven],
   [["package-lock.json"], npm],
+  [["pnpm-lock.yaml"], pnpm],
   [["pyproject.toml", "requirements.txt", "setup.py"], python],
 ];
 

@@ -15,6 +15,8 @@ import type { TreeEntry } from "../../lib/tree.ts";
 
 const IMPORT_HOOK = /\.(pth|egg-link)$|\/_+editable_[^/]*\.py$/;
 const SCRIPT = /\/(\.?bin|Scripts)\/[^/]+$|\/(pyvenv\.cfg|direct_url\.json)$/;
+/** pnpm installs everything again if this names another folder. */
+const INSTALL_STATE = /\/\.pnpm-workspace-state[^/]*\.json$/;
 /** Scripts are small, and a program of this size is not worth reading. */
 const LARGEST_SCRIPT = 256 * 1024;
 /** Older kernels cut a `#!` line here. */
@@ -48,7 +50,7 @@ export function namesFolder({ path, info }: TreeEntry, folder: string): boolean 
     return isAbsolute(target) && isInside(resolve(target), folder);
   }
   const mayName = info.isFile && info.size < LARGEST_SCRIPT &&
-    (IMPORT_HOOK.test(path) || SCRIPT.test(path));
+    [IMPORT_HOOK, SCRIPT, INSTALL_STATE].some((pattern) => pattern.test(path));
   return mayName && patternOf(folder).test(readText(path) ?? "");
 }
 
