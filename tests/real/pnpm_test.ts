@@ -32,7 +32,7 @@ Deno.test("a pnpm workspace runs its tests in a worktree, and installs nothing a
   papaya.events.assign();
   model.script(
     { shell: "timeout 15 pnpm test" },
-    { shell: "sed -i 's/+/*/' core/index.js; timeout 15 pnpm test" },
+    { shell: "sed -i 's/+/*/' core/index.js; timeout 15 pnpm install && pnpm test" },
     { shell: 'grep -c "$PWD/web" node_modules/.pnpm-workspace-state*' },
   );
   await rig.work();

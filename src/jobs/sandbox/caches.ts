@@ -7,12 +7,12 @@
  * @module
  */
 
-import { join } from "pathe";
+import { dirname, join } from "pathe";
 import { sleep, systemClock } from "../../lib/clock.ts";
 import type { Env } from "../../lib/env.ts";
-import { readText } from "../../lib/files.ts";
+import { readText, writeAtomic } from "../../lib/files.ts";
 import { existingPath } from "../../lib/paths.ts";
-import { lstat } from "../../lib/tree.ts";
+import { isLinkFree, lstat } from "../../lib/tree.ts";
 import { entriesOf, makeFolder, overlay } from "./folders.ts";
 import type { ProjectFiles } from "./project.ts";
 import { toolFolder } from "./toolchains.ts";
@@ -30,6 +30,8 @@ export interface CacheSetting {
   readonly project: ProjectFiles;
   /** Whether the job may reach any host. */
   readonly online: boolean;
+  /** Whether the project is a worktree, and not the person's own files. */
+  readonly isCopy: boolean;
 }
 
 export interface WarmCaches {
@@ -134,15 +136,29 @@ function npm({ env, jobHome, project }: CacheSetting): WarmCaches {
 }
 
 /**
- * pnpm installs before a script whenever it doubts `node_modules`, and starts by emptying that if
- * it came from another store. With no network, the job would be left with nothing.
+ * pnpm empties a `node_modules` that came from another store, which with no network leaves the job
+ * with nothing. So a worktree's copy is marked as coming from the job's own.
  */
-function pnpm({ online }: CacheSetting): WarmCaches {
-  const offline: Record<string, string> = {
-    pnpm_config_verify_deps_before_run: "false",
-    pnpm_config_fetch_retries: "0",
+function pnpm({ jobHome, project, online, isCopy }: CacheSetting): WarmCaches {
+  const store = join(jobHome, ".pnpm-store");
+  for (const lockfile of isCopy ? project("pnpm-lock.yaml") : []) {
+    const path = join(dirname(lockfile), "node_modules/.modules.yaml");
+    if (!isLinkFree(path) || !lstat(path)?.isFile) continue;
+    // It is YAML or JSON, by pnpm's version.
+    const marked = readText(path)!.replace(
+      /^(\s*"?storeDir"?: ).*\/(v\d+)['"]?/m,
+      (_, key, version) => key + JSON.stringify(join(store, version)),
+    );
+    writeAtomic(path, marked, { durable: false });
+  }
+  const settings = {
+    store_dir: store,
+    ...!online && { fetch_retries: "0", verify_deps_before_run: "false" },
   };
-  return { readable: [], variables: online ? {} : offline };
+  // Its variables have had their own prefix since version 11.
+  const variables = Object.entries(settings)
+    .flatMap(([name, value]) => [[`npm_config_${name}`, value], [`pnpm_config_${name}`, value]]);
+  return { readable: [], variables: Object.fromEntries(variables) };
 }
 
 /** Whether the project needs an unpacked wheel, given that wheel's folder. */

@@ -80,7 +80,8 @@ export async function preparePolicy(
     if (isWithin(folder, writable)) held.use(clearPlaceholders(folder));
   }
   const online = confinement.hosts.length > 0;
-  const caches = await warmCaches({ env, jobHome, project, online });
+  const isCopy = workplace.checkout !== undefined;
+  const caches = await warmCaches({ env, jobHome, project, online, isCopy });
   const { gitIgnore } = await copyToolSettings(hostEnv, checkout, jobHome);
   // So that `~/notes` means in the job's shell what it means to the person.
   for (const path of [...confinement.readable, ...confinement.writable]) {
@@ -122,7 +123,7 @@ export async function preparePolicy(
       PATH: pathOf(shellPath.filter((folder) => isWithin(folder, reach))),
     },
     gitIgnore,
-    ownsGitData: workplace.checkout !== undefined,
+    ownsGitData: isCopy,
     startup: forwards.map(({ startup }) => startup),
   };
   const secrets = [setting.home, join(personsHome, ".papaya-agent"), ...tools.hidden];

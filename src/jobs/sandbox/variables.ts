@@ -47,6 +47,7 @@ export function toolVariables(
     MISE_TRUSTED_CONFIG_PATHS: root,
     // Codex ends a command that so much as tries a host which is not allowed.
     npm_config_update_notifier: "false",
+    pnpm_config_update_notifier: "false",
     npm_config_audit: "false",
     npm_config_fund: "false",
     npm_config_prefer_offline: "true",
