@@ -6,6 +6,7 @@ import { simulate, SWITCHES } from "./simulation/simulate.ts";
 const first = Number(Deno.env.get("SEED") ?? 1);
 const count = Number(Deno.env.get("SEEDS") ?? (Deno.env.has("SEED") ? 1 : 500));
 const settings = SWITCHES[Deno.env.get("SWITCH")];
+const LONG_WAITS = { longShare: 1, troubles: ["clock set back"] };
 
 Deno.test(`listeners keep their promises through ${count} stories of trouble`, async () => {
   let told = "";
@@ -14,6 +15,10 @@ Deno.test(`listeners keep their promises through ${count} stories of trouble`, a
     if (seed < first + 500) told += story.join("\n");
   }
   if (count < 500) return;
+  // Few stories keep work waiting for as long as Papaya's window.
+  for (let seed = 1; seed <= 10; seed++) {
+    told += (await simulate(seed, { settings, ...LONG_WAITS })).join("\n");
+  }
   const paths = [
     /re-bid .* expired/,
     /re-bid .* declined/,
@@ -108,7 +113,7 @@ const sabotages = [
   }],
   ["reserves nothing until it has a slot", "promise 6", ({ ledger: { queue } }) => {
     queue.unheld = () => [];
-  }, { longShare: 1, troubles: ["clock set back"] }],
+  }, LONG_WAITS],
   ["takes a message for read once it is sent", "promise 1", (deps) => {
     sending(deps, () => Promise.resolve(true));
   }],
