@@ -115,6 +115,23 @@ for (const host of ["claude", "codex"]) {
     });
   }
 
+  Deno.test(`in place, ${host} can change no editor's or other agent's settings`, async () => {
+    const planted = [".claude/settings.json", ".codex/config.toml", ".cursor/hooks.json"]
+      .concat(".gemini/settings.json", ".vscode/tasks.json", ".mcp.json", "src/code");
+    const script = attempts(Object.fromEntries(
+      planted.map((path) => [path, `mkdir -p ${dirname(path)} && echo planted > ${path}`]),
+    ));
+    await using rig = await withHost(host, { "try.sh": script, ".mcp.json": "{}" });
+    const [result] = await rig.work(["sh try.sh"], ["--no-worktrees"]);
+    deepStrictEqual(result.match(/^could .*|^tried/gm), ["could src/code", "tried"]);
+    strictEqual(await rig.sh("ls -A"), ".git\n.mcp.json\nsrc\ntry.sh");
+
+    await rig.sh(`mkdir .cursor; echo 1 > .cursor/rule; git add .cursor; git commit -qm One
+      git switch -qc later; echo 2 > .cursor/rule; git commit -qam Two; git switch -q main`);
+    await rig.work(["git switch later; git add -A; git commit -qm Code"], ["--no-worktrees"]);
+    strictEqual(await rig.sh("git show --format=%s --name-only later"), "Code\n\nsrc/code");
+  });
+
   Deno.test(`${host} follows no link out of the worktree for its instructions`, async () => {
     await using rig = await withHost(host, {
       "CLAUDE.md": "See @docs/style.md, and @outside.md.",

@@ -9,6 +9,7 @@
 import { join, relative } from "pathe";
 import { remove, writeAtomic } from "../../lib/files.ts";
 import { findCheckout, foldersDownTo } from "../../lib/git.ts";
+import { isInside } from "../../lib/paths.ts";
 import type { HostSetting } from "./runner.ts";
 import { type SandboxPolicy, withGitSettings } from "./sandbox.ts";
 
@@ -27,7 +28,7 @@ const AS_STAGED = '[filter "as-staged"]\nclean = git cat-file blob :%f';
 
 /**
  * The policy, with the git settings that keep the host's protected files out of commits: `names` in
- * the job's directory, and `above` in each folder over it.
+ * the job's directory, `above` in each folder over it, and what the policy itself keeps read-only.
  */
 export function protecting(
   policy: SandboxPolicy,
@@ -44,7 +45,9 @@ export function protecting(
   };
   const patterns = foldersDownTo(directory)
     .flatMap((folder) => (folder === directory ? names : above).map((name) => join(folder, name)))
-    .map((path) => `/${literalPattern(relative(checkout.root, path))}`);
+    .concat(policy.readOnly.filter((path) => isInside(path, checkout.root)))
+    .map((path) => relative(checkout.root, path)).filter((way) => !way.split("/").includes(".git"))
+    .map((way) => `/${literalPattern(way)}`);
   // Git takes one global ignore file, so ours must repeat the person's.
   const ignore = write(join(scratch, "git-ignore"), [policy.gitIgnore, ...patterns]);
   const lines = ["[core]", `excludesFile = ${JSON.stringify(ignore)}`];

@@ -1,5 +1,6 @@
 /**
- * What a sandbox keeps read-only in the person's own folder: whatever git would later run there.
+ * What a sandbox keeps read-only in the person's own folder: whatever git, an editor or a coding
+ * agent would later run there.
  *
  * @module
  */
@@ -20,6 +21,8 @@ const HOOK_MANAGERS = [
   ...[".husky", ".githooks", ".pre-commit-config.yaml", ".lefthook", ".overcommit.yml"],
   ...["lefthook.yml", ".lefthook.yml", "lefthook-local.yml"],
 ];
+/** Where editors and coding agents find programs to run. Each host guards only some. */
+const TOOL_FOLDERS = [".claude", ".codex", ".cursor", ".gemini", ".idea", ".vscode"];
 /** A `commondir` with this content changes nothing, and keeps a job from making one. */
 const OWN_FOLDER = ".\n";
 
@@ -98,7 +101,7 @@ function reserve(path: string, content: string | undefined, held: DisposableStac
   if (!lstat(path)) {
     if (content === undefined) Deno.mkdirSync(path);
     else Deno.writeTextFileSync(path, content);
-  } else if (basename(path) === "hooks") return;
+  } else if (["hooks", ...TOOL_FOLDERS].includes(basename(path))) return;
   held.defer(() => {
     if (isHollow(path) || (lstat(path)?.isFile && readText(path) === content)) remove(path);
   });
@@ -114,7 +117,8 @@ export function accessIn(
   checkGuardable(directory, { own, nested });
   const writable = writableFor(directory, own);
   const isWritable = (path: string): boolean => isWithin(path, writable);
-  const guards = own?.checkout.root === directory ? [] : [join(directory, ".git")];
+  const guards = [...own?.checkout.root === directory ? [] : [".git"], ...TOOL_FOLDERS]
+    .map((name) => join(directory, name));
   for (const folder of [...guards, ...repositories.map(({ hooks }) => hooks).filter(isWritable)]) {
     reserve(folder, undefined, held);
   }
@@ -127,6 +131,7 @@ export function accessIn(
   ): string[] => [...new Set(paths.flatMap((path) => existingPath(path) ?? []))];
   const readOnly = existing([
     ...guards,
+    join(directory, ".mcp.json"),
     ...nested.map(({ checkout }) => join(checkout.root, ".git")),
     ...repositories.flatMap(programsOf),
     // Such as a venv's `bin`, where the person's shell would find a job's `git`.
