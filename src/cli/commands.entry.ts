@@ -9,7 +9,7 @@ import { reportFailure } from "../lib/failure.ts";
 import { VERSION } from "../lib/self.ts";
 import { processWorld } from "../lib/world.ts";
 import { commandHelp, overview } from "./help.ts";
-import { showPage } from "./screens/page.ts";
+import { showPage } from "../lib/screen.ts";
 import { findCommand, runCommand, withOperandsMarked } from "./run.ts";
 import { commands, commandTable } from "./table.ts";
 
@@ -24,13 +24,13 @@ export async function main(typed: readonly string[]): Promise<number> {
 
   const world = processWorld(new AbortController().signal);
   const family = commands.filter(({ name }) => name.startsWith(`${command?.name ?? argv[0]} `));
-  if (command) await showPage(world.stdout, commandHelp(command, family));
+  if (command) showPage(world.stdout, commandHelp(command, family));
   else if (argv.length === 0) {
-    await showPage(world.stdout, overview(commandTable.filter((group) => !group.advanced)));
-  } else if (wantsHelp && argv[0] === "--all") await showPage(world.stdout, overview(commandTable));
+    showPage(world.stdout, overview(commandTable.filter((group) => !group.advanced)));
+  } else if (wantsHelp && argv[0] === "--all") showPage(world.stdout, overview(commandTable));
   else if (argv[0] === "--version") world.stdout.line(`papaya-agent ${VERSION}`);
   else if (family.length && wantsHelp) {
-    await showPage(world.stdout, overview([{ title: "Commands", commands: family }]));
+    showPage(world.stdout, overview([{ title: "Commands", commands: family }]));
   } else {
     const words = argv.slice(0, family.length ? 2 : 1).join(" ");
     const hint = family.length

@@ -5,7 +5,7 @@
  */
 
 import { type Flag, longName } from "../lib/flags.ts";
-import { table } from "../lib/table.ts";
+import { table } from "../lib/screen.ts";
 import type { Command, CommandGroup } from "./command.ts";
 
 const indented = (lines: string[]): string[] => lines.map((line) => `  ${line}`);

@@ -10,7 +10,7 @@ import { usageError } from "../lib/errors.ts";
 import { type FlagValues, longName, parseFlags } from "../lib/flags.ts";
 import { isLoopback } from "../lib/network.ts";
 import { expandPath } from "../lib/platform.ts";
-import { table } from "../lib/table.ts";
+import { table } from "../lib/screen.ts";
 import type { World } from "../lib/world.ts";
 
 export const PROGRAM = "pacerelle-mcp";

@@ -45,13 +45,15 @@ export class Outlet {
   }
 
   /** Writes each line after `label`, folded to the terminal's width. */
-  labelled(label: string, lines: readonly string[]): void {
-    const prefix = `${this.styled("note", label)} `;
-    const columns = this.isTerminal ? columnsOf(this.#stream) : Infinity;
-    const shown = lines.flatMap((line) =>
-      columns === Infinity ? prefix + line : fold(prefix, line, columns)
+  labelled(label: string, lines: readonly string[], tone?: Tone): void {
+    const indent = `\n${" ".repeat(label.length + 1)}`;
+    const room = (this.isTerminal ? columnsOf(this.#stream) : Infinity) - label.length - 1;
+    this.write(
+      lines.map((line) => {
+        const text = fold("", line, room).join(indent);
+        return `${this.styled("note", label)} ${tone ? this.styled(tone, text) : text}\n`;
+      }).join(""),
     );
-    this.write(`${shown.join("\n")}\n`);
   }
 
   write(text: string): void {
@@ -99,8 +101,7 @@ export class ListenerConsole implements AsyncDisposable {
     const outlet = this.#decisions;
     // A service manager adds times of its own.
     const time = outlet.isTerminal ? `${new Date().toTimeString().slice(0, 8)} ` : "";
-    const text = outlet.styled(tone, oneLine(redact(message), 1000));
-    outlet.labelled(`${time}[listen]`, [text]);
+    outlet.labelled(`${time}[listen]`, [oneLine(redact(message), 1000)], tone);
   }
 
   #echo(jobId: string, lines: string[]): void {

@@ -2,6 +2,7 @@ import { refuseTogether } from "../../../lib/flags.ts";
 import { columnsOf } from "../../../lib/output.ts";
 import { oneLine } from "../../../lib/text.ts";
 import { userApi } from "../../../signin/user_session.ts";
+import { fittedTable } from "../../../lib/screen.ts";
 import { defineCommand } from "../../command.ts";
 
 export const workspaces = defineCommand({
@@ -22,7 +23,6 @@ export const workspaces = defineCommand({
     if (rows.length === 0) return stderr.line("You are not a member of any workspace.");
     if (flags.quiet) return stdout.lines(rows.map(({ id }) => oneLine(id)));
     if (flags.json) return stdout.lines(rows.map((row) => JSON.stringify(row)));
-    const { fittedTable } = await import("../../screens/fit.entry.ts");
     stdout.lines(
       fittedTable(
         [

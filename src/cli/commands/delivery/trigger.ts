@@ -2,7 +2,7 @@ import { readConfig } from "../../../home/config.ts";
 import { homeOf } from "../../../home/home.ts";
 import { variable } from "../../../lib/env.ts";
 import { UserError } from "../../../lib/errors.ts";
-import { table } from "../../../lib/table.ts";
+import { table } from "../../../lib/screen.ts";
 import { hostedMcpUrl, PRODUCTION_URL } from "../../../papaya/endpoints.ts";
 import { textAt } from "../../../papaya/events.ts";
 import {

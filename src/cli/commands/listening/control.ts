@@ -96,9 +96,8 @@ const tell = defineCommand({
 const open = defineCommand({
   name: "jobs open",
   summary: "Take over a job's conversation in this terminal",
-  details:
-    `${JOB}\nIt opens in the job's worktree and sandbox. A running job is stopped first, and goes\n` +
-    "on when you leave. Until then the listener keeps its lease.",
+  details: `${JOB}\nIt opens in the job's worktree and sandbox. A running job is stopped first,\n` +
+    "and goes on when you leave. Until then the listener keeps its lease.",
   examples: ["jobs open ACME-88"],
   operands: "JOB",
   flags: {},

@@ -2,10 +2,9 @@ import type { Check } from "../../../doctor/check.ts";
 import { homeOf } from "../../../home/home.ts";
 import { hookLogPath, hookLogTail } from "../../../home/hook_log.ts";
 import { redact } from "../../../lib/redact.ts";
-import { table } from "../../../lib/table.ts";
+import { showPage, table } from "../../../lib/screen.ts";
 import { counted, oneLine } from "../../../lib/text.ts";
 import { defineCommand } from "../../command.ts";
-import { showPage } from "../../screens/page.ts";
 
 const flags = { json: { help: "Print one JSON object" } } as const;
 const LOG_LINES = 20;
@@ -41,7 +40,7 @@ export const doctor = defineCommand({
     const failed = failures(checks);
     const verdict = failed ? `${counted(failed, "check")} failed.` : "No check failed.";
     if (json) world.stdout.line(JSON.stringify({ ok: !failed, checks }));
-    else await showPage(world.stdout, [...checkLines(checks), "", verdict]);
+    else showPage(world.stdout, [...checkLines(checks), "", verdict]);
     return failed ? 1 : 0;
   },
 });

@@ -1,5 +1,6 @@
 import { duration } from "../../../lib/text.ts";
 import { columnsOf } from "../../../lib/output.ts";
+import { fittedTable } from "../../../lib/screen.ts";
 import { defineCommand } from "../../command.ts";
 
 export const sessions = defineCommand({
@@ -12,7 +13,6 @@ export const sessions = defineCommand({
     const rows = await (await import("../../../sessions/terminal.entry.ts")).listSessions(world);
     if (json) return world.stdout.line(JSON.stringify(rows));
     if (!rows.length) return world.stderr.line("No session is live on this machine.");
-    const { fittedTable } = await import("../../screens/fit.entry.ts");
     world.stdout.lines(fittedTable(
       [
         ["SESSION", "AGENT", "HOST", "ON CALL", "PENDING", "AGE", "DIRECTORY"],
