@@ -4,7 +4,7 @@ import { Machine } from "../tools/machine.ts";
 const cases = [
   ["li", ["listen"]],
   ["service ", ["install", "status", "uninstall", "run"]],
-  ["listen --max-c", ["--max-concurrent"]],
+  ["listen --max-c", ["--max-concurrent", "--max-cost"]],
   ["listen --once --harness ", ["claude-code", "codex"]],
   ["listen --harness=co", ["--harness=codex"]],
   ["listen --max-concurrent ", []],

@@ -288,8 +288,8 @@ Deno.test("nothing in the working directory is executed unasked", async () => {
   machine.write(join(machine.work, "bin/ppy"), `#!/bin/sh\ntouch "$OUT/executed"`, 0o755);
   Deno.mkdirSync(join(machine.work, ".ppy"));
   it.papaya.events.assign();
-  await it.once();
-  ok(it.runs().length === 1 && !existsSync(it.path("executed")));
+  match((await it.once()).stderr, /If you trust its bin\/ppy, run: /);
+  ok(!existsSync(it.path("executed")));
 });
 
 Deno.test("the agent's stored command, directory and timeout apply", async () => {

@@ -27,7 +27,8 @@ function scripted(...answers) {
   const auth = new AuthApi(new Http({ apiUrl: "https://papaya.test", fetch }));
   const world = { clock, signal: new AbortController().signal };
   const said = [];
-  return { waits, said, context: { auth, world, say: (line) => said.push(line) } };
+  const say = (line) => said.push(line);
+  return { waits, said, context: { auth, world, say, show: say } };
 }
 
 const pending = [400, { detail: { code: "authorization_pending" } }];

@@ -60,7 +60,10 @@ export class Outlet {
     if (this.#backlog.length > BACKLOG_LIMIT) this.#dropped = true;
     else this.#backlog += text;
     // With the reader gone there is nobody to tell, and no reason to stop working.
-    this.#writing ??= this.#drain().catch(() => {}).finally(() => this.#writing = undefined);
+    this.#writing ??= this.#drain().catch(() => {}).finally(() => {
+      this.#writing = undefined;
+      if (this.#backlog) this.write("");
+    });
   }
 
   async flushed(): Promise<void> {
