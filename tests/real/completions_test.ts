@@ -17,7 +17,7 @@ const START_UP = {
 
 /** What is typed, with a tab for each completion, and the line that results. */
 const LINES = [
-  ["serv\tinst\t--max-c\t2 --harn\tcod\t", "service install --max-concurrent 2 --harness codex"],
+  ["serv\tinst\t--max-con\t2 --harn\tcod\t", "service install --max-concurrent 2 --harness codex"],
   ["listen --harness=cl\t", "listen --harness=claude-code"],
   ["listen --replay sa\t", "listen --replay saved\\ event.json"],
   ["listen --working-directory s\t", "listen --working-directory source/"],

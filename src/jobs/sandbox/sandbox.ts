@@ -17,6 +17,7 @@ import { denialsIn, explain, type ExplainedDenial, type Surroundings } from "./d
 import { type PolicySetting, preparePolicy } from "./policy.ts";
 import { isListening } from "./ports.ts";
 import { surveyProject } from "./project.ts";
+import { refusePathVersions } from "./version_files.ts";
 
 const MOST_DENIALS = 20;
 /** A command's errors are at the end of its output. */
@@ -42,6 +43,7 @@ export async function openSandbox(
   setting: PolicySetting & { onDenial(denial: ExplainedDenial): void },
 ): Promise<Sandbox> {
   const { confinement, workplace: { directory, checkout } } = setting;
+  if (confinement.sandbox) refusePathVersions(directory);
   const top = findCheckout(directory)?.root ?? directory;
   const personsHome = realPath(userHome(setting.env));
   // A repository of dotfiles has the whole home for its checkout.

@@ -1,10 +1,12 @@
 import { join } from "pathe";
 import { clearHome, homeOf } from "../../../home/home.ts";
 import { ownLink } from "../../../install/installation.ts";
+import { jobHomes } from "../../../jobs/sandbox/job_home.ts";
 import { UserError } from "../../../lib/errors.ts";
 import { exists, remove } from "../../../lib/files.ts";
 import { removeProgram, userFolders } from "../../../lib/platform.ts";
 import * as self from "../../../lib/self.ts";
+import { removeTree } from "../../../lib/tree.ts";
 import type { World } from "../../../lib/world.ts";
 import { defineCommand } from "../../command.ts";
 import { report } from "./report.ts";
@@ -40,6 +42,7 @@ export const uninstall = defineCommand({
         kept.length ? `Kept ${kept.join(", ")} and removed the rest of ${home}` : `Removed ${home}`,
       );
     }
+    await removeTree(jobHomes(world.env));
     removeInstallation(world);
   },
 });
