@@ -43,7 +43,7 @@ Deno.test("a long job sends heartbeats, and goes on when one fails", async () =>
   const job = papaya.jobs.queue();
   const listener = machine.start(["listen", "--once"]);
   await until(() => job.heartbeats, "a heartbeat", 90_000);
-  await listener.shows(/heartbeat failed/);
+  await listener.shows(/could not send the heartbeat/);
   machine.write(join(machine.work, "go"), "");
   await listener.finished;
   deepStrictEqual(papaya.requestsTo("/heartbeat")[0].body, { status_note: "running" });
