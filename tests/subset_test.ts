@@ -148,7 +148,11 @@ Deno.test("mcp --user serves connected services as the person, through an expiry
   match(undecided.stderr, /--workspace.*Acme \(acme\); Side \(side\)/);
 
   await using server = await sdkClient(machine, ["mcp", "--user", "--workspace", "side"]);
-  deepStrictEqual(await server.toolNames(), ["github__list_issues", "github__create_issue"]);
+  deepStrictEqual(await server.toolNames(), [
+    "get_work_digest",
+    "github__list_issues",
+    "github__create_issue",
+  ]);
   papaya.signIns.accessTokens.clear();
   strictEqual(textOf(await server.call("github__create_issue")), "created");
   const { route, token } = papaya.requests.at(-1);

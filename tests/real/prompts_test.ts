@@ -119,7 +119,7 @@ Deno.test("listen sets up an agent first, where the person is signed in and has 
     [/Connection name/, "Enter"],
     [/Command/, "cat", "Enter"],
     ...[/Working directory/, /Allowed/, /Timeout/].map((question) => [question, "Enter"]),
-    [/finished in/, "C-c"],
+    [/succeeded after/, "C-c"],
   ]);
   match(screen, /\[exit 0\]/);
   strictEqual((await until(() => job.results[0])).output, "hello");

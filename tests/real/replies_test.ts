@@ -92,5 +92,17 @@ Deno.test("an idle Claude Code session is woken; killed, it leaves the reply and
   model.script(answer(papaya));
   strictEqual((await ask("codex")).code, 0);
   match(model.requests[0].text, /> Schema drafted.*> Pick the database.*> Use Postgres/s);
-  match((await finished(papaya, event)).connection.name, /^Codex/);
+  // A lease cannot move between connections, and a decline would give the reply to the hosted agent.
+  await until(() => !papaya.leases.on(event.subject));
+  const ends = papaya.leases.history.filter(({ change }) =>
+    !["acquired", "renewed"].includes(change)
+  );
+  deepStrictEqual(
+    ends.map(({ change, connection }) => `${change} ${connection.name.split(" ")[0]}`),
+    [
+      "holder Claude",
+      "holder Codex",
+    ],
+  );
+  ok(ends[1].sessionId.includes(`-e${event.id}-`));
 });
