@@ -198,14 +198,13 @@ for (const host of ["claude", "codex"]) {
     await using terminal = await openTerminal(machine, [script]);
     if (host === "codex") {
       await terminal.shows(/Open restricted/);
-      await terminal.press("Enter");
+      await terminal.submit(async () => !/Open restricted/.test(await terminal.shows(/\S/)));
     }
     await terminal.shows(/Earlier words\./);
     model.script({ shell: "touch inside ../outside" }, { papaya: "whoami" }, { say: "Touched." });
     await terminal.press("Carry on");
     await terminal.shows(/Carry on/);
-    // An Enter that comes too soon counts as part of a paste.
-    await until(() => model.requests.length > 1 || terminal.press("Enter").then(() => false));
+    await terminal.submit(() => model.requests.length > 1);
     await terminal.shows(/Touched\./);
     const names = ["inside", "../outside"];
     deepStrictEqual(names.filter((name) => exists(join(machine.work, name))), ["inside"]);

@@ -146,7 +146,7 @@ for (const host of ["claude", "codex"]) {
       (screen) => !screen.includes("Where") && "Where are you?",
       (screen) => /Where are you/.test(screen),
     );
-    await drive(() => "Enter", () => model.last.text.includes("Where are you?"));
+    await terminal.submit(() => model.last.text.includes("Where are you?"));
     await terminal.shows(/That is all I can see/);
     const seen = model.last.results.at(-1);
     ok(seen.includes(it.worktree) && !seen.includes("quince"), seen);

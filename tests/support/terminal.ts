@@ -39,6 +39,12 @@ export async function openTerminal(machine: Machine, argv: string[], columns = 1
     },
     /** Keys by tmux's names, such as `Down` or `C-c`. Anything else is typed as it is. */
     press: (...keys: string[]) => tmux("send-keys", ...keys),
+    /** Presses Enter until `sent`. One that comes too soon is dropped, or taken as part of a paste. */
+    submit: (sent: () => boolean | Promise<boolean>) =>
+      until(async () => {
+        await tmux("send-keys", "Enter");
+        return await until(sent, "", 1000).catch(() => false);
+      }, "Enter to be taken"),
     async [Symbol.asyncDispose]() {
       await tmux("kill-server");
     },
