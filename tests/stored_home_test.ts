@@ -3,14 +3,22 @@ import { join } from "pathe";
 import { readText } from "../src/lib/files.ts";
 import { Assistant } from "../tools/local-pacerelle/assistant.ts";
 import { McpHost } from "./support/mcp_host.ts";
+import { refusalOf } from "./support/pacerelle.ts";
 import { storedHome } from "./support/stored_home.ts";
 
 // Elsewhere /tmp is another path, which the stored records do not name.
-const test = (name, fn) => Deno.test({ name, fn, ignore: Deno.build.os !== "linux" });
+function test(name, check, formats = [1, 2]) {
+  for (const format of formats) {
+    Deno.test(`format ${format}: ${name}`, { ignore: Deno.build.os !== "linux" }, async () => {
+      await using home = await storedHome(format);
+      await check(home);
+    });
+  }
+}
+
 const FINISHED = "work_item:11111111-0000-4000-8000-000000000000";
 
-test("a ledger of format 1 keeps its history, and runs what was running or waiting", async () => {
-  await using home = await storedHome();
+test("a ledger keeps its history, and runs what was running or waiting", async (home) => {
   const { machine } = home;
   const jobs = (await machine.run(["jobs", "--json"])).stdout;
   deepStrictEqual(jobs.trim().split("\n").map(JSON.parse).map((job) => [job.title, job.outcome]), [
@@ -29,14 +37,12 @@ test("a ledger of format 1 keeps its history, and runs what was running or waiti
   );
 });
 
-test("a result that format 1 could not post is posted, once", async () => {
-  await using home = await storedHome();
+test("a result that could not be posted is posted, once", async (home) => {
   for (const _start of [1, 2]) await home.machine.run(["listen", "--once", "--run", "true"]);
   deepStrictEqual(home.unposted.results.map(({ output }) => output), ["the answer"]);
 });
 
-test("a follow-up finds the conversation, commit and uncommitted files of format 1", async () => {
-  await using home = await storedHome();
+test("a follow-up finds the conversation, commit and uncommitted files", async (home) => {
   const { machine, papaya } = home;
   const { id } = papaya.events.comment({ subject: FINISHED });
   machine.script(
@@ -51,21 +57,21 @@ test("a follow-up finds the conversation, commit and uncommitted files of format
   );
 });
 
-test("a new session gets the reply and the checkpoints in an inbox of format 1", async () => {
-  await using home = await storedHome();
+test("a new session gets the reply and the checkpoints in an inbox", async (home) => {
   const host = await McpHost.open(home.machine);
   match(await host.call("papaya_inbox"), /> A reply for the session/);
   match(await host.call("papaya_get_checkpoints"), /"parser".*> Parser done.*> Add tests/s);
   match(await host.call("papaya_get_checkpoints", { include_completed: true }), /> Lexer done/);
 });
 
-test("a Pacerelle store of format 1 keeps its identity, messages, sessions and keys", async () => {
-  await using home = await storedHome();
+test("a Pacerelle store keeps its identity, messages, sessions and keys", async (home) => {
   const { verificationCode, undelivered } = home.stored.pacerelle;
   await using assistant = await Assistant.connected(home.machine);
   for (const frame of undelivered) home.gateway.deliver(frame);
   const status = await assistant.statusWhere(({ pending_count }) => pending_count === 4);
-  deepStrictEqual([status.verification_code, status.identity_changes], [verificationCode, []]);
+  strictEqual(status.verification_code, verificationCode);
+  deepStrictEqual(status.identity_changes.filter(({ peer }) => peer === "user_a"), []);
+  deepStrictEqual(status.broken_sessions, []);
   const { messages } = await assistant.call("wait_for_messages");
   deepStrictEqual(messages.map(({ text }) => text), [
     "A pending request",
@@ -76,3 +82,16 @@ test("a Pacerelle store of format 1 keeps its identity, messages, sessions and k
   match(JSON.stringify(await assistant.call("get_history")), /An answered request.*Its reply/);
   match(JSON.stringify(await assistant.call("get_checkpoints")), /Half done.*Finish/);
 });
+
+test(
+  "a Pacerelle store keeps its open problems, and knows a group's message again",
+  async (home) => {
+    await using assistant = await Assistant.connected(home.machine);
+    home.gateway.deliver({ ...home.stored.pacerelle.delivered, id: "replayed" });
+    match(await refusalOf(assistant, "replayed"), /repeats an earlier message/);
+    const status = await assistant.call("get_status");
+    deepStrictEqual(status.uncertain_sends.map(({ text }) => text), ["An uncertain reply"]);
+    deepStrictEqual(status.identity_changes.map(({ peer }) => peer), ["user_b"]);
+  },
+  [2],
+);
