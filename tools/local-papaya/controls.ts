@@ -57,6 +57,11 @@ export function controlsOf(papaya: Papaya) {
       finished: leases.history.filter(({ change }) => change === "holder").length,
       acked: Object.fromEntries(papaya.directory.connections.map(({ id, acked }) => [id, acked])),
     }),
+    items: () =>
+      papaya.items.all().map(({ record }) => ({
+        key: record.short_id as string,
+        subject: `work_item:${record.id}`,
+      })),
     posts: () => [...content.messages, ...content.comments, ...content.directMessages],
     seen: () => papaya.seen.all.map(({ by, ...sighting }) => ({ ...sighting, by: by?.name })),
     requests: () => papaya.requests,
@@ -64,3 +69,18 @@ export function controlsOf(papaya: Papaya) {
 }
 
 export type Controls = ReturnType<typeof controlsOf>;
+
+export type Control = <Name extends keyof Controls>(
+  name: Name,
+  ...argument: Parameters<Controls[Name]>
+) => Promise<Awaited<ReturnType<Controls[Name]>>>;
+
+/** Calls the controls of the stand-in at `url`. */
+export function controlAt(url: string): Control {
+  return async (name, ...[argument]) => {
+    const body = JSON.stringify(argument);
+    const response = await fetch(`${url}/control/${name}`, { method: "POST", body });
+    if (!response.ok) throw new Error(`The ${name} control failed: ${await response.text()}`);
+    return await response.json();
+  };
+}

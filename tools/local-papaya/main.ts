@@ -1,19 +1,69 @@
-/** `deno task papaya [--port N] [--options JSON]`: runs the stand-in and prints its URL. @module */
+/**
+ * `deno task papaya`: runs the stand-in, and shows what people would see in Papaya. With a command,
+ * it acts as a person on the one that is running.
+ *
+ * @module
+ */
 
 import { parseArgs } from "node:util";
+import { messageOf } from "../../src/lib/errors.ts";
+import { controlAt } from "./controls.ts";
 import { startPapaya } from "./server.ts";
 
-const { values } = parseArgs({
-  args: Deno.args,
-  options: { port: { type: "string", default: "0" }, options: { type: "string", default: "{}" } },
-});
-const papaya = startPapaya({ port: Number(values.port), ...JSON.parse(values.options) });
+const USAGE = `deno task papaya [--port N] [--options JSON] [--quiet]
+deno task papaya [--port N] assign TITLE [DESCRIPTION]
+deno task papaya [--port N] comment KEY TEXT`;
 
-console.log(papaya.url);
-if (Deno.stdout.isTerminal()) {
-  console.error(`
-Sign in:      PAPAYA_API_URL=${papaya.url} papaya-agent connect
-Password:     ${papaya.user.email} / ${papaya.user.password}
-Assign work:  curl ${papaya.url}/control/assign -d '{"text": "Fix the login page"}'
-All controls: curl ${papaya.url}/control/`);
+const { values, positionals: [command, first, second] } = parseArgs({
+  args: Deno.args,
+  allowPositionals: true,
+  options: {
+    port: { type: "string", default: "5173" },
+    options: { type: "string", default: "{}" },
+    quiet: { type: "boolean" },
+  },
+});
+
+function serve(): void {
+  const papaya = startPapaya({ port: Number(values.port), ...JSON.parse(values.options) });
+  console.log(papaya.url);
+  if (values.quiet) return;
+  const task = `deno task papaya${
+    values.port === "5173" ? "" : ` --port ${new URL(papaya.url).port}`
+  }`;
+  console.log(`This stands in for Papaya, and forgets everything when it stops.
+Sign in:  PAPAYA_API_URL=${papaya.url} papaya-agent connect
+Password: ${papaya.user.email} / ${papaya.user.password}
+Assign:   ${task} assign 'Fix the login page'
+Comment:  ${task} comment ACME-1 'Test it too'
+Controls: curl ${papaya.url}/control/
+`);
+  papaya.seen.onAdd = ({ what, subject, text }) =>
+    console.log(`${papaya.items.find(subject)?.record.short_id ?? subject} ${what}: ${text}`);
+}
+
+async function actAsPerson(): Promise<string> {
+  const control = controlAt(`http://127.0.0.1:${values.port}`);
+  if (command === "assign" && first) {
+    const { subject } = await control("assign", {
+      text: first,
+      record: { description: second ?? null },
+    });
+    const item = (await control("items")).find((each) => each.subject === subject);
+    return `Assigned ${item?.key}.`;
+  }
+  if (command !== "comment" || !second) throw new Error(`Usage:\n${USAGE}`);
+  const item = (await control("items")).find(({ key }) => key === first);
+  if (!item) throw new Error(`There is no work item ${first}.`);
+  await control("comment", { subject: item.subject, text: second });
+  return `Commented on ${first}.`;
+}
+
+try {
+  if (command) console.log(await actAsPerson());
+  else serve();
+} catch (error) {
+  const isDown = command && error instanceof TypeError;
+  console.error(isDown ? "No stand-in is running. Start one: deno task papaya" : messageOf(error));
+  Deno.exit(1);
 }

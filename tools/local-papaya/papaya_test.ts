@@ -1,6 +1,8 @@
-import { deepStrictEqual, ok, rejects, strictEqual } from "node:assert";
+import { deepStrictEqual, match, ok, rejects, strictEqual } from "node:assert";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { ROOT } from "../build.ts";
+import { Machine } from "../machine.ts";
 import { Papaya, spawnPapaya, startPapaya } from "./mod.ts";
 
 function asAgent(send, url, connection) {
@@ -97,4 +99,20 @@ Deno.test("the stand-in can be driven from another process", async () => {
   const call = asAgent(fetch, papaya.url, await papaya.control("connect"));
   await papaya.control("assignMany", { count: 5 });
   strictEqual((await call(`${EVENTS}?since=0`)).events.length, 5);
+});
+
+Deno.test("a person can assign and comment from a terminal, and sees what Papaya does", async () => {
+  await using machine = new Machine();
+  // The stand-in's libraries are in this account's cache.
+  const env = { DENO_DIR: undefined, ...Deno.env.toObject() };
+  const options = { program: Deno.execPath(), cwd: ROOT, env };
+  const task = ["run", "-A", "tools/local-papaya/main.ts", "--port"];
+  const server = machine.start([...task, "0"], options);
+  const [, port] = await server.shows(/127.0.0.1:(\d+)\n/);
+  const act = (...words) => machine.run([...task, port, ...words], options);
+
+  strictEqual((await act("assign", "Fix the cart")).stdout, "Assigned ACME-1.\n");
+  await server.shows(/ACME-1 takeover: /);
+  strictEqual((await act("comment", "ACME-1", "Soon")).stdout, "Commented on ACME-1.\n");
+  match((await act("comment", "ACME-9", "Soon")).stderr, /no work item ACME-9/);
 });

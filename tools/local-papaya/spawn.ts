@@ -1,15 +1,12 @@
 /** The stand-in in a process of its own, so that it takes no time from what is being measured. @module */
 
 import { fileURLToPath } from "node:url";
-import type { Controls } from "./controls.ts";
+import { type Control, controlAt } from "./controls.ts";
 import type { ServerOptions } from "./server.ts";
 
 export interface SpawnedPapaya extends AsyncDisposable {
   url: string;
-  control<Name extends keyof Controls>(
-    name: Name,
-    ...argument: Parameters<Controls[Name]>
-  ): Promise<Awaited<ReturnType<Controls[Name]>>>;
+  control: Control;
 }
 
 export async function spawnPapaya(
@@ -17,7 +14,7 @@ export async function spawnPapaya(
 ): Promise<SpawnedPapaya> {
   const main = fileURLToPath(import.meta.resolve("./main.ts"));
   const child = new Deno.Command(Deno.execPath(), {
-    args: ["run", "-A", main, "--options", JSON.stringify(options)],
+    args: ["run", "-A", main, "--quiet", "--port=0", "--options", JSON.stringify(options)],
     stdin: "null",
     stdout: "piped",
   }).spawn();
@@ -31,12 +28,7 @@ export async function spawnPapaya(
 
   return {
     url,
-    async control(name, ...[argument]) {
-      const body = JSON.stringify(argument);
-      const response = await fetch(`${url}/control/${name}`, { method: "POST", body });
-      if (!response.ok) throw new Error(`The ${name} control failed: ${await response.text()}`);
-      return await response.json();
-    },
+    control: controlAt(url),
     async [Symbol.asyncDispose]() {
       child.kill();
       await child.status;

@@ -29,11 +29,14 @@ export interface Sighting {
 
 export class Seen {
   readonly all: Sighting[] = [];
+  onAdd?: (sighting: Sighting) => void;
 
   constructor(private readonly settings: Settings) {}
 
   add(what: Sighting["what"], subject: string, text: string, by?: Connection): void {
-    this.all.push({ what, subject, text, by, at: this.settings.now() });
+    const sighting = { what, subject, text, by, at: this.settings.now() };
+    this.all.push(sighting);
+    this.onAdd?.(sighting);
   }
 
   /** What shows in one place, oldest first, each as `what: text`. */
