@@ -7,44 +7,62 @@
 
 import { join } from "pathe";
 import type { Command } from "../src/cli/command.ts";
-import { flagUsage, usage } from "../src/cli/help.ts";
+import { flagUsage } from "../src/cli/help.ts";
 import { commandTable } from "../src/cli/table.ts";
 import { readText } from "../src/lib/files.ts";
 import { parseFlags } from "../src/lib/flags.ts";
+import { table } from "../src/lib/screen.ts";
 import { ROOT } from "./build.ts";
-import { markdownTable } from "./markdown.ts";
+
+/** A run of flags this long that an earlier command has is named, not listed again. */
+const SHARED_RUN = 4;
+
+const INTRODUCTION =
+  `Defaults are in brackets. \`papaya-agent COMMAND --help\` adds notes and examples.
+A \`JOB\` is a work item's key such as \`ACME-88\`, a job's id, or the start of its subject. A \`REF\` is an
+agent's short name on this machine, as \`mcp list-agents\` prints it.`;
 
 /** Help text is plain, so none of it may be read as markup. */
 function prose(text: string): string {
   return text.replace(/[\\`*_<[]/g, "\\$&");
 }
 
-const block = (language: string, lines: string[]): string =>
-  ["```" + language, ...lines, "```"].join("\n");
+function rowsOf(command: Command): [string, string][] {
+  return Object.entries(command.flags).map(([key, flag]) => [flagUsage(key, flag), flag.help]);
+}
 
-function section(command: Command): string[] {
-  const flags = Object.entries(command.flags)
-    .map(([key, flag]) => [`\`${flagUsage(key, flag)}\``, prose(flag.help)]);
-  return [
-    `### ${command.name}`,
-    `${prose(command.summary)}.`,
-    `Usage: \`${usage(command)}\``,
-    ...(command.details?.split("\n\n") ?? []).map((paragraph) =>
-      /^ /m.test(paragraph) ? block("text", [paragraph]) : prose(paragraph)
-    ),
-    ...flags.length ? [markdownTable(["Flag", "Meaning"], flags).join("\n")] : [],
-    block("sh", command.examples.map((example) => `papaya-agent ${example}`)),
-  ];
+/** Lists a command's flags, but for those that it shares with one of `earlier`. */
+function flagsOf(command: Command, earlier: Command[]): string[] {
+  const rows = rowsOf(command);
+  const sharedWith = (other: Command): [string, string][] =>
+    rows.filter((row) => rowsOf(other).some((each) => each.join() === row.join()));
+  const source = earlier.find((other) => sharedWith(other).length >= SHARED_RUN);
+  const shared = source ? sharedWith(source) : [];
+  const own = rows.filter((row) => !shared.includes(row));
+  const listing = own.length ? [["```text", ...table(own), "```"].join("\n")] : [];
+  if (!source) return listing;
+
+  const names = (some: [string, string][]): string =>
+    some.map(([usage]) => `\`${/--\S+/.exec(usage)}\``).join(", ");
+  const lacking = rowsOf(source).filter(([usage]) => !shared.some(([each]) => each === usage));
+  const link = `[\`${source.name}\`](#${source.name.replaceAll(" ", "-")})`;
+  const sentence = lacking.length >= shared.length
+    ? `It takes ${names(shared)}, as ${link} does.`
+    : `It takes the flags of ${link}${lacking.length ? `, except ${names(lacking)}` : ""}.`;
+  return [sentence, ...listing];
 }
 
 export function reference(): string {
-  const contents = commandTable.flatMap(({ commands }) => commands)
-    .map(({ name, summary }) => [`[\`${name}\`](#${name.replaceAll(" ", "-")})`, prose(summary)]);
+  const all = commandTable.flatMap(({ commands }) => commands);
+  const section = (command: Command): string[] => [
+    `### ${prose([command.name, command.operands].filter(Boolean).join(" "))}`,
+    `${prose(command.summary)}.`,
+    ...flagsOf(command, all.slice(0, all.indexOf(command))),
+  ];
   return [
     "<!-- Written by `deno task reference`. Edit the commands in src/cli instead. -->",
     "# Commands",
-    "Every command takes `--help`. A flag's default is in brackets.",
-    markdownTable(["Command", "What it does"], contents).join("\n"),
+    INTRODUCTION,
     ...commandTable.flatMap(({ title, commands }) => [`## ${title}`, ...commands.flatMap(section)]),
   ].join("\n\n") + "\n";
 }
