@@ -5,16 +5,26 @@
  * @module
  */
 
-import { dirname, join } from "pathe";
-import { isWindows, signalTree } from "../src/lib/platform.ts";
+import { dirname, join, normalize } from "pathe";
+import { isWindows, launcherName, launcherScript, signalTree } from "../src/lib/platform.ts";
 import { DIST } from "./build.ts";
+import { scriptModule } from "./script.ts";
 
 /** The executable under test. A release points this at the compiled binary. */
 export const EXECUTABLE: string = Deno.env.get("PAPAYA_TEST_EXECUTABLE") ??
-  join(DIST, "papaya-agent");
+  join(DIST, launcherName("papaya-agent"));
 
 /** Nothing listens here, so a command that was given no server cannot reach a real one. */
 export const NOWHERE = "http://127.0.0.1:9";
+
+/** A value for `PATH`. */
+export function searchPath(...folders: string[]): string {
+  return folders.join(isWindows ? ";" : ":");
+}
+
+const SYSTEM_FOLDERS = isWindows
+  ? [`${Deno.env.get("SystemRoot")}\\System32`]
+  : ["/usr/bin", "/bin"];
 
 export interface RunOptions {
   /** Added to the machine's. `undefined` removes a variable. */
@@ -89,7 +99,9 @@ export class Started {
 
   /** Signals this process alone. */
   kill(signal: Deno.Signal = "SIGTERM"): Promise<Finished> {
-    this.#child.kill(signal);
+    // On Windows that process may be a launcher's cmd.exe, which the program would outlive.
+    if (isWindows) signalTree(this.pid, "SIGKILL");
+    else this.#child.kill(signal);
     return this.finished;
   }
 }
@@ -111,7 +123,7 @@ export class Machine implements AsyncDisposable {
     env: Record<string, string | undefined> = {},
     root: string = Deno.realPathSync(Deno.makeTempDirSync({ prefix: "papaya-" })),
   ) {
-    this.root = root;
+    this.root = normalize(root);
     this.userHome = join(root, "home dir");
     this.home = join(this.userHome, ".papaya-agent");
     this.work = join(this.userHome, "work");
@@ -122,7 +134,7 @@ export class Machine implements AsyncDisposable {
     }
     this.env = {
       HOME: this.userHome,
-      PATH: `${this.bin}:/usr/bin:/bin`,
+      PATH: searchPath(this.bin, ...SYSTEM_FOLDERS),
       // A compiled binary would otherwise install a copy of itself in every scratch home.
       PAPAYA_AGENT_BIN: Deno.env.get("PAPAYA_TEST_EXECUTABLE"),
       ...isWindows &&
@@ -130,6 +142,8 @@ export class Machine implements AsyncDisposable {
       TMPDIR: temporary,
       DENO_DIR: join(this.root, "deno"),
       DENO_NO_UPDATE_CHECK: "1",
+      // Deno would link itself into the scratch folder, which Windows then cannot delete.
+      ...isWindows && { DENO_DISABLE_NODE_SHIM: "1" },
       NO_COLOR: "1",
       PAPAYA_API_URL: NOWHERE,
       ...env,
@@ -173,8 +187,16 @@ export class Machine implements AsyncDisposable {
     return path;
   }
 
-  /** Puts a shell script on `PATH`, and returns its path. */
+  /** Puts a program on `PATH`, and returns its path. `body` is JavaScript, as in `script.ts`. */
+  program(name: string, body: string): string {
+    const module = this.write(join(this.root, "scripts", `${name}.js`), scriptModule(body));
+    const launcher = launcherScript(Deno.execPath(), module);
+    return this.write(join(this.bin, launcherName(name)), launcher, 0o755);
+  }
+
+  /** The same for a shell script, which only a test that needs `sh` can use. */
   script(name: string, body: string): string {
+    if (isWindows) throw new Error(`Windows cannot run the shell script "${name}".`);
     return this.write(join(this.bin, name), `#!/bin/sh\n${body}\n`, 0o755);
   }
 

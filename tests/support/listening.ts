@@ -13,7 +13,10 @@ export function listening(settings = {}, options = {}) {
   const lines = (name) => read(name).split("\n").filter(Boolean);
   machine.env.OUT = machine.root;
 
-  /** The harness records each job's id in `runs`, then runs `body`. `gate x` waits for `open("x")`. */
+  /** The harness records each job's id in `runs`, then runs `body`. `gate(x)` waits for `open(x)`. */
+  const job = (body = "") =>
+    machine.program("harness", `appendLine("runs", env.PAPAYA_JOB_ID);\n${body}`);
+  /** The same as a shell script, for a test that needs `sh`. */
   const harness = (body = "") =>
     machine.script(
       "harness",
@@ -21,7 +24,7 @@ export function listening(settings = {}, options = {}) {
        echo "$PAPAYA_JOB_ID" >> "$OUT/runs"
        ${body}`,
     );
-  harness();
+  job();
   const runs = () => lines("runs").map((job) => Number(job.replace("event-", "")));
   const endings = () =>
     papaya.leases.history.filter(({ change }) => !["acquired", "renewed"].includes(change));
@@ -31,6 +34,7 @@ export function listening(settings = {}, options = {}) {
     path,
     read,
     lines,
+    job,
     harness,
     runs,
     endings,

@@ -9,12 +9,13 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 // @ts-types="@modelcontextprotocol/sdk/client/stdio"
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { join } from "pathe";
+import { launcherName } from "../../src/lib/platform.ts";
 import { DIST } from "../build.ts";
 import { type Machine, until } from "../machine.ts";
 
 /** The executable under test. A release points this at the compiled binary. */
 export const PACERELLE_MCP: string = Deno.env.get("PACERELLE_TEST_EXECUTABLE") ??
-  join(DIST, "pacerelle-mcp");
+  join(DIST, launcherName("pacerelle-mcp"));
 
 // deno-lint-ignore no-explicit-any -- callers check the fields that they use.
 type Json = any;

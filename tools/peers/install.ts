@@ -7,22 +7,25 @@
  * @module
  */
 
+import { globSync } from "node:fs";
 import { join } from "pathe";
 import { variable } from "../../src/lib/env.ts";
 import { UserError } from "../../src/lib/errors.ts";
-import { readText, writeAtomic } from "../../src/lib/files.ts";
+import { readText, remove, writeAtomic } from "../../src/lib/files.ts";
 import { lock } from "../../src/lib/lock.ts";
 import { findProgram, userHome } from "../../src/lib/platform.ts";
 import { capture } from "../../src/lib/process.ts";
 import { slug } from "../../src/lib/text.ts";
 
 const PATIENCE_MS = 15 * 60_000;
+const SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin";
 const env = Deno.env.toObject();
 
 export const CACHE: string = variable(env, "PAPAYA_PEERS_CACHE") ??
   join(userHome(env), ".cache", "papaya-agent-peers");
 
-async function run(...argv: string[]): Promise<void> {
+/** Runs an installer, and throws with its output if it fails. */
+export async function run(...argv: string[]): Promise<void> {
   const done = await capture({ argv, cwd: CACHE, env, timeoutMs: PATIENCE_MS });
   if (done.exitCode === 0) return;
   throw new UserError(`${argv.join(" ")} failed:\n${done.stdout}${done.stderr}`, {
@@ -59,6 +62,18 @@ export async function npmPackage(name: string, version: string): Promise<string>
   return join(folder, "node_modules");
 }
 
+/** Returns the files of a package that is for another system, which `npm install` would refuse. */
+export function npmArchive(name: string, version: string): Promise<string> {
+  return once(`npm-${slug(name)}-${version}`, async (folder) => {
+    remove(folder);
+    Deno.mkdirSync(folder);
+    await run("npm", "pack", "--pack-destination", folder, `${name}@${version}`);
+    const archive = join(folder, globSync("*.tgz", { cwd: folder })[0]!);
+    await run("tar", "-xzf", archive, "-C", folder, "--strip-components=1");
+    remove(archive);
+  });
+}
+
 export interface PypiOptions {
   /** The interpreter that makes the virtual environment. @default "python3" */
   python?: string;
@@ -91,7 +106,7 @@ export async function condaPackage(name: string, version: string): Promise<strin
 
 /** Returns the path of a system program, after installing its Debian package if it is missing. */
 export async function systemProgram(program: string, debianPackage = program): Promise<string> {
-  const find = (): string | undefined => findProgram(program, { PATH: "/usr/bin:/bin" }, "/");
+  const find = (): string | undefined => findProgram(program, { PATH: SYSTEM_PATH }, "/");
   using _turn = await turnAt("apt");
   if (!find()) {
     console.error(`Installing the Debian package ${debianPackage}`);
@@ -100,4 +115,19 @@ export async function systemProgram(program: string, debianPackage = program): P
     await run(...apt, "install", "-y", "--no-install-recommends", debianPackage);
   }
   return find()!;
+}
+
+/** Returns the root folder of a minimal Debian `suite` that holds `packages`. Needs root. */
+export function debianRoot(name: string, suite: string, packages: string[]): Promise<string> {
+  return once(`debian-${suite}-${name}`, async (folder) => {
+    remove(folder);
+    const debootstrap = await systemProgram("debootstrap");
+    // With a mount namespace of its own, an interrupted run leaves nothing mounted.
+    await run("unshare", "--mount", debootstrap, "--variant=minbase", suite, folder);
+    // debootstrap copies the resolver's settings, but not the names that this machine knows.
+    Deno.copyFileSync("/etc/hosts", join(folder, "etc/hosts"));
+    const apt = ["chroot", folder, "apt-get", "-o", "Dpkg::Options::=--force-unsafe-io"];
+    await run(...apt, "install", "-y", "--no-install-recommends", ...packages);
+    await run(...apt, "clean");
+  });
 }

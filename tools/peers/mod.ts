@@ -7,7 +7,8 @@
 
 import { globSync } from "node:fs";
 import { join } from "pathe";
-import { condaPackage, npmPackage, pypiPackage, systemProgram } from "./install.ts";
+import { isWindows } from "../../src/lib/platform.ts";
+import { condaPackage, npmArchive, npmPackage, pypiPackage, systemProgram } from "./install.ts";
 
 export { condaPackage, npmPackage, once, pypiPackage, systemProgram } from "./install.ts";
 
@@ -27,8 +28,16 @@ async function hostBinary(name: string, version: string, inside: string): Promis
   return join(modules, binary);
 }
 
-export function claudeCode(): Promise<string> {
-  return hostBinary("@anthropic-ai/claude-code", "2.1.358", "claude");
+const CLAUDE_CODE_VERSION = "2.1.358";
+
+export async function claudeCode(): Promise<string> {
+  if (isWindows) return join(await windowsClaudeCode(), "claude.exe");
+  return await hostBinary("@anthropic-ai/claude-code", CLAUDE_CODE_VERSION, "claude");
+}
+
+/** The folder that holds `claude.exe`. */
+export function windowsClaudeCode(): Promise<string> {
+  return npmArchive("@anthropic-ai/claude-code-win32-x64", CLAUDE_CODE_VERSION);
 }
 
 export function codex(): Promise<string> {

@@ -1,0 +1,103 @@
+/**
+ * Runs a Windows command under Wine, in a copy of this checkout at `C:\repo`.
+ *
+ * Each run has a drive in memory, a network with only loopback and a process table of its own. So
+ * runs do not disturb each other, and nothing outlives one.
+ *
+ * @module
+ */
+
+import { join } from "pathe";
+import { capture } from "../../src/lib/process.ts";
+import { ROOT } from "../build.ts";
+import { once, run, systemProgram } from "../peers/install.ts";
+import { windowsClaudeCode } from "../peers/mod.ts";
+import { windowsDeno, windowsModules, wineRoot } from "../peers/windows.ts";
+
+const PREFIX = "/tmp/prefix";
+const DRIVE = `${PREFIX}/drive_c`;
+
+const VARIABLES = {
+  PATH: "/usr/lib/wine:/usr/bin",
+  HOME: "/tmp",
+  LANG: "C.UTF-8",
+  WINEPREFIX: PREFIX,
+  WINEDEBUG: "-all",
+  // Wine passes on every other variable, and puts this one in front of Windows' PATH.
+  WINEPATH: "C:\\deno",
+  DENO_DIR: "C:\\deno-dir",
+  DENO_NO_UPDATE_CHECK: "1",
+  PAPAYA_PEERS_CACHE: "C:\\peers",
+};
+
+/** What a person sets to steer a test run. */
+const PASSED_ON = ["NO_COLOR", "DENO_JOBS", "SEED", "SEEDS", "FAULTS"];
+
+/** Wine's server and services outlive the command that starts them, so they get no pipes. */
+const START = `set -e
+cp /mnt/prefix/*.reg /mnt/prefix/.update-timestamp ${PREFIX}
+cp -a /mnt/prefix/dosdevices ${PREFIX}
+cp -a /mnt/prefix/drive_c/users /mnt/prefix/drive_c/Program* ${DRIVE}
+printf %s "$FILES" | tar -c -C /mnt/checkout -T - --ignore-failed-read | tar -x -C ${DRIVE}/repo
+unset FILES
+{ wineserver -p; wine64 cmd /c ver; } </dev/null >/dev/null 2>&1
+cd ${DRIVE}/repo
+exec wine64 "$@"`;
+
+async function isolated(mounts: string[][], env: Record<string, string>): Promise<string[]> {
+  return [
+    await systemProgram("bwrap", "bubblewrap"),
+    ...["--unshare-net", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--clearenv"],
+    ...Object.entries({ ...VARIABLES, ...env }).flatMap((pair) => ["--setenv", ...pair]),
+    ...["--ro-bind", await wineRoot(), "/", "--dev", "/dev", "--proc", "/proc"],
+    ...["/tmp", "/run", "/mnt"].flatMap((folder) => ["--tmpfs", folder]),
+    ...mounts.flat(),
+  ];
+}
+
+/** Making a prefix takes Wine ten seconds, so every run starts from this one. */
+function firstPrefix(): Promise<string> {
+  return once("wine-prefix-10", async (folder) => {
+    Deno.mkdirSync(folder, { recursive: true });
+    const sandbox = await isolated([["--bind", folder, PREFIX]], {});
+    await run(...sandbox, "sh", "-ec", "wine64 wineboot --init; wineserver --wait");
+  });
+}
+
+/** What git would commit, which leaves out this system's `dist/`. */
+async function checkoutFiles(): Promise<string> {
+  const argv = ["git", "ls-files", "--cached", "--others", "--exclude-standard"];
+  const { exitCode, stdout, stderr } = await capture({ argv, cwd: ROOT, env: Deno.env.toObject() });
+  if (exitCode !== 0) throw new Error(`git ls-files failed: ${stderr}`);
+  return stdout;
+}
+
+/** The Linux command that runs `argv`. `results` is a folder to share, as `C:\results`. */
+export async function underWine(argv: string[], results?: string): Promise<string[]> {
+  const [prefix, deno, modules, claude] = await Promise.all([
+    firstPrefix(),
+    windowsDeno(),
+    windowsModules(),
+    windowsClaudeCode(),
+  ]);
+  const mounts = [
+    ["--ro-bind", prefix, "/mnt/prefix"],
+    ["--ro-bind", ROOT, "/mnt/checkout"],
+    ["--ro-bind", join(prefix, "drive_c/windows"), `${DRIVE}/windows`],
+    ["--tmpfs", `${DRIVE}/windows/temp`],
+    ["--ro-bind", deno, `${DRIVE}/deno`],
+    ["--ro-bind", join(modules, "npm"), `${DRIVE}/deno-dir/npm`],
+    ["--ro-bind", join(modules, "dl"), `${DRIVE}/deno-dir/dl`],
+    ["--ro-bind", claude, `${DRIVE}/peers/${claude.split("/").at(-1)}`],
+    ["--dir", `${DRIVE}/repo`],
+    results ? ["--bind", results, `${DRIVE}/results`] : [],
+  ];
+  const given = Object.entries(Deno.env.toObject()).filter(([name]) => PASSED_ON.includes(name));
+  const env = { ...Object.fromEntries(given), FILES: await checkoutFiles() };
+  return [...await isolated(mounts, env), "sh", "-c", START, "sh", ...argv];
+}
+
+if (import.meta.main) {
+  const [program, ...args] = await underWine(Deno.args);
+  Deno.exit((await new Deno.Command(program!, { args }).spawn().status).code);
+}
