@@ -5,9 +5,9 @@
  * @module
  */
 
-import { dirname, join } from "pathe";
 import { type Env, variable } from "../lib/env.ts";
 import { isUserError } from "../lib/errors.ts";
+import { dirname, join } from "../lib/paths.ts";
 import { expandPath, userHome } from "../lib/platform.ts";
 import { oneLine } from "../lib/text.ts";
 import { type Connection, type ConnectionChoice, resolveConnection } from "./connection.ts";

@@ -4,15 +4,14 @@
  * @module
  */
 
-import { dirname } from "pathe";
-import { join as shellLine } from "shlex";
 import type { Harness } from "../hosts/registry.ts";
 import { configPath, damagedConfigs } from "../home/config.ts";
 import { homeOf, inHome } from "../home/home.ts";
 import { exists, ifExists } from "../lib/files.ts";
-import { realPath } from "../lib/paths.ts";
+import { dirname, realPath } from "../lib/paths.ts";
 import { findProgram, HAS_FILE_MODES } from "../lib/platform.ts";
 import { lastingExecutable, PROGRAM } from "../lib/self.ts";
+import { shellLine } from "../lib/shell.ts";
 import type { World } from "../lib/world.ts";
 import { installedServices, serviceReport, variablesFile } from "../service/services.ts";
 import { readVariables } from "../service/variables_file.ts";

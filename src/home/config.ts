@@ -7,7 +7,7 @@
  * @module
  */
 
-import { join } from "pathe";
+import { join } from "../lib/paths.ts";
 import { inHome } from "./home.ts";
 import { isUserError, messageOf, UserError } from "../lib/errors.ts";
 import { readText, writeAtomic } from "../lib/files.ts";

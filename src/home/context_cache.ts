@@ -7,7 +7,7 @@
  * @module
  */
 
-import { join } from "pathe";
+import { join } from "../lib/paths.ts";
 import { inHome } from "./home.ts";
 import * as z from "zod/mini";
 import { ifExists, readText, remove, writeAtomic } from "../lib/files.ts";

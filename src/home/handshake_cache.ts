@@ -6,8 +6,8 @@
  * @module
  */
 
-import { join } from "pathe";
 import { readText, writeAtomic } from "../lib/files.ts";
+import { join } from "../lib/paths.ts";
 import { fileSafe } from "../lib/text.ts";
 import { contextCacheFolder } from "./context_cache.ts";
 

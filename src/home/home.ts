@@ -5,9 +5,9 @@
  * @module
  */
 
-import { basename, join } from "pathe";
 import { type Env, variable } from "../lib/env.ts";
 import { filesIn, remove } from "../lib/files.ts";
+import { basename, join } from "../lib/paths.ts";
 import { expandPath, userHome } from "../lib/platform.ts";
 
 const NAMES = [

@@ -4,13 +4,13 @@
  * @module
  */
 
-import { quote } from "shlex";
 import { contextBlock } from "../agent/context_block.ts";
 import { declarationFor } from "../agent/declaration.ts";
 import { readContextCache, updateContextCache } from "../home/context_cache.ts";
 import { parseTimestamp, timestamp, within } from "../lib/clock.ts";
 import { variable } from "../lib/env.ts";
 import { readText } from "../lib/files.ts";
+import { quote } from "../lib/shell.ts";
 import { PRODUCTION_URL } from "../papaya/endpoints.ts";
 import type { HookDependencies, HookEvent, Message } from "./event.ts";
 
@@ -64,7 +64,7 @@ function exportVariables({ connection, env }: HookDependencies, reservationId: s
     PAPAYA_SESSION_ID: reservationId,
   };
   const lines = Object.entries(variables).map(([name, value]) =>
-    `export ${name}=${quote(value)}\n`
+    `export ${name}=${quote(value, "sh")}\n`
   );
   const unfinished = /[^\n]$/.test(readText(path) ?? "");
   Deno.writeTextFileSync(path, (unfinished ? "\n" : "") + lines.join(""), {

@@ -11,9 +11,9 @@
  * @module
  */
 
-import { join } from "pathe";
 import { type Clock, systemClock } from "../lib/clock.ts";
 import { UserError } from "../lib/errors.ts";
+import { join } from "../lib/paths.ts";
 import { Changes, type WaitOptions } from "./changes.ts";
 import { Checkpoints } from "./checkpoints.ts";
 import { Records } from "./records.ts";

@@ -7,10 +7,10 @@
  * @module
  */
 
-import { dirname, join } from "pathe";
 import { messageOf, UserError } from "../lib/errors.ts";
 import { exists, makePrivateDirectory, readText, remove, writeAtomic } from "../lib/files.ts";
 import { KEY_BYTES } from "../lib/gcm.ts";
+import { dirname, join } from "../lib/paths.ts";
 import { restrictToOwner, syncDirectory } from "../lib/platform.ts";
 import { Sqlite, type SqliteFault, type SqlValue } from "../lib/sqlite.ts";
 import { randomHex } from "../lib/text.ts";

@@ -1,5 +1,5 @@
-import { basename, dirname, join } from "pathe";
 import { remove } from "../lib/files.ts";
+import { basename, dirname, join } from "../lib/paths.ts";
 import { replaceProgram } from "../lib/platform.ts";
 import { randomHex } from "../lib/text.ts";
 

@@ -9,11 +9,10 @@
  * @module
  */
 
-import { basename, dirname, join, resolve } from "pathe";
 import { type Env, variable } from "../lib/env.ts";
 import { exists, filesIn, ifExists, readText, writeAtomic } from "../lib/files.ts";
 import * as platform from "../lib/platform.ts";
-import { realPath } from "../lib/paths.ts";
+import { basename, dirname, join, realPath, resolve } from "../lib/paths.ts";
 import * as self from "../lib/self.ts";
 import { randomHex } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";

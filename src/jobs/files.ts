@@ -1,5 +1,5 @@
-import { join } from "pathe";
 import { remove } from "../lib/files.ts";
+import { join } from "../lib/paths.ts";
 import { oneLine } from "../lib/text.ts";
 import { forceRemove } from "../lib/tree.ts";
 

@@ -5,9 +5,9 @@
  * @module
  */
 
-import { join } from "pathe";
 import type { HostRun } from "../hosts/runner/runner.ts";
 import { isUserError, messageOf } from "../lib/errors.ts";
+import { join } from "../lib/paths.ts";
 import { oneLine, randomHex } from "../lib/text.ts";
 import { textAt } from "../papaya/events.ts";
 import { openBundled, startBundled } from "./bundled.ts";

@@ -4,7 +4,6 @@
  * @module
  */
 
-import { join } from "pathe";
 import { type Connection, resolveConnection } from "../agent/connection.ts";
 import { harnessNamed, harnessOf } from "../hosts/registry.ts";
 import { serverFile } from "../hosts/claude/install.ts";
@@ -15,7 +14,7 @@ import { type Env, toggle, variable } from "../lib/env.ts";
 import { usageError, UserError } from "../lib/errors.ts";
 import { foldersDownTo } from "../lib/git.ts";
 import { isRecord, valueAt } from "../lib/json.ts";
-import { realPath } from "../lib/paths.ts";
+import { join, realPath } from "../lib/paths.ts";
 import { expandPath } from "../lib/platform.ts";
 import type { World } from "../lib/world.ts";
 import { pinnedRelay } from "./pinned_relay.ts";

@@ -4,10 +4,9 @@
  * @module
  */
 
-import { isAbsolute, resolve } from "pathe";
 import type { Env } from "../lib/env.ts";
 import { usageError } from "../lib/errors.ts";
-import { existingPath, isInside, realPath } from "../lib/paths.ts";
+import { existingPath, isAbsolute, isInside, realPath, resolve } from "../lib/paths.ts";
 import { userHome } from "../lib/platform.ts";
 
 const SYSTEM_FOLDERS = new Set([

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { basename, dirname, join } from "pathe";
+import { basename, dirname, join } from "./paths.ts";
 import { randomHex } from "./text.ts";
 
 /** What `action` returns, or `undefined` if its file does not exist. */

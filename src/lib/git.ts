@@ -7,8 +7,8 @@
  * @module
  */
 
-import { dirname, join, resolve } from "pathe";
 import { ifExists, readText } from "./files.ts";
+import { dirname, join, resolve } from "./paths.ts";
 
 export interface Checkout {
   /** The top of the working tree. */

@@ -6,10 +6,10 @@
  * @module
  */
 
-import { dirname } from "pathe";
 import { type Clock, sleep, systemClock } from "./clock.ts";
 import { UserError } from "./errors.ts";
 import { ifExists, makePrivateDirectory } from "./files.ts";
+import { dirname } from "./paths.ts";
 
 const RETRY_MS = 5;
 

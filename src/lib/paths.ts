@@ -1,4 +1,28 @@
-import { isAbsolute, relative, resolve } from "pathe";
+/**
+ * The one place where paths are joined, split and compared.
+ *
+ * @module
+ */
+
+import { pathSyntax, type System } from "./path_syntax.ts";
+
+export const SYSTEM: System = Deno.build.os === "windows" ? "windows" : "posix";
+
+export const {
+  basename,
+  dirname,
+  extname,
+  isAbsolute,
+  isInside,
+  isSamePath,
+  join,
+  joinPathList,
+  nativePath,
+  normalize,
+  relative,
+  resolve,
+  splitPathList,
+} = pathSyntax(SYSTEM, Deno.cwd);
 
 /** The path with its links resolved, or `undefined` if it leads nowhere. */
 export function existingPath(path: string): string | undefined {
@@ -14,10 +38,9 @@ export function realPath(path: string): string {
   return existingPath(path) ?? resolve(path);
 }
 
-/** Whether `path` is `folder` or lies below it. Both must be resolved already. */
-export function isInside(path: string, folder: string): boolean {
-  const way = relative(folder, path);
-  return way !== ".." && !way.startsWith("../") && !isAbsolute(way);
+/** Whether both lead to the same place, by whatever links or short names. */
+export function isSameFile(one: string, other: string): boolean {
+  return isSamePath(realPath(one), realPath(other));
 }
 
 /** Whether `path` is inside any of `folders`. */

@@ -4,10 +4,10 @@
  * @module
  */
 
-import { isAbsolute, join, resolve } from "pathe";
-import { quote } from "shlex";
 import { type Env, variable } from "./env.ts";
 import { UserError } from "./errors.ts";
+import { isAbsolute, join, resolve } from "./paths.ts";
+import { quote } from "./shell.ts";
 
 export const isWindows: boolean = Deno.build.os === "windows";
 
@@ -143,7 +143,8 @@ export function launcherScript(deno: string, bundle: string): string {
       `"${isAbsolute(path) ? "" : "%~dp0"}${path.replaceAll("%", "%%")}"`;
     return `@${word(deno)} ${DENO_RUN} ${word(bundle)} %*\r\n`;
   }
-  const word = (path: string): string => (isAbsolute(path) ? "" : '"${self%/*}"/') + quote(path);
+  const word = (path: string): string =>
+    (isAbsolute(path) ? "" : '"${self%/*}"/') + quote(path, "sh");
   return [
     "#!/bin/sh",
     `self=$0; [ -L "$self" ] && self=$(readlink -f "$self")`,

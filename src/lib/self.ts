@@ -4,10 +4,9 @@
  * @module
  */
 
-import { join, resolve } from "pathe";
 import manifest from "../../deno.json" with { type: "json" };
 import { type Env, variable } from "./env.ts";
-import { realPath } from "./paths.ts";
+import { join, realPath, resolve } from "./paths.ts";
 import { binaryName, findProgram, launcherName, userFolders } from "./platform.ts";
 
 export const VERSION: string = manifest.version;

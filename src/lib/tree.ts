@@ -4,11 +4,10 @@
  * @module
  */
 
-import { dirname, join } from "pathe";
 import type { Env } from "./env.ts";
 import { UserError } from "./errors.ts";
 import { filesIn, ifExists, remove } from "./files.ts";
-import { existingPath } from "./paths.ts";
+import { dirname, existingPath, join } from "./paths.ts";
 import { findProgram } from "./platform.ts";
 import { capture } from "./process.ts";
 import { oneLine } from "./text.ts";

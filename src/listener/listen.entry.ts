@@ -4,13 +4,13 @@
  * @module
  */
 
-import { join as shellLine } from "shlex";
 import { apiOf, readAgents } from "../agent/connection.ts";
 import { homeOf } from "../home/home.ts";
 import type { JobSetting } from "../jobs/setting.ts";
 import { usageError, UserError } from "../lib/errors.ts";
 import { flagsGiven } from "../lib/flags.ts";
 import { expandPath } from "../lib/platform.ts";
+import { shellLine } from "../lib/shell.ts";
 import type { World } from "../lib/world.ts";
 import { whoami } from "../papaya/agent_api.ts";
 import { checkFlags, directoryOf, filterOf, pushingOf } from "./config.ts";

@@ -7,7 +7,6 @@
  * @module
  */
 
-import { join } from "pathe";
 import * as z from "zod/mini";
 import { resolveConnection } from "../agent/connection.ts";
 import { DEFAULT_HARNESS, harnessNamed } from "../hosts/registry.ts";
@@ -16,6 +15,7 @@ import { isUserError, UserError } from "../lib/errors.ts";
 import { exists } from "../lib/files.ts";
 import { runInForeground } from "../lib/foreground.ts";
 import { tryParse } from "../lib/json.ts";
+import { join } from "../lib/paths.ts";
 import { expandPath } from "../lib/platform.ts";
 import { capture } from "../lib/process.ts";
 import { VERSION } from "../lib/self.ts";

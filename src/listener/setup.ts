@@ -4,7 +4,6 @@
  * @module
  */
 
-import { resolve } from "pathe";
 import { type Connection, resolveConnection } from "../agent/connection.ts";
 import { DEFAULT_HARNESS, harnessNamed } from "../hosts/registry.ts";
 import { readCursor } from "../home/cursor.ts";
@@ -19,7 +18,7 @@ import { messageOf, usageError, UserError } from "../lib/errors.ts";
 import { remove } from "../lib/files.ts";
 import { findCheckout } from "../lib/git.ts";
 import { Guardian } from "../lib/guardian.ts";
-import { realPath } from "../lib/paths.ts";
+import { realPath, resolve } from "../lib/paths.ts";
 import { expandPath } from "../lib/platform.ts";
 import type { World } from "../lib/world.ts";
 import type { Emit } from "./report/events.ts";

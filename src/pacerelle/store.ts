@@ -10,14 +10,13 @@
  * @module
  */
 
-import { basename, join } from "pathe";
 import * as z from "zod/mini";
 import { Inbox } from "../inbox/inbox.ts";
 import { isUserError, UserError } from "../lib/errors.ts";
 import { exists, filesIn, readText, writeAtomic } from "../lib/files.ts";
 import { tryParse } from "../lib/json.ts";
 import { lock } from "../lib/lock.ts";
-import { realPath } from "../lib/paths.ts";
+import { basename, join, realPath } from "../lib/paths.ts";
 import { digest } from "./crypto/bytes.ts";
 import type { Incoming } from "./messages.ts";
 import type { Settings } from "./settings.ts";

@@ -4,10 +4,10 @@
  * @module
  */
 
-import { isAbsolute } from "pathe";
 import type { Env } from "../lib/env.ts";
 import { usageError } from "../lib/errors.ts";
 import { longName } from "../lib/flags.ts";
+import { isAbsolute } from "../lib/paths.ts";
 import { pathFolders } from "../lib/platform.ts";
 import { redact } from "../lib/redact.ts";
 

@@ -1,6 +1,6 @@
-import { join } from "pathe";
 import { sleep, systemClock } from "../lib/clock.ts";
 import type { Env } from "../lib/env.ts";
+import { join } from "../lib/paths.ts";
 import { userHome } from "../lib/platform.ts";
 import { control, DEFAULT_NAME, type ServiceManager } from "./manager.ts";
 

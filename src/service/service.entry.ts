@@ -4,12 +4,12 @@
  * @module
  */
 
-import { dirname } from "pathe";
 import { homeOf } from "../home/home.ts";
 import { installLasting } from "../install/installation.ts";
 import { isUserError, type UserError } from "../lib/errors.ts";
 import { makePrivateDirectory, readText, remove, writeAtomic } from "../lib/files.ts";
 import { prepareNetwork } from "../lib/network.ts";
+import { dirname } from "../lib/paths.ts";
 import { PRIVATE_VARIABLES, redact } from "../lib/redact.ts";
 import { lastingExecutable } from "../lib/self.ts";
 import { oneLine } from "../lib/text.ts";

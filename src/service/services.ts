@@ -4,12 +4,12 @@
  * @module
  */
 
-import { join } from "pathe";
-import { join as shellLine } from "shlex";
 import { homeOf, inHome } from "../home/home.ts";
 import type { Env } from "../lib/env.ts";
 import { usageError, UserError } from "../lib/errors.ts";
 import { ifExists, readText, remove } from "../lib/files.ts";
+import { join } from "../lib/paths.ts";
+import { shellLine } from "../lib/shell.ts";
 import { launchd } from "./launchd.ts";
 import { DEFAULT_NAME, type ServiceManager } from "./manager.ts";
 import { systemd } from "./systemd.ts";

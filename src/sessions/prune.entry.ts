@@ -4,7 +4,6 @@
  * @module
  */
 
-import { basename, join } from "pathe";
 import { inHome } from "../home/home.ts";
 import {
   changedAt,
@@ -15,6 +14,7 @@ import {
   remove,
 } from "../lib/files.ts";
 import { isLocked } from "../lib/lock.ts";
+import { basename, join } from "../lib/paths.ts";
 import { archiveFolder, archivePrefix, ENDED_KEPT_MS, recentFolder, Session } from "./registry.ts";
 
 /** Every hook and event reads the recent sessions, so the rest are archived. */

@@ -8,7 +8,6 @@
  * @module
  */
 
-import { basename, join } from "pathe";
 import * as z from "zod/mini";
 import { isInJob } from "../agent/acting.ts";
 import { inHome } from "../home/home.ts";
@@ -18,6 +17,7 @@ import { usageError } from "../lib/errors.ts";
 import { changedAt, exists, filesIn, readText, remove, writeAtomic } from "../lib/files.ts";
 import { tryParse } from "../lib/json.ts";
 import { isLocked, tryLock } from "../lib/lock.ts";
+import { basename, join } from "../lib/paths.ts";
 import { processExists } from "../lib/platform.ts";
 import { fileSafe } from "../lib/text.ts";
 

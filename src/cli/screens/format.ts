@@ -1,8 +1,7 @@
-import { join, relative } from "pathe";
 import type { Change } from "../../jobs/worktrees/job_directory.ts";
 import { timestamp } from "../../lib/clock.ts";
 import type { Env } from "../../lib/env.ts";
-import { isInside } from "../../lib/paths.ts";
+import { isInside, join, relative } from "../../lib/paths.ts";
 import { userHome } from "../../lib/platform.ts";
 import { counted, duration, oneLine } from "../../lib/text.ts";
 import type { Run } from "../../listener/ledger/history.ts";

@@ -5,10 +5,9 @@
  * @module
  */
 
-import { dirname, join, resolve } from "pathe";
 import { readText } from "../../lib/files.ts";
 import { foldersDownTo } from "../../lib/git.ts";
-import { realPath } from "../../lib/paths.ts";
+import { dirname, join, realPath, resolve } from "../../lib/paths.ts";
 import { isLinkFree, walk } from "../../lib/tree.ts";
 import { isFileOf } from "../runner/instructions.ts";
 

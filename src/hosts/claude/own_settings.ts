@@ -7,11 +7,11 @@
  * @module
  */
 
-import { join } from "pathe";
 import { type Env, variable } from "../../lib/env.ts";
 import { UserError } from "../../lib/errors.ts";
 import { exists, readText } from "../../lib/files.ts";
 import { isRecord, tryParse } from "../../lib/json.ts";
+import { join } from "../../lib/paths.ts";
 import { userHome } from "../../lib/platform.ts";
 import { allowedServers } from "../runner/confinement.ts";
 import type { HostSetting } from "../runner/runner.ts";

@@ -7,9 +7,9 @@
  * @module
  */
 
-import { join } from "pathe";
 import { systemClock } from "../../lib/clock.ts";
 import { writeAtomic } from "../../lib/files.ts";
+import { join } from "../../lib/paths.ts";
 import { secretsByVariable } from "../../lib/redact.ts";
 import { briefing } from "../runner/instructions.ts";
 import type { CommandLine, HostSetting, Runner } from "../runner/runner.ts";

@@ -4,11 +4,10 @@
  * @module
  */
 
-import { join } from "pathe";
 import { type Env, variable } from "../../lib/env.ts";
 import { usageError } from "../../lib/errors.ts";
 import { makePrivateDirectory, writeAtomic } from "../../lib/files.ts";
-import { realPath } from "../../lib/paths.ts";
+import { join, realPath } from "../../lib/paths.ts";
 import { findProgram, isWindows, userHome } from "../../lib/platform.ts";
 import { literalPattern, protecting } from "../runner/protected_files.ts";
 import type { HostSetting, Runner } from "../runner/runner.ts";

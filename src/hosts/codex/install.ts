@@ -1,6 +1,6 @@
-import { join } from "pathe";
 import { foldersDownTo } from "../../lib/git.ts";
 import { valueAt } from "../../lib/json.ts";
+import { join } from "../../lib/paths.ts";
 import { textAt } from "../../papaya/events.ts";
 import { JsonFile, keysOf, papayaServerIn } from "../setup/config_files.ts";
 import type { Installation, Installer, Setup } from "../setup/installer.ts";

@@ -8,9 +8,9 @@
  * @module
  */
 
-import { isAbsolute } from "pathe";
 import { foldersDownTo } from "../../lib/git.ts";
 import { valueAt } from "../../lib/json.ts";
+import { isAbsolute } from "../../lib/paths.ts";
 import { allowedServers } from "../runner/confinement.ts";
 import { briefing, instructionFiles } from "../runner/instructions.ts";
 import type { HostSetting, Runner, RunRequest } from "../runner/runner.ts";

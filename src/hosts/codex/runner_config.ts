@@ -5,12 +5,12 @@
  * @module
  */
 
-import { join } from "pathe";
 import { parse } from "smol-toml";
 import { type Env, variable } from "../../lib/env.ts";
 import { messageOf, UserError } from "../../lib/errors.ts";
 import { readText } from "../../lib/files.ts";
 import { isRecord } from "../../lib/json.ts";
+import { join } from "../../lib/paths.ts";
 import { userHome } from "../../lib/platform.ts";
 import type { McpServerEntry } from "../runner/runner.ts";
 

@@ -4,8 +4,8 @@
  * @module
  */
 
-import { join } from "pathe";
 import { writeAtomic } from "../../lib/files.ts";
+import { join } from "../../lib/paths.ts";
 import { protecting } from "../runner/protected_files.ts";
 import type { HostSetting } from "../runner/runner.ts";
 import { hiding, type SandboxPolicy, startupScript } from "../runner/sandbox.ts";

@@ -1,4 +1,4 @@
-import { join } from "pathe";
+import { join } from "../../lib/paths.ts";
 import { userHome } from "../../lib/platform.ts";
 import { installerWithFiles } from "../setup/host_files.ts";
 import { pluginFile } from "../setup/plugin.ts";

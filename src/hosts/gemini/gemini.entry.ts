@@ -1,5 +1,5 @@
-import { join } from "pathe";
 import { type Env, variable } from "../../lib/env.ts";
+import { join } from "../../lib/paths.ts";
 import { userHome } from "../../lib/platform.ts";
 import { installerWithFiles } from "../setup/host_files.ts";
 import { serverEntry, shellProgram } from "../setup/plugin.ts";

@@ -5,8 +5,7 @@
  * @module
  */
 
-import { join } from "pathe";
-import { existingPath, isInside } from "../../lib/paths.ts";
+import { existingPath, isInside, join } from "../../lib/paths.ts";
 import { readText } from "../../lib/files.ts";
 import { foldersDownTo } from "../../lib/git.ts";
 import { clip } from "../../lib/text.ts";

@@ -5,7 +5,7 @@
  * @module
  */
 
-import { basename } from "pathe";
+import { basename } from "../../lib/paths.ts";
 import { clip, oneLine, printable } from "../../lib/text.ts";
 import type { HostNews } from "./protocol.ts";
 

@@ -6,10 +6,9 @@
  * @module
  */
 
-import { join, relative } from "pathe";
 import { remove, writeAtomic } from "../../lib/files.ts";
 import { findCheckout, foldersDownTo } from "../../lib/git.ts";
-import { isInside } from "../../lib/paths.ts";
+import { isInside, join, relative } from "../../lib/paths.ts";
 import type { HostSetting } from "./runner.ts";
 import { type SandboxPolicy, withGitSettings } from "./sandbox.ts";
 

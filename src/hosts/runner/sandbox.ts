@@ -4,14 +4,13 @@
  * @module
  */
 
-import { join } from "pathe";
-import { quote } from "shlex";
 import type { Env } from "../../lib/env.ts";
 import { UserError } from "../../lib/errors.ts";
 import { makePrivateDirectory } from "../../lib/files.ts";
-import { existingPath, isWithin } from "../../lib/paths.ts";
+import { existingPath, isWithin, join } from "../../lib/paths.ts";
 import { findProgram } from "../../lib/platform.ts";
 import { capture } from "../../lib/process.ts";
+import { quote } from "../../lib/shell.ts";
 import { oneLine } from "../../lib/text.ts";
 
 /** All that a job may do. Every path is a real one. */
@@ -65,7 +64,7 @@ export function hiding(policy: SandboxPolicy, secrets: readonly string[]): Sandb
 /** What a host's shell reads before each command. Its own additions to `PATH` stay, at the end. */
 export function startupScript({ variables, startup }: SandboxPolicy): string {
   const exports = Object.entries(variables).map(([name, value]) =>
-    `export ${name}=${quote(value)}${name === "PATH" ? ':"$PATH"' : ""}`
+    `export ${name}=${quote(value, "sh")}${name === "PATH" ? ':"$PATH"' : ""}`
   );
   return [...exports, ...startup, ""].join("\n");
 }

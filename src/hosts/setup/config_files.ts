@@ -7,11 +7,11 @@
  */
 
 import * as jsonc from "jsonc-parser";
-import { basename } from "pathe";
 import * as z from "zod/mini";
 import { UserError } from "../../lib/errors.ts";
 import { ifExists, remove, writeAtomic } from "../../lib/files.ts";
 import { isRecord, valueAt } from "../../lib/json.ts";
+import { basename } from "../../lib/paths.ts";
 import { lenient } from "../../lib/schema.ts";
 import type { Installation, ServerEntry } from "./installer.ts";
 

@@ -7,12 +7,12 @@
  * @module
  */
 
-import { basename, isAbsolute } from "pathe";
 import { apiOf, readAgents, resolveConnection } from "../../agent/connection.ts";
 import { homeOf } from "../../home/home.ts";
 import { isUserError, usageError, UserError } from "../../lib/errors.ts";
 import { exists, writeAtomic } from "../../lib/files.ts";
 import { isRecord, valueAt } from "../../lib/json.ts";
+import { basename, isAbsolute } from "../../lib/paths.ts";
 import { findProgram } from "../../lib/platform.ts";
 import { capture } from "../../lib/process.ts";
 import { redact } from "../../lib/redact.ts";

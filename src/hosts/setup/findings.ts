@@ -4,7 +4,7 @@
  * @module
  */
 
-import { isAbsolute } from "pathe";
+import { isAbsolute } from "../../lib/paths.ts";
 import { DEFAULT_HARNESS, type Harness, HOSTS } from "../registry.ts";
 import { variable } from "../../lib/env.ts";
 import { isUserError } from "../../lib/errors.ts";

@@ -4,10 +4,10 @@
  * @module
  */
 
-import { join as shellJoin } from "shlex";
 import { UserError } from "../../lib/errors.ts";
 import { findProgram } from "../../lib/platform.ts";
 import { capture } from "../../lib/process.ts";
+import { shellLine } from "../../lib/shell.ts";
 import { oneLine } from "../../lib/text.ts";
 import { isOurs } from "./config_files.ts";
 import type { Installer, ServerEntry, Setup } from "./installer.ts";
@@ -47,7 +47,7 @@ export function installerWithCli(cli: HostCli): Installer {
   };
 
   const instructions = (setup: Setup): string[] => [
-    ...additions(setup).map((args) => `  ${shellJoin([cli.program, ...args])}`),
+    ...additions(setup).map((args) => `  ${shellLine([cli.program, ...args])}`),
     ...setup.serverArgs ? [] : cli.afterPlugin,
   ];
 
@@ -74,7 +74,7 @@ async function runAll(program: string, steps: Arguments[], { env }: Setup): Prom
     const argv = [program, ...args];
     const failure = (problem: string): UserError =>
       new UserError(problem, {
-        hint: `Once that is put right, run: ${shellJoin(argv)}`,
+        hint: `Once that is put right, run: ${shellLine(argv)}`,
         code: "host_setup_failed",
       });
     if (!findProgram(program, env, cwd)) throw failure(`${program} is not on PATH.`);

@@ -7,8 +7,6 @@
  * @module
  */
 
-import { join } from "pathe";
-import { quote } from "shlex";
 import claudeMarketplace from "../../../plugin/.claude-plugin/marketplace.json" with {
   type: "text",
 };
@@ -29,7 +27,9 @@ import { homeOf, inHome } from "../../home/home.ts";
 import { variable } from "../../lib/env.ts";
 import { readText, writeAtomic } from "../../lib/files.ts";
 import { isRecord } from "../../lib/json.ts";
+import { join } from "../../lib/paths.ts";
 import { isWindows } from "../../lib/platform.ts";
+import { quote } from "../../lib/shell.ts";
 import type { ServerEntry, Setup } from "./installer.ts";
 
 /** The Python client's names, so that installing ours replaces its plugin. */
@@ -106,8 +106,8 @@ function pinnedHome(setup: Setup): Record<string, string> | undefined {
 /** Only Claude Code is sure to use a POSIX shell, so only its files read `PAPAYA_AGENT_BIN`. */
 export function shellProgram(written: string, setup: Setup): string {
   if (isWindows) return `"${setup.executable}"`;
-  const home = pinnedHome(setup) ? `env PAPAYA_AGENT_HOME=${quote(homeOf(setup))} ` : "";
-  const path = quote(setup.executable);
+  const home = pinnedHome(setup) ? `env PAPAYA_AGENT_HOME=${quote(homeOf(setup), "sh")} ` : "";
+  const path = quote(setup.executable, "sh");
   return written.includes("PAPAYA_AGENT_BIN")
     ? `bin=\${PAPAYA_AGENT_BIN:-${path}}; exec ${home}"$bin"`
     : home + path;

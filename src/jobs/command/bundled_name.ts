@@ -1,5 +1,5 @@
-import { basename } from "pathe";
 import type { Env } from "../../lib/env.ts";
+import { basename } from "../../lib/paths.ts";
 import { findProgram } from "../../lib/platform.ts";
 
 /** The word that stands for the bundled Claude runner where a command is expected. */

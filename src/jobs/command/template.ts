@@ -4,8 +4,8 @@
  * @module
  */
 
-import { split } from "shlex";
 import { messageOf, usageError } from "../../lib/errors.ts";
+import { splitCommand } from "../../lib/shell.ts";
 
 const PLACEHOLDER =
   /\{(prompt|job_id|runner_session_key|runner_session_id|runner_session_file|work_item_id)\}/g;
@@ -19,12 +19,11 @@ export interface Placeholders {
   work_item_id?: string;
 }
 
-/** A string is split as a POSIX shell would split it. */
 export function commandWords(command: string | readonly string[]): string[] {
   const hint = "Give a program and its arguments, quoted as for a shell.";
   let words: string[];
   try {
-    words = typeof command === "string" ? split(command) : [...command];
+    words = typeof command === "string" ? splitCommand(command) : [...command];
   } catch (error) {
     throw usageError(`The command cannot be split into words (${messageOf(error)}).`, hint);
   }

@@ -5,8 +5,8 @@
  * @module
  */
 
-import { join } from "pathe";
 import { exists } from "../../lib/files.ts";
+import { join } from "../../lib/paths.ts";
 import { lstat } from "../../lib/tree.ts";
 import type { WorktreePlace } from "../worktrees/record.ts";
 import type { Repository } from "../worktrees/repository.ts";

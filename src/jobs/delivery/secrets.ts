@@ -5,9 +5,9 @@
  */
 
 import { parseEnv } from "node:util";
-import { basename, join } from "pathe";
 import type { Env } from "../../lib/env.ts";
 import { readText } from "../../lib/files.ts";
+import { basename, join } from "../../lib/paths.ts";
 import { knownSecrets } from "../../lib/redact.ts";
 
 /** Those in the listener's variables, and in the `.env` files among what jobs are given. */

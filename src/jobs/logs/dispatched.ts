@@ -1,6 +1,6 @@
-import { join } from "pathe";
 import { toggle } from "../../lib/env.ts";
 import { remove, writeAtomic } from "../../lib/files.ts";
+import { join } from "../../lib/paths.ts";
 import { redact } from "../../lib/redact.ts";
 import { counted, length, oneLine, printable } from "../../lib/text.ts";
 import type { DispatchedJob } from "../../papaya/jobs_api.ts";

@@ -7,11 +7,11 @@
  * @module
  */
 
-import { join } from "pathe";
 import { inHome } from "../../home/home.ts";
 import { timestamp } from "../../lib/clock.ts";
 import { filesIn, ifExists, makePrivateDirectory, remove, writeAll } from "../../lib/files.ts";
 import { LineSplitter } from "../../lib/lines.ts";
+import { join } from "../../lib/paths.ts";
 import { redact } from "../../lib/redact.ts";
 import { fileSafe, printable } from "../../lib/text.ts";
 

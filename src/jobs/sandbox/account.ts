@@ -4,10 +4,9 @@
  * @module
  */
 
-import { dirname, relative } from "pathe";
 import type { Confinement } from "../../hosts/runner/confinement.ts";
 import { readText } from "../../lib/files.ts";
-import { isInside } from "../../lib/paths.ts";
+import { dirname, isInside, relative } from "../../lib/paths.ts";
 import { oneLine } from "../../lib/text.ts";
 import type { ProjectFiles } from "./project.ts";
 

@@ -7,11 +7,10 @@
  * @module
  */
 
-import { dirname, join } from "pathe";
 import { sleep, systemClock } from "../../lib/clock.ts";
 import type { Env } from "../../lib/env.ts";
 import { readText, writeAtomic } from "../../lib/files.ts";
-import { existingPath } from "../../lib/paths.ts";
+import { dirname, existingPath, join } from "../../lib/paths.ts";
 import { isLinkFree, lstat } from "../../lib/tree.ts";
 import { entriesOf, makeFolder, overlay } from "./folders.ts";
 import type { ProjectFiles } from "./project.ts";

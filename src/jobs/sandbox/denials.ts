@@ -7,12 +7,11 @@
  * @module
  */
 
-import { dirname, join, relative, resolve } from "pathe";
-import { quote } from "shlex";
 import { isThisMachine } from "../../hosts/runner/confinement.ts";
 import type { Denial } from "../../hosts/runner/denial.ts";
 import type { SandboxPolicy } from "../../hosts/runner/sandbox.ts";
-import { isInside, isWithin } from "../../lib/paths.ts";
+import { dirname, isInside, isWithin, join, relative, resolve } from "../../lib/paths.ts";
+import { quote } from "../../lib/shell.ts";
 import { oneLine } from "../../lib/text.ts";
 
 export interface ExplainedDenial extends Denial {

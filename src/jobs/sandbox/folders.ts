@@ -6,8 +6,8 @@
  * @module
  */
 
-import { basename, dirname, join } from "pathe";
 import { remove } from "../../lib/files.ts";
+import { basename, dirname, join } from "../../lib/paths.ts";
 import { forceRemove, lstat } from "../../lib/tree.ts";
 
 /** What lies in `folder`. One that is missing or closed to us holds nothing. */

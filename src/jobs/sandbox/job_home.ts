@@ -7,11 +7,10 @@
  * @module
  */
 
-import { join } from "pathe";
 import type { Env } from "../../lib/env.ts";
 import { makePrivateDirectory } from "../../lib/files.ts";
 import { tryLock } from "../../lib/lock.ts";
-import { realPath } from "../../lib/paths.ts";
+import { join, realPath } from "../../lib/paths.ts";
 import { userFolders } from "../../lib/platform.ts";
 import { forceRemove, lstat } from "../../lib/tree.ts";
 import { entriesOf, makeFolder } from "./folders.ts";

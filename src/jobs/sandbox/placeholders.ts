@@ -5,9 +5,9 @@
  * @module
  */
 
-import { join } from "pathe";
 import { remove } from "../../lib/files.ts";
 import { findCheckout } from "../../lib/git.ts";
+import { join } from "../../lib/paths.ts";
 import { lstat } from "../../lib/tree.ts";
 import { entriesOf } from "./folders.ts";
 

@@ -4,13 +4,20 @@
  * @module
  */
 
-import { isAbsolute, join, relative } from "pathe";
 import type { Confinement } from "../../hosts/runner/confinement.ts";
 import { hiding, hostFolder, type SandboxPolicy } from "../../hosts/runner/sandbox.ts";
 import type { Env } from "../../lib/env.ts";
 import { makePrivateDirectory } from "../../lib/files.ts";
 import { foldersDownTo } from "../../lib/git.ts";
-import { existingPath, isInside, isWithin, realPath } from "../../lib/paths.ts";
+import {
+  existingPath,
+  isAbsolute,
+  isInside,
+  isWithin,
+  join,
+  realPath,
+  relative,
+} from "../../lib/paths.ts";
 import { isWindows, pathFolders, userHome } from "../../lib/platform.ts";
 import type { JobDirectory } from "../worktrees/job_directory.ts";
 import { worktreesTop } from "../worktrees/location.ts";

@@ -5,9 +5,9 @@
  * @module
  */
 
-import { join } from "pathe";
-import { quote } from "shlex";
 import { readText } from "../../lib/files.ts";
+import { join } from "../../lib/paths.ts";
+import { quote } from "../../lib/shell.ts";
 
 /** How the kernel's tables of sockets spell a port that is being listened on. */
 function listening(port: number): string {
@@ -54,7 +54,7 @@ export function forwardPort(port: number, folder: string): Disposable & { startu
   const forwarder = `socat -t 60 TCP4-LISTEN:${port},bind=127.0.0.1,reuseaddr,fork UNIX:${name}`;
   const isReady = `grep -Eq '${listening(port)}' /proc/net/tcp`;
   return {
-    startup: `(cd ${quote(folder)}; ${forwarder} & ` +
+    startup: `(cd ${quote(folder, "sh")}; ${forwarder} & ` +
       `until ${isReady} || ! kill -0 $!; do sleep 0.01; done) </dev/null >/dev/null 2>&1`,
     [Symbol.dispose]() {
       listener.close();

@@ -1,4 +1,4 @@
-import { basename, join } from "pathe";
+import { basename, join } from "../../lib/paths.ts";
 import { lstat } from "../../lib/tree.ts";
 import { entriesOf } from "./folders.ts";
 

@@ -4,11 +4,10 @@
  * @module
  */
 
-import { join } from "pathe";
 import type { Denial } from "../../hosts/runner/denial.ts";
 import type { RunRequest } from "../../hosts/runner/runner.ts";
 import { findCheckout } from "../../lib/git.ts";
-import { existingPath, isInside, realPath } from "../../lib/paths.ts";
+import { existingPath, isInside, join, realPath } from "../../lib/paths.ts";
 import { userHome } from "../../lib/platform.ts";
 import { redact } from "../../lib/redact.ts";
 import { lstat } from "../../lib/tree.ts";

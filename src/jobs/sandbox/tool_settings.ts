@@ -5,11 +5,11 @@
  * @module
  */
 
-import { resolve } from "pathe";
 import { parse, stringify } from "smol-toml";
 import type { Env } from "../../lib/env.ts";
 import { readText } from "../../lib/files.ts";
 import { isRecord } from "../../lib/json.ts";
+import { resolve } from "../../lib/paths.ts";
 import { expandPath, findProgram } from "../../lib/platform.ts";
 import { capture } from "../../lib/process.ts";
 import { vacate } from "./folders.ts";

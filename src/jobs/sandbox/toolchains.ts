@@ -6,10 +6,9 @@
  * @module
  */
 
-import { basename, dirname, isAbsolute, join } from "pathe";
 import { type Env, variable } from "../../lib/env.ts";
 import { readText } from "../../lib/files.ts";
-import { existingPath, isInside } from "../../lib/paths.ts";
+import { basename, dirname, existingPath, isAbsolute, isInside, join } from "../../lib/paths.ts";
 import { findProgram, pathFolders, userHome } from "../../lib/platform.ts";
 import { entriesOf } from "./folders.ts";
 

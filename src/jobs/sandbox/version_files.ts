@@ -5,9 +5,9 @@
  * @module
  */
 
-import { join } from "pathe";
 import { UserError } from "../../lib/errors.ts";
 import { foldersDownTo } from "../../lib/git.ts";
+import { join } from "../../lib/paths.ts";
 import { lstat } from "../../lib/tree.ts";
 import { NOTE_BYTES, readNote } from "../files.ts";
 

@@ -5,8 +5,8 @@
  * @module
  */
 
-import { join } from "pathe";
 import { filesIn, readText } from "../../lib/files.ts";
+import { join } from "../../lib/paths.ts";
 import { lstat } from "../../lib/tree.ts";
 import type { Git } from "./git.ts";
 import type { Work } from "./record.ts";

@@ -4,10 +4,10 @@
  * @module
  */
 
-import { dirname, join } from "pathe";
 import type { Env } from "../../lib/env.ts";
 import { usageError } from "../../lib/errors.ts";
 import { checkoutAt } from "../../lib/git.ts";
+import { dirname, join } from "../../lib/paths.ts";
 import { findProgram } from "../../lib/platform.ts";
 import { lstat } from "../../lib/tree.ts";
 import { valueOf } from "./git_config.ts";

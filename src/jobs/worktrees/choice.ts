@@ -5,7 +5,7 @@
  * @module
  */
 
-import { basename } from "pathe";
+import { basename } from "../../lib/paths.ts";
 
 /** What is known of a subject. */
 export interface SubjectFacts {

@@ -4,9 +4,9 @@
  * @module
  */
 
-import { join } from "pathe";
 import { UserError } from "../../lib/errors.ts";
 import { filesIn, readText, remove, writeAtomic } from "../../lib/files.ts";
+import { join } from "../../lib/paths.ts";
 import { lstat } from "../../lib/tree.ts";
 import { type Candidate, chooseRepository, questionAbout, type SubjectFacts } from "./choice.ts";
 import { subjectName } from "./location.ts";

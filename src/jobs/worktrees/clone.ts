@@ -7,11 +7,10 @@
  * @module
  */
 
-import { join, relative } from "pathe";
 import type { DirectoryAccess } from "../../hosts/runner/runner.ts";
 import { messageOf, UserError } from "../../lib/errors.ts";
 import { exists, filesIn, readText, remove, writeAtomic } from "../../lib/files.ts";
-import { existingPath, isInside } from "../../lib/paths.ts";
+import { existingPath, isInside, join, relative } from "../../lib/paths.ts";
 import { isLinkFree, lstat, walk } from "../../lib/tree.ts";
 import { Git, type Refs } from "./git.ts";
 import { configFor, type Reader, valueOf } from "./git_config.ts";

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { join } from "pathe";
+import { join } from "../../lib/paths.ts";
 import { oneLine, slug } from "../../lib/text.ts";
 import { pin, setBranch } from "./branches.ts";
 import { type Clone, unusable } from "./clone.ts";

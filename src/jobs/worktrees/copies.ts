@@ -5,11 +5,10 @@
  * @module
  */
 
-import { dirname, join, relative } from "pathe";
 import * as z from "zod/mini";
 import type { Env } from "../../lib/env.ts";
 import { exists } from "../../lib/files.ts";
-import { isInside, realPath } from "../../lib/paths.ts";
+import { dirname, isInside, join, realPath, relative } from "../../lib/paths.ts";
 import { copyTree, isLinkFree, lstat, removeTree, walk } from "../../lib/tree.ts";
 import { linkOutOf, namesFolder, relink, relocate } from "./relocate.ts";
 import type { Dependency } from "./untracked.ts";

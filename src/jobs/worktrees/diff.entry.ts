@@ -5,10 +5,10 @@
  * @module
  */
 
-import { basename, dirname, join } from "pathe";
 import type { Env } from "../../lib/env.ts";
 import { remove } from "../../lib/files.ts";
 import { checkoutAt } from "../../lib/git.ts";
+import { basename, dirname, join } from "../../lib/paths.ts";
 import { isLinkFree } from "../../lib/tree.ts";
 import { Clone } from "./clone.ts";
 import { changeOf } from "./collect.ts";

@@ -5,11 +5,10 @@
  * @module
  */
 
-import { isAbsolute, join } from "pathe";
 import type { Env } from "../../lib/env.ts";
 import { UserError } from "../../lib/errors.ts";
 import type { Checkout } from "../../lib/git.ts";
-import { isInside, realPath } from "../../lib/paths.ts";
+import { isAbsolute, isInside, join, realPath } from "../../lib/paths.ts";
 import { isWindows, pathFolders } from "../../lib/platform.ts";
 import { capture, type Captured, type ProcessOptions, runProcess } from "../../lib/process.ts";
 import { oneLine } from "../../lib/text.ts";

@@ -6,10 +6,9 @@
  * @module
  */
 
-import { dirname, join } from "pathe";
 import type { DirectoryAccess } from "../../hosts/runner/runner.ts";
 import { filesIn } from "../../lib/files.ts";
-import { isInside } from "../../lib/paths.ts";
+import { dirname, isInside, join } from "../../lib/paths.ts";
 import { lstat } from "../../lib/tree.ts";
 import { unusable } from "./clone.ts";
 

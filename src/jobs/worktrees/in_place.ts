@@ -4,10 +4,10 @@
  * @module
  */
 
-import { join } from "pathe";
 import { withGitSettings } from "../../hosts/runner/sandbox.ts";
 import type { Env } from "../../lib/env.ts";
 import { type Checkout, checkoutAt, findCheckout } from "../../lib/git.ts";
+import { join } from "../../lib/paths.ts";
 import { findProgram } from "../../lib/platform.ts";
 import { randomHex } from "../../lib/text.ts";
 import { isLinkFree, lstat } from "../../lib/tree.ts";

@@ -5,12 +5,19 @@
  * @module
  */
 
-import { basename, dirname, join, resolve } from "pathe";
 import type { DirectoryAccess } from "../../hosts/runner/runner.ts";
 import type { Env } from "../../lib/env.ts";
 import { usageError } from "../../lib/errors.ts";
 import { filesIn, readText, remove } from "../../lib/files.ts";
-import { existingPath, isInside, isWithin } from "../../lib/paths.ts";
+import {
+  basename,
+  dirname,
+  existingPath,
+  isInside,
+  isWithin,
+  join,
+  resolve,
+} from "../../lib/paths.ts";
 import { expandPath, pathFolders } from "../../lib/platform.ts";
 import { lstat } from "../../lib/tree.ts";
 import { isHollow, withFoldersFixed } from "./guard.ts";

@@ -4,8 +4,8 @@
  * @module
  */
 
-import { basename, dirname, join } from "pathe";
 import { exists, remove } from "../../lib/files.ts";
+import { basename, dirname, join } from "../../lib/paths.ts";
 import { walk } from "../../lib/tree.ts";
 
 async function sha256Of(path: string): Promise<string> {

@@ -4,8 +4,8 @@
  * @module
  */
 
-import { basename, join } from "pathe";
 import { type Env, variable } from "../../lib/env.ts";
+import { basename, join } from "../../lib/paths.ts";
 import { expandPath, userHome } from "../../lib/platform.ts";
 import { sha256Hex, slug } from "../../lib/text.ts";
 

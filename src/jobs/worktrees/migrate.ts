@@ -5,10 +5,9 @@
  * @module
  */
 
-import { join, resolve } from "pathe";
 import { filesIn, readText, remove } from "../../lib/files.ts";
 import { checkoutAt } from "../../lib/git.ts";
-import { isInside } from "../../lib/paths.ts";
+import { isInside, join, resolve } from "../../lib/paths.ts";
 import { copyTree, lstat, removeTree } from "../../lib/tree.ts";
 import { TOP } from "./record.ts";
 import type { Worktree } from "./worktree.ts";

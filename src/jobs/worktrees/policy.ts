@@ -8,12 +8,11 @@
  * @module
  */
 
-import { basename, dirname } from "pathe";
-import { quote } from "shlex";
 import type { Env } from "../../lib/env.ts";
 import type { Checkout } from "../../lib/git.ts";
 import { isUserError, usageError } from "../../lib/errors.ts";
-import { isInside } from "../../lib/paths.ts";
+import { basename, dirname, isInside } from "../../lib/paths.ts";
+import { quote } from "../../lib/shell.ts";
 import { checkReadable } from "./check.ts";
 import { type Candidate, labelOf } from "./choice.ts";
 import { Choices } from "./choices.ts";

@@ -4,8 +4,8 @@
  * @module
  */
 
-import { dirname } from "pathe";
 import { filesIn } from "../../lib/files.ts";
+import { dirname } from "../../lib/paths.ts";
 import { lstat } from "../../lib/tree.ts";
 import { dropCopies, totalBytes } from "./copies.ts";
 import { WorktreePlace, type WorktreeRecord } from "./record.ts";

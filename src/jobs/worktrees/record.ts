@@ -4,12 +4,12 @@
  * @module
  */
 
-import { basename, join } from "pathe";
 import * as z from "zod/mini";
 import { isUserError } from "../../lib/errors.ts";
 import { exists, filesIn, readText, remove, writeAtomic } from "../../lib/files.ts";
 import { tryParse } from "../../lib/json.ts";
 import { lock, type LockOptions } from "../../lib/lock.ts";
+import { basename, join } from "../../lib/paths.ts";
 import { copySchema } from "./copies.ts";
 import type { Refs } from "./git.ts";
 

@@ -5,12 +5,21 @@
  * @module
  */
 
-import { basename, dirname, isAbsolute, join, relative, resolve } from "pathe";
-import { quote } from "shlex";
 import { type Env, variable } from "../../lib/env.ts";
 import { filesIn, readText, writeAtomic } from "../../lib/files.ts";
-import { isInside, isWithin, realPath } from "../../lib/paths.ts";
+import {
+  basename,
+  dirname,
+  isAbsolute,
+  isInside,
+  isWithin,
+  join,
+  realPath,
+  relative,
+  resolve,
+} from "../../lib/paths.ts";
 import { isWindows, pathFolders } from "../../lib/platform.ts";
+import { quote } from "../../lib/shell.ts";
 import type { TreeEntry } from "../../lib/tree.ts";
 
 const IMPORT_HOOK = /\.(pth|egg-link)$|\/_+editable_[^/]*\.py$/;
@@ -39,7 +48,7 @@ export function replacePath(content: Uint8Array, from: string, to: string): Uint
     return new TextEncoder().encode(changed);
   }
   // The kernel cannot start such a path. To Python, the line for the shell is a string.
-  const start = `#!/bin/sh\n'''exec' ${quote(moved)}${flags ?? ""} "$0" "$@"\n' '''\n`;
+  const start = `#!/bin/sh\n'''exec' ${quote(moved, "sh")}${flags ?? ""} "$0" "$@"\n' '''\n`;
   return new TextEncoder().encode(start + changed.slice(changed.indexOf("\n") + 1));
 }
 

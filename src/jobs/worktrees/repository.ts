@@ -5,11 +5,10 @@
  * @module
  */
 
-import { join, resolve } from "pathe";
 import { type Env, variable } from "../../lib/env.ts";
 import { exists, readText } from "../../lib/files.ts";
 import { type Checkout, checkoutAt } from "../../lib/git.ts";
-import { existingPath, isInside } from "../../lib/paths.ts";
+import { existingPath, isInside, join, resolve } from "../../lib/paths.ts";
 import { expandPath } from "../../lib/platform.ts";
 import { Git, type Refs } from "./git.ts";
 import { parseSettings, type Setting, valueOf } from "./git_config.ts";

@@ -5,9 +5,8 @@
  * @module
  */
 
-import { basename, dirname, join, relative } from "pathe";
 import { exists } from "../../lib/files.ts";
-import { isInside } from "../../lib/paths.ts";
+import { basename, dirname, isInside, join, relative } from "../../lib/paths.ts";
 import { lstat } from "../../lib/tree.ts";
 import { sitePackagesOf } from "./relocate.ts";
 import type { Repository } from "./repository.ts";

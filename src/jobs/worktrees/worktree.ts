@@ -4,8 +4,8 @@
  * @module
  */
 
-import { join, relative } from "pathe";
 import { exists, filesIn, remove } from "../../lib/files.ts";
+import { join, relative } from "../../lib/paths.ts";
 import { isLinkFree, lstat, removeTree } from "../../lib/tree.ts";
 import { dropIfMerged, pin, unpin } from "./branches.ts";
 import { Clone } from "./clone.ts";

@@ -4,11 +4,11 @@
  * @module
  */
 
-import { basename } from "pathe";
 import { inHome } from "../../home/home.ts";
 import { forgetPredecessors, predecessorsOf } from "../../home/predecessors.ts";
 import { exists, filesIn, readText, remove } from "../../lib/files.ts";
 import { isRecord, tryParse } from "../../lib/json.ts";
+import { basename } from "../../lib/paths.ts";
 import { fileSafe } from "../../lib/text.ts";
 import { type Ledger, ledgerPath, listenerLockPath, openLedger } from "./ledger.ts";
 

@@ -4,10 +4,10 @@
  * @module
  */
 
-import { dirname, join } from "pathe";
 import { inHome } from "../../home/home.ts";
 import { isUserError } from "../../lib/errors.ts";
 import { filesIn, makePrivateDirectory, remove } from "../../lib/files.ts";
+import { dirname, join } from "../../lib/paths.ts";
 import { fileSafe } from "../../lib/text.ts";
 import { Database } from "./database.ts";
 import { Deliveries } from "./deliveries.ts";

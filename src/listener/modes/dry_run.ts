@@ -4,9 +4,9 @@
  * @module
  */
 
-import { join } from "pathe";
 import { apiOf } from "../../agent/connection.ts";
 import { ifExists, remove } from "../../lib/files.ts";
+import { join } from "../../lib/paths.ts";
 import { counted, oneLine, printable } from "../../lib/text.ts";
 import { EventStream } from "../../papaya/event_stream.ts";
 import { JobsApi } from "../../papaya/jobs_api.ts";

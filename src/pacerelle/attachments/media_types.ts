@@ -4,7 +4,7 @@
  * @module
  */
 
-import { extname } from "pathe";
+import { extname } from "../../lib/paths.ts";
 
 /** Only documents and media: a saved copy takes its extension from here, and must never run. */
 const BY_EXTENSION = new Map(Object.entries({

@@ -5,9 +5,9 @@
  * @module
  */
 
-import { basename, join } from "pathe";
 import type { Inbox } from "../../inbox/inbox.ts";
 import { filesIn, ifExists, remove, writeAtomic } from "../../lib/files.ts";
+import { basename, join } from "../../lib/paths.ts";
 import { safeExtension } from "./media_types.ts";
 
 /** Past this the oldest go, and can be fetched again. */

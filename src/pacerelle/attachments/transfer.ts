@@ -5,10 +5,9 @@
  * @module
  */
 
-import { basename, isAbsolute } from "pathe";
 import { isUserError, messageOf } from "../../lib/errors.ts";
 import { IV_BYTES, KEY_BYTES, TAG_BYTES } from "../../lib/gcm.ts";
-import { isInside, realPath } from "../../lib/paths.ts";
+import { basename, isAbsolute, isInside, realPath } from "../../lib/paths.ts";
 import { type Bytes, fromBase64 } from "../crypto/bytes.ts";
 import { toolError } from "../errors.ts";
 import type { Attachment } from "../messages.ts";

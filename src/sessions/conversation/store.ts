@@ -7,7 +7,6 @@
  * @module
  */
 
-import { join } from "pathe";
 import { inHome } from "../../home/home.ts";
 import type { Connection } from "../../agent/connection.ts";
 import { newSessionId } from "../../agent/leases/ids.ts";
@@ -15,6 +14,7 @@ import type { Clock } from "../../lib/clock.ts";
 import { changedAt, filesIn, readText, remove, writeAtomic } from "../../lib/files.ts";
 import { tryParse } from "../../lib/json.ts";
 import { lock, tryLock } from "../../lib/lock.ts";
+import { join } from "../../lib/paths.ts";
 import { fileSafe } from "../../lib/text.ts";
 import { type Change, type ConversationState, newState, reduce, stateSchema } from "./state.ts";
 

@@ -6,8 +6,8 @@
  * @module
  */
 
-import { basename } from "pathe";
 import type { Env } from "../../lib/env.ts";
+import { basename } from "../../lib/paths.ts";
 import { capture } from "../../lib/process.ts";
 import { counted } from "../../lib/text.ts";
 import { type Draft, fitToSend, nonEmpty, ticketsInBranch } from "./entries.ts";

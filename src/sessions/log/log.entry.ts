@@ -7,12 +7,12 @@
  * @module
  */
 
-import { resolve } from "pathe";
 import { inHome } from "../../home/home.ts";
 import { Inbox } from "../../inbox/inbox.ts";
 import type { Records } from "../../inbox/records.ts";
 import { type Clock, sleep, timestamp, within } from "../../lib/clock.ts";
 import type { Env } from "../../lib/env.ts";
+import { resolve } from "../../lib/paths.ts";
 import { fileSafe } from "../../lib/text.ts";
 import type { Http } from "../../papaya/http.ts";
 import { SessionLogApi } from "../../papaya/session_log_api.ts";

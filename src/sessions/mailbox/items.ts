@@ -1,9 +1,9 @@
-import { join } from "pathe";
 import { inHome } from "../../home/home.ts";
 import { Inbox, type Item } from "../../inbox/inbox.ts";
 import type { Clock } from "../../lib/clock.ts";
 import { isUserError, type UserError } from "../../lib/errors.ts";
 import { tryLock } from "../../lib/lock.ts";
+import { join } from "../../lib/paths.ts";
 import { fileSafe, randomHex } from "../../lib/text.ts";
 import { eventOf, type PapayaEvent } from "../../papaya/events.ts";
 import type { Route } from "../routing/routing.ts";

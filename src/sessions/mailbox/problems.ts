@@ -1,6 +1,6 @@
-import { basename } from "pathe";
 import { Inbox } from "../../inbox/inbox.ts";
 import { filesIn } from "../../lib/files.ts";
+import { basename } from "../../lib/paths.ts";
 import { counted } from "../../lib/text.ts";
 import { inboxesFolder, isDamage } from "./items.ts";
 

@@ -6,7 +6,6 @@
  * @module
  */
 
-import { join as joinWords } from "shlex";
 import type { AgentEntry } from "../../../home/config_schema.ts";
 import { BUNDLED_RUNNER } from "../../../jobs/command/bundled_name.ts";
 import { commandWords } from "../../../jobs/command/template.ts";
@@ -14,6 +13,7 @@ import { checkWorkingDirectory, directoryWithin } from "../../../jobs/working_di
 import { usageError } from "../../../lib/errors.ts";
 import { flagsGiven, type FlagValues, parseNumber } from "../../../lib/flags.ts";
 import { expandPath } from "../../../lib/platform.ts";
+import { joinCommand } from "../../../lib/shell.ts";
 import type { World } from "../../../lib/world.ts";
 import type { Prompter } from "../../../signin/prompter.ts";
 
@@ -68,7 +68,7 @@ export async function askSettings(
   const command = await prompter.ask({
     label: `Command for ${name}`,
     fallback: Array.isArray(entry.command)
-      ? joinWords(entry.command)
+      ? joinCommand(entry.command)
       : entry.command || BUNDLED_RUNNER,
     parse: readCommand,
   });

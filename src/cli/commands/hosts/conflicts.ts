@@ -1,7 +1,7 @@
-import { isAbsolute, normalize } from "pathe";
 import { homeOf } from "../../../home/home.ts";
 import { type Harness, harnessChoices, HARNESSES } from "../../../hosts/registry.ts";
 import { usageError } from "../../../lib/errors.ts";
+import { isAbsolute, normalize } from "../../../lib/paths.ts";
 import { oneLine } from "../../../lib/text.ts";
 import { defineCommand } from "../../command.ts";
 

@@ -1,9 +1,9 @@
-import { join } from "pathe";
 import { clearHome, homeOf } from "../../../home/home.ts";
 import { ownLink } from "../../../install/installation.ts";
 import { jobHomes } from "../../../jobs/sandbox/job_home.ts";
 import { UserError } from "../../../lib/errors.ts";
 import { exists, remove } from "../../../lib/files.ts";
+import { join } from "../../../lib/paths.ts";
 import { removeProgram, userFolders } from "../../../lib/platform.ts";
 import * as self from "../../../lib/self.ts";
 import { removeTree } from "../../../lib/tree.ts";
