@@ -102,7 +102,7 @@ Deno.test("Cursor's files gain our entries in its documented format, and keep al
     "sessionStart",
     "stop",
   ]);
-  deepStrictEqual(Object.keys(hooks.stop[1]), ["command", "timeout"]);
+  deepStrictEqual(Object.keys(hooks.stop[1]), ["command", "timeout", "loop_limit"]);
 
   await connect(...CURSOR);
   deepStrictEqual([read(cursorFile("mcp.json")), read(cursorFile("hooks.json"))], once);

@@ -21,6 +21,8 @@ export interface HookEvent {
   readonly point: HookPoint;
   /** The turn goes on only because a hook made it, so interrupting again could loop. */
   readonly continued: boolean;
+  /** The turn was stopped or failed, and the host will drop whatever we say. */
+  readonly cutShort: boolean;
   /** A subagent is listening, so the main conversation has yet to hear whatever we say. */
   readonly inSubagent: boolean;
   /** Ask Papaya even if it was asked a moment ago. */
@@ -30,7 +32,9 @@ export interface HookEvent {
 export function hookEvent(point: HookPoint, payload: Payload, refresh = false): HookEvent {
   // Claude Code turns every value into a string for a hook that calls a tool.
   const continued = String(payload.stop_hook_active) === "true" || Number(payload.loop_count) > 0;
-  return { point, continued, inSubagent: textAt(payload, "agent_id") !== undefined, refresh };
+  const cutShort = point === "stop" && (textAt(payload, "status") ?? "completed") !== "completed";
+  const inSubagent = textAt(payload, "agent_id") !== undefined;
+  return { point, continued, cutShort, inSubagent, refresh };
 }
 
 /** Something for the model. */

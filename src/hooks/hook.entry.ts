@@ -9,6 +9,7 @@ import type { ConnectionChoice } from "../agent/connection.ts";
 import { contextBlock } from "../agent/context_block.ts";
 import { homeOf } from "../home/home.ts";
 import { logHook } from "../home/hook_log.ts";
+import { isImportedByCursor } from "../hosts/cursor/imported.ts";
 import type { HookPoint } from "../hosts/host.ts";
 import { dialectOf, harnessOf, hookPointOf } from "../hosts/registry.ts";
 import { within } from "../lib/clock.ts";
@@ -61,6 +62,7 @@ export function runInboxHook(
 ): Promise<void> {
   return failingOpen(world, call, "inbox", async (deps) => {
     if (point === "prompt" && !deps.dialect.speaksAtPrompt) return;
+    if (hookEvent(point, call.payload).cutShort) return;
     const parks = point === "stop" && parkMs > 0 && deps.session?.onCallSince();
     const delivery = parks
       ? await (await deps.mailbox())?.wait({ timeoutMs: parkMs, signal: world.signal })
@@ -91,6 +93,7 @@ async function failingOpen<T>(
   label: string,
   work: (deps: CommandDependencies) => Promise<T>,
 ): Promise<T | void> {
+  if (isImportedByCursor(call)) return;
   try {
     return await work(dependenciesOf(world, call, label));
   } catch (error) {

@@ -24,7 +24,7 @@ export async function inTurn(deps: HookDependencies, event: HookEvent): Promise<
   const { point, continued } = event;
   const { speaksAtPrompt } = deps.dialect;
   const state = await noteActivity(deps, event);
-  const heard = point !== "prompt" || speaksAtPrompt;
+  const heard = point === "prompt" ? speaksAtPrompt : !event.cutShort;
   const tellsContext = point === (speaksAtPrompt ? "prompt" : "tool") && !event.inSubagent;
 
   const [changed, checked] = await Promise.all([

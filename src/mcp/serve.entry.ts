@@ -6,6 +6,7 @@
 
 import { type Acting, actingAs, isInJob, projectPlace } from "../agent/acting.ts";
 import type { ConnectionChoice } from "../agent/connection.ts";
+import { isImportedByCursor } from "../hosts/cursor/imported.ts";
 import { harnessOf } from "../hosts/registry.ts";
 import { isUserError } from "../lib/errors.ts";
 import { toggle } from "../lib/env.ts";
@@ -46,6 +47,7 @@ export async function servePassthrough(world: World, options: ServeOptions): Pro
   }
   return await new Passthrough(world, {
     staysUp: options.plugin,
+    isUnwanted: (clientInfo) => options.plugin && isImportedByCursor({ ...options, clientInfo }),
     resolve() {
       const { connection, explanation } = first ?? actingAs(place, options);
       first = undefined;

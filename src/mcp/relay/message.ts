@@ -69,6 +69,10 @@ export function revisionOf({ params }: Message): string | undefined {
   return typeof revision === "string" ? revision : undefined;
 }
 
+export function clientInfoOf({ params }: Message): unknown {
+  return params.clientInfo ?? valueAt(params._meta, "io.modelcontextprotocol/clientInfo");
+}
+
 export function errorCodeOf(response: Message): unknown {
   return response.result ? undefined : valueAt(tryParse(response.text), "error", "code");
 }

@@ -23,7 +23,7 @@ import * as rpc from "./message.ts";
 import { ERROR_CODES, errorText, type Message, type Request } from "./message.ts";
 import { Relay } from "./relay.ts";
 import type { Extension, Reply } from "./extension.ts";
-import { asksForStatus, signedInAnswer, signedOutAnswer } from "./signed_out.ts";
+import { asksForStatus, emptyAnswer, signedInAnswer, signedOutAnswer } from "./signed_out.ts";
 import { HostOutput, readHost } from "./stdio.ts";
 import { Subscriptions } from "./subscriptions.ts";
 
@@ -33,6 +33,8 @@ export interface PassthroughOptions {
   extensionFor(connection: Connection, context: ContextSource): Extension;
   /** Stay up with no connection, a rejected token or no server, instead of failing at start. */
   staysUp: boolean;
+  /** Whether this client started us by mistake. It is then offered nothing. */
+  isUnwanted(clientInfo: unknown): boolean;
 }
 
 interface Link {
@@ -74,6 +76,7 @@ export class Passthrough {
   /** Never reset, since the hosted server may keep rejecting a token that passes the check. */
   #rechecks = 0;
   #problem = "";
+  #unwanted = false;
 
   constructor(world: World, options: PassthroughOptions) {
     this.#world = world;
@@ -172,6 +175,8 @@ export class Passthrough {
   async #answer(request: Request, signal: AbortSignal): Promise<Reply> {
     const { id, method } = request;
     if (method === "ping") return rpc.resultText(request, {});
+    this.#unwanted ||= !this.#hello && this.#options.isUnwanted(rpc.clientInfoOf(request));
+    if (this.#unwanted) return await this.#disconnect().then(() => emptyAnswer(request));
     const opens = method === "initialize" || rpc.revisionOf(request) !== undefined;
     const link = this.#link ?? this.#connect({ mayFail: false });
     // A host probes with this, falls back on an error, and waits for seconds if nothing comes back.

@@ -33,6 +33,14 @@ export function signedOutAnswer(request: Request, problem: string): string {
   return resultText(request, toolResult(advice, { isError: !asksForStatus(request) }));
 }
 
+/** What a server that has nothing to offer says. */
+export function emptyAnswer(request: Request): string {
+  if (request.method === "initialize") return resultText(request, ownGreeting(request));
+  const list = LISTS.get(request.method);
+  if (list) return resultText(request, { [list.key]: [] });
+  return errorText(request.id, ERROR_CODES.unknownMethod, "Method not found");
+}
+
 /** A tool that is there to be read: its description says what is wrong. */
 export function statusTool(description: string): LocalTool {
   const inputSchema = { type: "object" } as const;
