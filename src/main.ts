@@ -15,4 +15,11 @@ function bundleFor(argv: readonly string[]): Promise<{ main(argv: string[]): Pro
   return import("./cli/commands.entry.ts");
 }
 
+try {
+  // Bundles are loaded as they are needed, so an install must not delete a build that is locked.
+  if (!Deno.build.standalone) Deno.openSync(import.meta.filename!).tryLockSync(false);
+} catch {
+  // A file system without locks can still run us.
+}
+
 Deno.exit(await (await bundleFor(Deno.args)).main(Deno.args));

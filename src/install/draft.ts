@@ -1,7 +1,10 @@
-import { remove } from "../lib/files.ts";
+import { changedAt, exists, filesIn, remove } from "../lib/files.ts";
 import { basename, dirname, join } from "../lib/paths.ts";
-import { replaceProgram } from "../lib/platform.ts";
+import { isWindows, removeProgram } from "../lib/platform.ts";
 import { randomHex } from "../lib/text.ts";
+
+/** No download takes this long, so an older draft is from a process that was killed. */
+const ABANDONED_MS = 24 * 3_600_000;
 
 /** A program on its way to `target`. It takes that place by a rename, so nobody runs half of it. */
 export class Draft implements Disposable {
@@ -13,6 +16,7 @@ export class Draft implements Disposable {
     this.#target = target;
     this.path = join(dirname(target), `.${randomHex(8)}.${basename(target)}`);
     Deno.mkdirSync(dirname(target), { recursive: true });
+    removeReplaced(target);
     Deno.writeTextFileSync(this.path, "", { createNew: true, mode: 0o755 });
   }
 
@@ -21,10 +25,31 @@ export class Draft implements Disposable {
       using file = Deno.openSync(this.path, { write: true });
       file.syncSync();
     }
-    replaceProgram(this.path, this.#target);
+    const target = this.#target;
+    if (!isWindows || !exists(target)) return Deno.renameSync(this.path, target);
+    // Windows lets a running program be renamed, but not replaced or deleted.
+    const aside = `${target}.${Date.now()}.old`;
+    Deno.renameSync(target, aside);
+    try {
+      Deno.renameSync(this.path, target);
+    } catch (error) {
+      Deno.renameSync(aside, target);
+      throw error;
+    }
+    removeProgram(aside);
   }
 
   [Symbol.dispose](): void {
     remove(this.path);
+  }
+}
+
+/** Deletes the programs that `target` replaced while they ran, and abandoned drafts of it. */
+export function removeReplaced(target: string): void {
+  for (const path of filesIn(dirname(target))) {
+    const name = basename(path);
+    const isOld = /^(.+)\.\d+\.old$/.exec(name)?.[1] === basename(target);
+    const isDraft = /^\.[0-9a-f]{8}\.(.+)$/.exec(name)?.[1] === basename(target);
+    if (isOld || isDraft && Date.now() - changedAt(path) > ABANDONED_MS) removeProgram(path);
   }
 }

@@ -21,7 +21,7 @@ import { isNewer, versionOf } from "./versions.ts";
 
 type Place = Pick<World, "env" | "stderr">;
 
-/** A listener that is still running loads bundles from the build that it started in. */
+/** Besides those in use. A launcher may have been read, and its build not yet started. */
 const BUILDS_KEPT = 3;
 
 /**
@@ -53,7 +53,7 @@ function installFrom(env: Env, source: string, target: string): void {
 export function installBundles(env: Env, folder: string): string {
   const builds = join(self.installFolder(env), "builds");
   const bundles = filesIn(folder).filter((path) => path.endsWith(".js"));
-  // Each `connect` installs, and three in a row must not push a listener's build out.
+  // Each `connect` installs, and Deno is too large to copy again for nothing.
   const newest = filesIn(builds).sort().at(-1);
   const id = basename(newest && holds(newest, bundles) ? newest : addBuild(builds, bundles));
   const target = self.installedExecutable(env, "launcher");
@@ -61,10 +61,17 @@ export function installBundles(env: Env, folder: string): string {
   const [from, deno] = [`../builds/${id}`, platform.binaryName("deno")];
   Deno.writeTextFileSync(draft.path, platform.launcherScript(`${from}/${deno}`, `${from}/main.js`));
   draft.install();
-  const others = Array.from(Deno.readDirSync(builds), ({ name }) => name)
-    .filter((name) => name !== id).sort().reverse();
-  for (const name of others.slice(BUILDS_KEPT - 1)) platform.removeProgram(join(builds, name));
+  const older = filesIn(builds).sort().slice(0, -BUILDS_KEPT);
+  for (const build of older) {
+    if (basename(build) !== id && !isInUse(build)) platform.removeProgram(build);
+  }
   return target;
+}
+
+/** Each process that runs from a build shares a lock on its `main.js`. */
+function isInUse(build: string): boolean {
+  using main = ifExists(() => Deno.openSync(join(build, "main.js"), { write: true }));
+  return main !== undefined && !main.tryLockSync(true);
 }
 
 function addBuild(builds: string, bundles: readonly string[]): string {

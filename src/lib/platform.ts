@@ -136,12 +136,18 @@ export const ENGINE_FLAG = "--v8-flags=--max-semi-space-size=4,--heap-growing-pe
 export const DENO_RUN = "run -A -q --no-config --no-lock --no-npm --no-code-cache " +
   `--unstable-lazy-dynamic-imports ${ENGINE_FLAG}`;
 
+/** Without these, Deno asks its makers for updates, and gives our children a `node` that is Deno. */
+export const DENO_VARIABLES = { DENO_NO_UPDATE_CHECK: "1", DENO_DISABLE_NODE_SHIM: "1" } as const;
+
 /** A script that runs `bundle` with `deno`. Each path is absolute, or relative to the script. */
 export function launcherScript(deno: string, bundle: string): string {
+  const settings = Object.entries(DENO_VARIABLES).map(([name, value]) => `${name}=${value}`);
   if (isWindows) {
     const word = (path: string): string =>
       `"${isAbsolute(path) ? "" : "%~dp0"}${path.replaceAll("%", "%%")}"`;
-    return `@${word(deno)} ${DENO_RUN} ${word(bundle)} %*\r\n`;
+    const run = `${word(deno)} ${DENO_RUN} ${word(bundle)} %*`;
+    return ["setlocal", ...settings.map((setting) => `set ${setting}`), run]
+      .map((line) => `@${line}\r\n`).join("");
   }
   const word = (path: string): string =>
     (isAbsolute(path) ? "" : '"${self%/*}"/') + quote(path, "sh");
@@ -149,6 +155,7 @@ export function launcherScript(deno: string, bundle: string): string {
     "#!/bin/sh",
     `self=$0; [ -L "$self" ] && self=$(readlink -f "$self")`,
     `case $self in */*) ;; *) self=./$self ;; esac`,
+    `export ${settings.join(" ")}`,
     `exec ${word(deno)} ${DENO_RUN} ${word(bundle)} "$@"`,
     "",
   ].join("\n");
@@ -177,21 +184,6 @@ export function userFolders(env: Env): UserFolders {
     cache: folder("XDG_CACHE_HOME", ".cache"),
     commands: folder("XDG_BIN_HOME", ".local/bin"),
   };
-}
-
-/** Renames `source` over `target`, a program that may be running. */
-export function replaceProgram(source: string, target: string): void {
-  if (!isWindows || !isExecutable(target)) return Deno.renameSync(source, target);
-  // Windows lets a running program be renamed, but not replaced.
-  const aside = `${target}.${Date.now()}.old`;
-  Deno.renameSync(target, aside);
-  try {
-    Deno.renameSync(source, target);
-  } catch (error) {
-    Deno.renameSync(aside, target);
-    throw error;
-  }
-  removeProgram(aside);
 }
 
 /** Deletes a file or folder, and says whether it could: Windows keeps a running program. */

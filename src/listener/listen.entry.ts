@@ -141,7 +141,7 @@ async function setUpAll(
 export interface Plan {
   /** Whether it would follow one agent's events, and not only dispatched jobs. */
   readonly followsEvents: boolean;
-  readonly agents: { ref: string; directory: string }[];
+  readonly agents: { ref: string; connectionId: string; directory: string }[];
   /** Throws the rest of what `listen` would throw at its start, without contacting Papaya. */
   prove(): Promise<JobSetting[]>;
   /** Whether Papaya takes the token of any of its agents. */
@@ -156,6 +156,7 @@ export async function planOf(flags: ListenFlags, world: World): Promise<Plan> {
     followsEvents,
     agents: setups.map(({ connection }) => ({
       ref: connection.agent.ref,
+      connectionId: connection.id,
       directory: directoryOf(flags, world, connection),
     })),
     prove: () =>
