@@ -14,11 +14,12 @@ const prefix = name.toUpperCase().replaceAll("-", "_");
 async function main() {
   const cache = join(cacheRoot(process.env), name);
   const source = process.env[`${prefix}_SOURCE`]?.trim();
-  const { target, argv } = source
+  const { target, argv, env } = source
     ? await require("./lib/source.js").built({ name, prefix, cache, source })
     : await require("./lib/release.js").released({ name, prefix, cache });
   run([...argv, ...process.argv.slice(2)], {
     ...process.env,
+    ...env,
     [`${prefix}_SHIM_TARGET`]: target,
   });
 }

@@ -10,6 +10,7 @@ const { isIP } = require("node:net");
 const process = require("node:process");
 const tls = require("node:tls");
 const { urlToHttpOptions } = require("node:url");
+const { expandHome } = require("./platform.js");
 const { npmSettings, proxyFor } = require("./proxy.js");
 
 const SILENCE_MS = 30_000;
@@ -35,10 +36,7 @@ function send(request, event, host, silenceMs) {
   const connecting = setTimeout(giveUp, silenceMs);
   // A failure during the body is raised on the request too, and is handled by the body's reader.
   request.on("error", () => {});
-  request.on("response", (received) => response = received).setTimeout(
-    silenceMs,
-    giveUp,
-  ).end();
+  request.on("response", (received) => response = received).setTimeout(silenceMs, giveUp).end();
   return once(request, event).finally(() => clearTimeout(connecting));
 }
 
@@ -49,45 +47,44 @@ function toProxy(proxy, method, path, host) {
   if (auth) {
     headers["proxy-authorization"] = `Basic ${Buffer.from(auth).toString("base64")}`;
   }
-  return {
-    hostname,
-    port,
-    method,
-    path,
-    headers,
-    servername: serverName(hostname),
-  };
+  return { hostname, port, method, path, headers, servername: serverName(hostname) };
 }
 
 const serverName = (host) => isIP(host) ? "" : host;
 
-async function request(url, npm, silenceMs) {
+/** Giving any authorities replaces all of Node's own, so those are given again. */
+function authorities(npm) {
   const cafile = npm("cafile");
-  const ca = cafile ? [...tls.rootCertificates, readFileSync(cafile, "utf8")] : undefined;
+  if (!cafile) return undefined;
+  const files = { "npm's cafile": cafile, NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS };
+  const added = Object.entries(files).filter(([, path]) => path).flatMap(([setting, path]) => {
+    try {
+      return [readFileSync(expandHome(path), "utf8")];
+    } catch ({ code }) {
+      // npm and Node go on without it too.
+      console.error(`Ignoring ${setting}: ${path} cannot be read (${code}).`);
+      return [];
+    }
+  });
+  return [...tls.rootCertificates, ...added];
+}
+
+async function request(url, { npm, ca, silenceMs }) {
   const through = proxyFor(url, process.env, npm);
   if (!through) return clientFor(url).request(url, { ca });
 
   const proxy = parse(through, "the proxy");
   if (url.protocol === "http:") {
-    return clientFor(proxy).request({
-      ...toProxy(proxy, "GET", url.href, url.host),
-      ca,
-    });
+    return clientFor(proxy).request({ ...toProxy(proxy, "GET", url.href, url.host), ca });
   }
   const destination = `${url.hostname}:${url.port || 443}`;
   const tunnel = clientFor(proxy).request({
     ...toProxy(proxy, "CONNECT", destination, destination),
     ca,
   });
-  const [{ statusCode }, socket] = await send(
-    tunnel,
-    "connect",
-    `the proxy ${proxy.host}`,
-    silenceMs,
-  );
-  if (statusCode !== 200) {
-    throw new Error(`the proxy ${proxy.host} answered ${statusCode}`);
-  }
+  const name = `the proxy ${proxy.host}`;
+  const [{ statusCode }, socket] = await send(tunnel, "connect", name, silenceMs);
+  if (statusCode !== 200) throw new Error(`${name} answered ${statusCode}`);
   const { hostname: host } = urlToHttpOptions(url);
   const createConnection = () => tls.connect({ socket, ca, host, servername: serverName(host) });
   return https.request(url, { createConnection, defaultPort: 443 });
@@ -96,14 +93,10 @@ async function request(url, npm, silenceMs) {
 /** Resolves with the body of a 200 response, as a stream. */
 exports.get = async (address, { silenceMs = SILENCE_MS } = {}) => {
   const npm = npmSettings(process.env);
+  const settings = { npm, ca: authorities(npm), silenceMs };
   let url = parse(address, "the release address");
   for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
-    const [response] = await send(
-      await request(url, npm, silenceMs),
-      "response",
-      url.host,
-      silenceMs,
-    );
+    const [response] = await send(await request(url, settings), "response", url.host, silenceMs);
     const { statusCode, headers } = response;
     if (statusCode === 200) return response;
     response.destroy();

@@ -11,12 +11,9 @@ const isWindows = process.platform === "win32";
 /** npm is a `.cmd` file on Windows, which only a shell can start. */
 exports.npmNeedsShell = isWindows;
 
-exports.SIGNALS = [
-  "SIGINT",
-  "SIGTERM",
-  "SIGHUP",
-  isWindows ? "SIGBREAK" : "SIGQUIT",
-];
+exports.SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", isWindows ? "SIGBREAK" : "SIGQUIT"];
+
+exports.expandHome = (path) => path.replace(/^~(?=$|[\\/])/, homedir);
 
 /** Whether a signal is one that the terminal has already sent to our child as well. */
 exports.comesFromTerminal = (signal) => {

@@ -22,15 +22,9 @@ exports.npmSettings = (env) => {
   }).join("\n");
   return (key) => {
     const variable = `npm_config_${key.replaceAll("-", "_")}`;
-    const written = new RegExp(
-      `^[ \\t\\ufeff]*${key}[ \\t]*=[ \\t]*(.*?)\\s*$`,
-      "m",
-    ).exec(text)
-      ?.[1]
-      .replace(/^(["'])(.*)\1$/, "$2").replace(
-        /\$\{(\w+)\}/g,
-        (_, name) => env[name] ?? "",
-      );
+    const line = new RegExp(`^[ \\t\\ufeff]*${key}[ \\t]*=[ \\t]*(.*?)\\s*$`, "m");
+    const written = line.exec(text)?.[1].replace(/^(["'])(.*)\1$/, "$2")
+      .replace(/\$\{(\w+)\}/g, (_, name) => env[name] ?? "");
     const value = env[variable] || env[variable.toUpperCase()] || written;
     return ["", "null", "false"].includes(value) ? undefined : value;
   };
@@ -38,9 +32,7 @@ exports.npmSettings = (env) => {
 
 exports.proxyFor = (url, env, npm) => {
   const either = (name) => env[name] || env[name.toUpperCase()];
-  const exempt = [LOOPBACK, either("no_proxy"), npm("noproxy")].join(",").split(
-    /[\s,]+/,
-  );
+  const exempt = [LOOPBACK, either("no_proxy"), npm("noproxy")].join(",").split(/[\s,]+/);
   if (exempt.some((rule) => rule && covers(rule.toLowerCase(), url))) {
     return undefined;
   }

@@ -15,11 +15,10 @@ exports.released = async ({ name, prefix, cache }) => {
   const asset = assetName(name, process);
   const expected = files[asset];
   if (!expected) {
+    const others = Object.keys(files).join(", ") || "none";
     throw new Failure(
       `There is no binary for ${process.platform} on ${process.arch}.`,
-      `This package has ${
-        Object.keys(files).join(", ") || "none"
-      }. ${prefix}_SOURCE builds from source.`,
+      `This package has ${others}. ${prefix}_SOURCE builds from source.`,
     );
   }
   const file = name + extname(asset);
@@ -29,27 +28,18 @@ exports.released = async ({ name, prefix, cache }) => {
     cache,
     key: `${version}-${expected.sha256.slice(0, 12)}`,
     isWhole: (folder) =>
-      fs.statSync(join(folder, file), { throwIfNoEntry: false })?.size ===
-        expected.size,
+      fs.statSync(join(folder, file), { throwIfNoEntry: false })?.size === expected.size,
     async fill(scratch) {
       requireGlibc();
       const folder = join(scratch, "release");
       fs.mkdirSync(folder);
       const megabytes = Math.ceil(expected.size / 2 ** 20);
-      console.error(
-        `Downloading ${name} ${version} (${megabytes} MB unpacked)`,
-      );
-      await download(
-        `${base}/download/v${version}/${asset}.gz`,
-        expected,
-        join(folder, file),
-      )
-        .catch((error) => {
-          throw new Failure(
-            `Could not download ${asset}: ${reasonFor(error)}.`,
-            hintFor(error, mirror),
-          );
-        });
+      console.error(`Downloading ${name} ${version} (${megabytes} MB unpacked)`);
+      const url = `${base}/download/v${version}/${asset}.gz`;
+      await download(url, expected, join(folder, file)).catch((error) => {
+        const message = `Could not download ${asset}: ${reasonFor(error)}.`;
+        throw new Failure(message, hintFor(error, mirror));
+      });
       return folder;
     },
   });
@@ -73,12 +63,7 @@ async function download(url, expected, path) {
     }
   }
   const response = await require("./http.js").get(url);
-  await pipeline(
-    response,
-    createGunzip(),
-    check,
-    fs.createWriteStream(path, { mode: 0o755 }),
-  );
+  await pipeline(response, createGunzip(), check, fs.createWriteStream(path, { mode: 0o755 }));
 }
 
 /** A terminal gets a moving figure, and a log gets a line for each quarter. */

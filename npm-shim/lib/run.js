@@ -25,10 +25,7 @@ function run([program, ...args], env) {
     );
     process.exit(1);
   });
-  child.on(
-    "exit",
-    (code, signal) => signal ? dieOf(signal) : process.exit(code),
-  );
+  child.on("exit", (code, signal) => signal ? dieOf(signal) : process.exit(code));
 }
 
 module.exports = { dieOf, run };

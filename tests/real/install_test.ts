@@ -103,8 +103,11 @@ Deno.test("with only Node, the shim builds from a git URL, connects and installs
   match(first.stderr, /Building papaya-agent/);
   const again = succeeded(await machine.run(npx(tarball, "papaya-agent", "--version"), options));
   deepStrictEqual(again, { stdout: `papaya-agent ${VERSION}\n`, stderr: "" });
-  removeNode();
+
   remove(origin);
+  const offline = succeeded(await machine.run(npx(tarball, "papaya-agent", "--version"), options));
+  match(offline.stderr, /is out of reach, so this is its last build/);
+  removeNode();
   await worksFromTheInstall(world);
 });
 

@@ -4,6 +4,7 @@ import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { globSync } from "node:fs";
 import { createServer } from "node:http";
 import { connect } from "node:net";
+import { rootCertificates } from "node:tls";
 import { join } from "pathe";
 import { processExists } from "../../src/lib/platform.ts";
 import { Machine, until } from "../../tools/machine.ts";
@@ -74,6 +75,24 @@ Deno.test("eight first runs at once all succeed", async () => {
   const runs = await Promise.all(Array.from({ length: 8 }, () => shim.run(["echo ran"])));
   deepStrictEqual(runs.map(({ stdout }) => stdout), Array(8).fill("ran\n"));
   strictEqual(shim.cached().length, 1);
+});
+
+Deno.test("later downloads push an old one out of the cache, but not while it runs", async () => {
+  await using shim = await shimmed();
+  const running = shim.start("echo up; exec sleep 100");
+  await running.shows(/^up/);
+  const [used] = shim.cached();
+  const download = async (version) => {
+    const { machine } = shim;
+    await using served = await serveRelease(machine, { "papaya-agent": BINARY }, { version });
+    const bin = join(writePackage(served.folder, "papaya-agent", served.release), "bin.js");
+    strictEqual((await machine.run([bin, "true"], { program: node })).code, 0);
+  };
+  for (const version of ["7.0.0", "8.0.0", "9.0.0"]) await download(version);
+  ok(shim.cached().includes(used));
+  await running.kill();
+  await download("10.0.0");
+  deepStrictEqual([shim.cached().includes(used), shim.cached().length], [false, 3]);
 });
 
 const stalling = (bytes) =>
@@ -172,6 +191,31 @@ Deno.test("a source that is not this project is refused", async () => {
   }
 });
 
+Deno.test("a build from a git URL runs with its variables, also when the remote is silent", async () => {
+  await using shim = await shimmed();
+  const { machine } = shim;
+  const command = {
+    launcher: "env",
+    deno: "env",
+    flags: ["-u"],
+    bundle: "x",
+    env: { BUILT: "yes" },
+  };
+  await machine.repository({ ".dvmrc": "1.2.3", "tools/release/install.ts": "" });
+  machine.script(
+    "deno",
+    `[ "$1" = run ] || exec echo "deno 1.2.3 (stable)"
+    mkdir "$7"; ln -s /usr/bin/env "$7"; echo '${JSON.stringify(command)}' > "$7/command.json"`,
+  );
+  const run = () => shim.run([], { env: { PAPAYA_AGENT_SOURCE: `file://${machine.work}` } });
+  match((await run()).stdout, /^BUILT=yes$/m);
+  // As git leaves ssh behind, with the same output open.
+  machine.script("git", "sleep 100");
+  const { stdout, stderr } = await run();
+  match(stderr, /out of reach/);
+  match(stdout, /^BUILT=yes$/m);
+});
+
 Deno.test("a download goes through a proxy, whoever names it", async (t) => {
   let authority;
   await using shim = await shimmed(async (machine) => {
@@ -212,6 +256,16 @@ Deno.test("a download goes through a proxy, whoever names it", async (t) => {
   const cases = [
     ["HTTPS_PROXY", { HTTPS_PROXY: good, NODE_EXTRA_CA_CERTS: authority }, /100%/],
     [".npmrc", { npm_config_userconfig: npmrc }, /100%/],
+    ["NODE_EXTRA_CA_CERTS beside npm's cafile", {
+      HTTPS_PROXY: good,
+      NODE_EXTRA_CA_CERTS: authority,
+      npm_config_cafile: machine.write(join(machine.root, "other.pem"), rootCertificates[0]),
+    }, /100%/],
+    ["a cafile that is missing", {
+      HTTPS_PROXY: good,
+      NODE_EXTRA_CA_CERTS: authority,
+      npm_config_cafile: "~/gone.pem",
+    }, /Ignoring npm's cafile: ~\/gone\.pem cannot be read[^]*100%/],
     ["an untrusted certificate", { HTTPS_PROXY: good }, /certificate[^]*NODE_EXTRA_CA_CERTS/],
     [
       "a wrong password",

@@ -9,7 +9,7 @@ import { join } from "pathe";
 import { addRuntime, installBundles, putOnPath } from "../../src/install/installation.ts";
 import { usageError } from "../../src/lib/errors.ts";
 import { exists, remove } from "../../src/lib/files.ts";
-import { DENO_RUN, expandPath, launcherName } from "../../src/lib/platform.ts";
+import { DENO_RUN, DENO_VARIABLES, expandPath, launcherName } from "../../src/lib/platform.ts";
 import { PROGRAM, VERSION } from "../../src/lib/self.ts";
 import { ALL_PROGRAMS, build, type Program, PROGRAMS } from "../build.ts";
 import { script } from "./script.ts";
@@ -19,7 +19,8 @@ async function buildPortable(program: Program, folder: string): Promise<void> {
   await build([program], folder);
   const bundle = join(PROGRAMS[program].folder, "main.js");
   const deno = addRuntime(folder, program, bundle);
-  const command = { launcher: launcherName(program), deno, flags: DENO_RUN.split(" "), bundle };
+  const flags = DENO_RUN.split(" ");
+  const command = { launcher: launcherName(program), deno, flags, bundle, env: DENO_VARIABLES };
   Deno.writeTextFileSync(join(folder, "command.json"), JSON.stringify(command));
 }
 
