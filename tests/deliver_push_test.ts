@@ -88,6 +88,7 @@ Deno.test("a branch is held back for what any of its commits holds, and says why
   const undone = (script) => `${script}; git revert --no-edit HEAD`;
   const cases = [
     ["git merge -q --no-edit main", /is not on the remote, and no job made it/],
+    ["git cherry-pick --allow-empty main", /a copy of \w+, which its author has not pushed/],
     [
       undone("commit .github/workflows/new.yml x"),
       /`.github\/workflows\/new.yml`, which defines CI/,
@@ -101,6 +102,7 @@ Deno.test("a branch is held back for what any of its commits holds, and says why
     [undone('commit b.txt "$SERVICE_TOKEN"'), /secrets/],
     ['git commit -q --allow-empty -m "$PAPAYA_AGENT_TOKEN"', /secrets/],
     ["commit b.txt from-the-file-123", /secrets/],
+    [`commit b.txt ${btoa("me:from-a-variable-123")}`, /secrets/],
   ];
   const items = cases.map(() => papaya.events.assign());
   const allowed = papaya.events.assign();
@@ -117,10 +119,10 @@ Deno.test("a branch is held back for what any of its commits holds, and says why
   match(rig.said(allowed), /I have pushed/);
   match((await machine.run(["status"])).stdout, /Deliveries:[^]*held back\n +A commit holds one/);
 
-  papaya.events.comment({ subject: items[1].subject, text: "Go on" });
+  papaya.events.comment({ subject: items[2].subject, text: "Go on" });
   await rig.work("true", ["--allow-ci-changes"], { env });
   match(rig.prompts().at(-1), /held back[^]*> A commit changes/);
-  deepStrictEqual([rig.branches().length, rig.status(items[1])], [2, "review"]);
+  deepStrictEqual([rig.branches().length, rig.status(items[2])], [2, "review"]);
 });
 
 Deno.test("a job may rewrite its own commits, and never someone else's", async () => {
@@ -148,6 +150,19 @@ Deno.test("a job may rewrite its own commits, and never someone else's", async (
   await again("git reset -q --hard HEAD~");
   match(rig.said(item), /would overwrite/);
   strictEqual(repository.tip(branch), merged);
+});
+
+Deno.test("a job's commit is pushed though the person has copied it since", async () => {
+  await using rig = await delivering("push");
+  const { machine, papaya } = rig;
+  const item = papaya.events.assign();
+  await rig.work("commit b.txt b; finish question 'Like this?'");
+  const branch = await machine.git(["branch", "--list", "papaya/*", "--format=%(refname)"]);
+  const env = { GIT_COMMITTER_DATE: "2090-01-01T00:00:00" };
+  strictEqual((await machine.run(["cherry-pick", branch], { program: "git", env })).code, 0);
+  papaya.events.comment({ subject: item.subject, text: "Yes" });
+  await rig.work("finish done 'Added b.'");
+  match(rig.said(item), /I have pushed/);
 });
 
 Deno.test("a commit that is pushed in the last moment is not overwritten", async () => {

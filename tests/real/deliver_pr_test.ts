@@ -47,6 +47,20 @@ Deno.test("a draft has the job's words and none of the item's, and the item gets
   );
 });
 
+Deno.test("a plan without drafts gets a pull request, and a cancelled check delays no round", async () => {
+  await using rig = await delivering("pr");
+  const { papaya, github: { api, repository } } = rig;
+  api.hasDrafts = false;
+  papaya.events.assign();
+  await rig.work(DONE);
+  deepStrictEqual(api.pulls.map(({ draft }) => draft), [false]);
+
+  const matrix = [...test("failure", "expected 5"), { name: "other", conclusion: "cancelled" }];
+  api.checksOf = (commit) => commit === repository.tip("main") ? [] : matrix;
+  await rig.work(ANOTHER);
+  match(rig.prompts().at(-1), /"test" has failed/);
+});
+
 Deno.test("a failing check gets two tries, none while the base fails it, and then a person", async () => {
   await using rig = await opened();
   const { github, item, papaya } = rig;

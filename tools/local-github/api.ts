@@ -40,6 +40,7 @@ function refusal(status: number, message: string, errors?: Json[]): Response {
 
 export class Api {
   isPrivate = true;
+  hasDrafts = true;
   readonly pulls: Pull[] = [];
   /** By login. Anyone else can only read. */
   readonly permissions: Record<string, string> = { owner: "admin" };
@@ -149,7 +150,9 @@ export class Api {
 
   #create(asked: Pick<Pull, "title" | "body" | "draft" | "head" | "base">): Response {
     const { head, base } = asked;
-    const problem = !asked.title
+    const problem = asked.draft && !this.hasDrafts
+      ? { code: "custom", message: "Draft pull requests are not supported in this repository." }
+      : !asked.title
       ? { field: "title", code: "missing_field" }
       : !this.#repository.tip(head)
       ? { field: "head", code: "invalid" }

@@ -1,4 +1,5 @@
 import { deepStrictEqual, strictEqual } from "node:assert";
+import { Buffer } from "node:buffer";
 import { addressOf, reviewLink } from "./address.ts";
 import { answerOf, limitWaitMs } from "./gh.ts";
 import { isCiDefinition } from "./hold_back.ts";
@@ -52,7 +53,26 @@ Deno.test("isCiDefinition() knows CI's files from their neighbours", () => {
 Deno.test("SecretFinder finds a secret that two pieces share", () => {
   const finder = new SecretFinder(["open-sesame", "other-secret"]);
   for (const piece of ["say op", "en-", "sesame now"]) finder.read(piece);
-  deepStrictEqual([...finder.found], ["open-sesame"]);
+  deepStrictEqual([...finder.found.keys()], ["open-sesame"]);
+});
+
+Deno.test("SecretFinder finds a secret in base64, hex and UTF-16, wrapped or not", () => {
+  const secret = "open?sesame>>123";
+  const cases = [
+    ...["", "a", "me:"].flatMap((before) => [
+      [Buffer.from(`${before}${secret}\n`).toString("base64").replace(/.{8}/g, "$&\r\n"), 1],
+      [Buffer.from(`${before}:${secret}`).toString("base64url"), 1],
+    ]),
+    [Buffer.from(secret).toString("hex"), 1],
+    [Buffer.from(secret).toString("hex").toUpperCase(), 1],
+    [Buffer.from(secret, "utf16le").toString(), 1],
+    [Buffer.from("open?barley>>123").toString("base64"), 0],
+  ];
+  for (const [text, count] of cases) {
+    const finder = new SecretFinder([secret]);
+    finder.read(text);
+    strictEqual(finder.found.size, count, text);
+  }
 });
 
 Deno.test("limitWaitMs() waits as GitHub's documentation says", () => {

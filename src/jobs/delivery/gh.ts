@@ -38,7 +38,13 @@ const PLAIN_OUTPUT = {
 
 const problemSchema = z.object({
   message: z.string(),
-  errors: lenient(z.array(z.object({ message: maybeText, field: maybeText, code: maybeText }))),
+  errors: lenient(z.array(z.union([
+    z.string(),
+    z.pipe(
+      z.object({ message: maybeText, field: maybeText, code: maybeText }),
+      z.transform(({ message, field, code }) => message ?? `${field} is ${code}`),
+    ),
+  ]))),
 });
 
 interface RequestOptions {
@@ -173,9 +179,8 @@ export class Gh {
     this.#limits = waitMs && status >= 400 ? this.#limits + 1 : 0;
     if (status < 400) return answer;
     const { message = "", errors = [] } = problemSchema.safeParse(tryParse(body)).data ?? {};
-    const details = errors.map((each) => each.message ?? `${each.field} is ${each.code}`);
     const isFinal = !waitMs && [403, 404, 410, 422].includes(status);
-    const said = `${[message, ...details].join(": ")} (HTTP ${status})`;
+    const said = `${[message, ...errors].join(": ")} (HTTP ${status})`;
     throw this.#failure(said, isFinal ? "github_refused" : undefined);
   }
 

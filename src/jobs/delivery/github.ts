@@ -52,6 +52,8 @@ const postsSchema = z.array(z.object({
   pull_request_review_id: lenient(z.number()),
   path: maybeText,
   line: lenient(z.number()),
+  /** For when a later commit has changed that line. */
+  original_line: lenient(z.number()),
 }));
 const permissionSchema = z.object({ permission: z.string() });
 
@@ -59,8 +61,8 @@ export type Pull = z.infer<typeof pullSchema>;
 
 export interface Check {
   readonly name: string;
-  /** One that was cancelled, or waits for someone's approval, is `pending`. */
-  readonly result: "passed" | "failed" | "skipped" | "pending";
+  /** A `halted` one was cancelled, or needs a person, so no result is to be waited for. */
+  readonly result: "passed" | "failed" | "skipped" | "halted" | "pending";
   /** What it says of itself. */
   readonly summary?: string;
   /** Its job in GitHub Actions, which has a log. */
@@ -83,11 +85,14 @@ const RESULTS: Readonly<Record<string, Check["result"]>> = {
   timed_out: "failed",
   neutral: "skipped",
   skipped: "skipped",
+  cancelled: "halted",
+  action_required: "halted",
+  stale: "halted",
 };
 const LOG_TAIL = 6000;
 
 /** The end of an Actions log, up to its last error: what follows that is only cleaning up. */
-export function logTail(log: string): string {
+function logTail(log: string): string {
   const error = log.lastIndexOf("##[error]");
   const end = error < 0 ? -1 : log.indexOf("\n", error);
   const tail = log.slice(0, end < 0 ? undefined : end).slice(-4 * LOG_TAIL);
@@ -124,11 +129,19 @@ export class GitHub {
     return this.#gh.list(`${this.#path}/pulls?state=all&head=${head}`, z.array(pullSchema), signal);
   }
 
-  openDraft(
+  /** As a draft, unless the repository's plan has none. */
+  open(
     fields: { head: string; base: string; title: string; body: string },
     signal: AbortSignal,
   ): Promise<Pull> {
-    return this.#gh.post(`${this.#path}/pulls`, { ...fields, draft: true }, pullSchema, signal);
+    const post = (draft: boolean): Promise<Pull> =>
+      this.#gh.post(`${this.#path}/pulls`, { ...fields, draft }, pullSchema, signal);
+    return post(true).catch((error) => {
+      if (isUserError(error, "github_refused") && /draft pull requests/i.test(error.message)) {
+        return post(false);
+      }
+      throw error;
+    });
   }
 
   /** `ref` is a commit, or `heads/<branch>`. Other services than Actions often set statuses. */
@@ -175,7 +188,7 @@ export class GitHub {
       comment: await read(`issues/${number}/comments`),
     };
     return Object.entries(posts).flatMap(([kind, list]) =>
-      list.flatMap(({ id, user, body, path, line }) => {
+      list.flatMap(({ id, user, body, path, original_line, line = original_line }) => {
         if (user?.type !== "User" || !body?.trim()) return [];
         const place = path && (line ? `${path}:${line}` : path);
         return { key: `${kind}-${id}`, author: user.login, text: body, place };

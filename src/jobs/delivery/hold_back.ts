@@ -13,7 +13,7 @@ import type { Repository } from "../worktrees/repository.ts";
 import { SecretFinder } from "./secrets.ts";
 
 export type HoldBack =
-  | { readonly why: "foreign_commit"; readonly commit: string }
+  | { readonly why: "foreign_commit" | "copied_commit"; readonly commit: string }
   | { readonly why: "ci_change" | "included_file" | "submodule"; readonly path: string }
   | { readonly why: "secret" | "overwrite" }
   | { readonly why: "push_refused" | "pull_request_refused"; readonly said: string };
@@ -27,6 +27,8 @@ export interface Outgoing {
   readonly objects: readonly string[];
   /** The ids of the Git LFS files among them. */
   readonly largeFiles: readonly string[];
+  /** Lines with which `git rev-list` leaves out what the remote has. */
+  readonly published: string;
   /** On the remote: the base's commit, and the branch's if it is there. */
   readonly base: string;
   readonly tip: string | undefined;
@@ -61,6 +63,8 @@ export async function holdBack(outgoing: Outgoing, rules: Rules): Promise<HoldBa
   const byJobs = outgoing.place.commitsByJobs();
   const foreign = outgoing.commits.find((id) => !byJobs.has(id));
   if (foreign) return { why: "foreign_commit", commit: foreign };
+  const original = await copiedCommit(outgoing, byJobs);
+  if (original) return { why: "copied_commit", commit: original };
 
   const changed = await changedPaths(outgoing);
   const definition = !rules.allowCiChanges && [...changed].find(isCiDefinition);
@@ -70,6 +74,27 @@ export async function holdBack(outgoing: Outgoing, rules: Rules): Promise<HoldBa
   if (await holdsSecret(outgoing, rules.secrets)) return { why: "secret" };
   const submodule = await unpublishedSubmodule(outgoing, changed);
   return submodule ? { why: "submodule", path: submodule } : undefined;
+}
+
+/** An unpushed commit of the person's. A cherry-pick or rebase keeps its author, date and subject. */
+async function copiedCommit(
+  { repository: { git }, commits, published }: Outgoing,
+  byJobs: ReadonlySet<string>,
+): Promise<string | undefined> {
+  const format = ["--no-commit-header", "--format=%H %ct %at %ae %s", "--ignore-missing"];
+  const listed = await git.list(
+    ["rev-list", ...format, "--exclude=papaya[/-]*", "--branches", "--stdin"],
+    `${[...byJobs].join("\n")}\n${published}`.trimStart(),
+  );
+  const all = listed.map((line) => {
+    const [id = "", time, ...authorship] = line.split(" ");
+    return { id, time: Number(time), authorship: authorship.join(" ") };
+  });
+  // The person may have copied a job's commit in turn, so the earliest counts.
+  all.sort((a, b) => a.time - b.time || Number(byJobs.has(a.id)) - Number(byJobs.has(b.id)));
+  return Map.groupBy(all, ({ authorship }) => authorship).values()
+    .find((same) => !byJobs.has(same[0]!.id) && same.some(({ id }) => commits.includes(id)))?.[0]
+    ?.id;
 }
 
 async function changedPaths(outgoing: Outgoing): Promise<Set<string>> {
@@ -114,9 +139,9 @@ async function holdsSecret(outgoing: Outgoing, secrets: readonly string[]): Prom
     const file = await Deno.open(largeFilePath(repository, id));
     for await (const text of file.readable.pipeThrough(new TextDecoderStream())) finder.read(text);
   }
-  for (const secret of finder.found) {
+  for (const encodings of finder.found.values()) {
     const search = ["grep", "--quiet", "--fixed-strings", "-f", "-", base];
-    if ((await git.attempt(search, secret)).exitCode !== 0) return true;
+    if ((await git.attempt(search, encodings.join("\n"))).exitCode !== 0) return true;
   }
   return false;
 }

@@ -50,15 +50,22 @@ export async function pushCommit(request: PushRequest): Promise<PushResult> {
     return { is: "held", held: { why: "overwrite" } };
   }
 
-  const theirs = [...new Set([base, tip ?? base, ...heads.values()])].map((id) => `^${id}\n`);
+  const published = [base, tip ?? base, ...heads.values()].map((id) => `^${id}\n`).join("");
   const lacking = (...flags: string[]): Promise<string[]> =>
-    git.list(
-      ["rev-list", ...flags, "--ignore-missing", "--stdin"],
-      `${commit}\n${theirs.join("")}`,
-    );
+    git.list(["rev-list", ...flags, "--ignore-missing", "--stdin"], `${commit}\n${published}`);
   const [commits, objects] = [await lacking(), await lacking("--objects", "--no-object-names")];
   const largeFiles = await largeFilesIn(repository, objects);
-  const outgoing = { repository, place, commit, commits, objects, largeFiles, base, tip };
+  const outgoing = {
+    repository,
+    place,
+    commit,
+    commits,
+    objects,
+    largeFiles,
+    published,
+    base,
+    tip,
+  };
   const held = await holdBack(outgoing, request);
   if (held) return { is: "held", held };
 

@@ -22,7 +22,7 @@ const SETTINGS = ["push.pushOption=", "http.lowSpeedLimit=1", "http.lowSpeedTime
 const FETCH_FLAGS = ["--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules"];
 const PUSH_FLAGS = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no"];
 /** For a question to the remote, and for a transfer. */
-const TIMEOUT_MS = { ask: 30_000, transfer: 600_000 };
+const [ASK_MS, TRANSFER_MS] = [30_000, 600_000];
 
 export type Pushed = { readonly link?: string } | { readonly refusal: string };
 
@@ -77,13 +77,13 @@ export class Remote {
       throw usageError(`${this.name} has no branch ${base}.`, "Name one that it has with --base.");
     }
     const refspec = `${await this.fetch(base)}:refs/heads/papaya/check-${randomHex(8)}`;
-    await this.#run("push to", ["push", "--dry-run", ...PUSH_FLAGS, this.name, refspec], "ask");
+    await this.#run(["push", "--dry-run", ...PUSH_FLAGS, this.name, refspec], ASK_MS);
   }
 
   /** The branch that work starts from, and is to be merged into. */
   async base(signal?: AbortSignal): Promise<string> {
     if (this.#base) return this.#base;
-    const listed = await this.#ask(["--symref", this.name, "HEAD"], signal);
+    const listed = await this.#run(["ls-remote", "--symref", this.name, "HEAD"], ASK_MS, signal);
     this.#base = /^ref: refs\/heads\/(\S+)\tHEAD$/m.exec(listed)?.[1];
     if (this.#base) return this.#base;
     throw usageError(`${this.name} has no default branch.`, "Push one, or name one with --base.");
@@ -103,7 +103,7 @@ export class Remote {
 
   /** The commit of each of its branches. */
   async heads(signal?: AbortSignal): Promise<Map<string, string>> {
-    const listed = await this.#ask(["--heads", this.name], signal);
+    const listed = await this.#run(["ls-remote", "--heads", this.name], ASK_MS, signal);
     const found = listed.matchAll(/^(\w+)\trefs\/heads\/(.+)$/gm);
     return new Map(found.map(([, commit, branch]) => [branch!, commit!]));
   }
@@ -113,7 +113,7 @@ export class Remote {
     const refspec = `+refs/heads/${branch}:refs/remotes/${this.name}/${branch}`;
     const args = ["fetch", "--quiet", "--refmap=", ...FETCH_FLAGS, this.name, refspec];
     const fetched = this.#fetching.then(async () => {
-      await this.#run("fetch from", args, "transfer", signal);
+      await this.#run(args, TRANSFER_MS, signal);
       return (await this.#fetched(branch))!;
     });
     this.#fetching = fetched.catch(() => {});
@@ -123,12 +123,7 @@ export class Remote {
   /** Git LFS would do this from a hook, and our git runs none. */
   async pushLargeFiles(ids: readonly string[], signal?: AbortSignal): Promise<void> {
     if (ids.length === 0) return;
-    await this.#run(
-      "push to",
-      ["lfs", "push", "--object-id", this.name, ...ids],
-      "transfer",
-      signal,
-    );
+    await this.#run(["lfs", "push", "--object-id", this.name, ...ids], TRANSFER_MS, signal);
   }
 
   /** Moves `branch` to `commit` only if it is still at `expected`, or without that still absent. */
@@ -139,11 +134,11 @@ export class Remote {
     const ref = `refs/heads/${branch}`;
     const lease = `--force-with-lease=${ref}:${expected}`;
     const args = ["push", ...PUSH_FLAGS, lease, this.name, `${commit}:${ref}`];
-    const done = await this.#attempt(args, "transfer", signal);
+    const done = await this.#git(TRANSFER_MS, signal).attempt(args);
     if (done.exitCode === 0) return { link: reviewLink(done.stderr, branch) };
     const reason = /^!\t.*\t\[remote rejected\] \((.*)\)$/m.exec(done.stdout)?.[1];
     // Anything else, such as a branch that has just moved, may go differently at the next try.
-    if (reason === undefined) throw this.#failure("push to", done);
+    if (reason === undefined) throw this.#failure(args, done);
     return { refusal: redact([...remoteLines(done.stderr), reason].join("\n")) };
   }
 
@@ -151,35 +146,19 @@ export class Remote {
     return new Git(this.checkout, this.#env).resolve(`refs/remotes/${this.name}/${branch}`);
   }
 
-  #ask(args: readonly string[], signal?: AbortSignal): Promise<string> {
-    return this.#run("fetch from", ["ls-remote", ...args], "ask", signal);
-  }
-
-  async #run(
-    action: string,
-    args: readonly string[],
-    kind: keyof typeof TIMEOUT_MS,
-    signal?: AbortSignal,
-  ): Promise<string> {
-    const done = await this.#attempt(args, kind, signal);
-    if (done.exitCode !== 0) throw this.#failure(action, done);
+  async #run(args: readonly string[], timeoutMs: number, signal?: AbortSignal): Promise<string> {
+    const done = await this.#git(timeoutMs, signal).attempt(args);
+    if (done.exitCode !== 0) throw this.#failure(args, done);
     return done.stdout;
   }
 
-  #attempt(
-    args: readonly string[],
-    kind: keyof typeof TIMEOUT_MS,
-    signal?: AbortSignal,
-  ): Promise<Captured> {
-    return new Git(this.checkout, this.#env, {
-      signal,
-      settings: SETTINGS,
-      variables: reaching(this.#env),
-      timeoutMs: TIMEOUT_MS[kind],
-    }).attempt(args);
+  #git(timeoutMs: number, signal: AbortSignal | undefined): Git {
+    const variables = reaching(this.#env);
+    return new Git(this.checkout, this.#env, { signal, timeoutMs, settings: SETTINGS, variables });
   }
 
-  #failure(action: string, { stderr }: Captured): UserError {
+  #failure(args: readonly string[], { stderr }: Captured): UserError {
+    const action = args.includes("push") ? "push to" : "fetch from";
     const said = oneLine(redact(stderr).replace(/(?<=:\/\/)[^/\s]*@/g, ""), 400);
     return new UserError(`Could not ${action} ${this.name}: ${said || "it did not answer."}`, {
       hint: `See that git fetch and git push work in ${this.checkout.root} without asking ` +

@@ -37,7 +37,7 @@ export function checksState(checks: readonly Check[]): ChecksState {
   const has = (wanted: Check["result"]): boolean => checks.some(({ result }) => result === wanted);
   return has("failed")
     ? "failing"
-    : has("pending")
+    : has("pending") || has("halted")
     ? "pending"
     : has("passed")
     ? "passing"

@@ -33,6 +33,9 @@ const stories = {
     [{ checks: "test:failed", baseChecks: "test:pending" }, "nothing"],
     [{ checks: "test:failed lint:pending", isRecent: false }, "checks"],
   ],
+  "a check that was cancelled is not waited for": [
+    [{ checks: "test:failed lint:halted" }, "checks"],
+  ],
   "what the base fails too gets no try, until the base is mended": [
     [red("a", { baseChecks: "test:failed" }), "tell base_fails"],
     [red("a", { baseChecks: "test:passed lint:failed" }), "checks"],

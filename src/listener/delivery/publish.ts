@@ -101,7 +101,7 @@ export async function publish(
 
   try {
     const words = await describe(record, result, repository, secrets);
-    pull ??= await github.openDraft(
+    pull ??= await github.open(
       { head: branch, base: await remote.base(signal), ...words },
       signal,
     );

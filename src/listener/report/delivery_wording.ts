@@ -38,6 +38,8 @@ export function heldBecause(held: HoldBack): string {
   switch (held.why) {
     case "foreign_commit":
       return `The commit ${held.commit.slice(0, 10)} is not on the remote, and no job made it.`;
+    case "copied_commit":
+      return `A commit is a copy of ${held.commit.slice(0, 10)}, which its author has not pushed.`;
     case "ci_change":
       return `A commit changes ${code(held.path)}, which defines CI. ` +
         "That needs `--allow-ci-changes` on the listener.";
