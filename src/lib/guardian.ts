@@ -3,7 +3,7 @@
  *
  * One small shell reads the live process groups from a pipe, as `group:seconds` with the seconds
  * that each has left after the one before. The pipe closes however we die, and the shell then runs
- * `reaper.entry.ts` on what is left. Windows needs none: its children end with their parent.
+ * `reaper.entry.ts` on what is left. Windows has none: there a Job Object ends them with us.
  *
  * @module
  */

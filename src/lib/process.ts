@@ -1,5 +1,5 @@
 /**
- * The one way that we run another program: its own process group, output in chunks.
+ * The one way that we run another program: its own process group or Job Object, output in chunks.
  *
  * A run ends when the program does, not when its pipes close, and nothing that it started in its
  * group outlives it. Of a program that we talk to, nothing in any other group does either.
@@ -12,7 +12,7 @@ import type { Env } from "./env.ts";
 import { messageOf, UserError } from "./errors.ts";
 import type { Guardian } from "./guardian.ts";
 import { findProgram, HAS_PROCESS_GROUPS } from "./platform.ts";
-import { stopMarked, stopTree } from "./process_tree.ts";
+import { type Child, spawnInGroup, STOP_GRACE_MS, stopMarked } from "./process_tree.ts";
 
 export interface ProcessOptions {
   argv: readonly string[];
@@ -62,22 +62,22 @@ function cannotStart(message: string, cause?: unknown): UserError {
   return new UserError(message, { hint, code: "cannot_start", cause });
 }
 
-function spawn({ argv, cwd, env, stdin }: ProcessOptions, gated: boolean): Deno.ChildProcess {
+async function spawn({ argv, cwd, env, stdin }: ProcessOptions, gated: boolean): Promise<Child> {
   const [name = ""] = argv;
   const gate = gated ? ["/bin/sh", "-c", stdin === undefined ? `${GATE} </dev/null` : GATE] : [];
   const [program, ...args] = [...gate, requireProgram(name, env, cwd), ...argv.slice(1)];
   const defined = Object.entries(env).filter((pair): pair is [string, string] => pair[1] != null);
+  const start = HAS_PROCESS_GROUPS
+    ? spawnInGroup
+    : (await import("./windows/spawn.entry.ts")).spawnInJob;
   try {
-    return new Deno.Command(program!, {
+    return await start({
+      program: program!,
       args,
       cwd,
       env: Object.fromEntries(defined),
-      clearEnv: true,
-      detached: HAS_PROCESS_GROUPS,
       stdin: stdin === undefined && !gated ? "null" : "piped",
-      stdout: "piped",
-      stderr: "piped",
-    }).spawn();
+    });
   } catch (error) {
     throw cannotStart(`The command "${name}" could not start (${messageOf(error)}).`, error);
   }
@@ -103,7 +103,7 @@ export async function runProcess(options: ProcessOptions): Promise<number> {
   const gated = options.guardian !== undefined && HAS_PROCESS_GROUPS;
   const mark = typeof stdin === "object" ? crypto.randomUUID() : undefined;
   const env = mark ? { ...options.env, [TREE_VARIABLE]: mark } : options.env;
-  const child = spawn({ ...options, env }, gated);
+  const child = await spawn({ ...options, env }, gated);
   using watched = options.guardian?.watch(child.pid);
   const readers = { stdout: child.stdout.getReader(), stderr: child.stderr.getReader() };
   const drained = Promise.all((["stdout", "stderr"] as const).map(async (stream) => {
@@ -128,7 +128,7 @@ export async function runProcess(options: ProcessOptions): Promise<number> {
     if (!signal?.aborted) options.onExit?.();
   } finally {
     signal?.removeEventListener("abort", stop);
-    await stopTree(child.pid, options.graceMs, mark ? child.status : undefined);
+    await child.stop(options.graceMs ?? STOP_GRACE_MS, mark !== undefined);
     // After a stop, the grace has been used up.
     if (mark) await stopMarked(`${TREE_VARIABLE}=${mark}`, signal?.aborted ? 0 : options.graceMs);
   }

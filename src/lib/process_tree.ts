@@ -1,5 +1,5 @@
 /**
- * Ending a process and everything that it started.
+ * Ending a process and everything that it started, by their process groups.
  *
  * @module
  */
@@ -12,7 +12,41 @@ export const STOP_GRACE_MS = 5000;
 /** The part of that for a program that has been asked to leave in its own protocol. */
 const LEAVE_MS = 1500;
 /** Even a killed process can hang in the kernel, so this wait has an end too. */
-const KILL_WAIT_MS = 2000;
+export const KILL_WAIT_MS = 2000;
+
+export interface Spawn {
+  /** A full path. */
+  program: string;
+  args: string[];
+  cwd: string;
+  env: Record<string, string>;
+  stdin: "piped" | "null";
+}
+
+/** A program that we started, with its tree. */
+export interface Child {
+  readonly pid: number;
+  readonly status: Promise<{ code: number }>;
+  readonly stdin: WritableStream<Uint8Array>;
+  readonly stdout: ReadableStream<Uint8Array>;
+  readonly stderr: ReadableStream<Uint8Array>;
+  /** Ends what is left of the tree. `isLeaving` says that the program has been asked already. */
+  stop(graceMs: number, isLeaving: boolean): Promise<void>;
+}
+
+export function spawnInGroup({ program, ...options }: Spawn): Child {
+  const child = new Deno.Command(program, {
+    ...options,
+    clearEnv: true,
+    detached: true,
+    stdout: "piped",
+    stderr: "piped",
+  }).spawn();
+  return Object.assign(child, {
+    stop: (graceMs: number, isLeaving: boolean) =>
+      stopTree(child.pid, graceMs, isLeaving ? child.status : undefined),
+  });
+}
 
 interface Listed {
   pid: number;

@@ -1,0 +1,48 @@
+/**
+ * Starts a program on Windows as a process group would hold it elsewhere: out of reach of our
+ * terminal's Ctrl-C, and in one piece with all that it starts.
+ *
+ * @module
+ */
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { Readable, Writable } from "node:stream";
+import { sleep, systemClock, within } from "../clock.ts";
+import { nativePath } from "../paths.ts";
+import { type Child, KILL_WAIT_MS, type Spawn } from "../process_tree.ts";
+import { JobObject } from "./job_object.ts";
+
+export async function spawnInJob({ program, args, cwd, env, stdin }: Spawn): Promise<Child> {
+  using unstarted = new DisposableStack();
+  const job = unstarted.use(new JobObject());
+  // `Deno.Command` cannot give it a hidden console of its own. Its `detached` gives it none, and
+  // each program that it runs would then open a window.
+  const child = spawn(nativePath(program), args, {
+    cwd: nativePath(cwd),
+    env,
+    windowsHide: true,
+    stdio: [stdin === "piped" ? "pipe" : "ignore", "pipe", "pipe"],
+  });
+  if (child.pid === undefined) throw (await once(child, "error"))[0];
+  job.add(child.pid);
+  const held = unstarted.move();
+  const status = once(child, "exit").then(([code]) => ({ code: code ?? 1 }));
+  return {
+    pid: child.pid,
+    status,
+    get stdin() {
+      return Writable.toWeb(child.stdin!);
+    },
+    stdout: Readable.toWeb(child.stdout!) as ReadableStream<Uint8Array>,
+    stderr: Readable.toWeb(child.stderr!) as ReadableStream<Uint8Array>,
+    // Windows has no signal that asks a program to end.
+    async stop(graceMs, isLeaving) {
+      using _ = held;
+      if (isLeaving) await within(systemClock, graceMs, status);
+      job.terminate();
+      const deadline = systemClock.now() + KILL_WAIT_MS;
+      while (!job.isEmpty && systemClock.now() < deadline) await sleep(systemClock, 5);
+    },
+  };
+}
