@@ -101,7 +101,7 @@ Deno.test("send_file shows the gateway only a size, and refuses what should not 
   const person = world.person({ archiveKey: new SharedKey() });
   await person.say("send it");
   await assistant.take();
-  const path = machine.write(`${machine.work}/salaries.csv`, "quince,1");
+  const path = machine.write(`${machine.userHome}/salaries.csv`, "quince,1");
   await assistant.call("send_file", { path, text: "here" });
   const reply = await person.hear();
   deepStrictEqual(await person.filesIn(reply), [
@@ -124,6 +124,8 @@ Deno.test("send_file shows the gateway only a size, and refuses what should not 
     ["a folder", machine.work, /not a regular file/],
     ["too large a file", path, /larger than 25 MiB/],
     ["a link to the store's key", `${machine.work}/link`, /this server's store/],
+    ["a hidden file", machine.write(`${machine.work}/.env`, "KEY=1"), /is hidden/],
+    ["a hidden folder", machine.write(`${machine.userHome}/.ssh/id`, "key"), /is hidden/],
     ["its own environment", "/proc/self/environ", /is empty|cannot be read/],
   ];
   for (const [name, path, complaint] of cases) {

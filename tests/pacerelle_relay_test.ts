@@ -55,6 +55,7 @@ Deno.test("a bad frame is reported, is not acknowledged, and blocks nothing", as
     ["an empty payload", () => gateway.deliver(person.frame("")), /not a Signal message/],
     ["a huge payload", () => gateway.deliver(person.frame("A".repeat(2 ** 24 + 4))), /16 MiB/],
     ["no sender", () => gateway.deliver(person.frame("", { from: "" })), /malformed \(from/],
+    ["a group as the sender", () => world.impostor({ user: "group:g" }).say("hi"), /like a group/],
     [
       "attachments nested 6,000 deep",
       () => {

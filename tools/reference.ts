@@ -7,10 +7,9 @@
 
 import { join } from "pathe";
 import type { Command } from "../src/cli/command.ts";
-import { flagUsage } from "../src/cli/help.ts";
 import { commandTable } from "../src/cli/table.ts";
 import { readText } from "../src/lib/files.ts";
-import { parseFlags } from "../src/lib/flags.ts";
+import { flagRows, parseFlags } from "../src/lib/flags.ts";
 import { table } from "../src/lib/screen.ts";
 import { ROOT } from "./build.ts";
 
@@ -27,15 +26,11 @@ function prose(text: string): string {
   return text.replace(/[\\`*_<[]/g, "\\$&");
 }
 
-function rowsOf(command: Command): [string, string][] {
-  return Object.entries(command.flags).map(([key, flag]) => [flagUsage(key, flag), flag.help]);
-}
-
 /** Lists a command's flags, but for those that it shares with one of `earlier`. */
 function flagsOf(command: Command, earlier: Command[]): string[] {
-  const rows = rowsOf(command);
+  const rows = flagRows(command.flags);
   const sharedWith = (other: Command): [string, string][] =>
-    rows.filter((row) => rowsOf(other).some((each) => each.join() === row.join()));
+    rows.filter((row) => flagRows(other.flags).some((each) => each.join() === row.join()));
   const source = earlier.find((other) => sharedWith(other).length >= SHARED_RUN);
   const shared = source ? sharedWith(source) : [];
   const own = rows.filter((row) => !shared.includes(row));
@@ -44,7 +39,9 @@ function flagsOf(command: Command, earlier: Command[]): string[] {
 
   const names = (some: [string, string][]): string =>
     some.map(([usage]) => `\`${/--\S+/.exec(usage)}\``).join(", ");
-  const lacking = rowsOf(source).filter(([usage]) => !shared.some(([each]) => each === usage));
+  const lacking = flagRows(source.flags).filter(([usage]) =>
+    !shared.some(([each]) => each === usage)
+  );
   const link = `[\`${source.name}\`](#${source.name.replaceAll(" ", "-")})`;
   const sentence = lacking.length >= shared.length
     ? `It takes ${names(shared)}, as ${link} does.`

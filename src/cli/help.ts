@@ -4,7 +4,7 @@
  * @module
  */
 
-import { type Flag, longName } from "../lib/flags.ts";
+import { flagRows } from "../lib/flags.ts";
 import { table } from "../lib/screen.ts";
 import type { Command, CommandGroup } from "./command.ts";
 
@@ -29,11 +29,6 @@ export function overview(groups: readonly CommandGroup[]): string[] {
   ];
 }
 
-export function flagUsage(key: string, flag: Flag): string {
-  const value = flag.choices?.join("|") ?? flag.value;
-  return `${flag.short ? `-${flag.short}, ` : ""}${longName(key)}${value ? ` ${value}` : ""}`;
-}
-
 export function usage(command: Command): string {
   const flags = Object.keys(command.flags).length ? "[flags]" : "";
   return ["papaya-agent", command.name, flags, command.operands].filter(Boolean).join(" ");
@@ -42,15 +37,12 @@ export function usage(command: Command): string {
 export function commandHelp(command: Command, subcommands: readonly Command[]): string[] {
   const section = (title: string, lines: string[]): string[] =>
     lines.length ? ["", `${title}:`, ...indented(lines)] : [];
-  const flags = Object.entries(command.flags).map((
-    [key, flag],
-  ) => [flagUsage(key, flag), flag.help]);
   return [
     `${command.summary}.`,
     "",
     `Usage: ${usage(command)}`,
     ...command.details ? ["", command.details] : [],
-    ...section("Flags", table(flags)),
+    ...section("Flags", table(flagRows(command.flags))),
     ...section("Commands", table(subcommands.map(({ name, summary }) => [name, summary]))),
     ...section("Examples", command.examples.map((example) => `papaya-agent ${example}`)),
   ];

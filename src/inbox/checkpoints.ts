@@ -59,7 +59,7 @@ export class Checkpoints {
         key,
         Number(given.status === "active"),
         checkpoint.updatedAt,
-        store.close("checkpoints", key, checkpoint),
+        store.encrypt("checkpoints", key, checkpoint),
       );
       if (store.number("SELECT count(*) FROM checkpoints WHERE active") > MOST_ACTIVE) {
         this.#makeRoom(given.scope, isGone);

@@ -16,7 +16,7 @@ import { UserError } from "../lib/errors.ts";
 import { join } from "../lib/paths.ts";
 import { Changes, type WaitOptions } from "./changes.ts";
 import { Checkpoints } from "./checkpoints.ts";
-import { Records } from "./records.ts";
+import { Records, type RecordsOptions } from "./records.ts";
 import { LABELS } from "./schema.ts";
 import { Store, type Table } from "./store.ts";
 
@@ -95,8 +95,8 @@ export class Inbox<Body> implements Disposable {
     return this.#store.epoch;
   }
 
-  records<Value>(collection: string): Records<Value> {
-    return new Records(this.#store, collection);
+  records<Value>(collection: string, options?: RecordsOptions): Records<Value> {
+    return new Records(this.#store, collection, options);
   }
 
   /** All of `action`'s writes happen or none do, with no other writer between. It must not await. */
@@ -123,7 +123,7 @@ export class Inbox<Body> implements Disposable {
         key,
         this.#blind(fingerprint),
         this.#clock.now(),
-        this.#store.close("items", key, item),
+        this.#store.encrypt("items", key, item),
         ...LABELS.map((label) => this.#blind(item[label])),
       );
       this.#store.afterCommit(this.#changes.notify);
@@ -307,7 +307,7 @@ export class Inbox<Body> implements Disposable {
     this.#store.run(
       `UPDATE items SET sealed = ?, shown_at = ?, ${LABELS.map((label) => `${label} = ?`)}
        WHERE sequence = ?`,
-      this.#store.close("items", this.#store.seal.blind(content.id), content),
+      this.#store.encrypt("items", this.#store.seal.blind(content.id), content),
       shownAt ?? null,
       ...LABELS.map((label) => this.#blind(content[label])),
       sequence,

@@ -1,11 +1,23 @@
 import type { Store } from "./store.ts";
 
+export interface RecordsOptions {
+  /**
+   * Keeps what is read in memory, for the only process that has the inbox open. A write only
+   * empties its entry, since it may be rolled back: do not read it again before its commit.
+   */
+  cached?: boolean;
+}
+
+const MOST_CACHED = 1000;
+
 /** Encrypted values by name, for what a caller must save in one transaction with its items. */
 export class Records<Value> {
   readonly #store: Store;
   readonly #collection: string;
+  readonly #cache: Map<string, Value | undefined> | undefined;
 
-  constructor(store: Store, collection: string) {
+  constructor(store: Store, collection: string, { cached }: RecordsOptions = {}) {
+    this.#cache = cached ? new Map() : undefined;
     this.#store = store;
     this.#collection = store.seal.blind(collection);
   }
@@ -19,21 +31,25 @@ export class Records<Value> {
   }
 
   get(name: string): Value | undefined {
-    return this.#select("key = ?", this.#key(name))[0]?.[1];
+    const read = (): Value | undefined => this.#select("key = ?", this.#key(name))[0]?.[1];
+    if (this.#cache?.size === MOST_CACHED) this.#cache.clear();
+    return this.#cache ? this.#cache.getOrInsertComputed(name, read) : read();
   }
 
   /** Also makes it the newest. */
   set(name: string, value: Value): void {
+    this.#cache?.delete(name);
     const key = this.#key(name);
     this.#store.run(
       "REPLACE INTO records (key, collection, sealed) VALUES (?, ?, ?)",
       key,
       this.#collection,
-      this.#store.close("records", key, [name, value]),
+      this.#store.encrypt("records", key, [name, value]),
     );
   }
 
   delete(name: string): boolean {
+    this.#cache?.delete(name);
     return this.#store.run("DELETE FROM records WHERE key = ?", this.#key(name)) > 0;
   }
 
@@ -61,6 +77,7 @@ export class Records<Value> {
 
   /** Deletes all but the newest `count`. */
   keepNewest(count: number): void {
+    this.#cache?.clear();
     this.#store.run(
       `DELETE FROM records WHERE position IN (
          SELECT position FROM records WHERE collection = ? ORDER BY position DESC LIMIT -1 OFFSET ?)`,

@@ -28,13 +28,13 @@ export class Seal {
   }
 
   /** `place` ties the result to its row, so that rows cannot be swapped. */
-  close(value: unknown, place: string): Uint8Array {
+  encrypt(value: unknown, place: string): Uint8Array {
     const { iv, ciphertext } = encrypt(this.#contentKey, JSON.stringify(value), place);
     return Buffer.concat([iv, ciphertext]);
   }
 
   /** `undefined` if this key did not seal these bytes for this place. */
-  open(sealed: Uint8Array, place: string): unknown {
+  decrypt(sealed: Uint8Array, place: string): unknown {
     const parts = { iv: sealed.subarray(0, IV_BYTES), ciphertext: sealed.subarray(IV_BYTES) };
     const text = decrypt(this.#contentKey, parts, place);
     return text === undefined ? undefined : JSON.parse(text);

@@ -64,13 +64,13 @@ export class Store extends Sqlite {
   #readEpoch(): string {
     const row = this.get<SealedRow>("SELECT sealed FROM store");
     if (!row) throw damaged(this.folder, `${DATABASE_FILE} holds no inbox`);
-    const epoch = this.seal.open(row.sealed, "store");
+    const epoch = this.seal.decrypt(row.sealed, "store");
     if (typeof epoch !== "string") throw keyLost(this.folder, "does not fit the database");
     return epoch;
   }
 
-  close(table: Table, key: string, value: unknown): Uint8Array {
-    return this.seal.close(value, `${table}:${key}`);
+  encrypt(table: Table, key: string, value: unknown): Uint8Array {
+    return this.seal.encrypt(value, `${table}:${key}`);
   }
 
   /**
@@ -86,7 +86,7 @@ export class Store extends Sqlite {
     const rows = this.all<Row & SealedRow>(sql, ...values)
       .map((row) => ({
         ...row,
-        value: this.seal.open(row.sealed, `${table}:${row.key}`) as Value,
+        value: this.seal.decrypt(row.sealed, `${table}:${row.key}`) as Value,
       }));
     const unreadable = rows.filter(({ value }) => value === undefined);
     if (!unreadable.length) return rows;
@@ -172,7 +172,7 @@ function create(folder: string): void {
     {
       const options = { migrations: MIGRATIONS, explain: explainIn(folder), durable: true };
       using database = new Sqlite(join(draft, DATABASE_FILE), options);
-      const epoch = new Seal(key).close(randomHex(32), "store");
+      const epoch = new Seal(key).encrypt(randomHex(32), "store");
       database.run("INSERT INTO store (sealed) VALUES (?)", epoch);
     }
     syncDirectory(draft);

@@ -50,6 +50,14 @@ export function takesValue(flag: Flag): boolean {
   return flag.value !== undefined || flag.choices !== undefined;
 }
 
+/** Each flag as it is typed, and its help. */
+export function flagRows(flags: Flags): [usage: string, help: string][] {
+  return Object.entries(flags).map(([key, { short, choices, value, help }]) => {
+    const words = [short && `-${short},`, longName(key), choices?.join("|") ?? value];
+    return [words.filter(Boolean).join(" "), help];
+  });
+}
+
 /** Reads a number given for `name`, a flag or a variable. */
 export function parseNumber(name: string, text: string, kind: keyof typeof NUMBERS): number {
   const value = text.trim() ? Number(text) : NaN;

@@ -32,3 +32,8 @@ export function firstProblem(error: z.core.$ZodError): string {
     : "unexpected value";
   return issue?.path.length ? `${issue.path.join(".")}: ${problem}` : problem;
 }
+
+/** Those of `list` that fit, or none if it is no list. */
+export function validItems<Item>(schema: z.ZodMiniType<Item>, list: unknown): Item[] {
+  return Array.isArray(list) ? list.flatMap((item) => schema.safeParse(item).data ?? []) : [];
+}

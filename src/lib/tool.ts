@@ -56,16 +56,19 @@ export function defineTool<Shape extends z.core.$ZodShape, Result>(
       return { description, inputSchema, outputSchema: definition.outputSchema, annotations };
     },
     call(given, signal) {
-      // Models write null for what they leave out.
-      const present = Object.entries(given).filter(([, value]) => value !== null);
       // Strict, since a misspelt argument that was ignored could change what the call does.
-      const parsed = schema().safeParse(Object.fromEntries(present));
+      const parsed = schema().safeParse(withoutNulls(given));
       if (parsed.success) return definition.run(parsed.data as never, signal, given);
       throw new UserError(`The arguments do not fit (${firstProblem(parsed.error)}).`, {
         hint: `${name} takes ${Object.keys(input).join(", ") || "none"}. Nothing was changed.`,
       });
     },
   };
+}
+
+/** Models write null for what they leave out. */
+export function withoutNulls(fields: Fields): Fields {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null));
 }
 
 export function described<Schema extends z.ZodMiniType>(schema: Schema, text: string): Schema {

@@ -105,9 +105,9 @@ export async function assembleAgent(
 }
 
 async function loadIdentity(
-  parts: Pick<Agent, "store" | "brokenSessions" | "diagnostics"> & { keyStore: KeyStore },
+  dependencies: Pick<Agent, "store" | "brokenSessions" | "diagnostics"> & { keyStore: KeyStore },
 ): Promise<Agent["identity"]> {
-  const { store, keyStore, brokenSessions, diagnostics } = parts;
+  const { store, keyStore, brokenSessions, diagnostics } = dependencies;
   const isNew = !identityOf(keyStore.committed);
   store.guardPublishedIdentity(!isNew);
   if (isNew) await keyStore.transaction(createIdentity);

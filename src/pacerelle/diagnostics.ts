@@ -18,14 +18,14 @@ interface RefusedFrame {
 }
 
 /** In order of importance. */
-const PARTS = ["store", "socket", "prekeys"] as const;
-type Part = typeof PARTS[number];
+const COMPONENTS = ["store", "socket", "prekeys"] as const;
+type Component = typeof COMPONENTS[number];
 
 const MOST_REFUSED = 1000;
 
 export class Diagnostics {
   readonly #stderr: Output;
-  readonly #errors = new Map<Part, string>();
+  readonly #errors = new Map<Component, string>();
   readonly #refused = new Map<string, RefusedFrame & { reason: string }>();
 
   constructor(stderr: Output) {
@@ -36,19 +36,19 @@ export class Diagnostics {
     this.#stderr.line(`${PROGRAM}: ${oneLine(text, 600)}`);
   }
 
-  failed(part: Part, error: unknown): void {
+  failed(component: Component, error: unknown): void {
     const text = explain(error);
-    if (text !== this.#errors.get(part)) this.log(text);
-    this.#errors.set(part, text);
+    if (text !== this.#errors.get(component)) this.log(text);
+    this.#errors.set(component, text);
   }
 
-  recovered(part: Part): void {
-    this.#errors.delete(part);
+  recovered(component: Component): void {
+    this.#errors.delete(component);
   }
 
   /** The most important failure that has not passed. */
   get lastError(): string | undefined {
-    return PARTS.map((part) => this.#errors.get(part)).find(Boolean);
+    return COMPONENTS.map((component) => this.#errors.get(component)).find(Boolean);
   }
 
   refused({ id, conversation_id, from }: RefusedFrame, error: unknown): void {

@@ -14,7 +14,7 @@ import type { Settings } from "./settings.ts";
 import { Store } from "./store.ts";
 
 /** Long enough for the last answers to leave. Nothing is lost without it. */
-const PARTING_MS = 20;
+const FLUSH_MS = 20;
 const STORE_CHECK_MS = 1000;
 /** Well past any tool's limit, so that an oversized call gets that tool's error. */
 const MOST_CALL_BYTES = 64 * 2 ** 20;
@@ -36,7 +36,7 @@ export async function serve(settings: Settings, given: World): Promise<void> {
     stop.abort();
   };
   await Promise.all([agent.run(), watchStore(store, world)]).finally(() => stop.abort());
-  await sleep(world.clock, PARTING_MS);
+  await sleep(world.clock, FLUSH_MS);
 }
 
 /** Rejects if the store is deleted, since all that we then saved would be lost. */

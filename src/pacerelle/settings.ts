@@ -7,7 +7,7 @@
 import { checkedAddress } from "../lib/address.ts";
 import { variable } from "../lib/env.ts";
 import { usageError } from "../lib/errors.ts";
-import { type FlagValues, longName, parseFlags } from "../lib/flags.ts";
+import { flagRows, type FlagValues, longName, parseFlags } from "../lib/flags.ts";
 import { isLoopback } from "../lib/network.ts";
 import { expandPath } from "../lib/platform.ts";
 import { table } from "../lib/screen.ts";
@@ -130,15 +130,12 @@ function keyDecision(verdict: KeyDecision["verdict"], text: string): KeyDecision
 }
 
 export function helpPage(): string[] {
-  const rows = Object.entries(FLAGS).map((
-    [key, flag],
-  ) => [`${longName(key)} ${"value" in flag ? flag.value : ""}`, flag.help]);
   return [
     "An MCP server, on stdio, that gives an assistant an encrypted Pacerelle inbox.",
     "",
     `Usage: ${PROGRAM} [flags]`,
     "",
-    ...table(rows).map((line) => `  ${line}`),
+    ...table(flagRows(FLAGS)).map((line) => `  ${line}`),
     "",
     "This program contains libsignal, which is under the GNU AGPL, version 3.",
   ];

@@ -120,13 +120,13 @@ export class Store implements Disposable {
       const message = `The identity of ${agentId} in ${this.folder} is lost or damaged.`;
       return { message, hint: "Restore that folder from a backup." };
     }
-    const twin = filesIn(join(this.root, INBOXES)).find((folder) => {
+    const other = filesIn(join(this.root, INBOXES)).find((folder) => {
       if (folder === this.folder || !/^[0-9a-f]{32}$/.test(basename(folder))) return false;
       const theirs = readMetadata(folder);
       return theirs ? theirs.token_hash === tokenHash(folder, token) : !hasIdentity;
     });
-    if (twin) {
-      const message = `This token may already have an identity, in ${twin}.`;
+    if (other) {
+      const message = `This token may already have an identity, in ${other}.`;
       return { message, hint: `Check that it belongs to the agent ${agentId} on ${baseUrl}.` };
     }
     // The makers' server keeps its identity in the same root, in a format of its own.

@@ -5,7 +5,7 @@
  */
 
 import type { Inbox, Item } from "../inbox/inbox.ts";
-import { CachedRecords } from "./cached_records.ts";
+import type { Records } from "../inbox/records.ts";
 import { toolError } from "./errors.ts";
 import { groupTarget, type Incoming, type PeerKey } from "./messages.ts";
 
@@ -50,11 +50,11 @@ export function requireMessage(
 export class Targets {
   readonly #inbox: Inbox<Incoming>;
   /** Everywhere that has written to us, with the trusted device last seen there. */
-  readonly #destinations: CachedRecords<Destination>;
+  readonly #destinations: Records<Destination>;
 
   constructor(inbox: Inbox<Incoming>) {
     this.#inbox = inbox;
-    this.#destinations = new CachedRecords(inbox.records("places"));
+    this.#destinations = inbox.records("places", { cached: true });
   }
 
   note({ conversation_id: conversation, reply_target: to, ...message }: Incoming): void {
@@ -110,7 +110,7 @@ export class Targets {
 
   #onlyDestination(conversation: string | undefined, to: string | undefined): Destination {
     if (conversation && to) return this.#destination(conversation, to);
-    const [only, another] = this.#destinations.all.values().filter((each) =>
+    const [only, another] = this.#destinations.values().filter((each) =>
       (!conversation || each.conversation === conversation) && (!to || each.to === to)
     );
     if (!only) throw toolError("No message has come from such a conversation.", USE_SOURCE);

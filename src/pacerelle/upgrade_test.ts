@@ -26,7 +26,7 @@ Deno.test("format 1 keeps its keys, a change that it saw, its archive key and un
   const [keyStore, trust] = [new KeyStore(inbox), new Trust(inbox, systemClock, () => {})];
   await upgradeRecords(inbox, keyStore, trust);
   const keyOf = (peer) => ({ peer, verification_code: verificationCode(toBytes(peer)) });
-  strictEqual(trust.standing(keyOf("a")), "trusted");
+  strictEqual(trust.levelOf(keyOf("a")), "trusted");
   strictEqual(trust.successorOf(keyOf("b")).verification_code, "NEW");
   const archiveKeyIn = (conversation) =>
     archiveKeyFor(keyStore.committed, { conversation, to: "a" }, keyOf("a"), trust)?.key_id;

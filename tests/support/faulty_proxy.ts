@@ -97,7 +97,8 @@ export class FaultyProxy implements AsyncDisposable {
     const { pathname, search } = new URL(request.url);
     const link = this.#links.get(port);
     const isSocket = link.isSocket = request.headers.has("upgrade");
-    const body = isSocket ? "" : await request.text();
+    const bytes = new Blob(isSocket ? [] : [await request.bytes()]);
+    const body = await bytes.text();
     const rpc = /"method":"([^"]+)"/.exec(body)?.[1];
     const tool = rpc === "tools/call" && /"name":"([^"]+)"/.exec(body)[1];
     const name = [request.method, /\/[^/]*(?=\/?$)/.exec(pathname)[0], rpc, tool]
@@ -108,7 +109,7 @@ export class FaultyProxy implements AsyncDisposable {
       isSocket ? bridge(request, address) : fetch(address, {
         method: request.method,
         headers: request.headers,
-        body: body ? new Blob([body]) : undefined,
+        body: body ? bytes : undefined,
         signal: this.#stopping.signal,
       });
 
@@ -153,6 +154,7 @@ function bridge(request: Request, address: string): Response {
     const server = new WebSocket(address.replace(/^http/, "ws"));
     server.onmessage = ({ data }) => socket.readyState === WebSocket.OPEN && socket.send(data);
     server.onclose = ({ code }) => socket.close(code >= 4000 ? code : 1000);
+    socket.onmessage = ({ data }) => server.readyState === WebSocket.OPEN && server.send(data);
     socket.onclose = () => server.close();
   };
   return response;

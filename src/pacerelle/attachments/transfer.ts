@@ -7,7 +7,7 @@
 
 import { isUserError, messageOf } from "../../lib/errors.ts";
 import { IV_BYTES, KEY_BYTES, TAG_BYTES } from "../../lib/gcm.ts";
-import { basename, isAbsolute, isInside, realPath } from "../../lib/paths.ts";
+import { basename, isAbsolute, isInside, realPath, relative } from "../../lib/paths.ts";
 import { type Bytes, fromBase64 } from "../crypto/bytes.ts";
 import { toolError } from "../errors.ts";
 import type { Attachment } from "../messages.ts";
@@ -75,18 +75,30 @@ export async function upload(
   };
 }
 
-/** `store` holds our keys, so nothing in it may leave but the saved attachments. */
+/**
+ * Whoever writes to the agent can ask for a file. So nothing leaves from `store`, which holds our
+ * keys, but its saved attachments; nor from the hidden files where other programs keep theirs.
+ */
 export function readToSend(
   path: string,
   store: { root: string; attachments: string },
+  cwd: string,
 ): { bytes: Bytes; name: string } {
   const refuse = (problem: string): Error =>
     toolError(`${path} ${problem}.`, "Give the absolute path of a file to send.");
   if (!isAbsolute(path)) throw refuse("is not an absolute path");
   try {
     const real = realPath(path);
-    if (isInside(real, store.root) && !isInside(real, store.attachments)) {
-      throw refuse("is part of this server's store");
+    if (!isInside(real, store.attachments)) {
+      if (isInside(real, store.root)) throw refuse("is part of this server's store");
+      // A project may itself lie in a hidden folder.
+      const project = realPath(cwd);
+      if (/(^|\/)\./.test(isInside(real, project) ? relative(project, real) : real)) {
+        throw toolError(
+          `${path} is hidden, or in a hidden folder, and so may hold credentials.`,
+          "If your user wants it sent, have them copy it to an ordinary folder.",
+        );
+      }
     }
     const { isFile, size } = Deno.statSync(real);
     // The files of /proc, such as our own environment with the token, claim to be empty.

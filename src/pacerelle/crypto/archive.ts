@@ -66,7 +66,7 @@ export function keepArchiveKey(
   const held = all.find(suppliedBy(given.supplier));
   if (held?.key_id === given.key_id && held.raw_key_b64 === given.raw_key_b64) return;
   // A group goes on with the key of a member who has since reinstalled.
-  if (held && !(held.supplier && trust.standing(held.supplier) === "replaced")) {
+  if (held && !(held.supplier && trust.levelOf(held.supplier) === "replaced")) {
     throw badFrame("It carries a different archive key from this conversation's.");
   }
   keys.set(
@@ -93,7 +93,7 @@ export function archiveKeyFor(
 ): ArchiveKey | undefined {
   const all = heldFor(keys, audience);
   return all.find(suppliedBy(recipient)) ??
-    all.findLast(({ supplier }) => !supplier || trust.standing(supplier) === "trusted");
+    all.findLast(({ supplier }) => !supplier || trust.levelOf(supplier) === "trusted");
 }
 
 export function archiveRecord(

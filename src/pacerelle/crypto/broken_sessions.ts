@@ -7,7 +7,6 @@
 
 import type { Inbox } from "../../inbox/inbox.ts";
 import type { Records } from "../../inbox/records.ts";
-import { CachedRecords } from "../cached_records.ts";
 import { addressName, type Peer } from "../messages.ts";
 import { digest } from "./bytes.ts";
 
@@ -30,13 +29,13 @@ const KEPT = 10_000;
 
 export class BrokenSessions {
   readonly #inbox: Pick<Inbox<unknown>, "transaction">;
-  readonly #broken: CachedRecords<BrokenSession>;
+  readonly #broken: Records<BrokenSession>;
   /** The gateway replays a refused frame for ever, and it says nothing about a later session. */
   readonly #seenPayloads: Records<true>;
 
   constructor(inbox: Pick<Inbox<unknown>, "records" | "transaction">) {
     this.#inbox = inbox;
-    this.#broken = new CachedRecords(inbox.records("broken sessions"));
+    this.#broken = inbox.records("broken sessions", { cached: true });
     this.#seenPayloads = inbox.records("undecryptable payloads");
   }
 
@@ -69,6 +68,6 @@ export class BrokenSessions {
 
   /** Oldest first. */
   list(): BrokenSession[] {
-    return this.#broken.all.values();
+    return this.#broken.values();
   }
 }

@@ -51,7 +51,7 @@ export class DirectCipher {
   #store(keys: KeyTransaction, { user }: Peer): SignalStore {
     return new SignalStore(
       keys,
-      (code) => this.#options.trust.standing({ peer: user, verification_code: code }) === "trusted",
+      (code) => this.#options.trust.levelOf({ peer: user, verification_code: code }) === "trusted",
     );
   }
 

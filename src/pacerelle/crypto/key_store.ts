@@ -9,17 +9,17 @@
  */
 
 import type { Inbox } from "../../inbox/inbox.ts";
-import { CachedRecords } from "../cached_records.ts";
+import type { Records } from "../../inbox/records.ts";
 
 /** A kind of record, then whatever tells those of that kind apart. */
 export type RecordName = readonly [kind: string, ...parts: (string | number)[]];
 
 export class KeyTransaction {
-  readonly #records: CachedRecords<unknown>;
+  readonly #records: Records<unknown>;
   readonly #changes = new Map<string, unknown>();
   #savedNames: RecordName[] | undefined;
 
-  constructor(records: CachedRecords<unknown>) {
+  constructor(records: Records<unknown>) {
     this.#records = records;
   }
 
@@ -38,12 +38,12 @@ export class KeyTransaction {
 
   /** The records of a kind that were there before this transaction. It reads the whole store. */
   names(kind: string): RecordName[] {
-    this.#savedNames ??= this.#records.all.entries().map(([key]) => JSON.parse(key));
+    this.#savedNames ??= this.#records.entries().map(([key]) => JSON.parse(key));
     return this.#savedNames.filter((name) => name[0] === kind);
   }
 
   get savedCount(): number {
-    return this.#records.all.count();
+    return this.#records.count();
   }
 
   save(): void {
@@ -56,12 +56,12 @@ export class KeyTransaction {
 
 export class KeyStore {
   readonly #inbox: Pick<Inbox<unknown>, "transaction">;
-  readonly #records: CachedRecords<unknown>;
+  readonly #records: Records<unknown>;
   #last: Promise<unknown> = Promise.resolve();
 
   constructor(inbox: Pick<Inbox<unknown>, "transaction" | "records">) {
     this.#inbox = inbox;
-    this.#records = new CachedRecords(inbox.records("keys"));
+    this.#records = inbox.records("keys", { cached: true });
   }
 
   /** What has been committed. */

@@ -33,11 +33,11 @@ type Batch = Record<number, string | undefined>;
 
 export const SIGNAL_DEVICE = 1;
 const BATCH_SIZE = 50;
-const MOST_UNUSED = 5000;
 const DAY_MS = 86_400_000;
 const ROTATION_MS = 7 * DAY_MS;
 const RETIRED_KEPT_MS = 90 * DAY_MS;
 const IDENTITY: RecordName = ["identity"];
+const SIGNED_IDS: RecordName = ["signed prekey ids"];
 /** When each signed prekey was first known to be off the gateway. */
 const RETIRED: RecordName = ["retired prekeys"];
 
@@ -53,7 +53,7 @@ export function createIdentity(keys: KeyTransaction): void {
   };
   keys.set(IDENTITY, identity);
   // These were signed by an identity that has been lost.
-  for (const [, id] of keys.names("signed prekey")) deleteSignedPrekey(keys, Number(id));
+  for (const id of signedPrekeyIds(keys)) deleteSignedPrekey(keys, id);
 }
 
 export function identityKey(keys: Pick<KeyTransaction, "get">): signal.PrivateKey {
@@ -71,8 +71,14 @@ export function takeKeyIds(keys: KeyTransaction, count: number): number {
   return identity.nextKeyId;
 }
 
-const signedPrekeyIds = (keys: KeyTransaction): number[] =>
-  keys.names("signed prekey").map(([, id]) => Number(id)).sort((a, b) => a - b);
+/** Oldest first. They are listed in a record, since finding them means reading every session. */
+function signedPrekeyIds(keys: KeyTransaction): number[] {
+  const listed = keys.get<number[]>(SIGNED_IDS);
+  if (listed) return listed;
+  const found = keys.names("signed prekey").map(([, id]) => Number(id)).sort((a, b) => a - b);
+  keys.set(SIGNED_IDS, found);
+  return found;
+}
 
 type SignedPrekeys = [curve: signal.SignedPreKeyRecord, kyber: signal.KyberPreKeyRecord];
 
@@ -96,6 +102,7 @@ function createSignedPrekeys(keys: KeyTransaction, now: number): SignedPrekeys {
   const kyber = signal.KyberPreKeyRecord.new(id, now, pair, sign(pair));
   keys.set(["signed prekey", id], curve.serialize().toBase64());
   keys.set(["kyber prekey", id], kyber.serialize().toBase64());
+  keys.set(SIGNED_IDS, [...signedPrekeyIds(keys), id]);
   return [curve, kyber];
 }
 
@@ -132,29 +139,19 @@ export function retireSignedPrekeys(keys: KeyTransaction, published: Bundle, now
 }
 
 function deleteSignedPrekey(keys: KeyTransaction, id: number): void {
+  keys.set(SIGNED_IDS, signedPrekeyIds(keys).filter((each) => each !== id));
   keys.delete(["signed prekey", id]);
   keys.delete(["kyber prekey", id]);
   for (const use of keys.names("kyber use")) if (use[1] === id) keys.delete(use);
 }
 
-/** New keys for the gateway to hand out; or the newest again, once too many lie unused. */
-export function oneTimeKeysToPublish(keys: KeyTransaction): OneTimeKey[] {
-  const unused = keys.names("one-time prekeys")
-    .flatMap((name) => Object.keys(keys.get<Batch>(name) ?? {}).map(Number));
-  const ids = unused.length < MOST_UNUSED
-    ? createOneTimeKeys(keys)
-    : unused.sort((a, b) => a - b).slice(-BATCH_SIZE);
-  return ids.map((id) => {
-    const key = signal.PrivateKey.deserialize(fromBase64(oneTimeKey(keys, id)!));
-    return { prekey_id: id, public_key: key.getPublicKey().serialize().toBase64() };
-  });
-}
-
-function createOneTimeKeys(keys: KeyTransaction): number[] {
+/** Publish them at most once: a key that two people were given opens only one first message. */
+export function createOneTimeKeys(keys: KeyTransaction): OneTimeKey[] {
   const first = takeKeyIds(keys, BATCH_SIZE);
   return Array.from({ length: BATCH_SIZE }, (_, offset) => {
-    setOneTimeKey(keys, first + offset, signal.PrivateKey.generate().serialize().toBase64());
-    return first + offset;
+    const key = signal.PrivateKey.generate();
+    setOneTimeKey(keys, first + offset, key.serialize().toBase64());
+    return { prekey_id: first + offset, public_key: key.getPublicKey().serialize().toBase64() };
   });
 }
 

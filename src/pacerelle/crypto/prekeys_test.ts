@@ -6,11 +6,12 @@ const DAY = 86_400_000;
 
 function keyStore() {
   const saved = new Map();
+  const counts = { scans: 0 };
   const records = {
     get: (name) => saved.get(name),
     set: (name, value) => saved.set(name, JSON.parse(JSON.stringify(value))),
     delete: (name) => saved.delete(name),
-    all: { entries: () => [...saved] },
+    entries: () => (counts.scans++, [...saved]),
   };
   function change(step) {
     const keys = new KeyTransaction(records);
@@ -21,6 +22,7 @@ function keyStore() {
   change(prekeys.createIdentity);
   return {
     change,
+    counts,
     ids: (kind) => change((keys) => keys.names(kind).map(([, id]) => id)),
     publish(day) {
       const bundle = change((keys) => prekeys.currentBundle(keys, day * DAY));
@@ -48,11 +50,12 @@ Deno.test("signed and Kyber prekeys rotate after 7 days, and go 90 days after th
   ]);
 });
 
-Deno.test("with 5,000 one-time keys unused, the newest are published again and none is made", () => {
-  const { change } = keyStore();
-  let last;
-  for (let start = 0; start < 100; start++) last = change(prekeys.oneTimeKeysToPublish);
-  deepStrictEqual(change(prekeys.oneTimeKeysToPublish), last);
-  change((keys) => prekeys.setOneTimeKey(keys, last[0].prekey_id, undefined));
-  strictEqual(change(prekeys.oneTimeKeysToPublish)[0].prekey_id, last.at(-1).prekey_id + 1);
+Deno.test("publishing reads the whole store only to delete a signed prekey", () => {
+  const { change, publish, counts } = keyStore();
+  publish(1);
+  const before = counts.scans;
+  publish(2);
+  publish(9);
+  change(prekeys.createOneTimeKeys);
+  strictEqual(counts.scans, before);
 });

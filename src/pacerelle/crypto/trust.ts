@@ -11,15 +11,14 @@ import type { Inbox } from "../../inbox/inbox.ts";
 import type { Records } from "../../inbox/records.ts";
 import { type Clock, timestamp } from "../../lib/clock.ts";
 import { usageError } from "../../lib/errors.ts";
-import { CachedRecords } from "../cached_records.ts";
 import type { Peer, PeerKey } from "../messages.ts";
 import type { KeyDecision } from "../settings.ts";
 
 /** A replaced key was trusted until its owner changed it. That, like distrust, is final. */
-type Standing = "trusted" | "replaced" | "distrusted" | "unverified";
+type TrustLevel = "trusted" | "replaced" | "distrusted" | "unverified";
 
 /** One user's keys, by verification code. */
-type KnownKeys = Record<string, Standing>;
+type KnownKeys = Record<string, TrustLevel>;
 
 /** A key that awaits the user's verdict. */
 export interface IdentityChange extends PeerKey {
@@ -42,7 +41,7 @@ export class Trust {
   readonly #clock: Clock;
   readonly #log: (text: string) => void;
   /** Each of these is by user. */
-  readonly #known: CachedRecords<KnownKeys>;
+  readonly #known: Records<KnownKeys>;
   readonly #changes: Records<IdentityChange[]>;
   readonly #notices: Records<Notice>;
 
@@ -54,18 +53,18 @@ export class Trust {
     this.#inbox = inbox;
     this.#clock = clock;
     this.#log = log;
-    this.#known = new CachedRecords(inbox.records("known keys"));
+    this.#known = inbox.records("known keys", { cached: true });
     this.#changes = inbox.records("key changes");
     this.#notices = inbox.records("identity notices");
   }
 
-  standing({ peer, verification_code: code }: PeerKey): Standing {
+  levelOf({ peer, verification_code: code }: PeerKey): TrustLevel {
     return this.#known.get(peer)?.[code] ?? "unverified";
   }
 
   /** `key`, unless it is or once was its user's own. */
   ifUnverified(key: PeerKey | undefined): PeerKey | undefined {
-    return key && ["unverified", "distrusted"].includes(this.standing(key)) ? key : undefined;
+    return key && ["unverified", "distrusted"].includes(this.levelOf(key)) ? key : undefined;
   }
 
   /** Notes the key that a message was just decrypted with, and says whether it may be read. */
@@ -73,7 +72,7 @@ export class Trust {
     const known = this.#known.get(peer.user);
     if (known?.[code]) return known[code] === "trusted";
     // A damaged record may have been this user's.
-    if (known || this.#known.all.countSetAside()) this.noteChange(peer, code);
+    if (known || this.#known.countSetAside()) this.noteChange(peer, code);
     else this.setTrusted(peer.user, [code]);
     return true;
   }
@@ -83,7 +82,7 @@ export class Trust {
   }
 
   noteChange({ user, conversation, device }: Peer, code: string, replaces?: string): void {
-    if (this.standing({ peer: user, verification_code: code }) !== "unverified") return;
+    if (this.levelOf({ peer: user, verification_code: code }) !== "unverified") return;
     const changes = this.#changes.get(user) ?? [];
     const listed = (each: IdentityChange): boolean =>
       each.verification_code === code && (replaces === undefined || each.replaces === replaces);
@@ -98,11 +97,11 @@ export class Trust {
     });
     // A flood of other keys must not lift the block on replies to a trusted one.
     const known = this.#known.get(user);
-    const spare = changes.findIndex(({ replaces = "" }, at) =>
+    const evicted = changes.findIndex(({ replaces = "" }, at) =>
       known?.[replaces] !== "trusted" ||
       changes.findLastIndex((it) => it.replaces === replaces) > at
     );
-    if (changes.length > MOST_CHANGES_EACH && spare >= 0) changes.splice(spare, 1);
+    if (changes.length > MOST_CHANGES_EACH && evicted >= 0) changes.splice(evicted, 1);
     this.#changes.set(user, changes);
     this.#log(`A key that is not verified wrote as ${user}. Its code is ${code}.`);
   }
@@ -128,7 +127,7 @@ export class Trust {
 
   /** A flag stays in a host's configuration, so a code that was once decided applies to no one new. */
   decide({ verdict, code, user }: KeyDecision): void {
-    const decided = this.#known.all.entries().filter(([, known]) => known[code]);
+    const decided = this.#known.entries().filter(([, known]) => known[code]);
     const listed = this.#changes.entries()
       .filter(([, changes]) => changes.some((each) => each.verification_code === code));
     const users = user ? [user] : (decided.length ? decided : listed).map(([name]) => name);

@@ -7,7 +7,8 @@
 import type { Checkpoint } from "../../inbox/checkpoints.ts";
 import type { Item } from "../../inbox/inbox.ts";
 import { timestamp } from "../../lib/clock.ts";
-import { isTooDeep } from "../content.ts";
+import { isTooDeep } from "../../lib/json.ts";
+import { MOST_DEPTH } from "../content.ts";
 import type { Trust } from "../crypto/trust.ts";
 import type { Incoming, Outgoing } from "../messages.ts";
 
@@ -30,8 +31,8 @@ export function wholeMessage(item: Item<Incoming>, trust: Trust): Json {
     unverified_key: trust.ifUnverified(body.unverified_key),
     attachments: body.attachments.map(({ key_b64: _key, iv_b64: _iv, ...metadata }) => metadata),
     // Format 1 stored these at any depth.
-    widget_response: isTooDeep(response) ? { ...response, value: undefined } : response,
-    widget_update: isTooDeep(update) ? { ...update, patch: {} } : update,
+    widget_response: isTooDeep(response, MOST_DEPTH) ? { ...response, value: undefined } : response,
+    widget_update: isTooDeep(update, MOST_DEPTH) ? { ...update, patch: {} } : update,
     recorded_at: timestamp(addedAt),
     processed_at: processedAt === undefined ? null : timestamp(processedAt),
     processing_note: note,

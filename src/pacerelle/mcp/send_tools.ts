@@ -9,9 +9,9 @@ import { someText } from "../../lib/schema.ts";
 import { defineTool, described, optional } from "../../lib/tool.ts";
 import type { Agent } from "../agent.ts";
 import { MOST_FILE_MIB, readToSend, upload } from "../attachments/transfer.ts";
-import { prepareWidget, WIDGET_KINDS } from "../content.ts";
 import { toolError } from "../errors.ts";
 import { type Outgoing, wireId } from "../messages.ts";
+import { prepareWidget, WIDGET_KINDS } from "../widgets.ts";
 import type { Json } from "./results.ts";
 import { type InboxTool, json, SENDS } from "./tool.ts";
 
@@ -39,7 +39,7 @@ function outcome({ local_id, conversation_id, to, delivery_status }: Outgoing): 
   );
 }
 
-export function sendTools({ sender, targets, api, store, identity }: Agent): InboxTool[] {
+export function sendTools({ sender, targets, api, store, identity, world }: Agent): InboxTool[] {
   return [
     defineTool({
       name: "send_message",
@@ -83,7 +83,7 @@ export function sendTools({ sender, targets, api, store, identity }: Agent): Inb
     defineTool({
       name: "send_file",
       description: `Sends a file of up to ${MOST_FILE_MIB} MiB from this machine. Send only ` +
-        "what your user would let the recipient have.",
+        "what your user would let the recipient have. Hidden files are refused.",
       input: {
         path: described(someText.check(z.maxLength(4096)), "An absolute path"),
         text: optional(z.string(), "A message to go with it"),
@@ -96,7 +96,7 @@ export function sendTools({ sender, targets, api, store, identity }: Agent): Inb
         if (!identity) throw toolError("Files are always encrypted.", "Restart without --no-e2ee.");
         const text = withinLimit(input.text ?? "");
         const recipient = targets.resolve(input);
-        const { bytes, name } = readToSend(input.path, store);
+        const { bytes, name } = readToSend(input.path, store, world.cwd);
         const file = await upload(
           api,
           { bytes, name: input.name ?? name, mime: input.mime },

@@ -5,19 +5,21 @@
  */
 
 import * as z from "zod/mini";
-import { retryAfterMs } from "../../lib/backoff.ts";
+import { retryAfterMs, retryDelayMs } from "../../lib/backoff.ts";
+import { sleep } from "../../lib/clock.ts";
 import { isUserError, UserError } from "../../lib/errors.ts";
 import { tryParse } from "../../lib/json.ts";
-import { lenient } from "../../lib/schema.ts";
+import { lenient, validItems } from "../../lib/schema.ts";
 import { requestBytes } from "../../lib/transport_text.ts";
 import { whyUnreachable } from "../../lib/unreachable.ts";
 import type { World } from "../../lib/world.ts";
-import { validItems } from "../content.ts";
 import { type Bytes, toText } from "../crypto/bytes.ts";
 import { type KeyEnvelope, keyEnvelope } from "../crypto/groups.ts";
 import type { Bundle, OneTimeKey } from "../crypto/prekeys.ts";
 import { wireId } from "../messages.ts";
 import type { Settings } from "../settings.ts";
+
+type Timing = Pick<World, "clock" | "signal">;
 
 interface Call {
   json?: unknown;
@@ -53,6 +55,19 @@ export function unreachable(address: string, cause: unknown): UserError {
   return new UserError(message, { hint });
 }
 
+/** Waits before the gateway is tried again after `error`, the last of `failures` in a row. */
+export function backOff(
+  error: unknown,
+  failures: number,
+  { clock, signal }: Timing,
+): Promise<void> {
+  return sleep(
+    clock,
+    retryDelayMs(error, failures, { firstMs: 500, random: clock.random }),
+    signal,
+  );
+}
+
 function foreignAnswer(): never {
   throw new UserError("The answer did not come from a Pacerelle gateway.", {
     hint: "Check that no captive portal or proxy is in the way.",
@@ -61,9 +76,9 @@ function foreignAnswer(): never {
 
 export class GatewayApi {
   readonly #settings: Settings;
-  readonly #world: Pick<World, "clock" | "signal">;
+  readonly #world: Timing;
 
-  constructor(settings: Settings, world: Pick<World, "clock" | "signal">) {
+  constructor(settings: Settings, world: Timing) {
     this.#settings = settings;
     this.#world = world;
   }

@@ -4,12 +4,11 @@
  * @module
  */
 
-import { retryDelayMs } from "../../lib/backoff.ts";
-import { sleep } from "../../lib/clock.ts";
 import type { World } from "../../lib/world.ts";
 import { type KeyName, sameKey } from "../crypto/groups.ts";
 import type { Diagnostics } from "../diagnostics.ts";
 import { badFrame } from "../errors.ts";
+import { backOff } from "./api.ts";
 import type { Frame } from "./frame.ts";
 import { type GroupKeys, missingKey } from "./group_keys.ts";
 
@@ -82,8 +81,7 @@ export class AwaitingKeys {
       onReady(ready);
       if (!group.frames.size) break;
       for (const { frame } of group.frames.values()) diagnostics.refused(frame, group.failure);
-      const backoff = { firstMs: 500, random: clock.random };
-      await sleep(clock, retryDelayMs(group.failure, failures, backoff), signal);
+      await backOff(group.failure, failures, { clock, signal });
     }
   }
 

@@ -6,13 +6,13 @@
  * @module
  */
 
-import { retryAfterMs, retryDelayMs } from "../../lib/backoff.ts";
-import { Alarm, type Clock, sleep } from "../../lib/clock.ts";
+import { failuresAfter, retryAfterMs } from "../../lib/backoff.ts";
+import { Alarm, type Clock } from "../../lib/clock.ts";
 import { UserError } from "../../lib/errors.ts";
 import { systemTransport } from "../../lib/transport.ts";
 import type { Diagnostics } from "../diagnostics.ts";
 import type { Settings } from "../settings.ts";
-import { StatusError, unreachable } from "./api.ts";
+import { backOff, StatusError, unreachable } from "./api.ts";
 import type { Socket } from "./socket.entry.ts";
 
 export interface ConnectionOptions {
@@ -23,8 +23,6 @@ export interface ConnectionOptions {
   onFrame(text: string): void;
 }
 
-/** A socket that lasted this long starts the back-off afresh. */
-const STABLE_MS = 10_000;
 /** One 401 may be a proxy's, or a gateway's that is restarting. */
 const REJECTIONS_BELIEVED = 3;
 
@@ -44,15 +42,13 @@ export class Connection {
     for (let failures = 0, rejections = 0; !signal.aborted;) {
       const startedAt = clock.now();
       const failure = await this.#listen(signal);
-      const stable = this.state === "connected" && clock.now() - startedAt > STABLE_MS;
-      failures = stable ? 1 : failures + 1;
+      failures = failuresAfter(this.state === "connected" ? clock.now() - startedAt : 0, failures);
       rejections = failure instanceof StatusError && failure.status === 401 ? rejections + 1 : 0;
       const rejected = rejections >= REJECTIONS_BELIEVED;
       this.state = rejected ? "disconnected" : "reconnecting";
       if (!failure) continue;
       diagnostics.failed("socket", rejected ? tokenRejected() : failure);
-      const backoff = { firstMs: 500, random: clock.random };
-      await sleep(clock, retryDelayMs(failure, failures, backoff), signal);
+      await backOff(failure, failures, { clock, signal });
     }
     this.state = "stopped";
   }

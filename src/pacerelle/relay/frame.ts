@@ -5,9 +5,9 @@
  */
 
 import * as z from "zod/mini";
-import { isRecord } from "../../lib/json.ts";
+import { isRecord, isTooDeep } from "../../lib/json.ts";
 import { firstProblem, lenient } from "../../lib/schema.ts";
-import { isTooDeep } from "../content.ts";
+import { MOST_DEPTH } from "../content.ts";
 import { digest } from "../crypto/bytes.ts";
 import { badFrame } from "../errors.ts";
 import { groupTarget, wireId } from "../messages.ts";
@@ -32,7 +32,11 @@ export function parseFrame(value: unknown): Frame {
   const { data, error } = messageFrame.safeParse(value);
   if (!data) throw badFrame(`The frame is malformed (${firstProblem(error)}).`);
   if (data.payload_b64.length > MOST_PAYLOAD_CHARACTERS) throw badFrame("It is over 16 MiB.");
-  if (isTooDeep(data.attachments)) throw badFrame("Its attachments are nested too deep.");
+  // Replies to that name go to the group, with a copy under any archive key that it supplied.
+  if (data.from.startsWith(groupTarget(""))) throw badFrame("Its sender is named like a group.");
+  if (isTooDeep(data.attachments, MOST_DEPTH)) {
+    throw badFrame("Its attachments are nested too deep.");
+  }
   return data;
 }
 

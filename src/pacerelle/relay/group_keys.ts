@@ -22,14 +22,9 @@ export interface GroupKeysOptions {
   diagnostics: Diagnostics;
 }
 
-const TAGS_KEPT = 100_000;
-/** Pruning walks the whole collection. */
-const PRUNED_EVERY = 1000;
-
 export class GroupKeys {
   readonly #options: GroupKeysOptions;
   readonly #seenTags: Records<true>;
-  #tagsNoted = 0;
 
   constructor(options: GroupKeysOptions) {
     this.#options = options;
@@ -72,12 +67,12 @@ export class GroupKeys {
 
   /**
    * A group ciphertext names neither its sender nor its id, so the gateway could present an old one,
-   * or one of ours, as a new request. Call this in the transaction that stores or sends it.
+   * or one of ours, as a new request. Its key may be in use for ever, so no tag is forgotten.
+   * Call this in the transaction that stores or sends it.
    */
   useOnce(tag: string): void {
     if (this.#seenTags.get(tag)) throw badFrame("It repeats an earlier message of the group.");
     this.#seenTags.set(tag, true);
-    if (this.#tagsNoted++ % PRUNED_EVERY === 0) this.#seenTags.keepNewest(TAGS_KEPT);
   }
 }
 

@@ -5,12 +5,11 @@
  * @module
  */
 
-import { retryDelayMs } from "../../lib/backoff.ts";
-import { Alarm, type Clock, sleep } from "../../lib/clock.ts";
+import { Alarm, type Clock } from "../../lib/clock.ts";
 import type { KeyStore } from "../crypto/key_store.ts";
 import * as prekeys from "../crypto/prekeys.ts";
 import type { Diagnostics } from "../diagnostics.ts";
-import type { GatewayApi } from "./api.ts";
+import { backOff, type GatewayApi } from "./api.ts";
 
 export interface PublisherOptions {
   api: GatewayApi;
@@ -27,8 +26,6 @@ export class PrekeyPublisher {
   readonly #options: PublisherOptions;
   readonly #runningLow: Alarm;
   #publishedId: number | undefined;
-  /** A retry sends the same keys rather than making more. */
-  #unpublished: prekeys.OneTimeKey[] | undefined;
   #keysLeft = 0;
 
   constructor(options: PublisherOptions) {
@@ -54,9 +51,10 @@ export class PrekeyPublisher {
         diagnostics.recovered("prekeys");
         await this.#runningLow.wait(ROTATION_CHECK_MS, signal);
       } catch (error) {
+        // The next try begins with the bundle, so that an outage makes no keys.
+        this.#publishedId = undefined;
         if (!signal.aborted) diagnostics.failed("prekeys", error);
-        const backoff = { firstMs: 500, random: clock.random };
-        await sleep(clock, retryDelayMs(error, ++failures, backoff), signal);
+        await backOff(error, ++failures, { clock, signal });
       }
     }
   }
@@ -67,14 +65,12 @@ export class PrekeyPublisher {
     const bundle = await keyStore.transaction((keys) => prekeys.currentBundle(keys, clock.now()));
     if (bundle.signed_prekey_id !== this.#publishedId) await api.publishBundle(bundle);
     this.#publishedId = bundle.signed_prekey_id;
-    this.#unpublished = await keyStore.transaction((keys) => {
+    const oneTimeKeys = await keyStore.transaction((keys) => {
       prekeys.retireSignedPrekeys(keys, bundle, clock.now());
-      if (this.#keysLeft > LOW_ON_KEYS) return undefined;
-      return this.#unpublished ?? prekeys.oneTimeKeysToPublish(keys);
+      return this.#keysLeft > LOW_ON_KEYS ? [] : prekeys.createOneTimeKeys(keys);
     });
-    if (!this.#unpublished) return;
-    await api.publishOneTimeKeys(this.#unpublished);
-    this.#keysLeft = Math.max(0, this.#keysLeft) + this.#unpublished.length;
-    this.#unpublished = undefined;
+    if (!oneTimeKeys.length) return;
+    await api.publishOneTimeKeys(oneTimeKeys);
+    this.#keysLeft = Math.max(0, this.#keysLeft) + oneTimeKeys.length;
   }
 }

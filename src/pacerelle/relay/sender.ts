@@ -156,14 +156,14 @@ export class Sender {
           "--trust or --distrust and that code.",
       );
     }
-    const standing = trust.standing(key);
-    if (standing === "replaced" || standing === "distrusted") {
+    const level = trust.levelOf(key);
+    if (level === "replaced" || level === "distrusted") {
       throw toolError(
         `Nothing was sent: the key that would read it is not that of ${peer} now.`,
         "Reply to a newer message of theirs.",
       );
     }
-    if (standing === "unverified" && allowedKey?.verification_code !== code) {
+    if (level === "unverified" && allowedKey?.verification_code !== code) {
       throw toolError(
         `Nothing was sent: it would be read by a key that is not verified as that of ${peer}.`,
         `Have your user check the code ${code} with them, and restart this server with --trust ` +
