@@ -11,7 +11,7 @@ import { controlAt } from "./controls.ts";
 import { startPapaya } from "./server.ts";
 
 const USAGE = `deno task papaya [--port N] [--options JSON] [--quiet]
-deno task papaya [--port N] assign TITLE [DESCRIPTION]
+deno task papaya [--port N] assign TITLE [NOTE]
 deno task papaya [--port N] comment KEY TEXT`;
 
 const { values, positionals: [command, first, second] } = parseArgs({
@@ -47,7 +47,7 @@ async function actAsPerson(): Promise<string> {
   if (command === "assign" && first) {
     const { subject } = await control("assign", {
       text: first,
-      record: { description: second ?? null },
+      payload: { note: second ?? null },
     });
     const item = (await control("items")).find((each) => each.subject === subject);
     return `Assigned ${item?.key}.`;
