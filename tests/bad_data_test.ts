@@ -6,6 +6,7 @@ import { ledgerPath } from "../src/listener/ledger/ledger.ts";
 import { EXECUTABLE, until } from "../tools/machine.ts";
 import { listening } from "./support/listening.ts";
 import { McpHost } from "./support/mcp_host.ts";
+import { needs } from "./support/needs.ts";
 import { eventIdsIn, post } from "./support/sessions.ts";
 
 const DEEP = `${"[".repeat(4000)}1.0${"]".repeat(4000)}`;
@@ -148,25 +149,31 @@ function onceUnder(it, limit) {
   return it.machine.run(["-c", script, EXECUTABLE], { program: "/bin/sh" });
 }
 
-Deno.test("a listener that cannot write its ledger says so and exits 1, and no event is lost", async () => {
-  await using it = listening();
-  const text = "x".repeat(50_000);
-  const ids = it.papaya.events.assignMany(12, { text }).map(({ id }) => id);
-  const { code, stderr } = await onceUnder(it, "-f 600");
-  strictEqual(code, 1);
-  match(stderr, /ledger .* cannot be used.*\n.*(free space|disk)/);
-  strictEqual((await it.once()).code, 0);
-  deepStrictEqual(it.runs().sort((a, b) => a - b), ids);
-});
-
-Deno.test("--once never exits 0 with events waiting, however few files it may open", async () => {
-  const outcomes = await Promise.all([22, 26, 30, 34, 38, 42, 200].map(async (limit) => {
+needs("resource limits").test(
+  "a listener that cannot write its ledger says so and exits 1, and no event is lost",
+  async () => {
     await using it = listening();
-    it.papaya.events.assignMany(2);
-    const { code, stderr } = await onceUnder(it, `-n ${limit}`);
-    strictEqual(code === 0, it.runs().length === 2 && code !== 1, `${limit} files:\n${stderr}`);
-    return { code, stderr };
-  }));
-  ok(outcomes.some(({ code, stderr }) => code === 1 && /waiting: .*open files/.test(stderr)));
-  strictEqual(outcomes.at(-1).code, 0);
-});
+    const text = "x".repeat(50_000);
+    const ids = it.papaya.events.assignMany(12, { text }).map(({ id }) => id);
+    const { code, stderr } = await onceUnder(it, "-f 600");
+    strictEqual(code, 1);
+    match(stderr, /ledger .* cannot be used.*\n.*(free space|disk)/);
+    strictEqual((await it.once()).code, 0);
+    deepStrictEqual(it.runs().sort((a, b) => a - b), ids);
+  },
+);
+
+needs("resource limits").test(
+  "--once never exits 0 with events waiting, however few files it may open",
+  async () => {
+    const outcomes = await Promise.all([22, 26, 30, 34, 38, 42, 200].map(async (limit) => {
+      await using it = listening();
+      it.papaya.events.assignMany(2);
+      const { code, stderr } = await onceUnder(it, `-n ${limit}`);
+      strictEqual(code === 0, it.runs().length === 2 && code !== 1, `${limit} files:\n${stderr}`);
+      return { code, stderr };
+    }));
+    ok(outcomes.some(({ code, stderr }) => code === 1 && /waiting: .*open files/.test(stderr)));
+    strictEqual(outcomes.at(-1).code, 0);
+  },
+);

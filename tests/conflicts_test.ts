@@ -80,7 +80,7 @@ Deno.test("harness-conflicts --remove takes out one entry, after a backup", asyn
   strictEqual((await remove("codex:user:old")).method, "edit");
   strictEqual(readText(toml), "");
   machine.write(toml, '[mcp_servers.old]\ncommand = "papaya-mcp"\n');
-  machine.script("codex", 'echo "$*" > ~/asked');
+  machine.program("codex", `appendLine(env.HOME + "/asked", args.join(" "))`);
   deepStrictEqual(await remove("codex:user:old"), [1, "remove_failed"]);
   strictEqual(readText(join(machine.userHome, "asked")), "mcp remove old\n");
 });

@@ -3,6 +3,8 @@ import { join } from "pathe";
 import { readText } from "../src/lib/files.ts";
 import { until } from "../tools/machine.ts";
 import { listening } from "./support/listening.ts";
+import { assertMode } from "./support/modes.ts";
+import { needs } from "./support/needs.ts";
 import { approve, filesIn, newMachine } from "./support/signing_in.ts";
 
 const BROWSER = ["connect", "--no-browser", "--no-install"];
@@ -11,8 +13,8 @@ Deno.test("connect signs in through the browser, saves privately, verifies and d
   await using setup = newMachine();
   const { papaya, machine } = setup;
   const opened = join(machine.root, "opened");
-  machine.script("browser", `printf %s "$1" > '${opened}'`);
-  machine.script("claude", "exit 0");
+  machine.program("browser", `write(${JSON.stringify(opened)}, args[0])`);
+  machine.program("claude", "");
   const started = machine.start(["connect", "--name", "Desk & lamp"], {
     env: { BROWSER: "browser" },
   });
@@ -40,7 +42,7 @@ Deno.test("connect signs in through the browser, saves privately, verifies and d
     holders,
     ["config.json", "connect-token"].map((name) => join(machine.home, name)),
   );
-  for (const path of holders) strictEqual(Deno.statSync(path).mode & 0o777, 0o600);
+  for (const path of holders) assertMode(path, 0o600);
 });
 
 Deno.test("connect keeps waiting through callbacks that are not its own", async () => {
@@ -136,7 +138,7 @@ for (const listenedBefore of [true, false]) {
   Deno.test(`a new connection takes over the old one's waiting work, ${how}`, async () => {
     await using it = listening();
     const { papaya, machine } = it;
-    it.harness("exit 75");
+    it.job("exit(75)");
     const declined = listenedBefore ? [papaya.events.assign().id] : [];
     if (listenedBefore) await it.once();
     const occurred_at = new Date(Date.now() - 600_000).toISOString();
@@ -146,7 +148,7 @@ for (const listenedBefore of [true, false]) {
     const connecting = machine.start([...BROWSER, "--device"]);
     await approve(connecting);
     strictEqual((await connecting.finished).code, 0);
-    it.harness();
+    it.job();
     await it.once();
     deepStrictEqual(it.runs(), [...declined, waiting.id]);
   });
@@ -199,7 +201,7 @@ Deno.test("connect keeps a token that it could not verify, and only warns of a f
 
 Deno.test("connect says so, and fails, when the host could not be set up", async () => {
   await using setup = newMachine();
-  setup.machine.script("claude", "echo no such marketplace >&2; exit 1");
+  setup.machine.program("claude", `warn("no such marketplace"); exit(1)`);
   const { code, stderr } = await setup.withPassword(["connect", "--password"]);
   strictEqual(code, 1);
   match(stderr, /The connection is saved, but Claude Code is not set up: .*no such marketplace/);
@@ -245,7 +247,7 @@ Deno.test("a damaged config is named, then set aside whole and repaired by conne
   );
 });
 
-Deno.test("Ctrl-C ends a sign-in quietly", async () => {
+needs("signals").test("Ctrl-C ends a sign-in quietly", async () => {
   await using setup = newMachine();
   const started = setup.machine.start(BROWSER);
   await started.shows(/authorize/);

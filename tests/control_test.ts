@@ -4,7 +4,7 @@ import { isWithdrawn } from "../src/listener/sources/events/steering.ts";
 import { until } from "../tools/machine.ts";
 import { isAlive, listening } from "./support/listening.ts";
 
-const WAITS = `echo $$ > "$OUT/pid"; gate go`;
+const WAITS = `write("pid", Deno.pid); await gate("go")`;
 const changes = (it) => it.endings().map(({ change }) => change);
 const keyOf = (event) => event.payload.work_item.short_id;
 const outcomes = async ({ machine }) =>
@@ -15,7 +15,7 @@ const outcomes = async ({ machine }) =>
 Deno.test("jobs cancel stops a running job for good and says so, and jobs retry runs it again", async () => {
   await using it = listening();
   const { machine, papaya } = it;
-  it.harness(WAITS);
+  it.job(WAITS);
   await it.listen();
   const event = papaya.events.assign();
   const [pid] = await until(() => it.read("pid") && it.lines("pid"));
@@ -39,7 +39,7 @@ Deno.test("jobs cancel stops a running job for good and says so, and jobs retry 
 Deno.test("a waiting job is cancelled too, also while no listener runs", async () => {
   await using it = listening();
   const { machine, papaya } = it;
-  it.harness(WAITS);
+  it.job(WAITS);
   const [, second, third] = papaya.events.assignMany(3);
   const listener = await it.listen();
   await it.ran(1);
@@ -59,7 +59,7 @@ Deno.test("a waiting job is cancelled too, also while no listener runs", async (
 
 Deno.test("jobs cancel stops a dispatched job, whose result says so", async () => {
   await using it = listening();
-  it.harness(WAITS);
+  it.job(WAITS);
   const job = it.papaya.jobs.queue({ id: "nightly" });
   await it.listen();
   await until(() => it.read("pid"));
@@ -69,7 +69,7 @@ Deno.test("jobs cancel stops a dispatched job, whose result says so", async () =
 
 Deno.test("jobs retry gives a job that waits for its next try that try now", async () => {
   await using it = listening();
-  it.harness(`[ -e "$OUT/fixed" ]`);
+  it.job(`exit(exists("fixed") ? 0 : 1)`);
   const listener = await it.listen();
   it.papaya.events.assign();
   await listener.shows(/tried again in 30s/);
@@ -84,7 +84,7 @@ Deno.test("a name that fits no job or several, and what a command cannot do, are
     const { code, stderr } = await it.machine.run(["jobs", ...args]);
     return `${code} ${stderr.split("\n")[0]}`;
   };
-  it.harness(WAITS);
+  it.job(WAITS);
   it.papaya.events.assignMany(2);
   await it.listen();
   await it.ran(1);
@@ -139,7 +139,7 @@ Deno.test("a pause takes the machine off call, outlasts a restart, and ends with
 
 Deno.test("--timeout stops a job and tells the person, and --max-cost needs a host that counts", async () => {
   await using it = listening();
-  it.harness(WAITS);
+  it.job(WAITS);
   const { subject } = it.papaya.events.assign();
   match((await it.once(["--timeout", "0.2"])).stderr, /failed after .*ran past its timeout/);
   match(it.papaya.seen.on(subject).join("\n"), /^comment: .*time/m);
@@ -160,7 +160,7 @@ Deno.test("--timeout stops a job and tells the person, and --max-cost needs a ho
 Deno.test("a job stops when a person closes its item, but not when the agent does", async () => {
   await using it = listening();
   const { papaya } = it;
-  it.harness(WAITS);
+  it.job(WAITS);
   const listener = await it.listen();
   const { subject } = papaya.events.assign();
   const [pid] = await until(() => it.read("pid") && it.lines("pid"));
@@ -182,7 +182,7 @@ Deno.test("a job stops when a person closes its item, but not when the agent doe
 Deno.test("a follow-up that a command could not take runs after it, before the result", async () => {
   await using it = listening();
   const { papaya } = it;
-  it.harness(`cat >> "$OUT/prompts"; gate go; echo answered`);
+  it.job(`appendLine("prompts", await stdin()); await gate("go"); print("answered")`);
   await it.listen();
   const { id, subject } = papaya.events.instruct();
   await it.ran(1);

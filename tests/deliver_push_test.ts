@@ -4,10 +4,13 @@ import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:asse
 import { join } from "pathe";
 import { TOKEN } from "../tools/local-github/mod.ts";
 import { delivering } from "./support/delivering.ts";
+import { needs } from "./support/needs.ts";
+
+const { test } = needs("git", "sh");
 
 const DONE = "commit b.txt b; finish done 'Added b.' 'Add b'";
 
-Deno.test("finished work is pushed from the remote's newest commit, without the person's own", async () => {
+test("finished work is pushed from the remote's newest commit, without the person's own", async () => {
   await using rig = await delivering("push");
   const { machine, papaya, github: { repository } } = rig;
   const newest = await rig.colleaguePushes("main", "theirs.txt", "theirs");
@@ -43,7 +46,7 @@ Deno.test("finished work is pushed from the remote's newest commit, without the 
   strictEqual(checks.find(({ check }) => check === "delivery").status, "ok");
 });
 
-Deno.test("only work items and instructions that end as done are pushed", async () => {
+test("only work items and instructions that end as done are pushed", async () => {
   await using rig = await delivering("push");
   const { machine, papaya, github: { repository } } = rig;
   repository.git("branch", "release", "main");
@@ -71,7 +74,7 @@ Deno.test("only work items and instructions that end as done are pushed", async 
   );
 });
 
-Deno.test("a branch is held back for what any of its commits holds, and says why", async () => {
+test("a branch is held back for what any of its commits holds, and says why", async () => {
   await using rig = await delivering("push", {
     ".gitignore": ".env\n",
     ".worktreeinclude": ".env\n",
@@ -125,7 +128,7 @@ Deno.test("a branch is held back for what any of its commits holds, and says why
   deepStrictEqual([rig.branches().length, rig.status(items[2])], [2, "review"]);
 });
 
-Deno.test("a job may rewrite its own commits, and never someone else's", async () => {
+test("a job may rewrite its own commits, and never someone else's", async () => {
   await using rig = await delivering("push");
   const { papaya, github: { repository } } = rig;
   const item = papaya.events.assign();
@@ -152,7 +155,7 @@ Deno.test("a job may rewrite its own commits, and never someone else's", async (
   strictEqual(repository.tip(branch), merged);
 });
 
-Deno.test("a job's commit is pushed though the person has copied it since", async () => {
+test("a job's commit is pushed though the person has copied it since", async () => {
   await using rig = await delivering("push");
   const { machine, papaya } = rig;
   const item = papaya.events.assign();
@@ -165,7 +168,7 @@ Deno.test("a job's commit is pushed though the person has copied it since", asyn
   match(rig.said(item), /I have pushed/);
 });
 
-Deno.test("a commit that is pushed in the last moment is not overwritten", async () => {
+test("a commit that is pushed in the last moment is not overwritten", async () => {
   await using rig = await delivering("push");
   const { papaya, github } = rig;
   const item = papaya.events.assign();
@@ -184,7 +187,7 @@ Deno.test("a commit that is pushed in the last moment is not overwritten", async
   strictEqual(github.repository.tip(branch), theirs);
 });
 
-Deno.test("a remote's refusal is passed on, and an outage costs no second run", async () => {
+test("a remote's refusal is passed on, and an outage costs no second run", async () => {
   await using rig = await delivering("push");
   const { machine, papaya, github } = rig;
   const hook = join(github.repository.path, "hooks/pre-receive");
@@ -205,7 +208,7 @@ Deno.test("a remote's refusal is passed on, and an outage costs no second run", 
   deepStrictEqual([rig.runs().length, rig.branches()], [1, []]);
 });
 
-Deno.test("a stop cuts a push short, and the next start finishes it without another run", async () => {
+test("a stop cuts a push short, and the next start finishes it without another run", async () => {
   await using rig = await delivering("push");
   const { machine, papaya, github } = rig;
   const item = papaya.events.assign();
@@ -229,7 +232,7 @@ Deno.test("a stop cuts a push short, and the next start finishes it without anot
   strictEqual(rig.runs().length, 1);
 });
 
-Deno.test("listen and doctor refuse a delivery that cannot work, and ask nothing", async () => {
+test("listen and doctor refuse a delivery that cannot work, and ask nothing", async () => {
   await using rig = await delivering("push");
   const { machine, github } = rig;
   const env = { GIT_ASKPASS: machine.script("ask", 'echo > "$OUT/asked"; sleep 600') };
@@ -261,7 +264,7 @@ Deno.test("listen and doctor refuse a delivery that cannot work, and ask nothing
   strictEqual(rig.read("asked"), "");
 });
 
-Deno.test("without --deliver, the remote is never contacted", async () => {
+test("without --deliver, the remote is never contacted", async () => {
   await using rig = await delivering("push");
   rig.papaya.events.assign();
   rig.job(DONE);

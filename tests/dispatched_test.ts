@@ -5,6 +5,8 @@ import { processExists } from "../src/lib/platform.ts";
 import { writeConnectedHome } from "../tools/connected.ts";
 import { until } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
+import { assertMode } from "./support/modes.ts";
+import { has, needs } from "./support/needs.ts";
 import { filesIn } from "./support/signing_in.ts";
 
 /** As after `login`: agents, and no `connect`. */
@@ -12,12 +14,13 @@ const NO_CONNECT = { connect: undefined, connect_by_harness: undefined };
 const KINDS_OF_MACHINE = [["with no connect", NO_CONNECT], ["beside events", {}]];
 
 /** A machine whose agent runs `script` for each job. */
-function dispatching(script: string, entry = {}, config: object = NO_CONNECT) {
+function dispatching(script = "", entry = {}, config: object = NO_CONNECT) {
   const setup = connectedMachine({}, { entry: { command: ["job"], ...entry }, config });
-  setup.machine.script("job", script);
+  const program = setup.machine.program("job", script);
   const inWork = (name) => join(setup.machine.work, name);
   return {
     ...setup,
+    program,
     inWork,
     queue: (fields = {}) => setup.papaya.jobs.queue(fields),
     listen: (...flags) => setup.machine.start(["listen", ...flags]),
@@ -27,10 +30,10 @@ function dispatching(script: string, entry = {}, config: object = NO_CONNECT) {
 }
 
 const resultOf = (job) => until(() => job.results[0]);
-const WAITS_FOR_GO = `echo $$ > "pid-$PAPAYA_JOB_ID"; until [ -e go ]; do sleep 0.02; done`;
+const WAITS_FOR_GO = `write("./pid-" + env.PAPAYA_JOB_ID, Deno.pid); await gate("./go")`;
 
 Deno.test("listen drains the queue at start, on a ring and after a reconnect, for each agent", async () => {
-  await using setup = dispatching(`echo "$PAPAYA_AGENT_REF: $(cat)"`);
+  await using setup = dispatching(`print(env.PAPAYA_AGENT_REF + ": " + await stdin())`);
   const { papaya, machine } = setup;
   const agent = papaya.directory.addAgent("Builder");
   const options = { entry: { command: "job" }, config: NO_CONNECT };
@@ -46,12 +49,13 @@ Deno.test("listen drains the queue at start, on a ring and after a reconnect, fo
   );
   papaya.doorbell.hangUp();
   strictEqual((await resultOf(setup.queue({ prompt: "missed" }))).output, "scout: missed");
-  strictEqual((await listener.kill()).code, 0);
+  const { code } = await listener.kill();
+  if (has("signals")) strictEqual(code, 0);
   deepStrictEqual(papaya.requestsTo("/events"), []);
 });
 
 Deno.test("a connected listener serves dispatched jobs too, unless it limits who may ask", async () => {
-  await using setup = dispatching("echo done", {}, {});
+  await using setup = dispatching(`print("done")`, {}, {});
   const job = setup.queue();
   await setup.machine.run(["listen", "--once", "--allow-from", setup.papaya.user.id]);
   strictEqual(job.status, "queued");
@@ -63,7 +67,7 @@ Deno.test("a connected listener serves dispatched jobs too, unless it limits who
 
 for (const [kind, config] of KINDS_OF_MACHINE) {
   Deno.test(`--dry-run lists queued jobs and claims none, ${kind}`, async () => {
-    await using setup = dispatching("echo done", {}, config);
+    await using setup = dispatching(`print("done")`, {}, config);
     const job = setup.queue({ id: "a" });
     const { code, stdout } = await setup.machine.run(["listen", "--dry-run"]);
     match(stdout, /^job=a would run for @scout\n/);
@@ -73,7 +77,10 @@ for (const [kind, config] of KINDS_OF_MACHINE) {
 
 Deno.test("a job gets its placeholders once over, and no shell sees its prompt", async () => {
   const command = ["job", "{prompt}", "{job_id}/{work_item_id}/{runner_session_key}"];
-  await using setup = dispatching(`printf '%s\\n' "$@" "[$PAPAYA_AGENT_TOKEN]"; cat`, { command });
+  await using setup = dispatching(
+    `print([...args, "[" + (env.PAPAYA_AGENT_TOKEN ?? "") + "]", await stdin()].join("\\n"))`,
+    { command },
+  );
   const prompt = "{job_id} $(touch pwned) '";
   const job = setup.queue({
     id: "j1",
@@ -94,9 +101,11 @@ Deno.test("a job gets its placeholders once over, and no shell sees its prompt",
 });
 
 Deno.test("a session id comes from the file, else the last marker, else the job", async () => {
-  await using setup = dispatching(`echo "was $PAPAYA_RUNNER_SESSION_ID"; sh`);
-  const marks = `echo PAPAYA_RUNNER_SESSION_ID=first; printf 'runner_session_id: marked\\r\\n'`;
-  const prompts = [`${marks}; echo filed > "$PAPAYA_RUNNER_SESSION_FILE"`, marks, "true"];
+  await using setup = dispatching(
+    `print("was " + env.PAPAYA_RUNNER_SESSION_ID); eval(await stdin())`,
+  );
+  const marks = `print("PAPAYA_RUNNER_SESSION_ID=first"); print("runner_session_id: marked\\r")`;
+  const prompts = [`${marks}; appendLine(env.PAPAYA_RUNNER_SESSION_FILE, "filed")`, marks, "true"];
   const jobs = prompts.map((prompt) => setup.queue({ prompt, runner_session_id: "earlier" }));
   await setup.once();
   deepStrictEqual(
@@ -110,11 +119,11 @@ Deno.test("a session id comes from the file, else the last marker, else the job"
 });
 
 Deno.test("a job runs where it asks only inside an allowed directory, links resolved", async () => {
-  await using setup = dispatching("pwd", { allowed_working_directories: ["~/work"] });
+  await using setup = dispatching("print(cwd)", { allowed_working_directories: ["~/work"] });
   const { machine, inWork } = setup;
   Deno.mkdirSync(inWork("inner"));
   Deno.mkdirSync(`${machine.work}-beside`);
-  Deno.symlinkSync(machine.bin, inWork("way-out"));
+  if (has("symbolic links")) Deno.symlinkSync(machine.bin, inWork("way-out"));
   const inside = setup.queue({ working_directory_hint: "inner" });
   const outside = ["..", "way-out", machine.bin, `${machine.work}-beside`, "missing", "a\0b"]
     .map((hint) => setup.queue({ working_directory_hint: hint }));
@@ -128,7 +137,7 @@ Deno.test("a job runs where it asks only inside an allowed directory, links reso
 });
 
 Deno.test("a job whose id is not a plain name is left alone, with one line", async () => {
-  await using setup = dispatching("true");
+  await using setup = dispatching();
   const odd = ["../../escape", "a/b", "..", "--flag"].map((id) => setup.queue({ id }));
   const plain = setup.queue();
   const { stderr } = await setup.once();
@@ -139,7 +148,9 @@ Deno.test("a job whose id is not a plain name is left alone, with one line", asy
 });
 
 Deno.test("a job's logs are private, and neither they nor its result hold a token", async () => {
-  await using setup = dispatching(`cat "$PAPAYA_AGENT_HOME/connect-token" >&2; exit 3`);
+  await using setup = dispatching(
+    `warn(read(env.PAPAYA_AGENT_HOME + "/connect-token").trim()); exit(3)`,
+  );
   const prompt = `Use ${setup.connection.token}\n${"x".repeat(500)} \x1b[2Jthe end`;
   const job = setup.queue({ id: "j1", prompt });
   const { stdout, stderr } = await setup.once({ PAPAYA_AGENT_LOG_FULL_PROMPT: "true" });
@@ -154,17 +165,18 @@ Deno.test("a job's logs are private, and neither they nor its result hold a toke
     JSON.parse(files[join(folder, "metadata.json")]).resolved_working_directory,
     setup.machine.work,
   );
-  strictEqual(Deno.statSync(folder).mode & 0o777, 0o700);
-  deepStrictEqual(Object.keys(files).map((path) => Deno.statSync(path).mode & 0o777), [
-    384,
-    384,
-    384,
-  ]);
+  assertMode(folder, 0o700);
+  strictEqual(Object.keys(files).length, 3);
+  for (const path of Object.keys(files)) assertMode(path, 0o600);
 });
 
 for (const [kind, config] of KINDS_OF_MACHINE) {
   Deno.test(`status, jobs and logs show dispatched jobs ${kind}`, async () => {
-    await using setup = dispatching(`echo early; ${WAITS_FOR_GO}; echo late; exit 3`, {}, config);
+    await using setup = dispatching(
+      `print("early"); ${WAITS_FOR_GO}; print("late"); exit(3)`,
+      {},
+      config,
+    );
     const { machine } = setup;
     const json = async (...args) => JSON.parse((await machine.run([...args, "--json"])).stdout);
     const job = setup.queue({ id: "77", prompt: `Tidy up ${setup.connection.token}` });
@@ -192,7 +204,7 @@ for (const [kind, config] of KINDS_OF_MACHINE) {
 }
 
 Deno.test("old job logs are pruned", async () => {
-  await using setup = dispatching("true");
+  await using setup = dispatching();
   const logs = join(setup.machine.home, "job-logs");
   for (let at = 0; at < 510; at++) Deno.mkdirSync(join(logs, `old-${at}`), { recursive: true });
   setup.queue({ id: "new" });
@@ -202,7 +214,7 @@ Deno.test("old job logs are pruned", async () => {
 });
 
 Deno.test("a flood of output is posted by its two ends, and shorter if the server insists", async () => {
-  await using setup = dispatching("echo first; yes line | head -c 30000000; echo last");
+  await using setup = dispatching(`print("first\\n" + "line\\n".repeat(6e6) + "last")`);
   setup.papaya.faults.add({ route: "/complete", status: 413, times: 1 });
   const job = setup.queue();
   await setup.once();
@@ -213,7 +225,9 @@ Deno.test("a flood of output is posted by its two ends, and shorter if the serve
 });
 
 Deno.test("a job that outlasts its timeout is stopped with its children", async () => {
-  await using setup = dispatching("sleep 600 & echo $! > child; wait", { timeout_seconds: 1 });
+  await using setup = dispatching(`write("./child", sleeper()); await gate("./never")`, {
+    timeout_seconds: 3,
+  });
   const job = setup.queue();
   await setup.once();
   deepStrictEqual([job.results[0].exit_code, job.results[0].error], [
@@ -243,7 +257,7 @@ Deno.test("a job is claimed only when a slot is free, and by one listener", asyn
 });
 
 Deno.test("a result outlasts an outage and a restart, and is posted once", async () => {
-  await using setup = dispatching("echo ran >> runs; echo answer");
+  await using setup = dispatching(`appendLine("./runs", "ran"); print("answer")`);
   const outage = setup.papaya.faults.add({ route: "/complete", status: 503 });
   const job = setup.queue();
   const listener = setup.listen();
@@ -257,31 +271,34 @@ Deno.test("a result outlasts an outage and a restart, and is posted once", async
 });
 
 Deno.test("a result whose acknowledgement was lost is not kept for ever", async () => {
-  await using setup = dispatching("true");
+  await using setup = dispatching();
   setup.papaya.faults.add({ route: "/complete", lose: "reply", times: 1 });
   setup.queue();
   for (const _start of [1, 2, 3]) await setup.once();
   strictEqual(setup.papaya.requestsTo("/complete").length, 2);
 });
 
-const ENDINGS = [["SIGKILL", /died during this job/], ["SIGTERM", /was stopped/]];
-for (const [signal, reason] of ENDINGS) {
-  Deno.test(`after ${signal} a running job is gone, and Papaya is told why`, async () => {
-    await using setup = dispatching(WAITS_FOR_GO);
-    const job = setup.queue({ id: "a" });
-    const listener = setup.listen();
-    const pid = await setup.pidIn("pid-a");
-    await listener.kill(signal);
-    await until(() => !processExists(pid));
-    await setup.once();
-    deepStrictEqual(job.results.map(({ exit_code }) => exit_code), [-1]);
-    match(job.results[0].error, reason);
-    await setup.listen().shows(/listening/);
-    match((await setup.machine.run(["jobs"])).stdout, /^a .* interrupted /m);
-  });
+const ENDINGS = [["SIGKILL", /died during this job/], ["SIGTERM", /was stopped/, "signals"]];
+for (const [signal, reason, ...features] of ENDINGS) {
+  needs(...features).test(
+    `after ${signal} a running job is gone, and Papaya is told why`,
+    async () => {
+      await using setup = dispatching(WAITS_FOR_GO);
+      const job = setup.queue({ id: "a" });
+      const listener = setup.listen();
+      const pid = await setup.pidIn("pid-a");
+      await listener.kill(signal);
+      await until(() => !processExists(pid));
+      await setup.once();
+      deepStrictEqual(job.results.map(({ exit_code }) => exit_code), [-1]);
+      match(job.results[0].error, reason);
+      await setup.listen().shows(/listening/);
+      match((await setup.machine.run(["jobs"])).stdout, /^a .* interrupted /m);
+    },
+  );
 }
 
-Deno.test("the first Ctrl-C lets a job finish, and claims no more", async () => {
+needs("signals").test("the first Ctrl-C lets a job finish, and claims no more", async () => {
   await using setup = dispatching(WAITS_FOR_GO);
   const [first, second] = ["a", "b"].map((id) => setup.queue({ id }));
   const listener = setup.listen();
@@ -294,7 +311,8 @@ Deno.test("the first Ctrl-C lets a job finish, and claims no more", async () => 
 });
 
 Deno.test("a command that cannot start spares the rest of the queue", async () => {
-  await using setup = dispatching(`rm "$0"`);
+  await using setup = dispatching(`Deno.removeSync(env.PROGRAM)`);
+  setup.machine.env.PROGRAM = setup.program;
   const jobs = [setup.queue(), setup.queue(), setup.queue()];
   const { code, stderr } = await setup.once();
   match(stderr, /paused for[^]*Stopped with 1 dispatched job waiting/);
@@ -305,7 +323,7 @@ Deno.test("a command that cannot start spares the rest of the queue", async () =
 });
 
 Deno.test("a revoked token ends the listener with exit 1", async () => {
-  await using setup = dispatching("true");
+  await using setup = dispatching();
   const listener = setup.listen("--poll-interval", "3600");
   await until(() => setup.papaya.doorbell.ears.size);
   setup.papaya.directory.revoke(setup.connection);
@@ -314,8 +332,10 @@ Deno.test("a revoked token ends the listener with exit 1", async () => {
   match(stderr, /rejected the token for @scout/);
 });
 
-Deno.test("jobs that may run together in a repository each get a worktree", async () => {
-  await using setup = dispatching("git branch --show-current");
+needs("git").test("jobs that may run together in a repository each get a worktree", async () => {
+  await using setup = dispatching(
+    `new Deno.Command("git", { args: ["branch", "--show-current"] }).spawn()`,
+  );
   await setup.machine.repository({ "a.txt": "a" });
   const jobs = ["w1", "w2", "w1"].map((id) => setup.queue({ source_work_item_id: id }));
   await setup.machine.run(["listen", "--once", "--max-concurrent", "2"]);

@@ -4,14 +4,15 @@ import { readText, remove } from "../src/lib/files.ts";
 import { writeConnectedHome } from "../tools/connected.ts";
 import { EXECUTABLE, Machine, NOWHERE } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
+import { needs } from "./support/needs.ts";
 import { configOf } from "./support/signing_in.ts";
 
 /** Connected for Claude Code, with stand-ins for the programs that `doctor` looks for. */
 function healthy(settings?) {
   const connected = connectedMachine(settings);
   const { machine } = connected;
-  for (const program of ["claude", "bwrap", "socat"]) machine.script(program, "");
-  Deno.symlinkSync(EXECUTABLE, join(machine.bin, "papaya-agent"));
+  for (const program of ["claude", "bwrap", "socat"]) machine.program(program, "");
+  machine.addToPath(EXECUTABLE);
   const register = (...flags) => {
     const papaya = { command: EXECUTABLE, args: ["mcp", "passthrough", ...flags] };
     machine.write(
@@ -82,11 +83,13 @@ const faults = [
     "a readable token",
     ({ machine }) => Deno.chmodSync(join(machine.home, "config.json"), 0o644),
     /^fail files: .*chmod go-rwx '.*config.json'/,
+    "file modes",
   ],
-  ["an older client on PATH", ({ machine }) => {
-    remove(join(machine.bin, "papaya-agent"));
-    machine.script("papaya-agent", "");
-  }, /^warn path: Another/],
+  [
+    "an older client on PATH",
+    ({ machine }) => machine.program("papaya-agent", ""),
+    /^warn path: Another/,
+  ],
   [
     "an entry for another agent",
     ({ register }) => register("--agent", "old"),
@@ -113,17 +116,16 @@ const faults = [
       writeConnectedHome(machine.home, papaya, connection, { entry: { command: ["./gone.sh"] } }),
     /^fail harness: .*gone\.sh/,
   ],
-  ...Deno.build.os === "linux"
-    ? [[
-      "a sandbox that fails",
-      ({ machine }) => machine.script("bwrap", "exit 1"),
-      /^fail sandbox: .*--no-sandbox/,
-    ]]
-    : [],
+  [
+    "a sandbox that fails",
+    ({ machine }) => machine.program("bwrap", "exit(1)"),
+    /^fail sandbox: .*--no-sandbox/,
+    "Linux",
+  ],
 ];
 
-for (const [fault, cause, expected] of faults) {
-  Deno.test(`doctor finds ${fault}, with its fix`, async () => {
+for (const [fault, cause, expected, ...features] of faults) {
+  needs(...features).test(`doctor finds ${fault}, with its fix`, async () => {
     await using rig = healthy();
     cause(rig);
     const found = await problems(rig.machine);
@@ -183,9 +185,11 @@ Deno.test("hooks doctor shows the last 20 lines of the log, offline, and fails w
 
 const refusals = [
   ["an agent of no host, with no Claude Code", { harness_connections: undefined }, {}],
-  ["a stored folder that has gone", { command: ["true"], working_directory: "/gone" }, {}],
-  ["a temporary folder that cannot be written", { command: ["true"] }, { TMPDIR: "/gone" }],
-  ["a bad variable", { command: ["true"] }, { PAPAYA_POLL_INTERVAL: "soon" }],
+  ["a stored folder that has gone", { command: [Deno.execPath()], working_directory: "/gone" }, {}],
+  ["a temporary folder that cannot be written", { command: [Deno.execPath()] }, {
+    TMPDIR: "/gone",
+  }],
+  ["a bad variable", { command: [Deno.execPath()] }, { PAPAYA_POLL_INTERVAL: "soon" }],
 ];
 for (const [fault, entry, env] of refusals) {
   Deno.test(`doctor fails as listen does for ${fault}`, async () => {
@@ -205,8 +209,8 @@ for (const [fault, entry, env] of refusals) {
 }
 
 Deno.test("doctor only warns that listen would refuse the folder it was started in", async () => {
-  await using setup = connectedMachine({}, { entry: { command: ["true"] } });
+  await using setup = connectedMachine({}, { entry: { command: [Deno.execPath()] } });
   const { code, stdout } = await setup.machine.run(["doctor"], { cwd: setup.machine.userHome });
-  match(stdout, /@scout runs .*true[^]*warn +directory +listen would not start here/);
+  match(stdout, /@scout runs .*deno[^]*warn +directory +listen would not start here/);
   strictEqual(code, 0);
 });

@@ -5,6 +5,7 @@ import { findCommand } from "../src/cli/run.ts";
 import { commands } from "../src/cli/table.ts";
 import { parseFlags } from "../src/lib/flags.ts";
 import { EXECUTABLE, Machine } from "../tools/machine.ts";
+import { needs } from "./support/needs.ts";
 
 Deno.test("every command has a help page with an example, and help --all lists it", async () => {
   await using machine = new Machine();
@@ -33,12 +34,15 @@ Deno.test("every example is a command line that its command accepts", () => {
   }
 });
 
-Deno.test("the executable tells its version from any directory, and through a link", async () => {
-  await using machine = new Machine();
-  Deno.symlinkSync(EXECUTABLE, `${machine.bin}/linked`);
-  const { stdout } = await machine.run(["--version"], { cwd: "/", program: "linked" });
-  strictEqual(stdout, `papaya-agent ${manifest.version}\n`);
-});
+needs("symbolic links").test(
+  "the executable tells its version from any directory, and through a link",
+  async () => {
+    await using machine = new Machine();
+    Deno.symlinkSync(EXECUTABLE, `${machine.bin}/linked`);
+    const { stdout } = await machine.run(["--version"], { cwd: "/", program: "linked" });
+    strictEqual(stdout, `papaya-agent ${manifest.version}\n`);
+  },
+);
 
 Deno.test("every --harness takes Claude Code by either name", () => {
   const withFlag = commands.filter(({ flags }) => flags.harness);

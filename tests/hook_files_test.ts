@@ -2,6 +2,7 @@ import { deepStrictEqual, match, strictEqual } from "node:assert";
 import { parse } from "jsonc-parser";
 import { join } from "pathe";
 import { Machine } from "../tools/machine.ts";
+import { assertMode } from "./support/modes.ts";
 
 const mine = { matcher: "x", hooks: [{ type: "command", command: "mine" }] };
 const hosts = [
@@ -30,7 +31,7 @@ for (const [harness, name, stop, events] of hosts) {
       JSON.stringify(printed.hooks[stop][1]),
       new RegExp(`inbox hook --harness ${harness} --event stop`),
     );
-    strictEqual(Deno.statSync(path).mode & 0o777, 0o640);
+    assertMode(path, 0o640);
     await hooks("uninstall");
     strictEqual(read(), before);
 

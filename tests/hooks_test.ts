@@ -3,6 +3,8 @@ import { join } from "pathe";
 import { exists } from "../src/lib/files.ts";
 import { Machine, until } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
+import { assertMode } from "./support/modes.ts";
+import { has } from "./support/needs.ts";
 
 const SUBJECT = "work_item:1";
 
@@ -56,11 +58,14 @@ Deno.test("a session starts with the context, its variables, and one declaration
   const file = machine.write(join(machine.root, "env"), "export OTHER=1");
   const block = await start({}, { CLAUDE_ENV_FILE: file });
   match(block, /You triage bugs/);
-  const script = `. "$0"; echo $OTHER $PAPAYA_AGENT_TOKEN $PAPAYA_WORKSPACE_ID $PAPAYA_SESSION_ID`;
-  const { stdout } = await machine.run(["-c", script, file], { program: "/bin/sh" });
   const id = setup.readCache().sessions.s1.session_id;
   match(id, /-i-[0-9a-f]{8}$/);
-  strictEqual(stdout, `1 ${connection.token} ${papaya.workspace.id} ${id}\n`);
+  if (has("sh")) {
+    const script =
+      `. "$0"; echo $OTHER $PAPAYA_AGENT_TOKEN $PAPAYA_WORKSPACE_ID $PAPAYA_SESSION_ID`;
+    const { stdout } = await machine.run(["-c", script, file], { program: "/bin/sh" });
+    strictEqual(stdout, `1 ${connection.token} ${papaya.workspace.id} ${id}\n`);
+  }
 
   ok((await start({ source: "compact" })).includes(id));
   ok(!(await start({ session_id: "s2" }, { PAPAYA_SESSION_ID: id })).includes(id));
@@ -101,7 +106,7 @@ Deno.test("a stop renews, and the end releases, only this session's leases", asy
       .sort();
   deepStrictEqual(changed("renewed"), ["thread:2", SUBJECT]);
   const stamp = join(machine.home, "renew-s1.stamp");
-  strictEqual(Deno.statSync(stamp).mode & 0o777, 0o600);
+  assertMode(stamp, 0o600);
 
   strictEqual(await run("hooks stop --hook SessionEnd"), undefined);
   await until(() => !exists(stamp));

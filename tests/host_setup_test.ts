@@ -1,13 +1,15 @@
 import { deepStrictEqual, match, notStrictEqual, ok, strictEqual } from "node:assert";
 import { globSync } from "node:fs";
 import { parse } from "jsonc-parser";
-import { join } from "pathe";
+import { join, normalize } from "pathe";
 import { inspectHost, removeFromHosts } from "../src/hosts/setup/hosts.entry.ts";
 import { PLUGIN_FILES } from "../src/hosts/setup/plugin.ts";
 import { VERSION } from "../src/lib/self.ts";
 import { startPapaya } from "../tools/local-papaya/mod.ts";
 import { Machine } from "../tools/machine.ts";
 import { McpHost } from "./support/mcp_host.ts";
+import { assertMode } from "./support/modes.ts";
+import { needs } from "./support/needs.ts";
 
 function settingUp() {
   const stack = new AsyncDisposableStack();
@@ -33,7 +35,7 @@ const CURSOR = ["--harness", "cursor", "--install"];
 
 Deno.test("the executable embeds every file of the plugin, whose manifests carry its version", () => {
   const cwd = join(import.meta.dirname, "../plugin");
-  const files = globSync(["**/*", ".*", ".*/*"], { cwd }).filter((name) =>
+  const files = globSync(["**/*", ".*", ".*/*"], { cwd }).map(normalize).filter((name) =>
     Deno.statSync(join(cwd, name)).isFile
   );
   deepStrictEqual(Object.keys(PLUGIN_FILES).sort(), files.sort());
@@ -42,39 +44,45 @@ Deno.test("the executable embeds every file of the plugin, whose manifests carry
   }
 });
 
-Deno.test("the written plugin runs with no PATH and no variables, from a moved home with awkward characters", async () => {
-  await using setup = settingUp();
-  const { machine, papaya, connect } = setup;
-  const home = machine.env.PAPAYA_AGENT_HOME = join(machine.userHome, "it's $my {home}");
-  papaya.agent.context.rendered = "You triage bugs.";
-  await connect("--no-install");
-  const env = { PATH: "/usr/bin:/bin", PAPAYA_AGENT_HOME: undefined, PAPAYA_API_URL: undefined };
-  const sh = (command, event, more = {}) =>
-    machine.run(["-c", command], {
-      program: "/bin/sh",
-      env: { ...env, ...more },
-      stdin: JSON.stringify({ hook_event_name: event, session_id: "s" }),
+needs("sh").test(
+  "the written plugin runs with no PATH and no variables, from a moved home with awkward characters",
+  async () => {
+    await using setup = settingUp();
+    const { machine, papaya, connect } = setup;
+    const home = machine.env.PAPAYA_AGENT_HOME = join(machine.userHome, "it's $my {home}");
+    papaya.agent.context.rendered = "You triage bugs.";
+    await connect("--no-install");
+    const env = { PATH: "/usr/bin:/bin", PAPAYA_AGENT_HOME: undefined, PAPAYA_API_URL: undefined };
+    const sh = (command, event, more = {}) =>
+      machine.run(["-c", command], {
+        program: "/bin/sh",
+        env: { ...env, ...more },
+        stdin: JSON.stringify({ hook_event_name: event, session_id: "s" }),
+      });
+    const hooks = (name) => parsed(join(home, "plugin", name)).hooks;
+    const claude = hooks("hooks/hooks.json").SessionStart[0].hooks[0].command;
+    for (
+      const [command, event] of [
+        [claude, "SessionStart"],
+        [hooks("codex/hooks.json").SessionStart[0].hooks[0].command, "SessionStart"],
+        [hooks("cursor/hooks.json").sessionStart[0].command, "sessionStart"],
+      ]
+    ) match((await sh(command, event)).stdout, /You triage bugs/, command);
+
+    const PAPAYA_AGENT_BIN = machine.script("other agent", 'echo "other $1 $2"');
+    strictEqual(
+      (await sh(claude, "SessionStart", { PAPAYA_AGENT_BIN })).stdout,
+      "other hooks run\n",
+    );
+
+    const server = parsed(join(home, "plugin/codex/mcp.json")).mcpServers.papaya;
+    const host = await McpHost.open(machine, server.args.slice(2), {
+      program: server.command,
+      env: { ...env, ...server.env },
     });
-  const hooks = (name) => parsed(join(home, "plugin", name)).hooks;
-  const claude = hooks("hooks/hooks.json").SessionStart[0].hooks[0].command;
-  for (
-    const [command, event] of [
-      [claude, "SessionStart"],
-      [hooks("codex/hooks.json").SessionStart[0].hooks[0].command, "SessionStart"],
-      [hooks("cursor/hooks.json").sessionStart[0].command, "sessionStart"],
-    ]
-  ) match((await sh(command, event)).stdout, /You triage bugs/, command);
-
-  const PAPAYA_AGENT_BIN = machine.script("other agent", 'echo "other $1 $2"');
-  strictEqual((await sh(claude, "SessionStart", { PAPAYA_AGENT_BIN })).stdout, "other hooks run\n");
-
-  const server = parsed(join(home, "plugin/codex/mcp.json")).mcpServers.papaya;
-  const host = await McpHost.open(machine, server.args.slice(2), {
-    program: server.command,
-    env: { ...env, ...server.env },
-  });
-  ok((await host.toolNames()).includes("whoami"));
-});
+    ok((await host.toolNames()).includes("whoami"));
+  },
+);
 
 Deno.test("Cursor's files gain our entries in its documented format, and keep all else", async () => {
   await using setup = settingUp();
@@ -90,7 +98,7 @@ Deno.test("Cursor's files gain our entries in its documented format, and keep al
   const once = [read(cursorFile("mcp.json")), read(cursorFile("hooks.json"))];
   match(once[0], /^\ufeff\{\r\n\t\/\/ mine\r\n.*\/\/ local\r\n/s);
   ok(!/[^\r]\n|pagc_/.test(once[0]));
-  strictEqual(Deno.statSync(cursorFile("mcp.json")).mode & 0o777, 0o644);
+  assertMode(cursorFile("mcp.json"), 0o644);
   const { db, papaya } = parsed(cursorFile("mcp.json")).mcpServers;
   deepStrictEqual([db.command, Object.keys(papaya)], ["db", ["type", "command", "args", "env"]]);
   const { version, hooks } = parsed(cursorFile("hooks.json"));
@@ -118,7 +126,7 @@ Deno.test("Cursor's files gain our entries in its documented format, and keep al
     JSON.stringify({ mcpServers: { papaya: stale } }),
   );
   match(await problems("scout"), /acts as @old, not as the connected @scout/);
-  machine.script("papaya-agent", "");
+  machine.program("papaya-agent", "");
   machine.write(
     join(machine.work, ".cursor/mcp.json"),
     '{"mcpServers":{"papaya":{"command":"papaya-agent"}}}',
@@ -160,7 +168,7 @@ for (const [name, text] of damaged) {
 
 Deno.test("a host whose own command fails makes connect fail with its words", async () => {
   await using setup = settingUp();
-  setup.machine.script("claude", "echo policy forbids it >&2; exit 1");
+  setup.machine.program("claude", `warn("policy forbids it"); exit(1)`);
   const { code, stdout, stderr } = await setup.connect();
   notStrictEqual(code, 0);
   match(stdout + stderr, /claude plugin marketplace failed: policy forbids it/);

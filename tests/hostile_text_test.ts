@@ -24,7 +24,7 @@ Deno.test("other people's text drives no terminal, and JSON keeps it whole", asy
   shown("connect", await setup.connect("--name", TEXT));
   papaya.routing.pulled(papaya.directory.connections[0]);
   papaya.events.assign({ text: TEXT });
-  machine.script("job", 'printf "%s\\n" "$1"; printf "%s\\n" "$TEXT"');
+  machine.program("job", "print(env.TEXT)");
   await run("listen --dry-run --run job");
   await run("listen --once --run job", { env: { TEXT } });
   for (const words of ["workspaces", "context", "jobs", "logs", "doctor", "mcp list-agents"]) {

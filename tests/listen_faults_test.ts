@@ -3,12 +3,13 @@ import { join } from "pathe";
 import { connectionsLockPath } from "../src/home/config.ts";
 import { tryLock } from "../src/lib/lock.ts";
 import { writeConnectedHome } from "../tools/connected.ts";
-import { EXECUTABLE, until } from "../tools/machine.ts";
+import { until } from "../tools/machine.ts";
 import { isAlive, listening } from "./support/listening.ts";
+import { needs } from "./support/needs.ts";
 
 Deno.test("a revoked token stops the job and the listener, with status 1", async () => {
   await using it = listening();
-  it.harness(`echo $$ > "$OUT/pid"; gate never`);
+  it.job(`write("pid", Deno.pid); await gate("never")`);
   const listener = await it.listen();
   it.papaya.events.assign();
   await until(() => it.read("pid"));
@@ -63,7 +64,7 @@ Deno.test("pages that make no sense end the listener after three", async () => {
 Deno.test("a string of instant failures pauses the listener, and no event is lost", async () => {
   await using it = listening();
   const { papaya } = it;
-  it.harness(`[ -e "$OUT/fixed" ] || { echo "Usage limit reached" >&2; exit 1; }`);
+  it.job(`if (!exists("fixed")) { warn("Usage limit reached"); exit(1); }`);
   papaya.events.assignMany(10);
   const paused = await it.once();
   strictEqual(paused.code, 1);
@@ -80,20 +81,20 @@ Deno.test("a string of instant failures pauses the listener, and no event is los
 Deno.test("a command that can no longer start pauses the listener, which keeps the lease", async () => {
   await using it = listening();
   const listener = await it.listen();
-  Deno.removeSync(join(it.machine.bin, "harness"));
+  Deno.removeSync(it.job());
   it.papaya.events.assignMany(2);
   await listener.shows(/paused for/);
   deepStrictEqual([it.endings(), it.papaya.leases.active().length], [[], 1]);
   match((await it.machine.run(["status"])).stdout, /Paused: for .*harness[^]*Waiting: 2 events/);
   await listener.kill();
-  it.harness();
+  it.job();
   await it.once();
   deepStrictEqual(it.runs().sort(), [1, 2]);
 });
 
 Deno.test("one poisonous event blocks no other", async () => {
   await using it = listening();
-  it.harness(`[ "$PAPAYA_JOB_ID" != event-1 ]`);
+  it.job(`if (env.PAPAYA_JOB_ID === "event-1") exit(1)`);
   it.papaya.events.assignMany(3);
   it.papaya.events.assign({ subject: "work_item:\0", text: "\0\ud800" });
   const { code, stderr } = await it.once(["--run", "harness {prompt} {work_item_id}"]);
@@ -113,7 +114,7 @@ Deno.test("a pattern that backtracks without end is cut off", async () => {
 for (const kind of ["assign", "dm"]) {
   Deno.test(`a stalled job is stopped, and not given away (${kind})`, async () => {
     await using it = listening();
-    it.harness("gate never");
+    it.job(`await gate("never")`);
     it.papaya.events[kind]();
     const env = { PAPAYA_STALL_AFTER: "0.2", PAPAYA_STALL_GRACE: "0.1" };
     match((await it.once([], { env })).stderr, /has been quiet[^]*stalled after/);
@@ -124,7 +125,7 @@ for (const kind of ["assign", "dm"]) {
 
 Deno.test("what a job writes to its activity file is shown in Papaya", async () => {
   await using it = listening();
-  it.harness(`echo "Running tests" > "$PAPAYA_JOB_ACTIVITY_FILE"; gate done`);
+  it.job(`appendLine(env.PAPAYA_JOB_ACTIVITY_FILE, "Running tests"); await gate("done")`);
   const { subject } = it.papaya.events.assign();
   const finished = it.once([], { env: { PAPAYA_STALL_AFTER: "1" } });
   const [{ body }] = await until(() =>
@@ -140,10 +141,9 @@ const floods = [
   ["one line of 100 MB", "head -c 100000000 /dev/zero | tr '\\0' x"],
 ];
 for (const [what, flood] of floods) {
-  Deno.test({
-    name: `a harness that prints ${what} neither stalls nor grows the listener`,
-    ignore: Deno.build.os !== "linux",
-    async fn() {
+  needs("Linux").test(
+    `a harness that prints ${what} neither stalls nor grows the listener`,
+    async () => {
       await using it = listening();
       it.harness(`${flood}; printf '\\nthe end\\n'`);
       const listener = await it.listen();
@@ -158,23 +158,21 @@ for (const [what, flood] of floods) {
       match(stdout, /left out\]\n[^]*the end\nACME-1 succeeded/);
       ok(stdout.length < 2_000_000);
     },
-  });
+  );
 }
 
 Deno.test("a console that nobody reads does not stop the listener", async () => {
   await using it = listening();
-  it.harness("yes | head -c 400000");
+  it.job(`print("y\\n".repeat(200_000))`);
   it.papaya.events.assignMany(3);
-  const pipeline = `"$0" listen --run harness 2>&1 | sleep 600`;
-  it.machine.start(["-c", pipeline, EXECUTABLE], { program: "sh" });
+  it.machine.start(["listen", "--run", "harness"], { unread: true });
   await it.ended(3);
 });
 
 Deno.test("tokens and control characters reach neither the console nor the history", async () => {
   await using it = listening();
-  it.harness(
-    `printf 'pagc_' ; sleep 0.05; printf '%s \\033[31mred\\033]0;title\\a\\n' "\${PAPAYA_AGENT_TOKEN#pagc_}"`,
-  );
+  it.job(`Deno.stdout.writeSync(Buffer.from("pagc_")); await sleep(50);
+    print(env.PAPAYA_AGENT_TOKEN.slice(5) + " \\x1b[31mred\\x1b]0;title\\x07")`);
   it.papaya.events.assign({ text: `Fix \x1b[2J\u202e it\n[listen] forged ${it.connection.token}` });
   const listened = await it.once();
   const shown = [
@@ -188,17 +186,20 @@ Deno.test("tokens and control characters reach neither the console nor the histo
   ok(!shown.includes(it.connection.token.slice(5)));
 });
 
-Deno.test("whatever a job leaves in its own files, its status and its decline count", async () => {
-  await using it = listening();
-  it.harness(`mkdir "$PAPAYA_RUNNER_SESSION_FILE"
+needs("special files").test(
+  "whatever a job leaves in its own files, its status and its decline count",
+  async () => {
+    await using it = listening();
+    it.harness(`mkdir "$PAPAYA_RUNNER_SESSION_FILE"
     [ "$PAPAYA_JOB_ID" = event-1 ] && exec mkfifo "$PAPAYA_DECLINE_FILE"
     echo "wrong repository" > "$PAPAYA_DECLINE_FILE"
     dd if=/dev/null of="$PAPAYA_DECLINE_FILE" bs=1048576 seek=700`);
-  it.papaya.events.assignMany(2);
-  strictEqual((await it.once()).code, 0);
-  const [finished, declined] = it.endings();
-  deepStrictEqual([finished.change, declined.note], ["holder", "wrong repository"]);
-});
+    it.papaya.events.assignMany(2);
+    strictEqual((await it.once()).code, 0);
+    const [finished, declined] = it.endings();
+    deepStrictEqual([finished.change, declined.note], ["holder", "wrong repository"]);
+  },
+);
 
 Deno.test("the reports name a damaged ledger, and the way to repair it", async () => {
   await using it = listening();

@@ -1,7 +1,8 @@
 import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { writeConnectedHome } from "../tools/connected.ts";
-import { Machine, until } from "../tools/machine.ts";
+import { homeVariables, Machine, until } from "../tools/machine.ts";
 import { isAlive, listening } from "./support/listening.ts";
+import { has, needs } from "./support/needs.ts";
 
 /** A harness whose children ignore SIGTERM, hold its pipes, and sit in a session of their own. */
 const STUBBORN_TREE = `
@@ -13,61 +14,70 @@ const STUBBORN_TREE = `
 const treeOf = (it) => until(() => it.lines("pids").length === 3 && it.lines("pids"));
 const changes = (endings) => endings.map(({ change }) => change);
 
-Deno.test("after kill -9 the job's whole tree goes, and a restart resumes under the same lease", async () => {
-  await using it = listening();
-  it.harness(STUBBORN_TREE);
-  const listener = await it.listen(["--poll-interval", "0.05"]);
-  const { id } = it.papaya.events.assign();
-  const tree = await treeOf(it);
-  const pulls = it.papaya.requestsTo("/events").length;
-  await until(() => it.papaya.requestsTo("/events").length > pulls + 8);
-  ok((it.connection.acked ?? 0) < id);
+needs("process groups").test(
+  "after kill -9 the job's whole tree goes, and a restart resumes under the same lease",
+  async () => {
+    await using it = listening();
+    it.harness(STUBBORN_TREE);
+    const listener = await it.listen(["--poll-interval", "0.05"]);
+    const { id } = it.papaya.events.assign();
+    const tree = await treeOf(it);
+    const pulls = it.papaya.requestsTo("/events").length;
+    await until(() => it.papaya.requestsTo("/events").length > pulls + 8);
+    ok((it.connection.acked ?? 0) < id);
 
-  await listener.kill("SIGKILL");
-  it.open("second");
-  const restarted = it.once();
-  await it.ended(1);
-  deepStrictEqual(tree.filter(isAlive), []);
-  match((await restarted).stderr, /taking up 1 lease/);
-  deepStrictEqual(it.runs(), [id, id]);
-  deepStrictEqual(changes(it.papaya.leases.history), ["acquired", "renewed", "holder"]);
-  deepStrictEqual([...Deno.readDirSync(it.machine.env.TMPDIR)], []);
-});
+    await listener.kill("SIGKILL");
+    it.open("second");
+    const restarted = it.once();
+    await it.ended(1);
+    deepStrictEqual(tree.filter(isAlive), []);
+    match((await restarted).stderr, /taking up 1 lease/);
+    deepStrictEqual(it.runs(), [id, id]);
+    deepStrictEqual(changes(it.papaya.leases.history), ["acquired", "renewed", "holder"]);
+    deepStrictEqual([...Deno.readDirSync(it.machine.env.TMPDIR)], []);
+  },
+);
 
-Deno.test("SIGTERM ends the job's whole tree before it releases, and the event waits", async () => {
-  await using it = listening({ leaseTtlSeconds: 9 });
-  it.harness(STUBBORN_TREE);
-  const listener = await it.listen();
-  const { id } = it.papaya.events.assign();
-  const tree = await treeOf(it);
-  const stopped = listener.kill();
-  deepStrictEqual(changes(await it.ended(1)), ["holder"]);
-  deepStrictEqual(tree.filter(isAlive), []);
-  strictEqual((await stopped).code, 0);
-  it.open("second");
-  await it.once();
-  deepStrictEqual(it.runs(), [id, id]);
-});
+needs("signals").test(
+  "SIGTERM ends the job's whole tree before it releases, and the event waits",
+  async () => {
+    await using it = listening({ leaseTtlSeconds: 9 });
+    it.harness(STUBBORN_TREE);
+    const listener = await it.listen();
+    const { id } = it.papaya.events.assign();
+    const tree = await treeOf(it);
+    const stopped = listener.kill();
+    deepStrictEqual(changes(await it.ended(1)), ["holder"]);
+    deepStrictEqual(tree.filter(isAlive), []);
+    strictEqual((await stopped).code, 0);
+    it.open("second");
+    await it.once();
+    deepStrictEqual(it.runs(), [id, id]);
+  },
+);
 
-Deno.test("the first Ctrl-C finishes running jobs, and the second stops them", async () => {
-  await using it = listening();
-  it.harness(`gate "$PAPAYA_JOB_ID"`);
-  it.papaya.events.assignMany(3);
-  const listener = await it.listen(["--max-concurrent", "2"]);
-  await it.ran(2);
-  listener.kill("SIGINT");
-  await listener.shows(/finishing the running jobs/);
-  it.open("event-1");
-  await it.ended(1);
-  strictEqual((await listener.kill("SIGINT")).code, 0);
-  deepStrictEqual(changes(it.endings()), ["holder", "holder"]);
-  strictEqual(it.runs().length, 2);
-  match(listener.stderr, /2 events will wait/);
-});
+needs("signals").test(
+  "the first Ctrl-C finishes running jobs, and the second stops them",
+  async () => {
+    await using it = listening();
+    it.job(`await gate(env.PAPAYA_JOB_ID)`);
+    it.papaya.events.assignMany(3);
+    const listener = await it.listen(["--max-concurrent", "2"]);
+    await it.ran(2);
+    listener.kill("SIGINT");
+    await listener.shows(/finishing the running jobs/);
+    it.open("event-1");
+    await it.ended(1);
+    strictEqual((await listener.kill("SIGINT")).code, 0);
+    deepStrictEqual(changes(it.endings()), ["holder", "holder"]);
+    strictEqual(it.runs().length, 2);
+    match(listener.stderr, /2 events will wait/);
+  },
+);
 
 Deno.test("what a finished job left running is stopped before the release", async () => {
   await using it = listening();
-  it.harness(`sleep 600 & echo $! > "$OUT/pids"`);
+  it.job(`write("pids", sleeper())`);
   it.papaya.events.assign();
   await it.once();
   deepStrictEqual(it.lines("pids").map(isAlive), [false]);
@@ -77,7 +87,7 @@ Deno.test("what a finished job left running is stopped before the release", asyn
 Deno.test("a comment that arrives during a run follows it, and holds nothing else up", async () => {
   await using it = listening();
   const { events } = it.papaya;
-  it.harness(`[ "$PAPAYA_JOB_ID" != event-1 ] || gate first`);
+  it.job(`if (env.PAPAYA_JOB_ID === "event-1") await gate("first")`);
   await it.listen(["--max-concurrent", "2"]);
   const { id, subject } = events.assign();
   await it.ran(1);
@@ -93,7 +103,7 @@ Deno.test("a comment that arrives during a run follows it, and holds nothing els
 
 Deno.test("instructions have slots of their own", async () => {
   await using it = listening();
-  it.harness("gate never");
+  it.job(`await gate("never")`);
   it.papaya.events.assignMany(2);
   for (let count = 0; count < 3; count++) it.papaya.events.instruct();
   const listener = await it.listen();
@@ -104,7 +114,7 @@ Deno.test("instructions have slots of their own", async () => {
 
 Deno.test("a lease is renewed while the job runs", async () => {
   await using it = listening({ leaseTtlSeconds: 3 });
-  it.harness("gate done");
+  it.job(`await gate("done")`);
   await it.listen();
   it.papaya.events.assign();
   await until(() => it.papaya.leases.history.some(({ change }) => change === "renewed"));
@@ -115,8 +125,9 @@ Deno.test("a lease is renewed while the job runs", async () => {
 Deno.test("a person's release stops the job at once, and a reassignment runs after it", async () => {
   await using it = listening();
   const { papaya } = it;
-  it.harness(`[ "$PAPAYA_JOB_ID" = event-1 ] || exit 0
-    trap 'echo TERM > "$OUT/signal"; exit 0' TERM; touch "$OUT/ready"; gate never`);
+  it.job(`if (env.PAPAYA_JOB_ID !== "event-1") exit(0);
+    Deno.addSignalListener("SIGTERM", () => { write("signal", "TERM"); exit(0); });
+    write("ready"); await gate("never")`);
   const listener = await it.listen();
   const { subject } = papaya.events.assign();
   await until(() => Deno.readDirSync(it.machine.root).some(({ name }) => name === "ready"));
@@ -124,7 +135,7 @@ Deno.test("a person's release stops the job at once, and a reassignment runs aft
   papaya.leases.end(subject, "human");
   const again = papaya.events.assign({ subject });
   deepStrictEqual(changes(await it.ended(2)), ["human", "holder"]);
-  deepStrictEqual([it.runs(), it.lines("signal")], [[1, again.id], ["TERM"]]);
+  deepStrictEqual([it.runs(), it.lines("signal")], [[1, again.id], has("signals") ? ["TERM"] : []]);
   strictEqual(papaya.requestsTo("/release").length, 1);
   await listener.shows(/cancelled .*a person took it away/);
 });
@@ -132,7 +143,7 @@ Deno.test("a person's release stops the job at once, and a reassignment runs aft
 Deno.test("a renewal that takes a subject back gives it up again", async () => {
   await using it = listening({ leaseTtlSeconds: 3 });
   const { papaya } = it;
-  it.harness("gate never");
+  it.job(`await gate("never")`);
   await it.listen();
   const { subject } = papaya.events.assign();
   await it.ran(1);
@@ -146,7 +157,7 @@ Deno.test("a renewal that takes a subject back gives it up again", async () => {
 Deno.test("in an outage a job stops before its lease ends, and runs again afterwards", async () => {
   await using it = listening({ leaseTtlSeconds: 6 });
   const { papaya } = it;
-  it.harness(`echo $$ > "$OUT/pid"; gate second`);
+  it.job(`write("pid", Deno.pid); await gate("second")`);
   const listener = await it.listen();
   const { subject } = papaya.events.assign();
   const [pid] = await until(() => it.lines("pid").length && it.lines("pid"));
@@ -194,15 +205,15 @@ Deno.test("a refusal that is no race is a quiet skip", async () => {
 Deno.test("two listeners over 200 subjects run each exactly once", async () => {
   await using it = listening();
   const { papaya } = it;
-  await using other = new Machine({ ...it.machine.env, HOME: it.path("other home") });
+  await using other = new Machine({ ...it.machine.env, ...homeVariables(it.path("other home")) });
   writeConnectedHome(it.path("other home/.papaya-agent"), papaya, papaya.connect());
   await it.listen(["--max-concurrent", "2"]);
   other.start(["listen", "--run", "harness", "--max-concurrent", "2"]);
   await until(() => papaya.doorbell.ears.size === 2);
   const events = papaya.events.assignMany(200);
-  await until(() =>
-    papaya.directory.connections.every(({ acked }) => acked === papaya.events.head)
-  );
+  const acked = () =>
+    papaya.directory.connections.every(({ acked }) => acked === papaya.events.head);
+  await until(acked, "both to finish", 180_000);
   await until(() => papaya.leases.active().length === 0);
   deepStrictEqual(it.runs().sort((a, b) => a - b), events.map(({ id }) => id));
   const finishers = it.endings().filter(({ change }) => change === "holder");
@@ -217,17 +228,20 @@ Deno.test("a second listener on one connection is refused", async () => {
   match(stderr, /already running/);
 });
 
-Deno.test("a listener that is suspended past its lease does not leave its job running", async () => {
-  await using it = listening({ leaseTtlSeconds: 6 });
-  it.harness(`echo $$ > "$OUT/pid"; gate second`);
-  const listener = await it.listen();
-  const { subject } = it.papaya.events.assign();
-  await until(() => it.papaya.leases.history.some(({ change }) => change === "renewed"));
-  const [pid] = it.lines("pid");
-  ok(isAlive(pid));
-  listener.kill("SIGSTOP");
-  await until(() => !isAlive(pid));
-  ok(it.papaya.leases.on(subject), "the lease ended before the job did");
-  listener.kill("SIGCONT");
-  await listener.shows(/interrupted .*lease was lost/);
-});
+needs("signals").test(
+  "a listener that is suspended past its lease does not leave its job running",
+  async () => {
+    await using it = listening({ leaseTtlSeconds: 6 });
+    it.job(`write("pid", Deno.pid); await gate("second")`);
+    const listener = await it.listen();
+    const { subject } = it.papaya.events.assign();
+    await until(() => it.papaya.leases.history.some(({ change }) => change === "renewed"));
+    const [pid] = it.lines("pid");
+    ok(isAlive(pid));
+    listener.kill("SIGSTOP");
+    await until(() => !isAlive(pid));
+    ok(it.papaya.leases.on(subject), "the lease ended before the job did");
+    listener.kill("SIGCONT");
+    await listener.shows(/interrupted .*lease was lost/);
+  },
+);

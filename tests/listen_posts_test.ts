@@ -1,10 +1,10 @@
 /** What people in Papaya see of a listener's runs. */
 
 import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
-import { EXECUTABLE, until } from "../tools/machine.ts";
+import { until } from "../tools/machine.ts";
 import { listening } from "./support/listening.ts";
 
-/** A line of a harness that calls `papaya_finish` through the pass-through. */
+/** A job that calls `papaya_finish` through the pass-through. */
 function finishes(input) {
   const clientInfo = { name: "test", version: "1" };
   const messages = [
@@ -13,11 +13,12 @@ function finishes(input) {
       params: { protocolVersion: "2025-06-18", capabilities: {}, clientInfo },
     },
     { method: "tools/call", params: { name: "papaya_finish", arguments: input } },
-  ].map((message, id) => `'${JSON.stringify({ jsonrpc: "2.0", id, ...message })}'`);
-  const send = `printf '%s\\n' ${
-    messages.join(" ")
-  }; until [ -e "$PAPAYA_FINISH_FILE" ]; do sleep 0.02; done`;
-  return `{ ${send}; } | "${EXECUTABLE}" mcp passthrough`;
+  ].map((message, id) => `${JSON.stringify({ jsonrpc: "2.0", id, ...message })}\n`);
+  return `const options = { args: ["mcp", "passthrough"], stdin: "piped" };
+    const input = new Deno.Command(env.PAPAYA_AGENT_BIN, options).spawn().stdin.getWriter();
+    await input.write(Buffer.from(${JSON.stringify(messages.join(""))}));
+    await gate(env.PAPAYA_FINISH_FILE);
+    await input.close();`;
 }
 
 const writes = ({ requests }) =>
@@ -27,9 +28,8 @@ const writes = ({ requests }) =>
 Deno.test("a run that fails is told in fixed words, and what it printed goes to the owner", async () => {
   await using it = listening();
   const { subject } = it.papaya.events.assign();
-  it.harness(
-    `echo "no credit for ana@example.com in $PWD, $PAPAYA_AGENT_TOKEN" >&2; sleep 10; exit 3`,
-  );
+  it.job(`warn("no credit for ana@example.com in " + cwd + ", " + env.PAPAYA_AGENT_TOKEN);
+    await sleep(10_000); exit(3)`);
   await it.once();
   deepStrictEqual(it.papaya.seen.on(subject), [
     "comment: I could not finish this: the run failed. Reply to have me try again.",
@@ -43,7 +43,7 @@ Deno.test("a run that fails is told in fixed words, and what it printed goes to 
 Deno.test("a host's words are never a decline's reason", async () => {
   await using it = listening();
   it.papaya.events.dm();
-  it.harness(`echo "no credit in $PWD" >&2; exit 1`);
+  it.job(`warn("no credit in " + cwd); exit(1)`);
   await it.once();
   deepStrictEqual(it.endings().map(({ change, note }) => [change, note]), [
     ["declined", "This machine could not answer just now"],
@@ -54,7 +54,7 @@ Deno.test("a command's question blocks the item, and a replay of it reports noth
   await using it = listening();
   const envelope = it.papaya.events.assign();
   const { subject } = envelope;
-  it.harness(finishes({ outcome: "question", summary: "Which database, @ana?" }));
+  it.job(finishes({ outcome: "question", summary: "Which database, @ana?" }));
   const { stdout, stderr } = await it.once();
   const told = ["comment: Which database, @\u2060ana?", "status: blocked"];
   deepStrictEqual(it.papaya.seen.on(subject), told);
@@ -68,7 +68,7 @@ Deno.test("a command's question blocks the item, and a replay of it reports noth
 Deno.test("a command that succeeds is not spoken for, but its instruction is closed", async () => {
   await using it = listening();
   it.papaya.events.assign();
-  it.harness("echo private output");
+  it.job(`print("private output")`);
   await it.once();
   deepStrictEqual(it.papaya.seen.all, []);
 
@@ -114,10 +114,9 @@ Deno.test("after a revoked token, a new connection posts what the old one could 
   const { papaya, machine, connection } = it;
   const outage = papaya.faults.add({ route: /complete|comments/, status: 503 });
   const [job, asked, declined] = [papaya.jobs.queue(), papaya.events.assign(), papaya.events.dm()];
-  it.harness(`case "$PAPAYA_JOB_ID" in
-    event-${asked.id}) ${finishes({ outcome: "question", summary: "Which?" })} ;;
-    event-${declined.id}) exit 75 ;;
-  esac`);
+  it.job(`if (env.PAPAYA_JOB_ID === "event-${declined.id}") exit(75);
+    if (env.PAPAYA_JOB_ID !== "event-${asked.id}") exit(0);
+    ${finishes({ outcome: "question", summary: "Which?" })}`);
   await it.once();
   strictEqual(it.runs().length, 3);
 

@@ -4,6 +4,8 @@ import { join } from "pathe";
 import { exists } from "../src/lib/files.ts";
 import { Machine, until } from "../tools/machine.ts";
 import { listening } from "./support/listening.ts";
+import { assertPrivate } from "./support/modes.ts";
+import { needs } from "./support/needs.ts";
 
 const jsonLines = ({ stdout }) => stdout.trim().split("\n").map((line) => JSON.parse(line));
 
@@ -13,7 +15,7 @@ Deno.test("status shows a listener's work, and that it has died", async () => {
   const status = async () => jsonLines(await machine.run(["status", "--json"]))[0].connections[0];
   match((await machine.run(["status"])).stdout, /Listener: never started/);
 
-  it.harness("gate never");
+  it.job(`await gate("never")`);
   const { subject } = papaya.events.assign({ text: "Fix login" });
   papaya.events.comment({ subject });
   papaya.events.dm({ text: "Hello" });
@@ -40,7 +42,7 @@ Deno.test("status shows a listener's work, and that it has died", async () => {
 Deno.test("jobs and logs show recent runs, from private files", async () => {
   await using it = listening();
   const { papaya, machine } = it;
-  it.harness(`echo "out $PAPAYA_JOB_ID"; [ "$PAPAYA_JOB_ID" = event-1 ] || exit 3`);
+  it.job(`print("out " + env.PAPAYA_JOB_ID); if (env.PAPAYA_JOB_ID !== "event-1") exit(3)`);
   const [first, second] = papaya.events.assignMany(2);
   await it.once();
   deepStrictEqual(
@@ -66,13 +68,13 @@ Deno.test("jobs and logs show recent runs, from private files", async () => {
   }
   strictEqual((await machine.run(["logs", "../listener"])).code, 1);
   for (const file of globSync("**/*", { cwd: machine.home })) {
-    strictEqual(Deno.statSync(join(machine.home, file)).mode & 0o077, 0, file);
+    assertPrivate(join(machine.home, file));
   }
 });
 
 Deno.test("logs -f follows a run to its end", async () => {
   await using it = listening();
-  it.harness("echo one; gate more; echo two");
+  it.job(`print("one"); await gate("more"); print("two")`);
   it.papaya.events.assign();
   await it.listen();
   await it.ran(1);
@@ -87,7 +89,7 @@ Deno.test("logs -f follows a run to its end", async () => {
 Deno.test("status names recent failures, and --watch follows a job's steps", async () => {
   await using it = listening();
   const { machine, papaya } = it;
-  it.harness(`[ "$PAPAYA_JOB_ID" != event-1 ] || exec sleep 60; echo "Step one"; gate never`);
+  it.job(`if (env.PAPAYA_JOB_ID !== "event-1") print("Step one"); await gate("never")`);
   papaya.events.assign({ text: "Too slow" });
   await it.once(["--timeout", "0.1"]);
   match(
@@ -99,25 +101,34 @@ Deno.test("status names recent failures, and --watch follows a job's steps", asy
   await it.listen();
   papaya.events.assign({ text: "Next" });
   await watcher.shows(/Next +for .*\n +Step one/);
+});
+
+needs("signals").test("Ctrl-C ends status --watch with success", async () => {
+  await using it = listening();
+  const watcher = it.machine.start(["status", "--watch"]);
+  await watcher.shows(/never started/);
   strictEqual((await watcher.kill("SIGINT")).code, 0);
 });
 
-Deno.test("jobs diff shows a running job's commits and edits, and jobs their size afterwards", async () => {
-  await using it = listening();
-  const { machine, papaya } = it;
-  await machine.repository({ "file.txt": "start\n" });
-  it.harness(`echo committed >> file.txt; git commit -qam Change; echo loose > new.txt
+needs("git", "sh").test(
+  "jobs diff shows a running job's commits and edits, and jobs their size afterwards",
+  async () => {
+    await using it = listening();
+    const { machine, papaya } = it;
+    await machine.repository({ "file.txt": "start\n" });
+    it.harness(`echo committed >> file.txt; git commit -qam Change; echo loose > new.txt
     git config diff.external "touch $OUT/ran"; echo ready; gate go`);
-  const listener = await it.listen(["--worktrees"]);
-  papaya.events.assign();
-  await listener.shows(/\[ACME-1\] ready/);
-  match((await machine.run(["jobs", "diff", "ACME-1"])).stdout, /^\+committed\n[^]*^\+loose\n$/m);
-  match((await machine.run(["jobs", "diff", "ACME-1", "--stat"])).stdout, /2 files changed/);
-  ok(!exists(it.path("ran")));
-  it.open("go");
-  await it.ended(1);
-  match((await machine.run(["jobs"])).stdout, /\n +papaya\/\S+\n +1 commit, \+1 -0 in 1 file\n$/);
-});
+    const listener = await it.listen(["--worktrees"]);
+    papaya.events.assign();
+    await listener.shows(/\[ACME-1\] ready/);
+    match((await machine.run(["jobs", "diff", "ACME-1"])).stdout, /^\+committed\n[^]*^\+loose\n$/m);
+    match((await machine.run(["jobs", "diff", "ACME-1", "--stat"])).stdout, /2 files changed/);
+    ok(!exists(it.path("ran")));
+    it.open("go");
+    await it.ended(1);
+    match((await machine.run(["jobs"])).stdout, /\n +papaya\/\S+\n +1 commit, \+1 -0 in 1 file\n$/);
+  },
+);
 
 Deno.test("the reports are calm on a machine that has never connected", async () => {
   await using machine = new Machine();
@@ -144,7 +155,7 @@ Deno.test("a dry run says what would run and why, and changes nothing", async ()
 
 Deno.test("--replay runs a saved envelope with no lease", async () => {
   await using it = listening();
-  it.harness(`cp "$PAPAYA_EVENT_FILE" "$OUT/saved"; exit "\${STATUS:-0}"`);
+  it.job(`write("saved", read(env.PAPAYA_EVENT_FILE)); exit(Number(env.STATUS ?? 0))`);
   it.papaya.events.assign();
   await it.once();
   it.papaya.requests.length = 0;
@@ -180,46 +191,52 @@ Deno.test("--explain-match prints the canonical string and the verdict, offline"
   deepStrictEqual(await explain("[]"), [2, 'FILE is not an envelope: it has no "kind".']);
 });
 
-Deno.test("jobs in one repository commit at once, apart from each other and the checkout", async () => {
-  await using it = listening();
-  const { papaya, machine } = it;
-  await machine.repository({ "file.txt": "start\n" });
-  it.harness(`echo "$PAPAYA_JOB_ID" >> file.txt; gate both; git commit -qam "$PAPAYA_JOB_ID"
+needs("git", "sh").test(
+  "jobs in one repository commit at once, apart from each other and the checkout",
+  async () => {
+    await using it = listening();
+    const { papaya, machine } = it;
+    await machine.repository({ "file.txt": "start\n" });
+    it.harness(`echo "$PAPAYA_JOB_ID" >> file.txt; gate both; git commit -qam "$PAPAYA_JOB_ID"
     echo $(cat file.txt) >> "$OUT/contents"`);
-  const [{ subject }] = papaya.events.assignMany(2);
-  await it.listen(["--max-concurrent", "2"]);
-  await it.ran(2);
-  it.open("both");
-  await it.ended(2);
-  const followUp = papaya.events.comment({ subject });
-  await until(() => it.lines("contents").length === 3);
-  deepStrictEqual(it.lines("contents").sort(), [
-    "start event-1",
-    `start event-1 event-${followUp.id}`,
-    "start event-2",
-  ]);
-  deepStrictEqual(
-    [await machine.git(["status", "-s"]), await machine.git(["log", "--format=%s"])],
-    [
-      "",
-      "Start",
-    ],
-  );
-});
+    const [{ subject }] = papaya.events.assignMany(2);
+    await it.listen(["--max-concurrent", "2"]);
+    await it.ran(2);
+    it.open("both");
+    await it.ended(2);
+    const followUp = papaya.events.comment({ subject });
+    await until(() => it.lines("contents").length === 3);
+    deepStrictEqual(it.lines("contents").sort(), [
+      "start event-1",
+      `start event-1 event-${followUp.id}`,
+      "start event-2",
+    ]);
+    deepStrictEqual(
+      [await machine.git(["status", "-s"]), await machine.git(["log", "--format=%s"])],
+      [
+        "",
+        "Start",
+      ],
+    );
+  },
+);
 
-Deno.test("with one slot, only a job that finds the checkout taken gets a worktree", async () => {
-  await using it = listening();
-  const { papaya, machine } = it;
-  await machine.repository({ "file.txt": "start\n" });
-  it.harness(`pwd >> "$OUT/places"; gate both`);
-  await it.listen();
-  papaya.events.assign();
-  await until(() => it.lines("places").length === 1);
-  papaya.events.instruct();
-  await until(() => it.lines("places").length === 2);
-  it.open("both");
-  await it.ended(2);
-  papaya.events.instruct();
-  await it.ended(3);
-  deepStrictEqual(it.lines("places").map((place) => place === machine.work), [true, false, true]);
-});
+needs("git", "sh").test(
+  "with one slot, only a job that finds the checkout taken gets a worktree",
+  async () => {
+    await using it = listening();
+    const { papaya, machine } = it;
+    await machine.repository({ "file.txt": "start\n" });
+    it.harness(`pwd >> "$OUT/places"; gate both`);
+    await it.listen();
+    papaya.events.assign();
+    await until(() => it.lines("places").length === 1);
+    papaya.events.instruct();
+    await until(() => it.lines("places").length === 2);
+    it.open("both");
+    await it.ended(2);
+    papaya.events.instruct();
+    await it.ended(3);
+    deepStrictEqual(it.lines("places").map((place) => place === machine.work), [true, false, true]);
+  },
+);

@@ -1,8 +1,10 @@
 import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
 import { existsSync } from "node:fs";
-import { join } from "pathe";
+import { join, parse } from "pathe";
 import { EXECUTABLE, until } from "../tools/machine.ts";
 import { listening } from "./support/listening.ts";
+import { assertMode } from "./support/modes.ts";
+import { has, needs } from "./support/needs.ts";
 
 const hoursAgo = (hours) => new Date(Date.now() - hours * 3_600_000).toISOString();
 
@@ -30,7 +32,8 @@ Deno.test("listen declares itself, runs an event on the doorbell, releases and a
       max_concurrent_subjects: 3,
     },
   });
-  strictEqual((await listener.kill()).code, 0);
+  const { code } = await listener.kill();
+  if (has("signals")) strictEqual(code, 0);
   doesNotMatch(listener.stderr, new RegExp(connection.token));
 });
 
@@ -47,8 +50,11 @@ Deno.test("a command gets the prompt, the variables and private files, gone afte
   await using it = listening();
   const { papaya, machine, connection } = it;
   papaya.agent.context.rendered = "Always write tests.";
-  it.harness(`env > "$OUT/env"; printf %s "$1" > "$OUT/prompt"; cat > "$OUT/stdin"
-    cp -p "$PAPAYA_EVENT_FILE" "$OUT/event"; cp "$PAPAYA_CONTEXT_FILE" "$OUT/context"`);
+  it.job(
+    `write("env", JSON.stringify(env)); write("prompt", args[0]); write("stdin", await stdin());
+    Deno.copyFileSync(env.PAPAYA_EVENT_FILE, env.OUT + "/event");
+    write("context", read(env.PAPAYA_CONTEXT_FILE))`,
+  );
   const item = crypto.randomUUID();
   const envelope = (id) =>
     `{"id":${id},"kind":"work_item.comment","subject":"work_item:${item}","reservable":true,` +
@@ -56,7 +62,7 @@ Deno.test("a command gets the prompt, the variables and private files, gone afte
   const id = papaya.events.appendText(envelope);
   strictEqual((await it.once(["--run", "harness {prompt}"])).code, 0);
 
-  const env = Object.fromEntries(it.lines("env").map((line) => line.split(/=(.*)/)));
+  const env = JSON.parse(it.read("env"));
   const expected = {
     PAPAYA_EVENT_KIND: "work_item.comment",
     PAPAYA_SUBJECT: `work_item:${item}`,
@@ -75,7 +81,7 @@ Deno.test("a command gets the prompt, the variables and private files, gone afte
     expected,
   );
   strictEqual(it.read("event"), envelope(id));
-  strictEqual(Deno.statSync(it.path("event")).mode & 0o777, 0o600);
+  assertMode(it.path("event"), 0o600);
   match(it.read("context"), /Always write tests\./);
   match(it.read("prompt"), /\n> \{job_id\} \$\(touch pwned\)\n> --flag\n/);
   strictEqual(it.read("stdin"), "");
@@ -84,8 +90,8 @@ Deno.test("a command gets the prompt, the variables and private files, gone afte
 
 Deno.test("a follow-up gets the session id that its subject's last run gave", async () => {
   await using it = listening();
-  it.harness(`echo "got:$PAPAYA_RUNNER_SESSION_ID" >> "$OUT/seen"; cat > "$OUT/prompt"
-    echo "PAPAYA_RUNNER_SESSION_ID=after-$PAPAYA_JOB_ID"`);
+  it.job(`appendLine("seen", "got:" + (env.PAPAYA_RUNNER_SESSION_ID ?? ""));
+    write("prompt", await stdin()); print("PAPAYA_RUNNER_SESSION_ID=after-" + env.PAPAYA_JOB_ID)`);
   const { id, subject } = it.papaya.events.assign();
   const first = await it.once();
   it.papaya.events.comment({ subject });
@@ -183,7 +189,7 @@ Deno.test("a damaged cursor and ledger cost neither waiting work nor a repeat", 
 Deno.test("persona and playbook edits apply without a restart", async () => {
   await using it = listening();
   const { papaya } = it;
-  it.harness(`cat - "$PAPAYA_CONTEXT_FILE" > "$OUT/told"`);
+  it.job(`write("told", await stdin() + read(env.PAPAYA_CONTEXT_FILE))`);
   await it.listen(["--poll-interval", "0.001"]);
   papaya.agent.context.rendered = "A new persona.";
   papaya.agent.context.playbook = { "dm.received": { action: "act", guidance: "Be brief." } };
@@ -196,17 +202,17 @@ Deno.test("persona and playbook edits apply without a restart", async () => {
 
 for (
   const [how, body, note] of [
-    ["exit status 75", "exit 75", undefined],
+    ["exit status 75", "exit(75)", undefined],
     [
       "the decline file",
-      `echo "wrong repo $PAPAYA_AGENT_TOKEN" > "$PAPAYA_DECLINE_FILE"`,
+      `appendLine(env.PAPAYA_DECLINE_FILE, "wrong repo " + env.PAPAYA_AGENT_TOKEN)`,
       "wrong repo pagc_***",
     ],
   ]
 ) {
   Deno.test(`${how} declines, and the event is not run here again`, async () => {
     await using it = listening();
-    it.harness(body);
+    it.job(body);
     const { subject } = it.papaya.events.assign();
     const { stderr } = await it.once();
     await it.once();
@@ -220,42 +226,43 @@ for (
 
 Deno.test("an older server that refuses a reason still gets the decline", async () => {
   await using it = listening({ oldServer: true });
-  it.harness(`echo no > "$PAPAYA_DECLINE_FILE"`);
+  it.job(`write(env.PAPAYA_DECLINE_FILE, "no")`);
   it.papaya.events.assign();
   strictEqual((await it.once(["--hand-back-on-shutdown"])).code, 0);
   deepStrictEqual(it.papaya.requestsTo("/release").map(({ status }) => status), [422, 200]);
   strictEqual(it.endings()[0].change, "declined");
 });
 
-Deno.test("a directory hint is followed inside the root, and declined outside it", async () => {
-  await using it = listening();
-  const { papaya, machine } = it;
-  Deno.mkdirSync(join(machine.work, "web"));
-  Deno.symlinkSync(machine.root, join(machine.work, "escape"));
-  it.harness(`pwd > "$OUT/pwd"`);
-  for (const working_directory_hint of ["web", "escape", "../"]) {
-    papaya.events.assign({ payload: { working_directory_hint } });
-  }
-  await it.once();
-  deepStrictEqual(it.lines("pwd"), [join(machine.work, "web")]);
-  deepStrictEqual(it.runs(), [1]);
-  for (const { note } of it.endings().slice(1)) strictEqual(note, "This machine cannot take it");
-});
+needs("symbolic links").test(
+  "a directory hint is followed inside the root, and declined outside it",
+  async () => {
+    await using it = listening();
+    const { papaya, machine } = it;
+    Deno.mkdirSync(join(machine.work, "web"));
+    Deno.symlinkSync(machine.root, join(machine.work, "escape"));
+    it.job(`write("pwd", cwd)`);
+    for (const working_directory_hint of ["web", "escape", "../"]) {
+      papaya.events.assign({ payload: { working_directory_hint } });
+    }
+    await it.once();
+    deepStrictEqual(it.lines("pwd"), [join(machine.work, "web")]);
+    deepStrictEqual(it.runs(), [1]);
+    for (const { note } of it.endings().slice(1)) strictEqual(note, "This machine cannot take it");
+  },
+);
 
 Deno.test("whatever would fail every job stops listen before it reserves", async (t) => {
   await using it = listening();
   const { papaya, machine } = it;
   papaya.events.assign();
-  Deno.symlinkSync("/etc", join(machine.work, "system"));
   const cases = [
     [["--run", "missing {prompt}"], 1, /"missing" is not on PATH/],
     [["--run", "./absent.sh"], 1, /not an executable file/],
-    [["--run", "'unclosed"], 2, /cannot be split/],
+    [["--run", '"unclosed'], 2, /cannot be split/],
     [["--working-directory", "relative"], 2, /not an absolute path/],
     [["--working-directory", it.path("absent")], 2, /does not exist/],
-    [["--working-directory", "/"], 2, /home or a system folder/],
+    [["--working-directory", parse(machine.root).root], 2, /home or a system folder/],
     [["--working-directory", machine.userHome], 2, /home or a system folder/],
-    [["--working-directory", join(machine.work, "system")], 2, /home or a system folder/],
     [["--match", "(?>a)"], 2, /atomic group/],
     [["--max-concurrent", "0"], 2, /cannot be "0"/],
     [["--poll-interval", "0"], 2, /cannot be 0/],
@@ -282,6 +289,14 @@ Deno.test("whatever would fail every job stops listen before it reserves", async
   deepStrictEqual(papaya.requestsTo("/reserve"), []);
 });
 
+needs("symbolic links").test("a link to a system folder is no place to listen", async () => {
+  await using it = listening();
+  Deno.symlinkSync("/etc", it.path("system"));
+  const { code, stderr } = await it.once(["--working-directory", it.path("system")]);
+  strictEqual(code, 2);
+  match(stderr, /home or a system folder/);
+});
+
 Deno.test("nothing in the working directory is executed unasked", async () => {
   await using it = listening();
   const { machine } = it;
@@ -293,9 +308,9 @@ Deno.test("nothing in the working directory is executed unasked", async () => {
 });
 
 Deno.test("the agent's stored command, directory and timeout apply", async () => {
-  const entry = { command: "harness {job_id}", working_directory: "~/work", timeout_seconds: 0.2 };
+  const entry = { command: "harness {job_id}", working_directory: "~/work", timeout_seconds: 2 };
   await using it = listening({}, { entry });
-  it.harness(`echo "$1 $PWD" > "$OUT/seen"; gate never`);
+  it.job(`write("seen", args[0] + " " + cwd); await gate("never")`);
   it.papaya.events.assign();
   const { stderr } = await it.machine.run(["listen", "--once"], { cwd: it.machine.root });
   deepStrictEqual(it.lines("seen"), [`event-1 ${it.machine.work}`]);

@@ -44,7 +44,7 @@ for (const status of [200, 404]) {
 Deno.test("a proxy's JSON grants no lease", async () => {
   await using it = proxied();
   it.proxy.once("POST /reserve", { kind: "page", status: 200, json: { status: "ok" } });
-  it.harness("gate go");
+  it.job(`await gate("go")`);
   const { subject } = it.papaya.events.assign();
   await it.listen();
   await it.ran(1);

@@ -5,6 +5,8 @@ import { ROOT } from "../tools/build.ts";
 import { Assistant } from "../tools/local-pacerelle/assistant.ts";
 import { SharedKey, utf8 } from "../tools/local-pacerelle/cipher.ts";
 import { Machine } from "../tools/machine.ts";
+import { assertMode } from "./support/modes.ts";
+import { has } from "./support/needs.ts";
 import { filesHolding, pacerelle } from "./support/pacerelle.ts";
 
 const PNG = Uint8Array.fromHex("89504e470d0a1a0a0000000d");
@@ -59,10 +61,8 @@ Deno.test("anything else is a private file that the sender cannot place, until i
   ]);
   for (const [index, path] of paths.entries()) {
     strictEqual(dirname(dirname(path)), `${world.storeRoot}/inboxes`);
-    deepStrictEqual([Deno.readFileSync(path), Deno.statSync(path).mode & 0o777], [
-      files[index].bytes,
-      0o600,
-    ]);
+    deepStrictEqual(Deno.readFileSync(path), files[index].bytes);
+    assertMode(path, 0o600);
   }
   await first.kill();
 
@@ -86,7 +86,8 @@ Deno.test("an attachment that is changed, missing or too large is refused", asyn
     ["larger than it says", () => blobs.set(blob_id, new Uint8Array(26 * 2 ** 20)), /25 MiB/],
     ["missing", () => blobs.clear(), /answered 404/],
   ];
-  for (const [name, cause, complaint] of cases) {
+  for (const [name, cause, complaint, feature] of cases) {
+    if (feature && !has(feature)) continue;
     await t.step(name, async () => {
       cause();
       await rejects(open(0), complaint);
@@ -116,19 +117,21 @@ Deno.test("send_file shows the gateway only a size, and refuses what should not 
     size: 8,
   }]]);
 
-  Deno.symlinkSync(world.storeFile("inbox.key"), `${machine.work}/link`);
+  if (has("symbolic links")) Deno.symlinkSync(world.storeFile("inbox.key"), `${machine.work}/link`);
   Deno.truncateSync(path, 25 * 2 ** 20 + 1);
   const cases = [
     ["a relative path", "salaries.csv", /not an absolute path/],
-    ["no file", `${path}.gone`, /cannot be read \(No such file/],
+    ["no file", `${path}.gone`, /cannot be read \((No such|.* cannot find the) file/],
     ["a folder", machine.work, /not a regular file/],
     ["too large a file", path, /larger than 25 MiB/],
-    ["a link to the store's key", `${machine.work}/link`, /this server's store/],
     ["a hidden file", machine.write(`${machine.work}/.env`, "KEY=1"), /is hidden/],
     ["a hidden folder", machine.write(`${machine.userHome}/.ssh/id`, "key"), /is hidden/],
-    ["its own environment", "/proc/self/environ", /is empty|cannot be read/],
+    ["the store's key", world.storeFile("inbox.key"), /this server's store/],
+    ["a link to that", `${machine.work}/link`, /this server's store/, "symbolic links"],
+    ["its own environment", "/proc/self/environ", /is empty|cannot be read/, "Linux"],
   ];
-  for (const [name, path, complaint] of cases) {
+  for (const [name, path, complaint, feature] of cases) {
+    if (feature && !has(feature)) continue;
     await t.step(name, () => rejects(assistant.call("send_file", { path }), complaint));
   }
   deepStrictEqual([gateway.blobs.size, gateway.sent.length], [1, 1]);

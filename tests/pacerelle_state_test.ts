@@ -8,6 +8,7 @@ import { SharedKey } from "../tools/local-pacerelle/cipher.ts";
 import { LocalPacerelle } from "../tools/local-pacerelle/gateway.ts";
 import { Group } from "../tools/local-pacerelle/people.ts";
 import { until } from "../tools/machine.ts";
+import { needs } from "./support/needs.ts";
 import { survivesKills } from "./support/pacerelle_kills.ts";
 import { filesHolding, pacerelle, refusalOf, texts } from "./support/pacerelle.ts";
 
@@ -174,22 +175,23 @@ Deno.test("a corrupt message is set aside and named, and a corrupt identity is n
   match(stderr, /identity of agent_local .* is lost or damaged[^]*--new-identity/);
 });
 
-Deno.test("a full disk is reported, and messages are stored in order once there is room", {
-  ignore: Deno.build.os !== "linux",
-}, async () => {
-  await using world = pacerelle();
-  const { assistant, limitFiles } = await world.withLimitedFiles();
-  const person = world.person();
-  await limitFiles(0);
-  for (const text of ["1", "2"]) await person.say(text);
-  await assistant.statusWhere((status) => /free space/.test(status.last_error));
-  strictEqual(world.gateway.unacknowledged.size, 2);
-  await limitFiles("unlimited");
-  await person.say("3");
-  await world.allAcknowledged();
-  deepStrictEqual(texts(await assistant.call("get_history")), ["1", "2", "3"]);
-  strictEqual((await assistant.call("get_status")).last_error, undefined);
-});
+needs("Linux").test(
+  "a full disk is reported, and messages are stored in order once there is room",
+  async () => {
+    await using world = pacerelle();
+    const { assistant, limitFiles } = await world.withLimitedFiles();
+    const person = world.person();
+    await limitFiles(0);
+    for (const text of ["1", "2"]) await person.say(text);
+    await assistant.statusWhere((status) => /free space/.test(status.last_error));
+    strictEqual(world.gateway.unacknowledged.size, 2);
+    await limitFiles("unlimited");
+    await person.say("3");
+    await world.allAcknowledged();
+    deepStrictEqual(texts(await assistant.call("get_history")), ["1", "2", "3"]);
+    strictEqual((await assistant.call("get_status")).last_error, undefined);
+  },
+);
 
 Deno.test("a store that is deleted while in use stops it, with nothing more acknowledged", async () => {
   await using world = pacerelle();
@@ -230,8 +232,8 @@ Deno.test("a few kills during traffic lose and repeat nothing", async () => {
   await survivesKills({ kills: 6, seed: 1 });
 });
 
-for (const ending of ["closed stdin", "SIGTERM"]) {
-  Deno.test(`${ending} ends it cleanly, even while the gateway is down`, async () => {
+for (const [ending, ...features] of [["closed stdin"], ["SIGTERM", "signals"]]) {
+  needs(...features).test(`${ending} ends it cleanly, even while the gateway is down`, async () => {
     await using world = pacerelle();
     world.gateway.outages.set("PUT /agent/prekey-bundle", 503);
     const server = world.machine.start([], { program: PACERELLE_MCP });

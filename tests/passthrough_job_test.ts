@@ -3,6 +3,7 @@ import { join } from "pathe";
 import { readClosing } from "../src/jobs/finish.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
 import { McpHost } from "./support/mcp_host.ts";
+import { has } from "./support/needs.ts";
 
 Deno.test("in a job the model can decline, and the pass-through adds nothing else", async () => {
   await using setup = connectedMachine();
@@ -56,7 +57,7 @@ Deno.test("a job's finish is checked, obeys the rules, and is never written thro
   const other = join(setup.machine.root, "other");
   const linked = JSON.stringify({ outcome: "done", summary: "Not the job's" });
   setup.machine.write(other, linked);
-  Deno.symlinkSync(other, finishFile);
+  if (has("symbolic links")) Deno.symlinkSync(other, finishFile);
 
   const finish = (input) => host.call("papaya_finish", { outcome: "done", ...input });
   match(await finish({ outcome: "fine", summary: "Ok -- Scout" }), /do not fit \(outcome/);

@@ -269,7 +269,7 @@ Deno.test("the flag, the variable and a repository's file choose the agent, for 
     writeConnectedHome(machine.home, papaya, papaya.connect({ agent }));
   }
   writeConnectedHome(machine.home, papaya, connection);
-  await machine.repository({ "deep/file": "" });
+  machine.checkout({ "deep/file": "" });
   const cwd = join(machine.work, "deep");
   const chosen = async (flags, env) => {
     const host = await McpHost.open(machine, flags, { cwd, env });

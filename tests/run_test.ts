@@ -1,12 +1,17 @@
 import { deepStrictEqual, match, strictEqual } from "node:assert";
 import { connectedMachine } from "./support/connected_machine.ts";
+import { needs } from "./support/needs.ts";
 
 Deno.test("run gives the host its arguments, input and variables, and ends as it does", async () => {
   await using setup = connectedMachine();
   const { machine } = setup;
-  machine.script(
+  machine.program(
     "codex",
-    'printf "[%s]" "$@"; cat; env | grep -E "^PAPAYA_(AGENT|H.*|ON_CALL|CHANNEL)=" | sort; exit 3',
+    `print(args.map((word) => "[" + word + "]").join("") + (await stdin()).trim());
+    for (const name of Object.keys(env).sort()) {
+      if (/^PAPAYA_(AGENT|H.*|ON_CALL|CHANNEL)$/.test(name)) print(name + "=" + env[name]);
+    }
+    exit(3)`,
   );
   const flags = ["--as", "@Scout", "--on-call", "--channel", "--no-nudge"];
   const { code, stdout } = await machine.run([
@@ -32,7 +37,7 @@ Deno.test("run gives the host its arguments, input and variables, and ends as it
 });
 
 for (const [signal, status] of [["SIGTERM", 143], ["SIGINT", 130]]) {
-  Deno.test(`run passes ${signal} on, and exits ${status}`, async () => {
+  needs("signals").test(`run passes ${signal} on, and exits ${status}`, async () => {
     await using setup = connectedMachine();
     const running = setup.machine.start(["run", "sh", "-c", "echo up; exec sleep 600"]);
     await running.shows(/up/);

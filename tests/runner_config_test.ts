@@ -36,7 +36,7 @@ Deno.test("runner-config keeps the user's servers for Claude Code only when aske
 Deno.test("runner-config turns off Codex's other servers, and prints no token", async () => {
   await using rig = connectedMachine();
   const { machine } = rig;
-  await machine.repository({ ".codex/config.toml": 'mcp_servers.repo.command = "x"', "a/b": "" });
+  machine.checkout({ ".codex/config.toml": 'mcp_servers.repo.command = "x"', "a/b": "" });
   const path = join(machine.userHome, ".codex/config.toml");
   machine.write(
     path,

@@ -1,6 +1,7 @@
 import { deepStrictEqual, match, ok } from "node:assert";
 import { join } from "pathe";
 import { connectedMachine } from "./support/connected_machine.ts";
+import { needs } from "./support/needs.ts";
 
 const CODEX = ["--harness", "codex"];
 
@@ -42,7 +43,7 @@ const cases = [
 async function refusal({ programs = ["claude", "codex"], flags = [], env, toml = "", prints }) {
   await using rig = connectedMachine();
   const { papaya, machine } = rig;
-  for (const program of programs) machine.script(program, `echo "${prints ?? ""}"`);
+  for (const program of programs) machine.program(program, `print("${prints ?? ""}")`);
   machine.write(join(machine.userHome, ".codex/config.toml"), toml);
   papaya.events.assign();
   const { code, stderr } = await machine.run(["listen", "--once", ...flags], {
@@ -59,8 +60,6 @@ for (const [situation, setting, expected] of cases) {
   });
 }
 
-Deno.test("listen says how to get Claude Code's sandbox, or to do without", {
-  ignore: Deno.build.os !== "linux",
-}, async () => {
+needs("Linux").test("listen says how to get Claude Code's sandbox, or to do without", async () => {
   match(await refusal({}), /needs bwrap and socat.*\nInstall the bubblewrap.*--no-sandbox/);
 });

@@ -2,6 +2,9 @@ import { deepStrictEqual, match, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { VERSION } from "../src/lib/self.ts";
 import { listening } from "./support/listening.ts";
+import { needs } from "./support/needs.ts";
+
+const { test } = needs("git", "sh");
 
 /** `work` as a clone of the runtime, whose program notes each call. */
 async function withRuntime() {
@@ -22,7 +25,7 @@ async function withRuntime() {
   return { ...it, named: ["--working-directory", machine.work] };
 }
 
-Deno.test("listen hands over to a runtime that was named, with its signals and status", async () => {
+test("listen hands over to a runtime that was named, with its signals and status", async () => {
   await using it = await withRuntime();
   const { machine, named } = it;
   await machine.run(["agents", "edit", "--agent", "scout", ...named]);
@@ -38,7 +41,7 @@ Deno.test("listen hands over to a runtime that was named, with its signals and s
   deepStrictEqual(it.papaya.requests, []);
 });
 
-Deno.test("nothing else runs a runtime's program", async () => {
+test("nothing else runs a runtime's program", async () => {
   await using it = await withRuntime();
   const { machine, named } = it;
   const envelope = machine.write(it.path("event.json"), JSON.stringify(it.papaya.events.assign()));
@@ -60,7 +63,7 @@ Deno.test("nothing else runs a runtime's program", async () => {
   deepStrictEqual([it.lines("calls"), it.runs()], [[], []]);
 });
 
-Deno.test("a runtime without the mode is an error, never our own listener", async () => {
+test("a runtime without the mode is an error, never our own listener", async () => {
   await using it = await withRuntime();
   const { code, stdout } = await it.machine.run(["listen", "--supervised", ...it.named]);
   const said = stdout.trim().split("\n").map((line) => JSON.parse(line));

@@ -8,6 +8,7 @@ import { writeConnectedHome } from "../tools/connected.ts";
 import { until } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
 import { McpHost } from "./support/mcp_host.ts";
+import { assertPrivate } from "./support/modes.ts";
 import { described, eventIdsIn, pendingIn, post, streamRead } from "./support/sessions.ts";
 
 const NOTHING = "Nothing is waiting for this session.";
@@ -56,7 +57,7 @@ Deno.test("a reply goes to the session that posted, is pushed once, and is pendi
     const path of globSync("**/*", { cwd: machine.home }).map((name) => join(machine.home, name))
   ) {
     if (Deno.statSync(path).isFile) ok(!Deno.readTextFileSync(path).includes("Ship it"), path);
-    strictEqual(Deno.statSync(path).mode & 0o077, 0, path);
+    assertPrivate(path);
   }
 });
 
@@ -201,7 +202,7 @@ Deno.test("the next session in the repository, in another host, inherits replies
   const { machine, papaya } = setup;
   const codex = papaya.connect();
   writeConnectedHome(machine.home, papaya, codex, { harness: "codex" });
-  await machine.repository({ "sub/file": "" });
+  machine.checkout({ "sub/file": "" });
   const first = await McpHost.open(machine, ["--harness", "claude"]);
   await first.hook("UserPromptSubmit", "a");
   const [seen, later] = [await post(first), await post(first)];

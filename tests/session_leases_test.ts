@@ -2,6 +2,7 @@ import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { until } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
 import { McpHost } from "./support/mcp_host.ts";
+import { needs } from "./support/needs.ts";
 import { post } from "./support/sessions.ts";
 
 const subject = "work_item:1";
@@ -82,19 +83,23 @@ Deno.test("hooks with nothing to do make no request, and a hanging server does n
 });
 
 for (
-  const [ending, end] of [["closes its input", (host) => host.close()], [
+  const [ending, end, ...features] of [["closes its input", (host) => host.close()], [
     "signals",
     (host) => host.process.kill("SIGINT"),
+    "signals",
   ]]
 ) {
-  Deno.test(`a host without hooks has its leases released when it ${ending}`, async () => {
-    await using setup = connectedMachine();
-    const host = await McpHost.open(setup.machine);
-    await host.call("reserve_subject", { subject }, { threadId: "t1" });
-    ok(setup.papaya.leases.on(subject));
-    strictEqual((await end(host)).code, 0);
-    await until(() => changes(setup.papaya, "holder").length);
-  });
+  needs(...features).test(
+    `a host without hooks has its leases released when it ${ending}`,
+    async () => {
+      await using setup = connectedMachine();
+      const host = await McpHost.open(setup.machine);
+      await host.call("reserve_subject", { subject }, { threadId: "t1" });
+      ok(setup.papaya.leases.on(subject));
+      strictEqual((await end(host)).code, 0);
+      await until(() => changes(setup.papaya, "holder").length);
+    },
+  );
 }
 
 Deno.test("restarting the server of a hooked session keeps its leases", async () => {

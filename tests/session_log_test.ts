@@ -3,6 +3,7 @@ import { join } from "pathe";
 import { until } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
 import { McpHost } from "./support/mcp_host.ts";
+import { needs } from "./support/needs.ts";
 import { sdkClient } from "./support/sdk_client.ts";
 import { described } from "./support/sessions.ts";
 
@@ -29,50 +30,57 @@ Deno.test("the session log is off until it is asked for, and --no-hub overrules 
   deepStrictEqual(setup.papaya.requestsTo("/sessions/"), []);
 });
 
-Deno.test("the session log tells of goals, blockers, commits and pushes, and of no secret", async () => {
-  await using setup = connectedMachine();
-  const { machine, papaya, connection } = setup;
-  await machine.repository({ "README.md": "" });
-  const git = (...args) =>
-    machine.run(["-c", "user.name=A", "-c", "user.email=a@b.test", ...args], { program: "git" });
-  await git("remote", "add", "origin", "https://ana:hunter2@github.com/acme/web.git");
-  const { host, log } = await logging(machine);
-  const goal = await log("goal", `Fix\nlogin ${connection.token}`, { tickets: ["acme-42"] });
-  deepStrictEqual([goal.status, goal.seq, goal.session_key], ["accepted", 2, "claude:abc.e1"]);
-  strictEqual((await described(host)).session_log_key, "claude:abc.e1");
+needs("git").test(
+  "the session log tells of goals, blockers, commits and pushes, and of no secret",
+  async () => {
+    await using setup = connectedMachine();
+    const { machine, papaya, connection } = setup;
+    await machine.repository({ "README.md": "" });
+    const git = (...args) =>
+      machine.run(["-c", "user.name=A", "-c", "user.email=a@b.test", ...args], { program: "git" });
+    await git("remote", "add", "origin", "https://ana:hunter2@github.com/acme/web.git");
+    const { host, log } = await logging(machine);
+    const goal = await log("goal", `Fix\nlogin ${connection.token}`, { tickets: ["acme-42"] });
+    deepStrictEqual([goal.status, goal.seq, goal.session_key], ["accepted", 2, "claude:abc.e1"]);
+    strictEqual((await described(host)).session_log_key, "claude:abc.e1");
 
-  await git("switch", "-c", "acme-42-login");
-  const { blocker_id } = await log("blocked", "Needs a key");
-  machine.write(join(machine.work, "src/auth/deep/login.ts"), "fixed");
-  await git("add", ".");
-  await git("commit", "-m", "Fix the login");
-  const links = ["https://github.com/acme/web/pull/7"];
-  await log("milestone", "Fixed", { resolves: true, phase: "test", links });
-  await log("decision", "Keep it");
-  deepStrictEqual(await log("decision", "Keep it"), { status: "duplicate" });
-  await git("update-ref", "refs/remotes/origin/login", "HEAD");
-  await git("branch", "--set-upstream-to=origin/login");
-  await log("done", "Shipped");
-  await log("decision", "Rest");
+    await git("switch", "-c", "acme-42-login");
+    const { blocker_id } = await log("blocked", "Needs a key");
+    machine.write(join(machine.work, "src/auth/deep/login.ts"), "fixed");
+    await git("add", ".");
+    await git("commit", "-m", "Fix the login");
+    const links = ["https://github.com/acme/web/pull/7"];
+    await log("milestone", "Fixed", { resolves: true, phase: "test", links });
+    await log("decision", "Keep it");
+    deepStrictEqual(await log("decision", "Keep it"), { status: "duplicate" });
+    await git("update-ref", "refs/remotes/origin/login", "HEAD");
+    await git("branch", "--set-upstream-to=origin/login");
+    await log("done", "Shipped");
+    await log("decision", "Rest");
 
-  const { entries } = papaya.sessionLog;
-  deepStrictEqual(
-    entries.map(({ kind }) => kind).join(" "),
-    "opened goal moved blocked commits milestone decision on_upstream done decision",
-  );
-  const [, first, moved, , commits, milestone, , , done, last] = entries;
-  const ticket = { provider: "tracker", record: "ACME-42", role: "primary" };
-  deepStrictEqual([first.summary, first.repo], ["Fix login pagc_***", "github.com/acme/web"]);
-  deepStrictEqual([first.refs.tickets, moved.refs.tickets], [[ticket], [ticket]]);
-  deepStrictEqual(commits.refs, {
-    commits: [{ sha: commits.head_sha, subject: "Fix the login" }],
-    areas: ["src/auth"],
-  });
-  deepStrictEqual(milestone.detail, { resolves: [blocker_id], phase: "test" });
-  deepStrictEqual(milestone.refs.prs, [{ repo: "github.com/acme/web", number: 7, url: links[0] }]);
-  deepStrictEqual([done.goal_ref, last.goal_ref], [goal.entry_id, null]);
-  ok(!JSON.stringify(entries).includes("hunter2"));
-});
+    const { entries } = papaya.sessionLog;
+    deepStrictEqual(
+      entries.map(({ kind }) => kind).join(" "),
+      "opened goal moved blocked commits milestone decision on_upstream done decision",
+    );
+    const [, first, moved, , commits, milestone, , , done, last] = entries;
+    const ticket = { provider: "tracker", record: "ACME-42", role: "primary" };
+    deepStrictEqual([first.summary, first.repo], ["Fix login pagc_***", "github.com/acme/web"]);
+    deepStrictEqual([first.refs.tickets, moved.refs.tickets], [[ticket], [ticket]]);
+    deepStrictEqual(commits.refs, {
+      commits: [{ sha: commits.head_sha, subject: "Fix the login" }],
+      areas: ["src/auth"],
+    });
+    deepStrictEqual(milestone.detail, { resolves: [blocker_id], phase: "test" });
+    deepStrictEqual(milestone.refs.prs, [{
+      repo: "github.com/acme/web",
+      number: 7,
+      url: links[0],
+    }]);
+    deepStrictEqual([done.goal_ref, last.goal_ref], [goal.entry_id, null]);
+    ok(!JSON.stringify(entries).includes("hunter2"));
+  },
+);
 
 Deno.test("entries outlast an outage and a kill, and a new conversation gets a log of its own", async () => {
   await using setup = connectedMachine();
@@ -127,7 +135,7 @@ Deno.test("a server with no session log is asked once", async () => {
   strictEqual(setup.papaya.requestsTo("/sessions/").length, 1);
 });
 
-Deno.test("a job logs under its own id, and no git is run where it can write", async () => {
+needs("git").test("a job logs under its own id, and no git is run where it can write", async () => {
   await using setup = connectedMachine();
   const { machine, papaya } = setup;
   await machine.repository({ "README.md": "" });

@@ -3,13 +3,14 @@ import { join } from "pathe";
 import { readText } from "../src/lib/files.ts";
 import { Assistant } from "../tools/local-pacerelle/assistant.ts";
 import { McpHost } from "./support/mcp_host.ts";
+import { needs } from "./support/needs.ts";
 import { refusalOf } from "./support/pacerelle.ts";
 import { storedHome } from "./support/stored_home.ts";
 
 // Elsewhere /tmp is another path, which the stored records do not name.
 function test(name, check, formats = [1, 2]) {
   for (const format of formats) {
-    Deno.test(`format ${format}: ${name}`, { ignore: Deno.build.os !== "linux" }, async () => {
+    needs("Linux").test(`format ${format}: ${name}`, async () => {
       await using home = await storedHome(format);
       await check(home);
     });

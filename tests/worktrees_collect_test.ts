@@ -4,7 +4,10 @@ import { diffOf } from "../src/jobs/worktrees/diff.entry.ts";
 import { exists, readText } from "../src/lib/files.ts";
 import { isWithin } from "../src/lib/paths.ts";
 import { until } from "../tools/machine.ts";
+import { needs } from "./support/needs.ts";
 import { commit, repository, SUBJECT } from "./support/worktrees.ts";
+
+const { test } = needs("git", "sh");
 
 /** Runs `script` as one job of the subject, and returns the change. */
 async function run(rig, listener, script, subject?) {
@@ -35,7 +38,7 @@ const ways = [
 ];
 
 for (const [where, script, expected] of ways) {
-  Deno.test(`only our refs change in the checkout when a job commits ${where}`, async () => {
+  test(`only our refs change in the checkout when a job commits ${where}`, async () => {
     await using rig = await repository();
     await rig.sh(`git switch -qc theirs; ${commit("t")}; git switch -q main; echo mine >> a.txt`);
     const state = () =>
@@ -50,7 +53,7 @@ for (const [where, script, expected] of ways) {
   });
 }
 
-Deno.test("the change counts the subject's own commits, also after an amend and a rebase", async () => {
+test("the change counts the subject's own commits, also after an amend and a rebase", async () => {
   await using rig = await repository();
   await using listener = await rig.policy();
   strictEqual(await run(rig, listener, "true"), undefined);
@@ -73,7 +76,7 @@ Deno.test("the change counts the subject's own commits, also after an amend and 
   });
 });
 
-Deno.test("a rebase that one run is stopped in, and the next ends, is collected", async () => {
+test("a rebase that one run is stopped in, and the next ends, is collected", async () => {
   await using rig = await repository();
   await using listener = await rig.policy();
   const rebase = "git rebase -q -x 'git commit -q --amend -m Better; false' main || true";
@@ -95,7 +98,7 @@ const takeovers = [
 ];
 
 for (const [action, script] of takeovers) {
-  Deno.test(`a branch that the person ${action} stays, and the work takes a new name`, async () => {
+  test(`a branch that the person ${action} stays, and the work takes a new name`, async () => {
     await using rig = await repository();
     await using listener = await rig.policy();
     const { branch } = await run(rig, listener, commit("x"));
@@ -113,14 +116,14 @@ for (const [action, script] of takeovers) {
   });
 }
 
-Deno.test("jobs start, and are collected, though a branch is named papaya", async () => {
+test("jobs start, and are collected, though a branch is named papaya", async () => {
   await using rig = await repository();
   await rig.sh("git branch papaya");
   await rig.job(commit("x"));
   deepStrictEqual(await rig.collected(), [["x"]]);
 });
 
-Deno.test("a failed job's commits are collected, and so are a killed listener's", async () => {
+test("a failed job's commits are collected, and so are a killed listener's", async () => {
   await using rig = await repository();
   const { papaya, machine } = rig;
   papaya.events.assign();
@@ -138,7 +141,7 @@ Deno.test("a failed job's commits are collected, and so are a killed listener's"
   deepStrictEqual(await rig.collected(), [["failed"], ["killed"]]);
 });
 
-Deno.test("a follow-up can commit after a power cut left git's locks", async () => {
+test("a follow-up can commit after a power cut left git's locks", async () => {
   await using rig = await repository();
   await using listener = await rig.policy();
   {
@@ -151,7 +154,7 @@ Deno.test("a follow-up can commit after a power cut left git's locks", async () 
   strictEqual((await run(rig, listener, `test ! -e .git/config.lock; ${commit("x")}`)).commits, 1);
 });
 
-Deno.test("what a worktree borrows outlives the person's rewrite and git gc", async () => {
+test("what a worktree borrows outlives the person's rewrite and git gc", async () => {
   await using rig = await repository();
   await rig.sh(`git switch -qc gone; ${commit("g")}; git switch -q main; ${commit("old")}`);
   await using listener = await rig.policy();
@@ -166,7 +169,7 @@ Deno.test("what a worktree borrows outlives the person's rewrite and git gc", as
   deepStrictEqual([change.commits, change.files], [1, 1]);
 });
 
-Deno.test("a command's remotes and credentials work, and a sandboxed job gets none", async () => {
+test("a command's remotes and credentials work, and a sandboxed job gets none", async () => {
   await using rig = await repository();
   await rig.sh(`git init -q --bare ../origin.git; git remote add origin ../origin.git
     git push -q origin main main:shared
@@ -205,7 +208,7 @@ for (
     ],
   ]
 ) {
-  Deno.test(`jobs work from ${kind}`, async () => {
+  test(`jobs work from ${kind}`, async () => {
     await using rig = await repository();
     await rig.sh(`${commit("second")}; ${make}`);
     const directory = join(rig.machine.userHome, "other");
@@ -247,7 +250,7 @@ const sabotage = [
 ];
 
 for (const [what, script] of sabotage) {
-  Deno.test(`a job cannot make the listener's git run a program through ${what}`, async () => {
+  test(`a job cannot make the listener's git run a program through ${what}`, async () => {
     await using rig = await repository();
     const { machine } = rig;
     await rig.sh("git config --global filter.theirs.clean ./built");
@@ -273,7 +276,7 @@ for (const [what, script] of sabotage) {
   });
 }
 
-Deno.test("the sabotage does take effect on a plain git status", async () => {
+test("the sabotage does take effect on a plain git status", async () => {
   await using rig = await repository();
   await using listener = await rig.policy();
   using job = await listener.enter();
@@ -293,7 +296,7 @@ for (
     ["a link for its git folder", "rm -r .git; ln -s ~/private/.git .git"],
   ]
 ) {
-  Deno.test(`a job cannot have another repository collected through ${how}`, async () => {
+  test(`a job cannot have another repository collected through ${how}`, async () => {
     await using rig = await repository();
     const secret = await rig.sh(
       `git init -qb main ~/private; cd ~/private; ${
@@ -311,7 +314,7 @@ for (
   });
 }
 
-Deno.test("a commit that would write into .git is not collected, and its worktree stays", async () => {
+test("a commit that would write into .git is not collected, and its worktree stays", async () => {
   await using rig = await repository();
   await using listener = await rig.policy();
   const forged = `tree=$(printf '100644 blob %s\\t.git\\n' $(git rev-parse HEAD:a.txt) | git mktree)
@@ -321,7 +324,7 @@ Deno.test("a commit that would write into .git is not collected, and its worktre
   await rejects(listener.enter(), { code: "worktree_unusable" });
 });
 
-Deno.test("the diff shows committed and uncommitted work, during a run and after pruning", async () => {
+test("the diff shows committed and uncommitted work, during a run and after pruning", async () => {
   await using rig = await repository();
   const env = rig.machine.environment();
   await using listener = await rig.policy();
@@ -351,7 +354,7 @@ Deno.test("the diff shows committed and uncommitted work, during a run and after
   strictEqual(await diffOf(rig.machine.work, env), undefined);
 });
 
-Deno.test("a worktree starts from a given base, and says which commits its jobs made", async () => {
+test("a worktree starts from a given base, and says which commits its jobs made", async () => {
   await using rig = await repository();
   const base = await rig.sh("git rev-parse HEAD");
   await rig.sh(commit("unpushed"));
@@ -367,7 +370,7 @@ Deno.test("a worktree starts from a given base, and says which commits its jobs 
   }
 });
 
-Deno.test("after a merge the worktree goes, unless it holds a draft, and work starts anew", async () => {
+test("after a merge the worktree goes, unless it holds a draft, and work starts anew", async () => {
   await using rig = await repository();
   await using listener = await rig.policy();
   const first = await run(rig, listener, `${commit("x")}; echo 1 > draft`);
@@ -384,7 +387,7 @@ Deno.test("after a merge the worktree goes, unless it holds a draft, and work st
   );
 });
 
-Deno.test("a base that the listener fetched is there for a follow-up, and is no job's work", async () => {
+test("a base that the listener fetched is there for a follow-up, and is no job's work", async () => {
   await using rig = await repository();
   await rig.sh("git clone -q . ../origin; git remote add origin ../origin");
   await using listener = await rig.policy();
@@ -398,7 +401,7 @@ Deno.test("a base that the listener fetched is there for a follow-up, and is no 
   ]);
 });
 
-Deno.test("a damaged record loses no commit, nor does one made by hand between runs", async () => {
+test("a damaged record loses no commit, nor does one made by hand between runs", async () => {
   await using rig = await repository();
   const folder = await rig.job("", SUBJECT);
   await rig.sh(
@@ -409,7 +412,7 @@ Deno.test("a damaged record loses no commit, nor does one made by hand between r
   deepStrictEqual(await rig.collected(), [["x"]]);
 });
 
-Deno.test("a repository that a job adds in place is not obeyed by the person's git", async () => {
+test("a repository that a job adds in place is not obeyed by the person's git", async () => {
   await using rig = await repository();
   await rig.sh(`git init -q theirs; (cd theirs; ${commit("t")}); git add theirs 2>&1`);
   await using listener = await rig.policy({ wanted: "never" });
@@ -421,7 +424,7 @@ Deno.test("a repository that a job adds in place is not obeyed by the person's g
   await rig.sh("git status; test ! -e ~/ran; ls theirs/.git/HEAD in/.git-*/HEAD");
 });
 
-Deno.test("a job whose commits cannot be collected has failed, and says where they are", async () => {
+test("a job whose commits cannot be collected has failed, and says where they are", async () => {
   await using rig = await repository();
   rig.papaya.events.assign();
   const { shown } = await rig.listen(`${commit("x")}; mv .git .git.old`);
@@ -437,7 +440,7 @@ for (
     ["an object", `${commit("x")}; chmod -R u+w .git; truncate -s 0 .git/objects/??/*`],
   ]
 ) {
-  Deno.test(`damage to ${damage} is the fault of one worktree, not of the listener`, async () => {
+  test(`damage to ${damage} is the fault of one worktree, not of the listener`, async () => {
     await using rig = await repository();
     await using listener = await rig.policy();
     {
@@ -448,7 +451,7 @@ for (
   });
 }
 
-Deno.test("in place, a job cannot supply hooks in a folder that is missing", async () => {
+test("in place, a job cannot supply hooks in a folder that is missing", async () => {
   await using rig = await repository();
   await rig.sh("git config core.hooksPath .husky/_");
   await using listener = await rig.policy({ wanted: "never" });
@@ -468,7 +471,7 @@ for (
     ["git config include.path ../team.gitconfig", /team\.gitconfig, which is missing/],
   ]
 ) {
-  Deno.test(`in place, what a sandbox cannot guard is refused at start: ${script}`, async () => {
+  test(`in place, what a sandbox cannot guard is refused at start: ${script}`, async () => {
     await using rig = await repository();
     await rig.sh(script);
     await rejects(rig.policy({ wanted: "never" }), refusal);

@@ -4,7 +4,10 @@ import { join } from "pathe";
 import { usageIn } from "../src/jobs/worktrees/prune.ts";
 import { exists, readText, remove } from "../src/lib/files.ts";
 import { until } from "../tools/machine.ts";
+import { needs } from "./support/needs.ts";
 import { commit, repository, SUBJECT } from "./support/worktrees.ts";
+
+const { test } = needs("git", "sh");
 
 const IGNORED = "node_modules\nvendor/*\n.env*\ntarget\n*.pem\n";
 const install = (version) =>
@@ -20,7 +23,7 @@ async function project(files = {}) {
 const filesOf = (rig, folder) =>
   rig.sh("find . -name .git -prune -o ! -type d -print | sort", folder);
 
-Deno.test("a worktree has copies of the dependencies, and no other untracked file", async () => {
+test("a worktree has copies of the dependencies, and no other untracked file", async () => {
   await using rig = await project({ "vendor/.keep": "", "Cargo.toml": "" });
   await rig.sh(`git add -f vendor/.keep; git commit -qm Keep
     mkdir -p web/node_modules vendor/gem env target/debug web/target web/vendor.new draft/node_modules
@@ -52,7 +55,7 @@ Deno.test("a worktree has copies of the dependencies, and no other untracked fil
   await rig.sh("test ! target/debug/x -nt Cargo.toml", folder);
 });
 
-Deno.test(".worktreeinclude brings ignored files, which are recorded and never committed", async () => {
+test(".worktreeinclude brings ignored files, which are recorded and never committed", async () => {
   await using rig = await project({
     ".worktreeinclude": "\ufeff.env\r\nweb/*.pem\r\nnotes.txt\r\n",
   });
@@ -72,7 +75,7 @@ Deno.test(".worktreeinclude brings ignored files, which are recorded and never c
   deepStrictEqual(place.read().included, [".env", "web/dev.pem"]);
 });
 
-Deno.test("a link that a job left leads no copy, and no removal, outside its worktree", async () => {
+test("a link that a job left leads no copy, and no removal, outside its worktree", async () => {
   await using rig = await project({ ".worktreeinclude": ".env\n" });
   await rig.sh(
     "mkdir -p web/node_modules ~/outside/node_modules; touch web/node_modules/x ~/outside/node_modules/mine",
@@ -96,7 +99,7 @@ const spareOf = (rig) =>
   );
 const inode = (folder, path) => Deno.statSync(join(folder, path)).ino;
 
-Deno.test("a job gets the spare, brought up to the latest commit and install", async () => {
+test("a job gets the spare, brought up to the latest commit and install", async () => {
   await using rig = await project();
   const { papaya, machine } = rig;
   machine.script("job", "pwd >> ~/visited");
@@ -121,7 +124,7 @@ Deno.test("a job gets the spare, brought up to the latest commit and install", a
   }
 });
 
-Deno.test("a subject that follows the checkout gets its new dependencies, and another keeps its own", async () => {
+test("a subject that follows the checkout gets its new dependencies, and another keeps its own", async () => {
   await using rig = await project();
   await rig.job("", SUBJECT);
   await rig.job("echo 1 > draft", "dm:busy");
@@ -130,7 +133,7 @@ Deno.test("a subject that follows the checkout gets its new dependencies, and an
   await rig.job("grep -x 1 node_modules/lib/version", "dm:busy");
 });
 
-Deno.test("a folder that was copied, and that the project then commits, is not deleted", async () => {
+test("a folder that was copied, and that the project then commits, is not deleted", async () => {
   await using rig = await project({ ".gitignore": "node_modules\nvendor\n" });
   await rig.sh("mkdir vendor; echo 1 > vendor/lib.go");
   await rig.job("test -e vendor/lib.go", SUBJECT);
@@ -138,7 +141,7 @@ Deno.test("a folder that was copied, and that the project then commits, is not d
   await rig.job('test -e vendor/lib.go -a -z "$(git status --porcelain)"', SUBJECT);
 });
 
-Deno.test("a dependency that is linked from beside the checkout still leads there", async () => {
+test("a dependency that is linked from beside the checkout still leads there", async () => {
   await using rig = await project();
   await rig.sh(`mkdir ../ui; echo 1 > ../ui/index.js; ln -s ../../ui node_modules/ui
     ln -s ../web node_modules/web`);
@@ -146,7 +149,7 @@ Deno.test("a dependency that is linked from beside the checkout still leads ther
   strictEqual(Deno.realPathSync(join(folder, "node_modules/web")), join(folder, "web"));
 });
 
-Deno.test("a job starts though a build cache changes too fast to be copied", async () => {
+test("a job starts though a build cache changes too fast to be copied", async () => {
   await using rig = await project({ "Cargo.toml": "" });
   await rig.sh("mkdir target; touch target/CACHEDIR.TAG");
   await using listener = await rig.policy({
@@ -163,7 +166,7 @@ Deno.test("a job starts though a build cache changes too fast to be copied", asy
   strictEqual(await rig.sh("ls", job.directory), "Cargo.toml\nnode_modules\nweb");
 });
 
-Deno.test("a setup command comes before the copies, and what it installs is kept", async () => {
+test("a setup command comes before the copies, and what it installs is kept", async () => {
   await using rig = await project();
   await rig.sh("mkdir web/node_modules; touch web/node_modules/x");
   rig.machine.script("setup", "mkdir node_modules && touch node_modules/own");
@@ -173,7 +176,7 @@ Deno.test("a setup command comes before the copies, and what it installs is kept
   ]);
 });
 
-Deno.test("the copies that have been idle longest are dropped past the limit, and come back", async () => {
+test("the copies that have been idle longest are dropped past the limit, and come back", async () => {
   await using rig = await project();
   await rig.sh("head -c 1000 /dev/zero > node_modules/big");
   await using listener = await rig.policy({ limits: { keptBytes: 2500, freeBytes: 0 } });
@@ -190,7 +193,7 @@ Deno.test("the copies that have been idle longest are dropped past the limit, an
   ok(hasCopy(again));
 });
 
-Deno.test("no copy is made on a disk that is nearly full, and the job is told", async () => {
+test("no copy is made on a disk that is nearly full, and the job is told", async () => {
   await using rig = await project();
   await using listener = await rig.policy({ limits: { keptBytes: Infinity, freeBytes: 1e18 } });
   using job = await listener.enter();
@@ -217,7 +220,7 @@ for (
     ],
   ]
 ) {
-  Deno.test(`a job's commit runs the project's hooks ${kind}, and cannot change the person's`, async () => {
+  test(`a job's commit runs the project's hooks ${kind}, and cannot change the person's`, async () => {
     await using rig = await repository();
     const { machine } = rig;
     machine.write(join(machine.userHome, "hook"), HOOK, 0o755);
@@ -238,7 +241,7 @@ for (
   });
 }
 
-Deno.test("submodules are checked out offline, nested too, and their commits collected", async () => {
+test("submodules are checked out offline, nested too, and their commits collected", async () => {
   await using rig = await repository();
   await rig.sh(`git config --global protocol.file.allow always
     git init -q ~/deep; git init -q ~/lib; cd ~/deep; ${commit("d")}
@@ -271,7 +274,7 @@ Deno.test("submodules are checked out offline, nested too, and their commits col
   notStrictEqual(await positions(), before);
 });
 
-Deno.test("variables that lead into the checkout lead into the worktree", async () => {
+test("variables that lead into the checkout lead into the worktree", async () => {
   await using rig = await project();
   const { work, env } = rig.machine;
   Object.assign(env, {
@@ -281,7 +284,7 @@ Deno.test("variables that lead into the checkout lead into the worktree", async 
   await rig.job('test "$VIRTUAL_ENV" = "$PWD/.venv" -a "${PATH%%:*}" = "$PWD/node_modules/.bin"');
 });
 
-Deno.test("status shows how many worktrees there are, and the size of their dependencies", async () => {
+test("status shows how many worktrees there are, and the size of their dependencies", async () => {
   await using rig = await project();
   await rig.sh("head -c 1000000 /dev/zero > node_modules/big");
   await rig.job("");

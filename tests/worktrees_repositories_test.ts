@@ -1,6 +1,9 @@
 import { deepStrictEqual, match, strictEqual } from "node:assert";
 import { basename, dirname, join } from "pathe";
+import { needs } from "./support/needs.ts";
 import { commit, repository, SUBJECT } from "./support/worktrees.ts";
+
+const { test } = needs("git", "sh");
 
 /** The repositories `~/src/shop` and `~/src/billing`, and a listener that starts in the home. */
 async function twoRepositories() {
@@ -21,7 +24,7 @@ async function twoRepositories() {
   };
 }
 
-Deno.test("a subject's repository comes from its item, and stays after its worktree has gone", async () => {
+test("a subject's repository comes from its item, and stays after its worktree has gone", async () => {
   await using rig = await twoRepositories();
   const { events } = rig.papaya;
   events.assign({
@@ -44,7 +47,7 @@ Deno.test("a subject's repository comes from its item, and stays after its workt
   deepStrictEqual((await rig.work()).names, ["billing"]);
 });
 
-Deno.test("when nothing names a listed repository, the subject is asked, and its answer settles it", async () => {
+test("when nothing names a listed repository, the subject is asked, and its answer settles it", async () => {
   await using rig = await twoRepositories();
   const { papaya, machine } = rig;
   papaya.events.assign({ subject: SUBJECT, record: { repository_path: machine.work } });
@@ -60,7 +63,7 @@ Deno.test("when nothing names a listed repository, the subject is asked, and its
   deepStrictEqual((await rig.work()).names, ["billing"]);
 });
 
-Deno.test("--repo refuses what is no repository, and --working-directory beside it", async () => {
+test("--repo refuses what is no repository, and --working-directory beside it", async () => {
   await using rig = await twoRepositories();
   const source = join(rig.machine.userHome, "src");
   for (
@@ -76,7 +79,7 @@ Deno.test("--repo refuses what is no repository, and --working-directory beside 
   }
 });
 
-Deno.test("a bundled runner refuses a folder of repositories, and a command does not", async () => {
+test("a bundled runner refuses a folder of repositories, and a command does not", async () => {
   await using rig = await twoRepositories();
   const source = join(rig.machine.userHome, "src");
   for (const wanted of ["default", "never"]) {

@@ -4,9 +4,12 @@ import { KEPT_COUNT } from "../src/jobs/worktrees/prune.ts";
 import { exists, readText, remove } from "../src/lib/files.ts";
 import { writeConnectedHome } from "../tools/connected.ts";
 import { until } from "../tools/machine.ts";
+import { needs } from "./support/needs.ts";
 import { commit, repository, SUBJECT } from "./support/worktrees.ts";
 
-Deno.test("two jobs commit at once without touching each other or the checkout", async () => {
+const { test } = needs("git", "sh");
+
+test("two jobs commit at once without touching each other or the checkout", async () => {
   await using rig = await repository();
   const { papaya, machine } = rig;
   machine.write(join(machine.work, "a.txt"), "the user's edit\n");
@@ -21,7 +24,7 @@ Deno.test("two jobs commit at once without touching each other or the checkout",
   deepStrictEqual(rig.visited().sort(), rig.folders());
 });
 
-Deno.test("worktrees are off for one job at a time, on request, and outside git", async () => {
+test("worktrees are off for one job at a time, on request, and outside git", async () => {
   await using rig = await repository();
   const { work } = rig.machine;
   strictEqual(await rig.job("", undefined, []), work);
@@ -33,7 +36,7 @@ Deno.test("worktrees are off for one job at a time, on request, and outside git"
   strictEqual(code, 2);
 });
 
-Deno.test("a follow-up finds its subject's work, even after the folder was deleted", async () => {
+test("a follow-up finds its subject's work, even after the folder was deleted", async () => {
   await using rig = await repository();
   const first = await rig.job(`${commit("done")}; echo 1 > draft`, SUBJECT);
   await rig.machine.git(["commit", "--allow-empty", "-m", "Move on"]);
@@ -42,20 +45,20 @@ Deno.test("a follow-up finds its subject's work, even after the folder was delet
   strictEqual(await rig.job("test -f done", SUBJECT), first);
 });
 
-Deno.test("a subject that changed nothing follows the checkout", async () => {
+test("a subject that changed nothing follows the checkout", async () => {
   await using rig = await repository();
   await rig.job("", SUBJECT);
   await rig.machine.run(["-c", commit("newer")], { program: "sh" });
   await rig.job("test -f newer", SUBJECT);
 });
 
-Deno.test("a job starts in the listener's folder within the worktree", async () => {
+test("a job starts in the listener's folder within the worktree", async () => {
   await using rig = await repository();
   const flags = ["--worktrees", "--working-directory", join(rig.machine.work, "api")];
   strictEqual(await rig.job("test -f b.txt", SUBJECT, flags), join(rig.folders()[0], "api"));
 });
 
-Deno.test("any subject gets a worktree of its own inside the folder", async () => {
+test("any subject gets a worktree of its own inside the folder", async () => {
   await using rig = await repository();
   const subjects = ["dm:../../x", "dm:a b", "dm:a-b", "dm:--force", `dm:${"é😀x".repeat(40)}.lock`];
   for (const subject of subjects) rig.papaya.events.assign({ subject });
@@ -64,7 +67,7 @@ Deno.test("any subject gets a worktree of its own inside the folder", async () =
   deepStrictEqual(rig.visited().sort(), rig.folders());
 });
 
-Deno.test("the setup command runs once per worktree, and the repository's hooks never", async () => {
+test("the setup command runs once per worktree, and the repository's hooks never", async () => {
   await using rig = await repository();
   const { machine } = rig;
   machine.write(join(machine.work, ".git/hooks/post-checkout"), "#!/bin/sh\ntouch ~/hook", 0o755);
@@ -76,7 +79,7 @@ Deno.test("the setup command runs once per worktree, and the repository's hooks 
   ok(!exists(join(machine.userHome, "hook")));
 });
 
-Deno.test("a failed setup keeps the event, which later gets a fresh worktree", async () => {
+test("a failed setup keeps the event, which later gets a fresh worktree", async () => {
   await using rig = await repository();
   rig.papaya.events.assign();
   rig.machine.script("setup", "touch half; echo 'no network'; exit 3");
@@ -88,7 +91,7 @@ Deno.test("a failed setup keeps the event, which later gets a fresh worktree", a
   ok(!exists(join(rig.visited()[0], "half")));
 });
 
-Deno.test("pruning removes old worktrees, but no work that is not collected", async () => {
+test("pruning removes old worktrees, but no work that is not collected", async () => {
   await using rig = await repository();
   const { machine } = rig;
   await machine.git(["config", "status.showUntrackedFiles", "no"]);
@@ -113,7 +116,7 @@ Deno.test("pruning removes old worktrees, but no work that is not collected", as
   deepStrictEqual(await rig.collected(), [["collected", "more"], ["inner"]]);
 });
 
-Deno.test("pruning leaves alone a worktree whose job is still running", async () => {
+test("pruning leaves alone a worktree whose job is still running", async () => {
   await using rig = await repository();
   const { papaya, machine } = rig;
   machine.script("slow", 'pwd >> ~/visited; [ "$PAPAYA_JOB_ID" != event-1 ] || exec sleep 600');
@@ -127,7 +130,7 @@ Deno.test("pruning leaves alone a worktree whose job is still running", async ()
   ok(exists(/ACME-1\] Working in (.*), on/.exec(listener.stdout)[1]));
 });
 
-Deno.test("worktrees and their refs stay bounded however many subjects come", async () => {
+test("worktrees and their refs stay bounded however many subjects come", async () => {
   await using rig = await repository();
   rig.papaya.events.assignMany(KEPT_COUNT * 2);
   await rig.listen("", ["--max-concurrent", "4"]);
@@ -138,7 +141,7 @@ Deno.test("worktrees and their refs stay bounded however many subjects come", as
   deepStrictEqual(await rig.branches(), []);
 });
 
-Deno.test("a damaged worktree is left as it is, and holds no other subject up", async () => {
+test("a damaged worktree is left as it is, and holds no other subject up", async () => {
   await using rig = await repository();
   const damaged = await rig.job("echo 1 > draft", SUBJECT);
   remove(join(damaged, ".git"));
@@ -150,13 +153,13 @@ Deno.test("a damaged worktree is left as it is, and holds no other subject up", 
   ok(exists(join(damaged, "draft")));
 });
 
-Deno.test("a subject keeps its worktree when its follow-up finds the checkout free", async () => {
+test("a subject keeps its worktree when its follow-up finds the checkout free", async () => {
   await using rig = await repository();
   const first = await rig.job("echo 1 > draft", SUBJECT);
   strictEqual(await rig.job("test -f draft", SUBJECT, []), first);
 });
 
-Deno.test("two listeners never work in one folder at once", async () => {
+test("two listeners never work in one folder at once", async () => {
   await using rig = await repository();
   const { papaya, machine } = rig;
   const other = papaya.connect({ agent: papaya.directory.addAgent("Other") });
@@ -213,7 +216,7 @@ const unservable = [
 ];
 
 for (const [layout, refusal, arrange] of unservable) {
-  Deno.test(`${layout} is refused at start, with the way out`, async () => {
+  test(`${layout} is refused at start, with the way out`, async () => {
     await using rig = await repository();
     await arrange(rig.machine);
     rig.papaya.events.assign();
@@ -226,7 +229,7 @@ for (const [layout, refusal, arrange] of unservable) {
   });
 }
 
-Deno.test("a filter that no file has, or that only cleans, does not stop worktrees", async () => {
+test("a filter that no file has, or that only cleans, does not stop worktrees", async () => {
   await using rig = await repository({ ".gitattributes": "* filter=strip\n" });
   await rig.sh(`git config filter.unused.smudge false
     git config filter.strip.clean 'tr -d x'; git config filter.strip.smudge cat`);
@@ -241,7 +244,7 @@ for (
     ["no git on PATH", "true", /Install git/, { PATH: "/nowhere" }],
   ]
 ) {
-  Deno.test(`a bundled runner does not fall back on the checkout, given ${layout}`, async () => {
+  test(`a bundled runner does not fall back on the checkout, given ${layout}`, async () => {
     await using rig = await repository();
     await rig.sh(script);
     const error = await rig.policy({ env: rig.machine.environment(env) }).catch((error) => error);
@@ -249,14 +252,14 @@ for (
   });
 }
 
-Deno.test("the way out of a separate git folder works", async () => {
+test("the way out of a separate git folder works", async () => {
   await using rig = await repository();
   await rig.sh('git init -q --separate-git-dir ../data; git config core.worktree "$PWD"');
   await rig.job(commit("x"));
   deepStrictEqual(await rig.collected(), [["x"]]);
 });
 
-Deno.test("listeners with different client homes share a folder's lock", async () => {
+test("listeners with different client homes share a folder's lock", async () => {
   await using rig = await repository();
   const setting = { bundled: false, sandboxed: false };
   await using first = await rig.policy(setting);
@@ -266,7 +269,7 @@ Deno.test("listeners with different client homes share a folder's lock", async (
   deepStrictEqual([here.directory, elsewhere.directory], [rig.machine.work, ...rig.folders()]);
 });
 
-Deno.test("a linked worktree is migrated at start, with its index, branch and submodule", async () => {
+test("a linked worktree is migrated at start, with its index, branch and submodule", async () => {
   await using rig = await repository();
   const { machine } = rig;
   const folder = await rig.job("", SUBJECT);
@@ -300,7 +303,7 @@ Deno.test("a linked worktree is migrated at start, with its index, branch and su
   deepStrictEqual(await rig.collected(), [["staged", "x"]]);
 });
 
-Deno.test("a branch whose linked worktree was pruned is gone on from", async () => {
+test("a branch whose linked worktree was pruned is gone on from", async () => {
   await using rig = await repository();
   const folder = await rig.job(commit("x"), SUBJECT);
   remove(dirname(folder));

@@ -6,8 +6,16 @@
  */
 
 import { dirname, join, normalize } from "pathe";
-import { isWindows, launcherName, launcherScript, signalTree } from "../src/lib/platform.ts";
-import { DIST } from "./build.ts";
+import {
+  DENO_RUN,
+  findProgram,
+  HAS_PROCESS_GROUPS,
+  isWindows,
+  launcherName,
+  launcherScript,
+  signalTree,
+} from "../src/lib/platform.ts";
+import { ALL_PROGRAMS, DIST, PROGRAMS } from "./build.ts";
 import { scriptModule } from "./script.ts";
 
 /** The executable under test. A release points this at the compiled binary. */
@@ -22,9 +30,27 @@ export function searchPath(...folders: string[]): string {
   return folders.join(isWindows ? ";" : ":");
 }
 
-const SYSTEM_FOLDERS = isWindows
-  ? [`${Deno.env.get("SystemRoot")}\\System32`]
-  : ["/usr/bin", "/bin"];
+/** The variables that make `folder` the user's home. */
+export function homeVariables(folder: string): Record<string, string> {
+  return { HOME: folder, ...isWindows && { USERPROFILE: folder } };
+}
+
+function systemFolders(): string[] {
+  if (!isWindows) return ["/usr/bin", "/bin"];
+  const git = findProgram("git", Deno.env.toObject(), "/");
+  return [`${Deno.env.get("SystemRoot")}\\System32`, ...git ? [dirname(git)] : []];
+}
+
+/**
+ * The words that start `program`. On Windows a built launcher is passed over: its cmd.exe would
+ * stay between us and the process that a test kills, and takes no line break in an argument.
+ */
+export function commandFor(program: string): [string, ...string[]] {
+  const built = isWindows &&
+    ALL_PROGRAMS.find((name) => program === join(DIST, launcherName(name)));
+  if (!built) return [program];
+  return [Deno.execPath(), ...DENO_RUN.split(" "), join(DIST, PROGRAMS[built].folder, "main.js")];
+}
 
 export interface RunOptions {
   /** Added to the machine's. `undefined` removes a variable. */
@@ -35,6 +61,8 @@ export interface RunOptions {
   stdin?: string;
   /** @default EXECUTABLE */
   program?: string;
+  /** Leaves its output unread while it runs, so that the pipes fill. */
+  unread?: boolean;
 }
 
 export interface Finished {
@@ -67,11 +95,12 @@ export class Started {
   readonly #child: Deno.ChildProcess;
   readonly #input: WritableStreamDefaultWriter<Uint8Array>;
 
-  constructor(child: Deno.ChildProcess) {
+  constructor(child: Deno.ChildProcess, { unread }: RunOptions = {}) {
     this.#child = child;
     this.pid = child.pid;
     this.#input = child.stdin.getWriter();
     const collect = async (name: "stdout" | "stderr"): Promise<void> => {
+      if (unread) await child.status;
       for await (const text of child[name].pipeThrough(new TextDecoderStream())) this[name] += text;
     };
     this.finished = Promise.all([child.status, collect("stdout"), collect("stderr")])
@@ -97,11 +126,9 @@ export class Started {
     );
   }
 
-  /** Signals this process alone. */
+  /** Signals this process alone. Windows can only kill it. */
   kill(signal: Deno.Signal = "SIGTERM"): Promise<Finished> {
-    // On Windows that process may be a launcher's cmd.exe, which the program would outlive.
-    if (isWindows) signalTree(this.pid, "SIGKILL");
-    else this.#child.kill(signal);
+    this.#child.kill(isWindows ? "SIGKILL" : signal);
     return this.finished;
   }
 }
@@ -133,12 +160,12 @@ export class Machine implements AsyncDisposable {
       Deno.mkdirSync(folder, { recursive: true });
     }
     this.env = {
-      HOME: this.userHome,
-      PATH: searchPath(this.bin, ...SYSTEM_FOLDERS),
+      ...homeVariables(this.userHome),
+      PATH: searchPath(this.bin, ...systemFolders()),
       // A compiled binary would otherwise install a copy of itself in every scratch home.
       PAPAYA_AGENT_BIN: Deno.env.get("PAPAYA_TEST_EXECUTABLE"),
       ...isWindows &&
-        { USERPROFILE: this.userHome, SystemRoot: Deno.env.get("SystemRoot"), TEMP: temporary },
+        { SystemRoot: Deno.env.get("SystemRoot"), TEMP: temporary },
       TMPDIR: temporary,
       DENO_DIR: join(this.root, "deno"),
       DENO_NO_UPDATE_CHECK: "1",
@@ -157,16 +184,20 @@ export class Machine implements AsyncDisposable {
   }
 
   start(args: string[], options: RunOptions = {}): Started {
-    const started = new Started(new Deno.Command(options.program ?? EXECUTABLE, {
-      args,
-      cwd: options.cwd ?? this.work,
-      env: this.environment(options.env),
-      clearEnv: true,
-      detached: true,
-      stdin: "piped",
-      stdout: "piped",
-      stderr: "piped",
-    }).spawn());
+    const [program, ...first] = commandFor(options.program ?? EXECUTABLE);
+    const started = new Started(
+      new Deno.Command(program, {
+        args: [...first, ...args],
+        cwd: options.cwd ?? this.work,
+        env: this.environment(options.env),
+        clearEnv: true,
+        detached: HAS_PROCESS_GROUPS,
+        stdin: "piped",
+        stdout: "piped",
+        stderr: "piped",
+      }).spawn(),
+      options,
+    );
     this.#running.add(started);
     started.finished.then(() => this.#running.delete(started));
     if (options.stdin !== undefined) {
@@ -185,6 +216,11 @@ export class Machine implements AsyncDisposable {
     Deno.mkdirSync(dirname(path), { recursive: true });
     Deno.writeTextFileSync(path, content, { mode });
     return path;
+  }
+
+  /** Puts the folder of a program that exists on `PATH`, after `bin`. */
+  addToPath(program: string): void {
+    this.env.PATH = this.env.PATH!.replace(this.bin, () => searchPath(this.bin, dirname(program)));
   }
 
   /** Puts a program on `PATH`, and returns its path. `body` is JavaScript, as in `script.ts`. */
@@ -207,14 +243,21 @@ export class Machine implements AsyncDisposable {
     return stdout.trim();
   }
 
+  /** Makes `work` look like a checkout with `files`, to a program that does not run git. */
+  checkout(files: Record<string, string>): void {
+    for (
+      const [name, text] of Object.entries({ ...files, ".git/HEAD": "ref: refs/heads/main\n" })
+    ) {
+      this.write(join(this.work, name), text, 0o644);
+    }
+  }
+
   /** Makes `work` a repository with `files` in its first commit. */
   async repository(files: Record<string, string>): Promise<void> {
     const identity = "[user]\nname = Example\nemail = dev@example.com\n";
     this.write(join(this.userHome, ".gitconfig"), identity);
-    for (const [name, content] of Object.entries(files)) {
-      this.write(join(this.work, name), content, 0o644);
-    }
     await this.git(["init", "-q", "-b", "main"]);
+    this.checkout(files);
     await this.git(["add", "."]);
     await this.git(["commit", "-q", "-m", "Start"]);
   }

@@ -20,6 +20,8 @@ function globals(): object {
   return {
     env,
     args: Deno.args,
+    /** With forward slashes, as tests write paths. */
+    cwd: Deno.cwd().replaceAll("\\", "/"),
     exit: Deno.exit,
     sleep,
     exists,
@@ -30,6 +32,15 @@ function globals(): object {
     write: (path: string, text: unknown = "") => Deno.writeTextFileSync(at(path), String(text)),
     appendLine: (path: string, line: unknown) =>
       Deno.writeTextFileSync(at(path), `${line}\n`, { append: true }),
+    /** Starts a child that would outlive the script, and returns its id. */
+    sleeper() {
+      const args = ["eval", "setInterval(() => {}, 1000)"];
+      // On Windows, Deno ends its children with itself unless they are detached.
+      const detached = Deno.build.os === "windows";
+      const child = new Deno.Command(Deno.execPath(), { args, detached }).spawn();
+      child.unref();
+      return child.pid;
+    },
     /** Waits until the file exists. */
     async gate(path: string) {
       while (!exists(path)) await sleep(20);

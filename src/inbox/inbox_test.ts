@@ -1,6 +1,7 @@
 import { deepStrictEqual, ok, strictEqual, throws } from "node:assert";
 import { DatabaseSync } from "node:sqlite";
 import * as fc from "fast-check";
+import { assertMode } from "../../tests/support/modes.ts";
 import { Inbox } from "./inbox.ts";
 
 function scratch() {
@@ -132,11 +133,11 @@ Deno.test("its files are private, and hold no content or name in the clear", () 
   inbox.markProcessed(secret, secret);
   inbox.checkpoints.save(checkpoint(secret, { summary: secret }));
   inbox.records(secret).set(secret, secret);
-  strictEqual(Deno.statSync(place.folder).mode & 0o777, 0o700);
+  assertMode(place.folder, 0o700);
   const names = Array.from(Deno.readDirSync(place.folder), ({ name }) => name);
   ok(names.includes("inbox.sqlite-wal"));
   for (const path of names.map((name) => `${place.folder}/${name}`)) {
-    strictEqual(Deno.statSync(path).mode & 0o777, 0o600, path);
+    assertMode(path, 0o600);
     ok(!Deno.readTextFileSync(path).includes(secret), path);
   }
 });

@@ -1,9 +1,12 @@
 import { deepStrictEqual, strictEqual } from "node:assert";
 import { join } from "pathe";
+import { needs } from "../../tests/support/needs.ts";
 import { Machine } from "../../tools/machine.ts";
 import { findCheckout } from "./git.ts";
 
-Deno.test("findCheckout() agrees with git on a checkout, a worktree and a submodule", async () => {
+const { test } = needs("git");
+
+test("findCheckout() agrees with git on a checkout, a worktree and a submodule", async () => {
   await using machine = new Machine();
   await machine.repository({ "deep/er/a": "" });
   await machine.git(["worktree", "add", "-q", "../linked"]);
@@ -17,7 +20,7 @@ Deno.test("findCheckout() agrees with git on a checkout, a worktree and a submod
   }
 });
 
-Deno.test("findCheckout() follows no pointer to a repository that does not point back", async () => {
+test("findCheckout() follows no pointer to a repository that does not point back", async () => {
   await using machine = new Machine();
   await machine.repository({ a: "" });
   await machine.git(["worktree", "add", "-q", "../linked"]);

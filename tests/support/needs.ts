@@ -18,16 +18,24 @@ const FEATURES = {
   "file modes": POSIX,
   "symbolic links": POSIX,
   "special files": POSIX,
+  /** Its /proc, /tmp, systemd or bubblewrap. */
+  Linux: Deno.build.os === "linux",
   "resource limits": POSIX,
   "a service manager": POSIX,
   "a sandbox": POSIX,
 };
 
+type Feature = keyof typeof FEATURES;
+
+/** For the one check in a test that needs a feature, when the rest of it does not. */
+export function has(feature: Feature): boolean {
+  if (!(feature in FEATURES)) throw new Error(`There is no feature called "${feature}".`);
+  return FEATURES[feature];
+}
+
 /** `needs("signals").test(name, fn)` is `Deno.test(name, fn)` wherever there are signals. */
-export function needs(...features: (keyof typeof FEATURES)[]) {
-  const unknown = features.find((feature) => !(feature in FEATURES));
-  if (unknown) throw new Error(`There is no feature called "${unknown}".`);
-  const missing = features.find((feature) => !FEATURES[feature]);
+export function needs(...features: Feature[]) {
+  const [missing] = features.filter((feature) => !has(feature));
   return {
     test(name: string, fn: (context: Deno.TestContext) => unknown): void {
       Deno.test({ name: missing ? `${name} [needs ${missing}]` : name, ignore: !!missing, fn });

@@ -7,6 +7,7 @@
 import { join } from "pathe";
 import { NOWHERE } from "../../tools/machine.ts";
 import { claudeCode, codex } from "../../tools/peers/mod.ts";
+import { has } from "./needs.ts";
 import { ScriptedModel } from "./scripted_model.ts";
 
 const KEY = "scripted-key-0123456789abcdefghij";
@@ -15,7 +16,8 @@ const KEY = "scripted-key-0123456789abcdefghij";
 const OFFLINE = { HTTPS_PROXY: NOWHERE, HTTP_PROXY: NOWHERE, NO_PROXY: "127.0.0.1,localhost" };
 
 async function setUpClaude(machine, model, trusted) {
-  Deno.symlinkSync(await claudeCode(), join(machine.bin, "claude"));
+  if (has("symbolic links")) Deno.symlinkSync(await claudeCode(), join(machine.bin, "claude"));
+  else machine.addToPath(await claudeCode());
   Object.assign(machine.env, {
     ANTHROPIC_BASE_URL: model.url,
     ANTHROPIC_API_KEY: KEY,

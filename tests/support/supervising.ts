@@ -31,7 +31,7 @@ export function supervise({ machine }, flags = [], program = EXECUTABLE) {
 export async function supervisedScenario(program = EXECUTABLE) {
   await using it = listening();
   const { papaya, machine } = it;
-  it.harness('echo working; [ ! -e "$OUT/hold" ] || exec sleep 600');
+  it.job(`print("working"); if (exists("hold")) await gate("never")`);
   const flags = [
     "--working-directory",
     machine.work,

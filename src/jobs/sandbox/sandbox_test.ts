@@ -1,11 +1,14 @@
 import { deepStrictEqual, ok, strictEqual } from "node:assert";
 import { dirname, join } from "pathe";
+import { needs } from "../../../tests/support/needs.ts";
 import { Machine } from "../../../tools/machine.ts";
 import { DEFAULT_CONFINEMENT } from "../../hosts/runner/confinement.ts";
 import { exists, filesIn, readText, remove } from "../../lib/files.ts";
 import { isWithin } from "../../lib/paths.ts";
 import { PRIVATE_VARIABLES } from "../../lib/redact.ts";
 import { openSandbox } from "./sandbox.ts";
+
+const { test } = needs("a sandbox");
 
 function open(machine, { env, allow, directory = machine.work } = {}) {
   return openSandbox({
@@ -28,7 +31,7 @@ const inHome = (machine) => (name, text = "") =>
 const canRead = ({ readable, writable, hidden }, path) =>
   isWithin(path, [...readable, ...writable]) && !isWithin(path, hidden);
 
-Deno.test("a job reads the toolchains in the home, and nothing that lies beside them", async () => {
+test("a job reads the toolchains in the home, and nothing that lies beside them", async () => {
   await using machine = new Machine();
   const write = inHome(machine);
   const tools = [
@@ -53,7 +56,7 @@ Deno.test("a job reads the toolchains in the home, and nothing that lies beside 
   ok(exists(join(policy.variables.HOME, ".rustup/toolchains/a/lib/std")));
 });
 
-Deno.test("a Python that a job has made opens nothing to its follow-up", async () => {
+test("a Python that a job has made opens nothing to its follow-up", async () => {
   await using machine = new Machine();
   const secret = inHome(machine)(".ssh/id");
   const shared = dirname(inHome(machine)("shared/file"));
@@ -72,7 +75,7 @@ Deno.test("a Python that a job has made opens nothing to its follow-up", async (
   }
 });
 
-Deno.test("allowing the whole home leaves the tokens hidden", async () => {
+test("allowing the whole home leaves the tokens hidden", async () => {
   await using machine = new Machine();
   const [notes, token] = ["notes.txt", ".papaya-agent/connect-token"].map((name) =>
     inHome(machine)(name)
@@ -83,7 +86,7 @@ Deno.test("allowing the whole home leaves the tokens hidden", async () => {
   ok(exists(join(policy.variables.HOME, "notes.txt")));
 });
 
-Deno.test("a job's shell gets no variable of a service's own, unless it is allowed", async () => {
+test("a job's shell gets no variable of a service's own, unless it is allowed", async () => {
   await using machine = new Machine();
   const env = { CFLAGS: "-O2", GOFLAGS: "-x", OWN: "1", [PRIVATE_VARIABLES]: "GOFLAGS,OWN" };
   using sandbox = await open(machine, { env, allow: { variables: ["OWN"] } });
@@ -93,14 +96,14 @@ Deno.test("a job's shell gets no variable of a service's own, unless it is allow
   ]);
 });
 
-Deno.test("the host finds no program in a folder that the job can write", async () => {
+test("the host finds no program in a folder that the job can write", async () => {
   await using machine = new Machine();
   const PATH = `${machine.work}/.venv/bin:node_modules/.bin:/usr/bin`;
   using sandbox = await open(machine, { env: { PATH } });
   strictEqual(sandbox.request.env.PATH, "/usr/bin");
 });
 
-Deno.test("links that a job leaves in its home are not written through", async () => {
+test("links that a job leaves in its home are not written through", async () => {
   await using machine = new Machine();
   const write = inHome(machine);
   await machine.repository({ "go.mod": "", "pom.xml": "" });
@@ -125,7 +128,7 @@ Deno.test("links that a job leaves in its home are not written through", async (
   );
 });
 
-Deno.test("a job's cache follows the person's, and keeps what the job added", async () => {
+test("a job's cache follows the person's, and keeps what the job added", async () => {
   await using machine = new Machine();
   machine.write(join(machine.work, "go.mod"), "");
   const old = inHome(machine)(".cache/go-build/ab/old-a");
@@ -138,7 +141,7 @@ Deno.test("a job's cache follows the person's, and keeps what the job added", as
   deepStrictEqual(filesIn(await entries()).sort(), [join(dirname(own), "new-a"), own]);
 });
 
-Deno.test("only the ten latest job homes are kept, and any that is in use", async () => {
+test("only the ten latest job homes are kept, and any that is in use", async () => {
   await using machine = new Machine();
   using running = await open(machine);
   const inUse = running.request.policy.variables.HOME;

@@ -1,5 +1,6 @@
 import { throws } from "node:assert";
 import { join } from "pathe";
+import { needs } from "../../../tests/support/needs.ts";
 import { Machine } from "../../../tools/machine.ts";
 import { refusePathVersions } from "./version_files.ts";
 
@@ -11,7 +12,7 @@ const cases = [
 ];
 
 for (const [what, content, refused] of cases) {
-  Deno.test(`refusePathVersions() ${refused ? "refuses" : "accepts"} ${what}`, async () => {
+  needs("git").test(`refusePathVersions() ${refused ? "refuses" : "accepts"} ${what}`, async () => {
     await using machine = new Machine();
     await machine.repository({ ".tool-versions": content, "api/a.txt": "" });
     const check = () => refusePathVersions(join(machine.work, "api"));
