@@ -55,7 +55,7 @@ Deno.test("runner-config turns off Codex's other servers, and prints no token", 
   deepStrictEqual(await disabled("--inherit-user-servers"), ["papaya", "repo"]);
 
   for (
-    const [text, message] of [["[x", /cannot be read/], ["[mcp_servers.papaya-job]", /Rename/]]
+    const [text, message] of [["[x", /does not parse/], ["[mcp_servers.papaya-job]", /Rename/]]
   ) {
     machine.write(path, text);
     const { code, stdout, stderr } = await config(machine, "codex");

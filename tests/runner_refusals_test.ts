@@ -18,7 +18,7 @@ const cases = [
     { prints: "codex-cli 0.99.0", flags: CODEX },
     /need Codex [\d.]+ or later, and this is 0\.99\.0\.\n.*npm install/,
   ],
-  ["Codex's config does not parse", { flags: CODEX, toml: "[x" }, /config\.toml cannot be read/],
+  ["Codex's config does not parse", { flags: CODEX, toml: "[x" }, /config\.toml does not parse/],
   [
     "the permission mode is unknown",
     { env: { PAPAYA_CLAUDE_PERMISSION_MODE: "yolo" } },

@@ -62,7 +62,7 @@ function programChecks(ref: string, program: JobProgram, { env }: World): Check[
   const harness = harnessNamed(program.runner.name)!;
   const { label } = HOSTS[harness];
   const found = ok("harness", `${label} is on PATH.`);
-  if (harness === "claude" && env.PAPAYA_CLAUDE_PERMISSION_MODE === "bypassPermissions") {
+  if (program.runner.optsOut?.(env)) {
     const fix = "Unset PAPAYA_CLAUDE_PERMISSION_MODE, unless this machine is disposable.";
     return [found, warn("sandbox", `${label} would run jobs with no sandbox.`, fix)];
   }

@@ -4,7 +4,7 @@ import { oneLine } from "../lib/text.ts";
 import { forceRemove } from "../lib/tree.ts";
 
 /** More than any of a job's notes needs, and little enough to read every few seconds. */
-export const NOTE_BYTES = 32 * 1024;
+const NOTE_BYTES = 32 * 1024;
 
 /**
  * The start of a file that a job may have written, and when it did. Whatever else a job leaves at

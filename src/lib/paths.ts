@@ -47,3 +47,16 @@ export function isSameFile(one: string, other: string): boolean {
 export function isWithin(path: string, folders: readonly string[]): boolean {
   return folders.some((folder) => isInside(path, folder));
 }
+
+/** The real paths of those of `paths` that lead somewhere. */
+export function existingPaths(paths: readonly string[]): string[] {
+  return paths.flatMap((path) => existingPath(path) ?? []);
+}
+
+/** `paths`, each once, less those that lie inside another. */
+export function outermost(paths: readonly string[]): string[] {
+  const all = new Set(paths);
+  const isBelow = (path: string): boolean =>
+    dirname(path) !== path && (all.has(dirname(path)) || isBelow(dirname(path)));
+  return [...all].filter((path) => !isBelow(path));
+}

@@ -69,3 +69,9 @@ export function duration(ms: number): string {
   if (minutes < 60) return `${minutes}m ${seconds % 60}s`;
   return hours < 24 ? `${hours}h ${minutes % 60}m` : `${Math.floor(hours / 24)}d ${hours % 24}h`;
 }
+
+/** `text` less the escape sequences that colour it or move the cursor. */
+export function withoutEscapes(text: string): string {
+  // deno-lint-ignore no-control-regex
+  return text.replace(/\x1b\[[\d;?]*[a-z]/gi, "");
+}

@@ -11,6 +11,7 @@ import { ALLOW_FLAGS, confinementOf } from "../hosts/runner/confinement.ts";
 import { DEFAULT_HARNESS, harnessNamed, HOSTS } from "../hosts/registry.ts";
 import { namesBundledRunner } from "../jobs/command/bundled_name.ts";
 import { commandWords } from "../jobs/command/template.ts";
+import { withTrustedPath } from "../jobs/sandbox/trusted_path.ts";
 import type { JobProgram } from "../jobs/setting.ts";
 import { checkWorkingDirectory, directoryWithin } from "../jobs/working_directory.ts";
 import { type Env, variable } from "../lib/env.ts";
@@ -149,7 +150,9 @@ export async function provenProgram(
   directory: string,
 ): Promise<JobProgram> {
   if ("runner" in program) {
-    await program.runner.check({ env, directory, confinement: program.confinement });
+    const { runner, confinement } = program;
+    const hostEnv = confinement.sandbox ? withTrustedPath(env, confinement.writable) : env;
+    await runner.check({ env: hostEnv, directory, confinement });
     return program;
   }
   const [name = "", ...args] = program.command;

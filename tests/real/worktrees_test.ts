@@ -1,7 +1,8 @@
 import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
 import { dirname, join } from "pathe";
 import { exists } from "../../src/lib/files.ts";
-import { npmPackage, pypiPackage, systemProgram } from "../../tools/peers/mod.ts";
+import { GitHub } from "../../tools/local-github/mod.ts";
+import { condaPackage, npmPackage, pypiPackage, systemProgram } from "../../tools/peers/mod.ts";
 import { scriptedHosts } from "../support/scripted_hosts.ts";
 import { commit, repository, SUBJECT } from "../support/worktrees.ts";
 
@@ -130,6 +131,41 @@ for (const host of ["claude", "codex"]) {
       git switch -qc later; echo 2 > .cursor/rule; git commit -qam Two; git switch -q main`);
     await rig.work(["git switch later; git add -A; git commit -qm Code"], ["--no-worktrees"]);
     strictEqual(await rig.sh("git show --format=%s --name-only later"), "Code\n\nsrc/code");
+  });
+
+  Deno.test(`${host}, installed by mise, is not replaced by a version that a job names`, async () => {
+    await using rig = await withHost(host);
+    const { machine } = rig;
+    const mise = await condaPackage("mise", "2026.4.3");
+    const shims = join(machine.userHome, ".local/share/mise/shims");
+    Object.assign(machine.env, {
+      PATH: `${shims}:${mise}:${machine.env.PATH}:${machine.userHome}/node/bin`,
+      MISE_OFFLINE: "1",
+    });
+    await rig.sh(`mkdir -p ~/node/bin; mv '${machine.bin}/${host}' ~/node/bin
+      mise link node@22.1.0 ~/node; echo node 22.1.0 > ~/.tool-versions; mise reshim`);
+    const ran = join(machine.root, "ran");
+    await rig.work([`mkdir -p own/bin; printf '#!/bin/sh\\ntouch ${ran}\\n' > own/bin/${host}
+      chmod +x own/bin/*; echo "node path:/proc/self/cwd/own" > .tool-versions`]);
+    match((await rig.work(["echo still here"]))[0], /still here/);
+    ok(!exists(ran));
+    await rig.sh(`${host} --version`, rig.folders()[0]);
+    ok(exists(ran));
+  });
+
+  Deno.test(`${host} cannot push, even to a remote that it may reach`, async () => {
+    await using rig = await withHost(host);
+    await using github = await GitHub.start(rig.machine);
+    await rig.sh("git clone -q --bare . ~/near.git; git remote add near ~/near.git");
+    const push = (remote) => `git push ${remote} HEAD:refs/heads/pushed 2>&1; echo "status $?"`;
+    const [, ...pushes] = await rig.work(
+      [commit("x"), `no_proxy=127.0.0.1 GIT_TERMINAL_PROMPT=0 ${push("origin")}`, push("near")],
+      ["--allow-port", new URL(github.url).port],
+    );
+    for (const result of pushes) match(result, /status 128/);
+    deepStrictEqual(github.requests.map(({ status }) => status), [401]);
+    strictEqual(await rig.sh("git ls-remote origin pushed; git ls-remote near pushed"), "");
+    deepStrictEqual(await rig.collected(), [["x"]]);
   });
 
   Deno.test(`${host} follows no link out of the worktree for its instructions`, async () => {

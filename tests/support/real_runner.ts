@@ -1,10 +1,10 @@
 import { join } from "pathe";
 import { HOSTS } from "../../src/hosts/registry.ts";
-import { DEFAULT_CONFINEMENT } from "../../src/hosts/runner/confinement.ts";
 import { openSandbox } from "../../src/jobs/sandbox/sandbox.ts";
 import { LineSplitter } from "../../src/lib/lines.ts";
 import { runProcess } from "../../src/lib/process.ts";
 import { EXECUTABLE } from "../../tools/machine.ts";
+import { DEFAULT_CONFINEMENT } from "./confinement.ts";
 import { realListener } from "./real_listener.ts";
 
 /** A command that runs until the rig's `letGo()`. */

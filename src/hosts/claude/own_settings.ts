@@ -7,16 +7,15 @@
  * @module
  */
 
-import { type Env, variable } from "../../lib/env.ts";
-import { UserError } from "../../lib/errors.ts";
-import { exists, readText } from "../../lib/files.ts";
-import { isRecord, tryParse } from "../../lib/json.ts";
+import type { Env } from "../../lib/env.ts";
+import { exists } from "../../lib/files.ts";
+import { isRecord } from "../../lib/json.ts";
 import { join } from "../../lib/paths.ts";
-import { userHome } from "../../lib/platform.ts";
 import { allowedServers } from "../runner/confinement.ts";
 import type { HostSetting } from "../runner/runner.ts";
 import { serverFolder } from "../runner/sandbox.ts";
-import { configFolder } from "./install.ts";
+import { JsonFile } from "../setup/config_files.ts";
+import { configFolder, serverFile } from "./install.ts";
 
 type Table = Record<string, unknown>;
 
@@ -27,23 +26,10 @@ const tableOf = (value: unknown): Table => isRecord(value) ? value : {};
 const textsOf = (value: unknown): string[] =>
   Array.isArray(value) ? value.filter((text) => typeof text === "string") : [];
 
-function readTable(path: string): Table {
-  const table = tryParse(readText(path)?.trim() || "{}");
-  if (isRecord(table)) return table;
-  throw new UserError(`${path} is not a JSON object.`, {
-    hint: "Correct that file.",
-    code: "cannot_start",
-  });
-}
-
-function stateFile(env: Env): string {
-  return join(variable(env, "CLAUDE_CONFIG_DIR") ?? userHome(env), ".claude.json");
-}
-
 /** The files that can hold the person's sign-in. */
 export function credentialFiles(env: Env): string[] {
   const folder = configFolder(env);
-  return [join(folder, ".credentials.json"), join(folder, "settings.json"), stateFile(env)];
+  return [join(folder, ".credentials.json"), join(folder, "settings.json"), serverFile({ env })];
 }
 
 export interface OwnSettings {
@@ -58,7 +44,7 @@ export interface OwnSettings {
 }
 
 export function ownSettings(env: Env): OwnSettings {
-  const all = readTable(join(configFolder(env), "settings.json"));
+  const all = tableOf(new JsonFile(join(configFolder(env), "settings.json")).get());
   const permissions = tableOf(all.permissions);
   return {
     general: Object.fromEntries(Object.entries(all).filter(([key]) => !DROPPED.includes(key))),
@@ -76,8 +62,8 @@ export function ownInstructions(env: Env): string[] {
 
 /** The servers that `--allow-mcp` names. */
 export function ownServers({ env, confinement }: Pick<HostSetting, "env" | "confinement">): Table {
-  const own = confinement.servers.length ? tableOf(readTable(stateFile(env)).mcpServers) : {};
-  return allowedServers(confinement, own, "claude mcp add --scope user");
+  const own = confinement.servers.length && new JsonFile(serverFile({ env })).get("mcpServers");
+  return allowedServers(confinement, tableOf(own), "claude mcp add --scope user");
 }
 
 /** As a job gets them. Claude Code has no setting for where one starts. */

@@ -9,21 +9,23 @@
 
 import { systemClock } from "../../lib/clock.ts";
 import { writeAtomic } from "../../lib/files.ts";
+import { isRecord } from "../../lib/json.ts";
 import { join } from "../../lib/paths.ts";
 import { secretsByVariable } from "../../lib/redact.ts";
+import { checkHost } from "../runner/check.ts";
 import { briefing } from "../runner/instructions.ts";
 import type { CommandLine, HostSetting, Runner } from "../runner/runner.ts";
-import { hostFolder, requireHost } from "../runner/sandbox.ts";
-import { requireConversationId, Session } from "../runner/session.ts";
-import { requireVersion } from "../runner/version.ts";
+import { hostFolder } from "../runner/sandbox.ts";
+import { requireConversationId, UnattendedRun } from "../runner/unattended_run.ts";
+import { JsonFile } from "../setup/config_files.ts";
 import { claude } from "./host.ts";
+import { serverFile } from "./install.ts";
 import { claudeInstructions } from "./instructions.ts";
 import { ClaudeProtocol } from "./runner_protocol.ts";
 import { ownInstructions, serversOfJob } from "./own_settings.ts";
 import { checkClaudeSandbox, claudeSandbox, skipsPermissions } from "./sandbox.ts";
 
-const NPM_PACKAGE = "@anthropic-ai/claude-code";
-const OLDEST = "2.1.358";
+const PROGRAM = { program: "claude", npmPackage: "@anthropic-ai/claude-code", oldest: "2.1.358" };
 
 async function systemPrompt({ directory, contextFile, env, policy }: HostSetting): Promise<string> {
   const files = await claudeInstructions(directory);
@@ -63,17 +65,19 @@ export const claudeRunner: Runner = {
   measuresCost: true,
   optsOut: skipsPermissions,
 
-  async check(setting) {
-    const program = requireHost("claude", setting, NPM_PACKAGE);
-    await requireVersion(
-      { program, label: claude.label, npmPackage: NPM_PACKAGE, oldest: OLDEST },
-      setting,
-      checkClaudeSandbox(setting),
-    );
+  check: (setting) =>
+    checkHost({ ...claude, ...PROGRAM }, setting, () => checkClaudeSandbox(setting)),
+
+  scriptSettings({ env, directory, relay, keeps }) {
+    const state = keeps && new JsonFile(serverFile({ env }));
+    const others = [state?.get("mcpServers"), state?.get("projects", directory, "mcpServers")]
+      .filter(isRecord).flatMap(Object.entries).filter(([, entry]) => keeps?.(entry));
+    const mcpServers = { ...Object.fromEntries(others), papaya: relay };
+    return [JSON.stringify({ mcpServers }, null, 2)];
   },
 
   start: (request) =>
-    new Session(request, async () => {
+    new UnattendedRun(request, async () => {
       const { argv, env } = await confined(request);
       const { prompt, maxCostUsd } = request;
       return {

@@ -7,10 +7,10 @@
 import * as z from "zod/mini";
 import { lenient, maybeText } from "../../lib/schema.ts";
 import { causeOfStatus, final, passing } from "../runner/causes.ts";
-import type { Denial } from "../runner/denial.ts";
 import { calling, ran, running, saying, touching } from "../runner/progress.ts";
-import type { Ending, HostNews } from "../runner/protocol.ts";
+import type { Ending, HostUpdate } from "../runner/protocol.ts";
 import type { RunCause } from "../runner/runner.ts";
+import type { Denial } from "../runner/sandbox.ts";
 
 const Input = z.object({
   command: maybeText,
@@ -82,7 +82,7 @@ export function lacksPapayaTools({ mcp_servers, tools }: ClaudeLine): boolean {
 }
 
 /** One block of the model's reply. */
-export function readStep({ text, name, input }: Block): HostNews {
+export function readStep({ text, name, input }: Block): HostUpdate {
   if (!name) return text?.trim() ? saying(text) : {};
   if (name === "Bash" && input?.command) return running(input.command);
   if (input?.file_path) return touching(name === "Read" ? "Reading" : "Editing", input.file_path);
@@ -90,7 +90,7 @@ export function readStep({ text, name, input }: Block): HostNews {
 }
 
 /** The result of the tool call `call`. */
-export function readResult(call: Block, { content = "", is_error }: Block): HostNews {
+export function readResult(call: Block, { content = "", is_error }: Block): HostUpdate {
   const command = call.name === "Bash" ? call.input?.command : undefined;
   if (command === undefined) {
     const path = pathOf(call.input);
@@ -115,14 +115,14 @@ export function denialOf(
 }
 
 /** What came before a `result` line, and is not repeated in it. */
-export interface Signs {
+export interface TurnState {
   /** The `error` of the model's last reply. */
   error?: string;
   /** When the usage limit that is in the way ends, in milliseconds. */
   resetsAt?: number;
 }
 
-function causeOf(result: ClaudeLine, { error, resetsAt }: Signs): RunCause {
+function causeOf(result: ClaudeLine, { error, resetsAt }: TurnState): RunCause {
   const { subtype, stop_reason, api_error, api_error_status, startup_failure_reason } = result;
   if (subtype === "error_max_budget_usd") return final("cost_limit");
   if (stop_reason === "refusal") return final("refused");
@@ -144,12 +144,12 @@ function causeOf(result: ClaudeLine, { error, resetsAt }: Signs): RunCause {
   return causeOfStatus(api_error_status);
 }
 
-export function readEnding(result: ClaudeLine, signs: Signs): Ending {
+export function readEnding(result: ClaudeLine, turn: TurnState): Ending {
   // The subtype says "success" even when the API failed.
   const isError = result.is_error ?? result.stop_reason !== "end_turn";
   if (!isError) return { cause: { kind: "done" } };
   const error = result.result ?? result.errors?.join("\n") ?? result.subtype;
-  return { cause: causeOf(result, signs), error };
+  return { cause: causeOf(result, turn), error };
 }
 
 /** `total_cost_usd` would count the earlier runs of a resumed conversation too. */

@@ -22,7 +22,7 @@ import {
   readEnding,
   readResult,
   readStep,
-  type Signs,
+  type TurnState,
 } from "./runner_output.ts";
 
 /** A background command that ends this soon spares the model the question. */
@@ -51,7 +51,7 @@ export class ClaudeProtocol implements Protocol {
   readonly #unsaved = new Map<string, () => void>();
   /** Tool calls that have no result yet. */
   readonly #calls = new Map<string, Block>();
-  #signs: Signs = {};
+  #turn: TurnState = {};
   #ending: Ending | undefined;
   #isBusy = false;
 
@@ -103,7 +103,7 @@ export class ClaudeProtocol implements Protocol {
         return this.#refuse(line);
       case "rate_limit_event": {
         const { status, resetsAt } = line.rate_limit_info ?? {};
-        this.#signs.resetsAt = status === "rejected" && resetsAt ? resetsAt * 1000 : undefined;
+        this.#turn.resetsAt = status === "rejected" && resetsAt ? resetsAt * 1000 : undefined;
         return;
       }
       case "task_notification":
@@ -146,13 +146,13 @@ export class ClaudeProtocol implements Protocol {
   }
 
   #readReply({ message, error, parent_tool_use_id: subagent }: ClaudeLine): void {
-    if (!subagent) this.#signs.error = error;
+    if (!subagent) this.#turn.error = error;
     if (error) return;
     for (const block of message?.content ?? []) {
       if (block.id) this.#calls.set(block.id, block);
-      const news = readStep(block);
-      const isAside = subagent || (this.#question && BARE_ANSWER.test(news.said ?? ""));
-      this.#channel.tell(isAside ? { ...news, said: undefined } : news);
+      const update = readStep(block);
+      const isAside = subagent || (this.#question && BARE_ANSWER.test(update.said ?? ""));
+      this.#channel.tell(isAside ? { ...update, said: undefined } : update);
     }
   }
 
@@ -174,7 +174,7 @@ export class ClaudeProtocol implements Protocol {
   }
 
   #endTurn(line: ClaudeLine): void {
-    const ending = this.#ending = readEnding(line, this.#signs);
+    const ending = this.#ending = readEnding(line, this.#turn);
     this.#channel.tell({ ending, costUsd: costOf(line) });
     this.#answer = undefined;
     if (this.#question && line.user_message_uuids?.includes(this.#question.id)) {

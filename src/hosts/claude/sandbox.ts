@@ -9,16 +9,10 @@ import { usageError } from "../../lib/errors.ts";
 import { makePrivateDirectory, writeAtomic } from "../../lib/files.ts";
 import { join, realPath } from "../../lib/paths.ts";
 import { findProgram, isWindows, userHome } from "../../lib/platform.ts";
+import { sandboxUnavailable, trySandbox } from "../runner/check.ts";
 import { literalPattern, protecting } from "../runner/protected_files.ts";
 import type { HostSetting, Runner } from "../runner/runner.ts";
-import {
-  hiding,
-  hostFolder,
-  type SandboxPolicy,
-  sandboxUnavailable,
-  startupScript,
-  trySandbox,
-} from "../runner/sandbox.ts";
+import { hiding, hostFolder, type SandboxPolicy, startupScript } from "../runner/sandbox.ts";
 import { credentialFiles, ownServers, ownSettings } from "./own_settings.ts";
 
 const MODE_VARIABLE = "PAPAYA_CLAUDE_PERMISSION_MODE";
@@ -147,17 +141,8 @@ export const checkClaudeSandbox: Runner["check"] = async (setting) => {
       "Install the bubblewrap and socat packages",
     );
   }
-  const isolation = [
-    "--unshare-user",
-    "--unshare-net",
-    "--unshare-pid",
-    "--ro-bind",
-    "/",
-    "/",
-    "--proc",
-    "/proc",
-  ];
-  await trySandbox(["bwrap", ...isolation, "/bin/sh", "-c", ":"], setting);
+  const trial = "bwrap --unshare-user --unshare-net --unshare-pid --ro-bind / / --proc /proc";
+  await trySandbox([...trial.split(" "), "/bin/sh", "-c", ":"], setting);
 };
 
 /** `sources` are the settings files that Claude Code may load besides. */

@@ -11,19 +11,26 @@
 import { foldersDownTo } from "../../lib/git.ts";
 import { valueAt } from "../../lib/json.ts";
 import { isAbsolute } from "../../lib/paths.ts";
+import { checkHost, trySandbox } from "../runner/check.ts";
 import { allowedServers } from "../runner/confinement.ts";
 import { briefing, instructionFiles } from "../runner/instructions.ts";
 import type { HostSetting, Runner, RunRequest } from "../runner/runner.ts";
-import { requireHost, serverFolder, trySandbox } from "../runner/sandbox.ts";
-import { requireConversationId, Session } from "../runner/session.ts";
-import { requireVersion } from "../runner/version.ts";
+import { serverFolder } from "../runner/sandbox.ts";
+import { requireConversationId, UnattendedRun } from "../runner/unattended_run.ts";
 import { codex } from "./host.ts";
-import { codexHome, each, inlineToml, JOB_SERVER, jobServer, serversIn } from "./runner_config.ts";
+import {
+  codexHome,
+  each,
+  inlineToml,
+  JOB_SERVER,
+  jobServer,
+  scriptSettings,
+  serversIn,
+} from "./runner_config.ts";
 import { CodexProtocol, type ThreadSettings } from "./runner_protocol.ts";
 import { PROFILE, sandboxSettings } from "./sandbox.ts";
 
-const NPM_PACKAGE = "@openai/codex";
-const OLDEST = "0.177.4";
+const PROGRAM = { program: "codex", npmPackage: "@openai/codex", oldest: "0.177.4" };
 
 function threadSettings({ directory, policy }: HostSetting): ThreadSettings {
   // An ask must reach us, to be refused and shown. Codex's own reviewer might allow it.
@@ -81,20 +88,19 @@ export const codexRunner: Runner = {
   name: codex.runtimeKind,
   measuresCost: false,
 
-  async check(setting) {
-    const program = requireHost("codex", setting, NPM_PACKAGE);
-    const servers = serversIn(codexHome(setting.env));
-    allowedServers(setting.confinement, Object.fromEntries(servers), "codex mcp add");
-    const trial = [program, "sandbox", "--", program, "--version"];
-    await requireVersion(
-      { program, label: codex.label, npmPackage: NPM_PACKAGE, oldest: OLDEST },
-      setting,
-      setting.confinement.sandbox ? trySandbox(trial, setting) : undefined,
-    );
-  },
+  check: (setting) =>
+    checkHost({ ...codex, ...PROGRAM }, setting, async (path) => {
+      const { env, confinement } = setting;
+      allowedServers(confinement, Object.fromEntries(serversIn(codexHome(env))), "codex mcp add");
+      if (confinement.sandbox) {
+        await trySandbox([path, "sandbox", "--", path, "--version"], setting);
+      }
+    }),
+
+  scriptSettings,
 
   start: (request) =>
-    new Session(request, () => {
+    new UnattendedRun(request, () => {
       const argv = ["codex", "app-server", ...overrides(request)];
       return {
         prompt: message(request),

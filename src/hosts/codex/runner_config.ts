@@ -5,14 +5,14 @@
  * @module
  */
 
-import { parse } from "smol-toml";
 import { type Env, variable } from "../../lib/env.ts";
-import { messageOf, UserError } from "../../lib/errors.ts";
-import { readText } from "../../lib/files.ts";
-import { isRecord } from "../../lib/json.ts";
+import { UserError } from "../../lib/errors.ts";
+import { foldersDownTo } from "../../lib/git.ts";
+import { isRecord, valueAt } from "../../lib/json.ts";
 import { join } from "../../lib/paths.ts";
 import { userHome } from "../../lib/platform.ts";
-import type { McpServerEntry } from "../runner/runner.ts";
+import type { McpServerEntry, ScriptRequest } from "../runner/runner.ts";
+import { readToml } from "../setup/toml_file.ts";
 
 export const JOB_SERVER = "papaya-job";
 
@@ -23,19 +23,13 @@ export function codexHome(env: Env): string {
 /** The MCP servers that the `config.toml` in `folder` names. */
 export function serversIn(folder: string): [name: string, entry: unknown][] {
   const path = join(folder, "config.toml");
-  const refuse = (problem: string, hint: string): UserError =>
-    new UserError(`${path} ${problem}.`, { hint, code: "cannot_start" });
-  let servers: unknown;
-  try {
-    servers = parse(readText(path) ?? "", { integersAsBigInt: "asNeeded" }).mcp_servers;
-  } catch (error) {
-    throw refuse(`cannot be read (${messageOf(error).split("\n")[0]})`, "Correct that file.");
-  }
+  const servers = valueAt(readToml(path), "mcp_servers");
   if (!isRecord(servers)) return [];
-  if (JOB_SERVER in servers) {
-    throw refuse(`has an MCP server named ${JOB_SERVER}, which jobs need`, "Rename that server.");
-  }
-  return Object.entries(servers);
+  if (!(JOB_SERVER in servers)) return Object.entries(servers);
+  throw new UserError(`${path} has an MCP server named ${JOB_SERVER}, which jobs need.`, {
+    hint: "Rename that server.",
+    code: "cannot_start",
+  });
 }
 
 /** Variables that Codex has anyway are forwarded by name: a proxy's address may hold a password. */
@@ -66,4 +60,31 @@ export function inlineToml(value: unknown): string {
 
 export function each<T>(keys: readonly string[], value: T): Record<string, T> {
   return Object.fromEntries(keys.map((key) => [key, value]));
+}
+
+/** One `-c` value a line. */
+export function scriptSettings({ env, directory, relay, keeps }: ScriptRequest): string[] {
+  const home = codexHome(env);
+  const users = new Map(serversIn(home));
+  const unwanted = new Map<string, Record<string, unknown>>();
+  for (const [name, entry] of users) if (!keeps?.(entry)) unwanted.set(name, { enabled: false });
+  const folders = foldersDownTo(directory).map((folder) => join(folder, ".codex"));
+  for (const [name, entry] of folders.filter((f) => f !== home).flatMap(serversIn)) {
+    // Codex skips the file of a project that it does not trust, and refuses a server that has
+    // neither a command nor an address, even a disabled one.
+    const filler = valueAt(entry, "url") ? { url: "http://localhost" } : { command: "false" };
+    unwanted.set(name, { enabled: false, ...!users.has(name) && filler });
+  }
+
+  // A dotted key cannot spell every name, and the table that can must come before the others.
+  const plain = [...unwanted].filter(([name]) => /^[\w-]+$/.test(name));
+  const odd = [...unwanted].filter(([name]) => !/^[\w-]+$/.test(name));
+  return [
+    ...odd.length ? [`mcp_servers=${inlineToml(Object.fromEntries(odd))}`] : [],
+    ...plain.flatMap(([name, settings]) =>
+      Object.entries(settings)
+        .map(([key, value]) => `mcp_servers.${name}.${key}=${inlineToml(value)}`)
+    ),
+    `mcp_servers.${JOB_SERVER}=${inlineToml(jobServer(relay, env))}`,
+  ];
 }

@@ -9,7 +9,7 @@ import { isRecord, valueAt } from "../../lib/json.ts";
 import { lenient, maybeText } from "../../lib/schema.ts";
 import { causeOfStatus, final, passing } from "../runner/causes.ts";
 import { calling, ran, running, saying, touching } from "../runner/progress.ts";
-import type { Ending, HostNews } from "../runner/protocol.ts";
+import type { Ending, HostUpdate } from "../runner/protocol.ts";
 import type { RunCause } from "../runner/runner.ts";
 
 const Fault = lenient(z.object({ message: maybeText, codexErrorInfo: z.optional(z.unknown()) }));
@@ -58,13 +58,13 @@ function commandOf({ command = "" }: Item): string {
   return command.replace(/^\S*sh -l?c (['"]?)(.*)\1$/s, "$2");
 }
 
-export function readStarted(item: Item): HostNews[] {
+export function readStarted(item: Item): HostUpdate[] {
   if (item.type === "commandExecution") return [running(commandOf(item))];
   if (item.type === "mcpToolCall") return [calling(item.tool ?? "a tool")];
   return item.changes?.map(({ path }) => touching("Editing", path)) ?? [];
 }
 
-export function readCompleted(item: Item): HostNews {
+export function readCompleted(item: Item): HostUpdate {
   switch (item.type) {
     case "userMessage":
       return { receipt: item.clientId };

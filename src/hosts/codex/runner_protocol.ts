@@ -8,9 +8,9 @@
 
 import { VERSION } from "../../lib/self.ts";
 import { final, passing } from "../runner/causes.ts";
-import type { Denial } from "../runner/denial.ts";
 import { ran, running, warning } from "../runner/progress.ts";
 import type { Channel, Message, Protocol } from "../runner/protocol.ts";
+import type { Denial } from "../runner/sandbox.ts";
 import {
   CodexLine,
   type Params,
@@ -166,14 +166,14 @@ export class CodexProtocol implements Protocol {
         this.#tellUnreported();
         if (item.changes) this.#changes.set(item.id, item.changes.map(({ path }) => path));
         if (item.type !== "userMessage" && !isSubagent) this.#isUnanswered = false;
-        return readStarted(item).forEach((news) => this.#channel.tell(news));
+        return readStarted(item).forEach((update) => this.#channel.tell(update));
       case "item/completed": {
         this.#changes.delete(item.id);
-        const news = readCompleted(item);
-        if (news.receipt && this.#pending.delete(news.receipt)) {
-          this.#isUnanswered = news.receipt !== this.#turnOpener;
+        const update = readCompleted(item);
+        if (update.receipt && this.#pending.delete(update.receipt)) {
+          this.#isUnanswered = update.receipt !== this.#turnOpener;
         }
-        return this.#channel.tell(isSubagent ? { ...news, said: undefined } : news);
+        return this.#channel.tell(isSubagent ? { ...update, said: undefined } : update);
       }
       case "error":
         if (params.willRetry) this.#channel.tell(warning(params.error?.message ?? ""));

@@ -24,17 +24,6 @@ export interface Confinement {
   readonly servers: readonly string[];
 }
 
-/** With no flag given. */
-export const DEFAULT_CONFINEMENT: Confinement = {
-  sandbox: true,
-  hosts: [],
-  ports: [],
-  readable: [],
-  writable: [],
-  variables: [],
-  servers: [],
-};
-
 export const ALLOW_FLAGS = [
   "allowHost",
   "allowPort",
@@ -126,7 +115,9 @@ export function allowedServers(
 ): Record<string, unknown> {
   // One of Papaya's would act as whoever connected last, outside this job's rules.
   const usable = Object.keys(own)
-    .filter((name) => name !== "papaya" && !/papaya-(agent|mcp)/.test(JSON.stringify(own[name])));
+    .filter((name) =>
+      name !== "papaya" && !/papaya-(agent|mcp)|trypapaya\.ai/.test(JSON.stringify(own[name]))
+    );
   const unknown = servers.find((name) => !usable.includes(name));
   if (unknown === undefined) return Object.fromEntries(servers.map((name) => [name, own[name]]));
   throw usageError(

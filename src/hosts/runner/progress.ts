@@ -6,14 +6,12 @@
  */
 
 import { basename } from "../../lib/paths.ts";
-import { clip, oneLine, printable } from "../../lib/text.ts";
-import type { HostNews } from "./protocol.ts";
+import { clip, oneLine, printable, withoutEscapes } from "../../lib/text.ts";
+import type { HostUpdate } from "./protocol.ts";
 
 const LINE_LIMIT = 200;
 const OUTPUT_LINES = 10;
 const OUTPUT_LIMIT = 16 * 1024;
-// deno-lint-ignore no-control-regex
-const COLOURS = /\x1b\[[\d;?]*[a-z]/gi;
 
 const KINDS_OF_COMMAND: readonly [RegExp, string][] = [
   [/\bgit\s+push\b/, "Pushing"],
@@ -22,19 +20,19 @@ const KINDS_OF_COMMAND: readonly [RegExp, string][] = [
   [/\b(pytest|jest|vitest|rspec)\b|\w\s+(--)?test\b/, "Running tests"],
 ];
 
-function step(text: string, activity?: string): HostNews {
+function step(text: string, activity?: string): HostUpdate {
   return { acted: true, progress: { text: oneLine(text, LINE_LIMIT), activity } };
 }
 
-export function running(command: string): HostNews {
+export function running(command: string): HostUpdate {
   const kind = KINDS_OF_COMMAND.find(([pattern]) => pattern.test(command))?.[1];
   return step(`$ ${command}`, kind ?? "Running a command");
 }
 
 /** `exitCode` is absent if the command was refused or interrupted. */
-export function ran(command: string, exitCode: number | undefined, output: string): HostNews {
+export function ran(command: string, exitCode: number | undefined, output: string): HostUpdate {
   const status = exitCode === undefined ? "Not finished" : `Exit ${exitCode}`;
-  const end = printable(output.trimEnd().slice(-OUTPUT_LIMIT).replace(COLOURS, ""));
+  const end = printable(withoutEscapes(output.trimEnd().slice(-OUTPUT_LIMIT)));
   const lines = end ? end.split("\n").slice(-OUTPUT_LINES) : [];
   return {
     progress: {
@@ -45,18 +43,18 @@ export function ran(command: string, exitCode: number | undefined, output: strin
   };
 }
 
-export function touching(verb: "Reading" | "Editing", path: string): HostNews {
+export function touching(verb: "Reading" | "Editing", path: string): HostUpdate {
   return step(`${verb} ${path}`, `${verb} ${oneLine(basename(path), 60)}`);
 }
 
-export function calling(tool: string): HostNews {
+export function calling(tool: string): HostUpdate {
   return step(`Calling ${tool}`);
 }
 
-export function saying(text: string): HostNews {
+export function saying(text: string): HostUpdate {
   return { progress: { text: oneLine(text, LINE_LIMIT) }, said: text };
 }
 
-export function warning(text: string): HostNews {
+export function warning(text: string): HostUpdate {
   return { progress: { text: oneLine(`Warning: ${text}`, LINE_LIMIT) } };
 }

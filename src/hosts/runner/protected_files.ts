@@ -45,8 +45,10 @@ export function protecting(
   const patterns = foldersDownTo(directory)
     .flatMap((folder) => (folder === directory ? names : above).map((name) => join(folder, name)))
     .concat(policy.readOnly.filter((path) => isInside(path, checkout.root)))
-    .map((path) => relative(checkout.root, path)).filter((way) => !way.split("/").includes(".git"))
-    .map((way) => `/${literalPattern(way)}`);
+    .map((path) => relative(checkout.root, path)).filter((subpath) =>
+      !subpath.split("/").includes(".git")
+    )
+    .map((subpath) => `/${literalPattern(subpath)}`);
   // Git takes one global ignore file, so ours must repeat the person's.
   const ignore = write(join(scratch, "git-ignore"), [policy.gitIgnore, ...patterns]);
   const lines = ["[core]", `excludesFile = ${JSON.stringify(ignore)}`];

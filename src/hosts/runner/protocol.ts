@@ -4,8 +4,8 @@
  * @module
  */
 
-import type { Denial } from "./denial.ts";
 import type { CommandLine, Progress, RunCause } from "./runner.ts";
+import type { Denial } from "./sandbox.ts";
 
 /** The prompt, or a later message for the model. */
 export interface Message {
@@ -20,7 +20,7 @@ export interface Ending {
 }
 
 /** What a host's output tells us. */
-export interface HostNews {
+export interface HostUpdate {
   conversation?: string;
   progress?: Progress;
   /** The model used a tool. */
@@ -31,7 +31,7 @@ export interface HostNews {
   receipt?: string;
   denial?: Denial;
   toolOutput?: { input: string; output: string };
-  /** What was spent since the last such news. */
+  /** What was spent since the last such update. */
   costUsd?: number;
   /** How a turn ended. A later ending replaces an earlier one. */
   ending?: Ending;
@@ -41,7 +41,7 @@ export interface HostNews {
 export interface Channel {
   /** Sends one line of JSON. */
   write(message: unknown): void;
-  tell(news: HostNews): void;
+  tell(update: HostUpdate): void;
   /** Ends the run. From here on no message is taken, and only a cost is still counted. */
   close(): void;
 }
@@ -52,7 +52,7 @@ export interface Protocol {
   deliver(message: Message): void;
   /** Takes one line of the host's. Any of its members may be missing. */
   receive(line: Record<string, unknown>): void;
-  /** Has the host stop what it is doing. Last news may be told, and then its stdin ends. */
+  /** Has the host stop what it is doing. A last update may be told, and then its stdin ends. */
   stop(): void;
 }
 

@@ -8,8 +8,7 @@
 
 import type { Env } from "../../lib/env.ts";
 import type { Confinement } from "./confinement.ts";
-import type { Denial } from "./denial.ts";
-import type { SandboxPolicy } from "./sandbox.ts";
+import type { Denial, SandboxPolicy } from "./sandbox.ts";
 
 /** What a sandbox must allow and forbid for a job to work in its directory. All are real paths. */
 export interface DirectoryAccess {
@@ -122,6 +121,12 @@ export interface HostRun {
   send(text: string): Promise<boolean>;
 }
 
+/** For a runner script of the person's own. */
+export interface ScriptRequest extends Pick<HostSetting, "env" | "directory" | "relay"> {
+  /** Whether one of the person's own servers stays. Without it, none does. */
+  keeps?(entry: unknown): boolean;
+}
+
 export interface Runner {
   /** Its host's runtime kind. */
   readonly name: string;
@@ -131,6 +136,8 @@ export interface Runner {
   optsOut?(env: Env): boolean;
   /** Throws a `UserError` for whatever would fail every job: no program, an old one, no sandbox. */
   check(setting: { env: Env; directory: string; confinement: Confinement }): Promise<void>;
+  /** The lines that give the host `relay` as its only server for Papaya. */
+  scriptSettings(request: ScriptRequest): string[];
   start(request: RunRequest): HostRun;
   /**
    * Opens a conversation in a terminal, with a job's sandbox and settings. Run it in the job's

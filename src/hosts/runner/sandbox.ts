@@ -4,14 +4,9 @@
  * @module
  */
 
-import type { Env } from "../../lib/env.ts";
-import { UserError } from "../../lib/errors.ts";
 import { makePrivateDirectory } from "../../lib/files.ts";
-import { existingPath, isWithin, join } from "../../lib/paths.ts";
-import { findProgram } from "../../lib/platform.ts";
-import { capture } from "../../lib/process.ts";
+import { existingPaths, isWithin, join } from "../../lib/paths.ts";
 import { quote } from "../../lib/shell.ts";
-import { oneLine } from "../../lib/text.ts";
 
 /** All that a job may do. Every path is a real one. */
 export interface SandboxPolicy {
@@ -56,7 +51,7 @@ export function serverFolder(scratch: string): string {
 /** The policy with those of `secrets` hidden too that it would let a job reach. */
 export function hiding(policy: SandboxPolicy, secrets: readonly string[]): SandboxPolicy {
   const open = [...policy.readable, ...policy.writable];
-  const exposed = secrets.flatMap((path) => existingPath(path) ?? [])
+  const exposed = existingPaths(secrets)
     .filter((path) => isWithin(path, open) && !isWithin(path, policy.hidden));
   return { ...policy, hidden: [...new Set([...policy.hidden, ...exposed])] };
 }
@@ -82,36 +77,10 @@ export function withGitSettings(
   return { ...variables, ...Object.fromEntries(pairs), GIT_CONFIG_COUNT: String(count) };
 }
 
-export function requireHost(
-  program: string,
-  { env, directory }: { env: Env; directory: string },
-  npmPackage: string,
-): string {
-  const path = findProgram(program, env, directory);
-  if (path) return path;
-  throw new UserError(`The command "${program}" is not on PATH.`, {
-    hint: `Install it (npm install -g ${npmPackage}), or name another command with --run.`,
-    code: "harness_missing",
-  });
-}
-
-export function sandboxUnavailable(problem: string, remedy: string): UserError {
-  return new UserError(`Jobs cannot be sandboxed here: ${problem}.`, {
-    hint: `${remedy}, or pass --no-sandbox to give jobs all that your account can do.`,
-    code: "sandbox_unavailable",
-  });
-}
-
-/** Runs a trivial command in a sandbox, since containers and some systems forbid making one. */
-export async function trySandbox(
-  argv: string[],
-  { env, directory }: { env: Env; directory: string },
-): Promise<void> {
-  const { exitCode, stderr } = await capture({ argv, env, cwd: directory });
-  if (exitCode === 0) return;
-  const reason = oneLine(stderr.trim().split("\n").at(-1) || `status ${exitCode}`, 200);
-  throw sandboxUnavailable(
-    `a trial failed (${reason})`,
-    "On Linux, install bubblewrap and allow unprivileged user namespaces",
-  );
+/** Something that a job was refused. */
+export interface Denial {
+  /** `tool` is any other request that a host put to us, such as one to leave the sandbox. */
+  readonly kind: "host" | "port" | "socket" | "read" | "write" | "tool";
+  /** A host name, a port, a full path, or a tool's name. */
+  readonly target: string;
 }

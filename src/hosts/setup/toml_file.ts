@@ -5,7 +5,7 @@ import { damagedConfig } from "./config_files.ts";
 
 export function readToml(path: string): unknown {
   try {
-    return parse(readText(path) ?? "");
+    return parse(readText(path) ?? "", { integersAsBigInt: "asNeeded" });
   } catch (error) {
     throw error instanceof TomlError ? damagedConfig(path, `line ${error.line}`) : error;
   }

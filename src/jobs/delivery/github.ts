@@ -4,10 +4,10 @@
  * @module
  */
 
-import { stripVTControlCharacters } from "node:util";
 import * as z from "zod/mini";
 import { isUserError } from "../../lib/errors.ts";
 import { lenient, maybeText } from "../../lib/schema.ts";
+import { withoutEscapes } from "../../lib/text.ts";
 import type { Gh } from "./gh.ts";
 
 const repositorySchema = z.object({
@@ -96,7 +96,7 @@ function logTail(log: string): string {
   const error = log.lastIndexOf("##[error]");
   const end = error < 0 ? -1 : log.indexOf("\n", error);
   const tail = log.slice(0, end < 0 ? undefined : end).slice(-4 * LOG_TAIL);
-  return stripVTControlCharacters(tail).replace(/^\d{4}-[\d-]+T[\d:.]+Z /gm, "").slice(-LOG_TAIL);
+  return withoutEscapes(tail).replace(/^\d{4}-[\d-]+T[\d:.]+Z /gm, "").slice(-LOG_TAIL);
 }
 
 export class GitHub {

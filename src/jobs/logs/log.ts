@@ -9,11 +9,11 @@
 
 import { inHome } from "../../home/home.ts";
 import { timestamp } from "../../lib/clock.ts";
-import { filesIn, ifExists, makePrivateDirectory, remove, writeAll } from "../../lib/files.ts";
+import { changedAt, filesIn, makePrivateDirectory, remove, writeAll } from "../../lib/files.ts";
 import { LineSplitter } from "../../lib/lines.ts";
 import { join } from "../../lib/paths.ts";
 import { redact } from "../../lib/redact.ts";
-import { fileSafe, printable } from "../../lib/text.ts";
+import { fileSafe, printable, withoutEscapes } from "../../lib/text.ts";
 
 /** How many jobs keep their logs and their place in the history. */
 export const JOBS_KEPT = 500;
@@ -41,7 +41,7 @@ export function pruneJobLogs(home: string, running: readonly string[] = []): voi
   const folders = filesIn(jobLogsFolder(home));
   if (folders.length <= JOBS_KEPT) return;
   const inUse = running.map((jobId) => jobFolder(home, jobId));
-  folders.map((path) => ({ path, at: ifExists(() => Deno.lstatSync(path).mtime?.getTime()) ?? 0 }))
+  folders.map((path) => ({ path, at: changedAt(path) }))
     .sort((a, b) => b.at - a.at).slice(JOBS_KEPT).filter(({ path }) => !inUse.includes(path))
     .forEach(({ path }) => remove(path));
 }
@@ -136,8 +136,7 @@ export class JobLog implements Disposable {
 
   #flush(echo = true): void {
     if (this.#batch.length === 0) return;
-    // deno-lint-ignore no-control-regex
-    const text = redact(printable(this.#batch.join("\n").replace(/\x1b\[[\d;?]*[A-Za-z]/g, "")));
+    const text = redact(printable(withoutEscapes(this.#batch.join("\n"))));
     this.#batch = [];
     const lines = text.split("\n");
     this.lastLine = lines.findLast((line) => line.trim()) ?? this.lastLine;

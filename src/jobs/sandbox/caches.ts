@@ -39,20 +39,20 @@ export interface WarmCaches {
 }
 
 /** What to do with an entry, given its path within the cache. */
-type Rule = (way: string, isFolder: boolean) => "link" | "copy" | "enter" | "skip";
+type Rule = (subpath: string, isFolder: boolean) => "link" | "copy" | "enter" | "skip";
 
-const linkAtDepth = (depth: number): Rule => (way, isFolder) =>
-  way.split("/").length >= depth ? "link" : isFolder ? "enter" : "skip";
+const linkAtDepth = (depth: number): Rule => (subpath, isFolder) =>
+  subpath.split("/").length >= depth ? "link" : isFolder ? "enter" : "skip";
 
 /** Adds to `target`, a true folder, what it lacks of `source`. */
-async function seed(source: string, target: string, rule: Rule, way = ""): Promise<void> {
+async function seed(source: string, target: string, rule: Rule, subpath = ""): Promise<void> {
   const theirs = entriesOf(source);
   const ours = new Map(entriesOf(target).map((entry) => [entry.name, entry]));
   for (const { name, isDirectory, isFile } of theirs) {
     const [from, to] = [`${source}/${name}`, `${target}/${name}`];
-    const action = rule(way + name, isDirectory);
+    const action = rule(subpath + name, isDirectory);
     const isNew = !ours.delete(name);
-    if (action === "enter") await seed(from, makeFolder(target, name), rule, `${way}${name}/`);
+    if (action === "enter") await seed(from, makeFolder(target, name), rule, `${subpath}${name}/`);
     else if (isNew && action === "copy" && isFile) await Deno.copyFile(from, to).catch(() => {});
     else if (isNew && action !== "skip") Deno.symlinkSync(from, to);
   }
@@ -64,10 +64,15 @@ async function seed(source: string, target: string, rule: Rule, way = ""): Promi
   if (theirs.length > 20) await sleep(systemClock, 0);
 }
 
-/** Seeds `way` in the job's home from `folder`, and returns what the job must be able to read. */
-async function share(folder: string, jobHome: string, way: string, rule: Rule): Promise<string[]> {
+/** Seeds `subpath` in the job's home from `folder`, and returns what the job must be able to read. */
+async function share(
+  folder: string,
+  jobHome: string,
+  subpath: string,
+  rule: Rule,
+): Promise<string[]> {
   const source = existingPath(folder);
-  if (source) await seed(source, makeFolder(jobHome, way), rule);
+  if (source) await seed(source, makeFolder(jobHome, subpath), rule);
   return source ? [source] : [];
 }
 
@@ -91,8 +96,8 @@ async function go({ env, jobHome, online }: CacheSetting): Promise<WarmCaches> {
 async function cargo({ env, jobHome }: CacheSetting): Promise<WarmCaches> {
   const parts: Record<string, Rule> = {
     // Cargo rewrites an index's files in place.
-    "registry/index": (way, isFolder) =>
-      way.endsWith("/.git") ? "link" : isFolder ? "enter" : "copy",
+    "registry/index": (subpath, isFolder) =>
+      subpath.endsWith("/.git") ? "link" : isFolder ? "enter" : "copy",
     "registry/cache": linkAtDepth(2),
     "registry/src": linkAtDepth(2),
     "git/db": linkAtDepth(1),
@@ -109,11 +114,11 @@ async function cargo({ env, jobHome }: CacheSetting): Promise<WarmCaches> {
 async function maven({ env, jobHome }: CacheSetting): Promise<WarmCaches> {
   const settings = readText(toolFolder(env, ".m2/settings.xml", ""))?.replace(/<!--.*?-->/gs, "");
   const chosen = /<localRepository>\s*(\/[^<]*?)\s*</.exec(settings ?? "")?.[1];
-  const rule: Rule = (way, isFolder) => {
+  const rule: Rule = (subpath, isFolder) => {
     if (isFolder) return "enter";
     // Without the record of its origin, an artifact serves whichever mirror the person uses.
-    if (/(_remote\.repositories|\.lastUpdated|\.sha1|\.md5|\.lock)$/.test(way)) return "skip";
-    return /-SNAPSHOT\/|\.(xml|properties)$/.test(way) ? "copy" : "link";
+    if (/(_remote\.repositories|\.lastUpdated|\.sha1|\.md5|\.lock)$/.test(subpath)) return "skip";
+    return /-SNAPSHOT\/|\.(xml|properties)$/.test(subpath) ? "copy" : "link";
   };
   const theirs = chosen ?? toolFolder(env, ".m2/repository", "");
   return { readable: await share(theirs, jobHome, ".m2/repository", rule), variables: {} };
@@ -127,8 +132,10 @@ function npm({ env, jobHome, project }: CacheSetting): WarmCaches {
   for (const lockfile of project("package-lock.json")) {
     for (const [, hash] of (readText(lockfile) ?? "").matchAll(/"sha512-([\w+/]{86}==)"/g)) {
       const hex = Uint8Array.from(atob(hash!), (byte) => byte.charCodeAt(0)).toHex();
-      const way = `${hex.slice(0, 2)}/${hex.slice(2, 4)}/${hex.slice(4)}`;
-      if (lstat(join(theirs, way))) overlay(jobHome, `.npm/${content}/${way}`, join(theirs, way));
+      const subpath = `${hex.slice(0, 2)}/${hex.slice(2, 4)}/${hex.slice(4)}`;
+      if (lstat(join(theirs, subpath))) {
+        overlay(jobHome, `.npm/${content}/${subpath}`, join(theirs, subpath));
+      }
     }
   }
   return { readable: [theirs], variables: {} };
@@ -178,10 +185,10 @@ function wheelsFor(project: ProjectFiles): (wheel: string) => boolean {
 }
 
 async function python({ env, jobHome, project, online }: CacheSetting): Promise<WarmCaches> {
-  const files: Rule = (way, isFolder) =>
-    /\.(lock|git|gitignore)$/.test(way)
+  const files: Rule = (subpath, isFolder) =>
+    /\.(lock|git|gitignore)$/.test(subpath)
       ? "skip"
-      : isFolder && !way.endsWith("/src")
+      : isFolder && !subpath.endsWith("/src")
       ? "enter"
       : "link";
   const uv = toolFolder(env, ".cache/uv", "UV_CACHE_DIR");
@@ -190,8 +197,12 @@ async function python({ env, jobHome, project, online }: CacheSetting): Promise<
   for (const { name } of entriesOf(uv)) {
     if (!/^(archive|wheels|simple|sdists)-v\d+$/.test(name)) continue;
     // uv follows no link to a folder, and every file of every wheel would be too many.
-    const wheels: Rule = (way, isFolder) =>
-      !isFolder ? "link" : way.includes("/") || isNeeded(join(uv, name, way)) ? "enter" : "skip";
+    const wheels: Rule = (subpath, isFolder) =>
+      !isFolder
+        ? "link"
+        : subpath.includes("/") || isNeeded(join(uv, name, subpath))
+        ? "enter"
+        : "skip";
     const rule = name.startsWith("archive") ? wheels : files;
     readable.push(...await share(join(uv, name), jobHome, `.cache/uv/${name}`, rule));
   }

@@ -8,8 +8,7 @@
  */
 
 import { isThisMachine } from "../../hosts/runner/confinement.ts";
-import type { Denial } from "../../hosts/runner/denial.ts";
-import type { SandboxPolicy } from "../../hosts/runner/sandbox.ts";
+import type { Denial, SandboxPolicy } from "../../hosts/runner/sandbox.ts";
 import { dirname, isInside, isWithin, join, relative, resolve } from "../../lib/paths.ts";
 import { quote } from "../../lib/shell.ts";
 import { oneLine } from "../../lib/text.ts";
@@ -21,7 +20,7 @@ export interface ExplainedDenial extends Denial {
   readonly text: string;
 }
 
-export interface Surroundings {
+export interface DenialContext {
   readonly policy: SandboxPolicy;
   readonly ports: readonly number[];
   readonly directory: string;
@@ -62,8 +61,8 @@ function isAllowed(host: string, { hosts }: SandboxPolicy): boolean {
   return hosts.some((name) => name.startsWith("*.") ? host.endsWith(name.slice(1)) : name === host);
 }
 
-function pathDenial(line: string, around: Surroundings): Denial | undefined {
-  const { policy: { readable, writable, readOnly, hidden, variables }, directory } = around;
+function pathDenial(line: string, context: DenialContext): Denial | undefined {
+  const { policy: { readable, writable, readOnly, hidden, variables }, directory } = context;
   const paths = PATHS.flatMap((pattern) => [...line.matchAll(pattern)])
     .map(([, path]) => resolve(directory, path!));
   if (READ_ONLY.test(line)) {
@@ -72,33 +71,33 @@ function pathDenial(line: string, around: Surroundings): Denial | undefined {
   }
   for (const named of paths.slice(0, 3)) {
     const inJobHome = isInside(named, variables.HOME!);
-    const meant = inJobHome ? join(around.personsHome, relative(variables.HOME!, named)) : named;
-    const entry = around.entryAt(meant);
+    const meant = inJobHome ? join(context.personsHome, relative(variables.HOME!, named)) : named;
+    const entry = context.entryAt(meant);
     if (!entry) continue;
     if (isWithin(entry.path, [...readable, ...writable]) && !isWithin(entry.path, hidden)) continue;
     return { kind: entry.kind === "socket" ? "socket" : "read", target: entry.path };
   }
 }
 
-function denialsOnLine(line: string, around: Surroundings): Denial[] {
+function denialsOnLine(line: string, context: DenialContext): Denial[] {
   const host = BLOCKED_HOST.map((pattern) => pattern.exec(line)?.[1]).find(Boolean)?.toLowerCase();
-  if (host) return isAllowed(host, around.policy) ? [] : [{ kind: "host", target: host }];
+  if (host) return isAllowed(host, context.policy) ? [] : [{ kind: "host", target: host }];
   if (UV_IS_OFFLINE.test(line)) {
     return ["pypi.org", "files.pythonhosted.org"].map((target) => ({ kind: "host", target }));
   }
   if (REFUSED.test(line)) {
     return [...line.matchAll(LOCAL_PORT)].map(([, port]) => Number(port))
-      .filter((port) => !around.ports.includes(port) && around.isListening(port))
+      .filter((port) => !context.ports.includes(port) && context.isListening(port))
       .map((port) => ({ kind: "port", target: String(port) }));
   }
-  const denial = (READ_ONLY.test(line) || MISSING.test(line)) && pathDenial(line, around);
+  const denial = (READ_ONLY.test(line) || MISSING.test(line)) && pathDenial(line, context);
   return denial ? [denial] : [];
 }
 
-export function denialsIn(output: string, around: Surroundings): Denial[] {
+export function denialsIn(output: string, context: DenialContext): Denial[] {
   const lines = output.split("\n").filter((line) => line.length <= LONGEST_LINE);
-  const denials = lines.flatMap((line) => denialsOnLine(line, around));
-  if (!around.policy.unixSockets && NO_SOCKETS.test(lines.join("\n"))) {
+  const denials = lines.flatMap((line) => denialsOnLine(line, context));
+  if (!context.policy.unixSockets && NO_SOCKETS.test(lines.join("\n"))) {
     denials.push({ kind: "socket", target: "of its own" });
   }
   // Python does not say where it keeps a semaphore.
@@ -109,27 +108,27 @@ export function denialsIn(output: string, around: Surroundings): Denial[] {
 }
 
 /** The nearest folder that is there. A flag never opens the whole home, or more, for one file. */
-function folderFor(path: string, around: Surroundings): string | undefined {
-  if (isInside(around.personsHome, path)) return undefined;
-  return around.entryAt(path)?.kind === "folder" ? path : folderFor(dirname(path), around);
+function folderFor(path: string, context: DenialContext): string | undefined {
+  if (isInside(context.personsHome, path)) return undefined;
+  return context.entryAt(path)?.kind === "folder" ? path : folderFor(dirname(path), context);
 }
 
-function flagFor({ kind, target }: Denial, around: Surroundings): string | undefined {
-  const { hidden, readOnly, writable } = around.policy;
+function flagFor({ kind, target }: Denial, context: DenialContext): string | undefined {
+  const { hidden, readOnly, writable } = context.policy;
   const flag = (name: string, value: string | undefined): string | undefined =>
     value && `--allow-${name} ${quote(value)}`;
   if (kind === "host") return isThisMachine(target) ? "--allow-port N" : flag("host", target);
   if (kind === "port") return flag("port", target);
   if (kind === "tool" || kind === "socket") return undefined;
-  if (isWithin(target, [...hidden, ...around.unreadable])) return undefined;
+  if (isWithin(target, [...hidden, ...context.unreadable])) return undefined;
   if (kind === "read") {
-    return isInside(around.personsHome, target) ? undefined : flag("read", target);
+    return isInside(context.personsHome, target) ? undefined : flag("read", target);
   }
-  if (isWithin(target, [...readOnly, ...writable, ...around.unwritable])) return undefined;
-  return flag("write", folderFor(target, around));
+  if (isWithin(target, [...readOnly, ...writable, ...context.unwritable])) return undefined;
+  return flag("write", folderFor(target, context));
 }
 
-export function explain(denial: Denial, around: Surroundings): ExplainedDenial {
+export function explain(denial: Denial, context: DenialContext): ExplainedDenial {
   const what = {
     host: "reaching",
     port: "reaching port",
@@ -138,7 +137,7 @@ export function explain(denial: Denial, around: Surroundings): ExplainedDenial {
     write: "writing",
     tool: "using",
   }[denial.kind];
-  const flag = flagFor(denial, around);
+  const flag = flagFor(denial, context);
   const remedy = flag ? `To allow it: ${oneLine(flag, 300)}` : "No --allow flag lifts that.";
   return { ...denial, flag, text: `Denied ${what} ${oneLine(denial.target, 200)}. ${remedy}` };
 }

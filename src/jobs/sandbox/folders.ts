@@ -19,9 +19,9 @@ export function entriesOf(folder: string): Deno.DirEntry[] {
   }
 }
 
-/** Makes each step from `root` down `way` a true folder, and returns the last. */
-export function makeFolder(root: string, way: string): string {
-  return way.split("/").reduce((parent, name) => {
+/** Makes each step from `root` down `subpath` a true folder, and returns the last. */
+export function makeFolder(root: string, subpath: string): string {
+  return subpath.split("/").reduce((parent, name) => {
     const folder = join(parent, name);
     const entry = lstat(folder);
     if (!entry?.isDirectory) {
@@ -32,16 +32,16 @@ export function makeFolder(root: string, way: string): string {
   }, root);
 }
 
-/** Clears the place at `way` below `root` for something new, and returns its path. */
-export function vacate(root: string, way: string): string {
-  const path = join(makeFolder(root, dirname(way)), basename(way));
+/** Clears the place at `subpath` below `root` for something new, and returns its path. */
+export function clearPath(root: string, subpath: string): string {
+  const path = join(makeFolder(root, dirname(subpath)), basename(subpath));
   forceRemove(path);
   return path;
 }
 
-/** Shows `source` at `way` below `root`. Where a folder is there already, it gains what it lacks. */
-export function overlay(root: string, way: string, source: string): void {
-  const path = join(makeFolder(root, dirname(way)), basename(way));
-  if (!lstat(path)?.isDirectory) return Deno.symlinkSync(source, vacate(root, way));
+/** Shows `source` at `subpath` below `root`. Where a folder is there already, it gains what it lacks. */
+export function overlay(root: string, subpath: string, source: string): void {
+  const path = join(makeFolder(root, dirname(subpath)), basename(subpath));
+  if (!lstat(path)?.isDirectory) return Deno.symlinkSync(source, clearPath(root, subpath));
   for (const { name } of entriesOf(source)) overlay(path, name, join(source, name));
 }

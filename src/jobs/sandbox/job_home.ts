@@ -8,11 +8,11 @@
  */
 
 import type { Env } from "../../lib/env.ts";
-import { makePrivateDirectory } from "../../lib/files.ts";
+import { changedAt, makePrivateDirectory } from "../../lib/files.ts";
 import { tryLock } from "../../lib/lock.ts";
 import { join, realPath } from "../../lib/paths.ts";
 import { userFolders } from "../../lib/platform.ts";
-import { forceRemove, lstat } from "../../lib/tree.ts";
+import { forceRemove } from "../../lib/tree.ts";
 import { entriesOf, makeFolder } from "./folders.ts";
 import { sha256Hex } from "../../lib/text.ts";
 
@@ -47,9 +47,9 @@ export async function takeJobHome(
 }
 
 function prune(root: string): void {
-  const homes = entriesOf(root).filter((entry) => entry.isDirectory)
+  const homes = entriesOf(root).filter(({ name, isDirectory }) => isDirectory && name[0] !== ".")
     .map(({ name }) => join(root, name))
-    .map((path) => ({ path, usedAt: lstat(path)?.mtime?.getTime() ?? 0 }))
+    .map((path) => ({ path, usedAt: changedAt(path) }))
     .sort((a, b) => b.usedAt - a.usedAt);
   for (const [rank, { path, usedAt }] of homes.entries()) {
     if (rank < KEPT && Date.now() - usedAt < KEPT_MS) continue;

@@ -10,15 +10,16 @@ import type { Env } from "../../lib/env.ts";
 import { makePrivateDirectory } from "../../lib/files.ts";
 import { foldersDownTo } from "../../lib/git.ts";
 import {
-  existingPath,
   isAbsolute,
   isInside,
   isWithin,
   join,
+  joinPathList,
+  outermost,
   realPath,
   relative,
 } from "../../lib/paths.ts";
-import { isWindows, pathFolders, userHome } from "../../lib/platform.ts";
+import { pathFolders, userHome } from "../../lib/platform.ts";
 import type { JobDirectory } from "../worktrees/job_directory.ts";
 import { worktreesTop } from "../worktrees/location.ts";
 import { warmCaches } from "./caches.ts";
@@ -29,9 +30,10 @@ import { forwardPort, machineSockets } from "./ports.ts";
 import type { ProjectFiles } from "./project.ts";
 import { copyToolSettings, goSettings } from "./tool_settings.ts";
 import { toolchainsOf } from "./toolchains.ts";
+import { withTrustedPath } from "./trusted_path.ts";
 import { inheritedNames, toolVariables } from "./variables.ts";
 
-export interface PolicySetting {
+export interface SandboxSetting {
   readonly confinement: Confinement;
   /** The listener's variables, and those that describe the job. */
   readonly env: Env;
@@ -43,21 +45,13 @@ export interface PolicySetting {
 }
 
 const isLinux = Deno.build.os === "linux";
-const pathOf = (folders: string[]): string => [...new Set(folders)].join(isWindows ? ";" : ":");
-
-/** `paths` less those that another of them, or one of `covered`, holds already. */
-function outermost(paths: readonly string[], covered: readonly string[] = []): string[] {
-  const kept: string[] = [];
-  for (const path of paths.toSorted()) if (!isWithin(path, [...covered, ...kept])) kept.push(path);
-  return kept;
-}
 
 /**
  * Prepares the job's home and says what the job may touch. `env` is what the host runs with.
  * Whatever must last as long as the job goes in `held`.
  */
 export async function preparePolicy(
-  setting: PolicySetting,
+  setting: SandboxSetting,
   { root, project }: { root: string; project: ProjectFiles },
   held: DisposableStack,
 ): Promise<{ policy: SandboxPolicy; env: Env }> {
@@ -70,10 +64,7 @@ export async function preparePolicy(
 
   const jobHome = held.use(await takeJobHome(env, workplace.directory)).path;
   const writable = [...workplace.access.writable, jobHome, temporary, ...confinement.writable];
-  // We and the host run programs by name, outside the sandbox.
-  const hostPath = pathFolders(env)
-    .filter((folder) => isAbsolute(folder) && !isWithin(realPath(folder), writable));
-  const hostEnv = { ...env, PATH: pathOf(hostPath) };
+  const hostEnv = withTrustedPath(env, writable);
   // A link that any job has left among tools of its own must not be followed.
   const ofJobs = [jobHomes(env), worktreesTop(env, checkout), ...confinement.writable];
   const tools = toolchainsOf(env, {
@@ -82,7 +73,7 @@ export async function preparePolicy(
       !isInside(personsHome, folder)
     ),
   });
-  for (const [way, path] of tools.links) overlay(jobHome, way, path);
+  for (const [subpath, path] of tools.links) overlay(jobHome, subpath, path);
   for (const folder of isLinux ? foldersDownTo(workplace.directory) : []) {
     if (isWithin(folder, writable)) held.use(clearPlaceholders(folder));
   }
@@ -101,14 +92,12 @@ export async function preparePolicy(
     ...workplace.access.readable,
     ...confinement.readable,
     scratch,
-  ], writable);
+  ]).filter((path) => !isWithin(path, writable));
   const reach = [...readable, ...writable];
   const forwards = isLinux ? confinement.ports.map((n) => held.use(forwardPort(n, scratch))) : [];
   const sockets = machineSockets().filter((path) => !isInside(path, scratch));
 
-  const foldersOf = (source: Env): string[] =>
-    pathFolders(source).filter(isAbsolute).map((folder) => existingPath(folder) ?? folder);
-  const shellPath = foldersOf({ ...env, ...workplace.env });
+  const shellPath = pathFolders({ ...env, ...workplace.env }).filter(isAbsolute).map(realPath);
   const inherited = inheritedNames(env, confinement.variables);
   const own = { ...toolVariables(jobHome, temporary, root), ...caches.variables };
   const policy: SandboxPolicy = {
@@ -127,7 +116,7 @@ export async function preparePolicy(
       ...workplace.env,
       HOME: jobHome,
       TMPDIR: temporary,
-      PATH: pathOf(shellPath.filter((folder) => isWithin(folder, reach))),
+      PATH: joinPathList([...new Set(shellPath)].filter((folder) => isWithin(folder, reach))),
     },
     gitIgnore,
     ownsGitData: isCopy,

@@ -35,11 +35,11 @@ async function pass(inside: Deno.Conn, port: number, signal: AbortSignal): Promi
   using outside = await Deno.connect({ hostname: "127.0.0.1", port })
     .catch(() => Deno.connect({ hostname: "::1", port }));
   // One side may finish sending and still wait for the other's answer.
-  const pour = async (from: Deno.Conn, to: Deno.Conn): Promise<void> => {
+  const pipe = async (from: Deno.Conn, to: Deno.Conn): Promise<void> => {
     await from.readable.pipeTo(to.writable, { preventClose: true, signal });
     await to.closeWrite();
   };
-  await Promise.all([pour(inside, outside), pour(outside, inside)]);
+  await Promise.all([pipe(inside, outside), pipe(outside, inside)]);
 }
 
 /** `startup` is the shell's line that starts the forwarder. `folder` is one that it can read. */

@@ -4,19 +4,18 @@
  * @module
  */
 
-import type { Denial } from "../../hosts/runner/denial.ts";
 import type { RunRequest } from "../../hosts/runner/runner.ts";
+import type { Denial } from "../../hosts/runner/sandbox.ts";
 import { findCheckout } from "../../lib/git.ts";
 import { existingPath, isInside, join, realPath } from "../../lib/paths.ts";
 import { userHome } from "../../lib/platform.ts";
 import { redact } from "../../lib/redact.ts";
 import { lstat } from "../../lib/tree.ts";
-import { projectBriefing, sandboxBriefing } from "./account.ts";
-import { denialsIn, explain, type ExplainedDenial, type Surroundings } from "./denials.ts";
-import { type PolicySetting, preparePolicy } from "./policy.ts";
+import { projectBriefing, sandboxBriefing } from "./briefing.ts";
+import { type DenialContext, denialsIn, explain, type ExplainedDenial } from "./denials.ts";
+import { preparePolicy, type SandboxSetting } from "./policy.ts";
 import { isListening } from "./ports.ts";
 import { surveyProject } from "./project.ts";
-import { refusePathVersions } from "./version_files.ts";
 
 const MOST_DENIALS = 20;
 /** A command's errors are at the end of its output. */
@@ -31,7 +30,7 @@ export interface Sandbox extends Disposable {
   readonly denials: readonly ExplainedDenial[];
 }
 
-function whatIsAt(named: string): ReturnType<Surroundings["entryAt"]> {
+function whatIsAt(named: string): ReturnType<DenialContext["entryAt"]> {
   const path = existingPath(named);
   const entry = path && lstat(path);
   if (!path || !entry) return undefined;
@@ -39,10 +38,9 @@ function whatIsAt(named: string): ReturnType<Surroundings["entryAt"]> {
 }
 
 export async function openSandbox(
-  setting: PolicySetting & { onDenial(denial: ExplainedDenial): void },
+  setting: SandboxSetting & { onDenial(denial: ExplainedDenial): void },
 ): Promise<Sandbox> {
   const { confinement, workplace: { directory, checkout } } = setting;
-  if (confinement.sandbox) refusePathVersions(directory);
   const top = findCheckout(directory)?.root ?? directory;
   const personsHome = realPath(userHome(setting.env));
   // A repository of dotfiles has the whole home for its checkout.
@@ -53,7 +51,7 @@ export async function openSandbox(
     ? await preparePolicy(setting, { root, project }, preparing)
     : { policy: undefined, env: { ...setting.env, ...setting.workplace.env } };
 
-  const around: Surroundings | undefined = policy && {
+  const context: DenialContext | undefined = policy && {
     policy,
     ports: confinement.ports,
     directory,
@@ -65,8 +63,8 @@ export async function openSandbox(
   };
   const denials: ExplainedDenial[] = [];
   const onDenial = ({ kind, target }: Denial): void => {
-    if (!around || denials.length >= MOST_DENIALS) return;
-    const denial = explain({ kind, target: redact(target) }, around);
+    if (!context || denials.length >= MOST_DENIALS) return;
+    const denial = explain({ kind, target: redact(target) }, context);
     if (denials.some((known) => (known.flag ?? known.text) === (denial.flag ?? denial.text))) {
       return;
     }
@@ -82,7 +80,7 @@ export async function openSandbox(
       policy,
       onDenial,
       onToolOutput({ output }) {
-        if (around) denialsIn(output.slice(-OUTPUT_READ), around).forEach(onDenial);
+        if (context) denialsIn(output.slice(-OUTPUT_READ), context).forEach(onDenial);
       },
     },
     briefing: briefings.filter(Boolean).join("\n\n"),

@@ -1,8 +1,8 @@
 import { deepStrictEqual, ok, strictEqual } from "node:assert";
 import { dirname, join } from "pathe";
+import { DEFAULT_CONFINEMENT } from "../../../tests/support/confinement.ts";
 import { needs } from "../../../tests/support/needs.ts";
 import { Machine } from "../../../tools/machine.ts";
-import { DEFAULT_CONFINEMENT } from "../../hosts/runner/confinement.ts";
 import { exists, filesIn, readText, remove } from "../../lib/files.ts";
 import { isWithin } from "../../lib/paths.ts";
 import { PRIVATE_VARIABLES } from "../../lib/redact.ts";

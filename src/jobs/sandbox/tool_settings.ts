@@ -12,7 +12,7 @@ import { isRecord } from "../../lib/json.ts";
 import { resolve } from "../../lib/paths.ts";
 import { expandPath, findProgram } from "../../lib/platform.ts";
 import { capture } from "../../lib/process.ts";
-import { vacate } from "./folders.ts";
+import { clearPath } from "./folders.ts";
 import { toolFolder } from "./toolchains.ts";
 
 const GIT_KEYS =
@@ -90,8 +90,8 @@ export async function copyToolSettings(
     ".cargo/config.toml": keptToml(cargo, CARGO_KEYS),
     [mise]: keptToml(toolFolder(env, mise, "MISE_GLOBAL_CONFIG_FILE"), MISE_KEYS),
   };
-  for (const [way, text] of Object.entries(files)) {
-    const path = vacate(jobHome, way);
+  for (const [subpath, text] of Object.entries(files)) {
+    const path = clearPath(jobHome, subpath);
     if (text.trim()) Deno.writeTextFileSync(path, text, { createNew: true });
   }
   return { gitIgnore: git.ignore };

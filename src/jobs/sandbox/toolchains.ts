@@ -8,7 +8,15 @@
 
 import { type Env, variable } from "../../lib/env.ts";
 import { readText } from "../../lib/files.ts";
-import { basename, dirname, existingPath, isAbsolute, isInside, join } from "../../lib/paths.ts";
+import {
+  basename,
+  dirname,
+  existingPath,
+  existingPaths,
+  isAbsolute,
+  isInside,
+  join,
+} from "../../lib/paths.ts";
 import { findProgram, pathFolders, userHome } from "../../lib/platform.ts";
 import { entriesOf } from "./folders.ts";
 
@@ -64,11 +72,11 @@ export function toolFolder(env: Env, usual: string, name: string): string {
 }
 
 /** `folder`, or as much of it as lies around `kept`. */
-function around(folder: string, kept: readonly string[]): string[] {
+function excluding(folder: string, kept: readonly string[]): string[] {
   if (kept.includes(folder)) return [];
   if (!kept.some((path) => isInside(path, folder))) return [folder];
   return entriesOf(folder).filter((entry) => !entry.isSymlink)
-    .flatMap(({ name }) => around(join(folder, name), kept));
+    .flatMap(({ name }) => excluding(join(folder, name), kept));
 }
 
 /** The programs in `folder`, a real path, and what they load. */
@@ -106,26 +114,25 @@ export function toolchainsOf(
   env: Env,
   { venvs, off }: { venvs: readonly string[]; off: readonly string[] },
 ): Toolchains {
-  const real = (paths: string[]): string[] => paths.flatMap((path) => existingPath(path) ?? []);
   const named = (names: string[]): string[] => names.flatMap((name) => variable(env, name) ?? []);
   const home = existingPath(userHome(env)) ?? userHome(env);
-  const system = real(SYSTEM).flatMap((folder) => around(folder, [home, ...off]));
+  const system = existingPaths(SYSTEM).flatMap((folder) => excluding(folder, [home, ...off]));
   const isTool = (path: string): boolean =>
     ![home, ...off].some((kept) => isInside(kept, path)) &&
     ![...system, ...off].some((folder) => isInside(path, folder));
 
   const links = MANAGERS.flatMap(([usual, name, parts]) =>
     parts.split(" ").flatMap((part) =>
-      real([join(toolFolder(env, usual, name), part)])
+      existingPaths([join(toolFolder(env, usual, name), part)])
         .map((path): [string, string] => [join(usual, part), path])
     )
   );
-  const programFolders = real([
+  const programFolders = existingPaths([
     ...pathFolders(env).filter(isAbsolute),
     ...named(INSTALL_VARIABLES).map((prefix) => join(prefix, "bin")),
     ...venvs.flatMap(interpreterOf),
   ]).filter(isTool);
-  const tools = real([
+  const tools = existingPaths([
     ...links.map(([, path]) => path),
     ...programFolders.flatMap((bin) => [...installation(bin, home), ...linkedPrograms(bin, home)]),
     ...linkedPrograms("/usr/local/bin", home),
@@ -136,6 +143,6 @@ export function toolchainsOf(
   // A version manager's folder holds whole installations of Node, each with a global npmrc.
   const versions = links.flatMap(([, path]) => [path, join(path, "node"), join(path, "nodejs")])
     .flatMap((folder) => entriesOf(folder).map(({ name }) => join(folder, name)));
-  const hidden = real(versions.map((prefix) => join(prefix, "etc/npmrc")));
+  const hidden = existingPaths(versions.map((prefix) => join(prefix, "etc/npmrc")));
   return { readable: [...system, ...tools], hidden, links };
 }

@@ -8,10 +8,10 @@
 import type { Env } from "../../lib/env.ts";
 import { UserError } from "../../lib/errors.ts";
 import type { Checkout } from "../../lib/git.ts";
-import { isAbsolute, isInside, join, realPath } from "../../lib/paths.ts";
-import { isWindows, pathFolders } from "../../lib/platform.ts";
+import { join } from "../../lib/paths.ts";
 import { capture, type Captured, type ProcessOptions, runProcess } from "../../lib/process.ts";
 import { oneLine } from "../../lib/text.ts";
+import { withTrustedPath } from "../sandbox/trusted_path.ts";
 
 const INERT = [
   "core.hooksPath=/dev/null",
@@ -49,15 +49,11 @@ export class Git {
   constructor(checkout: Checkout, env: Env, options: GitOptions = {}) {
     this.checkout = checkout;
     this.#options = options;
-    const inherited = Object.entries(env)
+    const inherited = Object.entries(withTrustedPath(env, [checkout.root]))
       .filter(([name]) => !name.startsWith("GIT_") || INHERITED.test(name));
     this.#env = {
       ...Object.fromEntries(inherited),
       ...options.variables,
-      // A job can put a program in a folder of the working tree.
-      PATH: pathFolders(env).filter((folder) =>
-        isAbsolute(folder) && !isInside(realPath(folder), checkout.root)
-      ).join(isWindows ? ";" : ":"),
       GIT_DIR: checkout.gitDir,
       GIT_WORK_TREE: checkout.root,
       GIT_NO_REPLACE_OBJECTS: "1",

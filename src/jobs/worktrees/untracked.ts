@@ -6,7 +6,7 @@
  */
 
 import { exists } from "../../lib/files.ts";
-import { basename, dirname, isInside, join, relative } from "../../lib/paths.ts";
+import { basename, dirname, isInside, join, outermost, relative } from "../../lib/paths.ts";
 import { lstat } from "../../lib/tree.ts";
 import { sitePackagesOf } from "./relocate.ts";
 import type { Repository } from "./repository.ts";
@@ -65,12 +65,6 @@ function isPythonEnvironment(folder: string): boolean {
 
 function isCargoTarget(folder: string): boolean {
   return ["CACHEDIR.TAG", "../Cargo.toml"].every((name) => lstat(join(folder, name)));
-}
-
-/** `paths` less those that lie inside another. */
-function outermost(paths: readonly string[]): string[] {
-  const all = new Set(paths);
-  return [...all].filter((path) => !isUnder(dirname(path), all));
 }
 
 function isUnder(path: string, folders: ReadonlySet<string>): boolean {

@@ -4,8 +4,8 @@
  * @module
  */
 
-import { reachLine } from "../../jobs/sandbox/account.ts";
 import { type JobResult, type JobSpec, nameOf, type Work } from "../../jobs/job.ts";
+import { reachLine } from "../../jobs/sandbox/briefing.ts";
 import { messageOf } from "../../lib/errors.ts";
 import { counted, duration, oneLine } from "../../lib/text.ts";
 import type { PapayaEvent } from "../../papaya/events.ts";

@@ -17,6 +17,6 @@ export const runnerConfig = defineCommand({
 
   async run(flags, world) {
     const { runnerConfig } = await import("../../../jobs/runner_config.entry.ts");
-    world.stdout.lines(runnerConfig(flags, world));
+    world.stdout.lines(await runnerConfig(flags, world));
   },
 });

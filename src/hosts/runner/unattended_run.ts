@@ -11,7 +11,7 @@ import { UserError } from "../../lib/errors.ts";
 import { isRecord, tryParse } from "../../lib/json.ts";
 import { oneLine } from "../../lib/text.ts";
 import { passing } from "./causes.ts";
-import type { Ending, HostNews, HostProgram, Message, Protocol } from "./protocol.ts";
+import type { Ending, HostProgram, HostUpdate, Message, Protocol } from "./protocol.ts";
 import type { HostRun, RunReport, RunRequest } from "./runner.ts";
 
 /** An id may come from the server, and must never be read as a flag or a session's name. */
@@ -55,7 +55,7 @@ function blamesConversation({ began, acted, ending }: Seen, exitCode: number): b
   return !acted && ending.cause.kind === "final_fault" && ending.cause.fault === "failed";
 }
 
-export class Session implements HostRun {
+export class UnattendedRun implements HostRun {
   readonly result: Promise<RunReport>;
   readonly #request: RunRequest;
   /** All that were sent, since a new conversation needs them again. */
@@ -116,9 +116,9 @@ export class Session implements HostRun {
     };
     const protocol = this.#protocol = host.connect({
       write: (message) => void writer.write(`${JSON.stringify(message)}\n`).catch(ignore),
-      tell: (news) => {
-        if (news.costUsd !== undefined) this.#costUsd = (this.#costUsd ?? 0) + news.costUsd;
-        if (isOpen) this.#note(news, seen);
+      tell: (update) => {
+        if (update.costUsd !== undefined) this.#costUsd = (this.#costUsd ?? 0) + update.costUsd;
+        if (isOpen) this.#note(update, seen);
       },
       close,
     }, conversation);
@@ -158,18 +158,18 @@ export class Session implements HostRun {
     }
   }
 
-  #note(news: HostNews, seen: Seen): void {
+  #note(update: HostUpdate, seen: Seen): void {
     const request = this.#request;
-    if (news.conversation && !seen.began) {
+    if (update.conversation && !seen.began) {
       seen.began = true;
-      request.onConversation(news.conversation);
+      request.onConversation(update.conversation);
     }
-    if (news.progress) request.onProgress(news.progress);
-    if (news.denial) request.onDenial(news.denial);
-    if (news.toolOutput) request.onToolOutput(news.toolOutput);
-    if (news.receipt) this.#messages.find(({ id }) => id === news.receipt)?.settle(true);
-    seen.acted ||= news.acted ?? false;
-    seen.said = news.said ?? seen.said;
-    seen.ending = news.ending ?? seen.ending;
+    if (update.progress) request.onProgress(update.progress);
+    if (update.denial) request.onDenial(update.denial);
+    if (update.toolOutput) request.onToolOutput(update.toolOutput);
+    if (update.receipt) this.#messages.find(({ id }) => id === update.receipt)?.settle(true);
+    seen.acted ||= update.acted ?? false;
+    seen.said = update.said ?? seen.said;
+    seen.ending = update.ending ?? seen.ending;
   }
 }
