@@ -27,7 +27,7 @@ try {
   else if (flags.version) world.stdout.line(`${PROGRAM} ${VERSION}`);
   else {
     const settings = settingsFrom(flags, world);
-    prepareNetwork(world.env);
+    prepareNetwork(world.env, "pacerelle-mcp");
     for (const signal of ["SIGINT", ...TERMINATION_SIGNALS] as const) {
       Deno.addSignalListener(signal, () => stop.abort());
     }

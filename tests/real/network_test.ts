@@ -32,6 +32,9 @@ Deno.test("an unknown authority is named as the problem, and trusted once it is 
   for (const name of ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"]) {
     strictEqual((await login({ [name]: join(machine.work, "authority.pem") })).code, 0, name);
   }
+  Deno.mkdirSync(join(machine.work, "a folder"));
+  strictEqual((await login({ SSL_CERT_DIR: `/missing:${machine.work}` })).code, 0);
+  strictEqual((await login({ SSL_CERT_DIR: machine.bin })).code, 2);
 });
 
 Deno.test("requests and the socket go through HTTPS_PROXY", async () => {
