@@ -23,6 +23,7 @@ function throughNpm() {
   const installed = installedPath(machine);
   return {
     ...world,
+    cached,
     installed,
     link: join(machine.userHome, ".local/bin/papaya-agent"),
     async connect(env = {}) {
@@ -87,6 +88,12 @@ Deno.test("update swaps in a newer release with its plugin, and connect does not
   match((await world.run("update")).stdout, /99\.0\.0 is up to date/);
   await world.connect();
   deepStrictEqual([await world.version(), served.downloads], ["papaya-agent 99.0.0", 1]);
+  const manifest = () =>
+    Deno.readTextFileSync(join(machine.home, "plugin/.cursor-plugin/plugin.json"));
+  match(manifest(), /99\.0\.0/);
+  const env = { PAPAYA_AGENT_SHIM_TARGET: world.cached };
+  await machine.run(["update", "--plugin-only"], { program: world.cached, env });
+  match(manifest(), /99\.0\.0/);
 });
 
 Deno.test("an update that goes wrong changes nothing", async (t) => {

@@ -1,8 +1,8 @@
 import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:assert";
 import { DatabaseSync } from "node:sqlite";
-import { join } from "pathe";
+import { dirname, join } from "pathe";
 import { split } from "shlex";
-import { exists, readText, remove } from "../src/lib/files.ts";
+import { exists, filesIn, readText, remove } from "../src/lib/files.ts";
 import { ledgerPath } from "../src/listener/ledger/ledger.ts";
 import { writeConnectedHome } from "../tools/connected.ts";
 import { until } from "../tools/machine.ts";
@@ -182,6 +182,86 @@ test("a failure that may pass lets the service be restarted", async () => {
   match(stderr, /already running/);
   strictEqual(code, 1);
   strictEqual(rig.setting("Restart"), "on-failure");
+  rig.setState("MainPID=0\nActiveState=activating\nSubState=auto-restart\n");
+  match((await rig.machine.run(["service", "status"])).stdout, /auto-restart.*\n +Why: .*already/);
+});
+
+test("install refuses beside another listener, but replaces its own", async () => {
+  await using rig = withSystemd();
+  const other = rig.machine.start(["listen", "--run", "job"]);
+  await other.shows(/listening/);
+  const { code, stderr } = await rig.install();
+  match(stderr, /already running for @scout.*\nStop it/);
+  deepStrictEqual([code, exists(rig.unitPath)], [1, false]);
+  await other.kill();
+
+  await rig.install();
+  const own = rig.startUnit();
+  await own.shows(/listening/);
+  rig.setState(`MainPID=${own.pid}\nActiveState=active\nSubState=running\n`);
+  strictEqual((await rig.install()).code, 0);
+});
+
+test("a service that starts signed out waits for connect, which speaks of it", async () => {
+  await using rig = withSystemd();
+  const { papaya, machine } = rig;
+  const stdin = `${papaya.user.email}\n${papaya.user.password}\n`;
+  const connect = () => machine.run(["connect", "--password", "--no-install"], { stdin });
+  await rig.install();
+  await machine.run(["logout"]);
+  const waiting = rig.startUnit();
+  await waiting.shows(/starts again once its token works/);
+  match((await connect()).stdout, /"default" starts within a minute/);
+  strictEqual((await waiting.finished).code, 75);
+
+  rig.setState("MainPID=0\nActiveState=failed\nSubState=failed\n");
+  match((await connect()).stdout, /is stopped. Start it with: systemctl --user restart papaya-/);
+});
+
+test("a unit is found by a manager, and by a shell, that lacks XDG_CONFIG_HOME", async () => {
+  await using rig = withSystemd();
+  const { machine, unitPath } = rig;
+  machine.script(
+    "systemctl",
+    `unit="${unitPath}"
+    case "$2 $3" in
+      "enable /"*) mkdir -p "\${unit%/*}"; ln -s "$3" "$unit" ;;
+      enable*|restart*) [ -f "$unit" ] ;;
+      disable*) rm "$unit" ;;
+    esac`,
+  );
+  const env = { XDG_CONFIG_HOME: join(machine.userHome, "config") };
+  const { code, stderr } = await rig.install([], { env });
+  strictEqual(code, 0, stderr);
+  strictEqual((await machine.run(["service", "uninstall"])).code, 0);
+  deepStrictEqual(filesIn(join(env.XDG_CONFIG_HOME, "systemd/user")), []);
+});
+
+test("a service records nothing that ends with this login", async () => {
+  await using rig = withSystemd();
+  const { machine } = rig;
+  const run = join(machine.root, "run");
+  const temporary = machine.write(join(run, "project/job"), "", 0o755);
+  Deno.symlinkSync(machine.bin, join(run, "shell-7"));
+  const env = { XDG_RUNTIME_DIR: run, PATH: `${run}/shell-7:${run}/project:/usr/bin:/bin` };
+  const cases = [
+    [[], { cwd: dirname(temporary) }, /rely on .*run\/project, .*\nMove it/],
+    [["--run", temporary], {}, /rely on .*project\/job/],
+    [["--run", `${run}/shell-7/job`], {}, /Name it as .*\/bin\/job/],
+    [[], { env: { NODE_EXTRA_CA_CERTS: temporary } }, /rely on .*project\/job/],
+    [[], { env: { PAPAYA_AGENT_BIN: temporary } }, /rely on .*project\/job/],
+  ];
+  for (const [flags, options, message] of cases) {
+    match(
+      (await rig.install(flags, { ...options, env: { ...env, ...options.env } })).stderr,
+      message,
+    );
+  }
+  ok(!exists(rig.unitPath));
+
+  await rig.install([], { env: { ...env, CODEX_HOME: "codex", PAPAYA_SESSION_LOG: "1" } });
+  strictEqual(rig.setting("Environment"), `PATH=${machine.bin}:/usr/bin:/bin`);
+  match(readText(rig.unitPath), /CODEX_HOME=\/.*\/work\/codex"\n[^]*PAPAYA_SESSION_LOG=1/);
 });
 
 test("a service's file holds no secret, and the user is told what was left out", async () => {

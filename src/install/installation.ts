@@ -33,7 +33,11 @@ export function installLasting(world: Place & { cwd: string }): string {
   const source = self.temporaryExecutable(env);
   if (source && !variable(env, "PAPAYA_AGENT_BIN")) {
     const target = self.usualExecutable(env);
-    if (!isNewer(versionOf(target) ?? "", self.VERSION)) installFrom(env, source, target);
+    // Not our own version: the variable that names `source` may have been inherited.
+    const installed = versionOf(target);
+    if (!installed || !isNewer(installed, versionOf(source) ?? "")) {
+      installFrom(env, source, target);
+    }
     putOnPath(world, target);
   }
   return self.lastingExecutable(world);

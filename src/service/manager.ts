@@ -19,28 +19,37 @@ export interface Service {
   readonly logFile: string;
 }
 
+/** A service whose file has been written. */
+export interface Installed {
+  readonly name: string;
+  readonly file: string;
+}
+
 export interface ServiceState {
   readonly pid: number | undefined;
   /** In the manager's own words. */
   readonly detail: string;
+  /** What starts it afresh from this state. */
+  readonly restartCommand: readonly string[];
 }
 
 export interface ServiceManager {
   /** The status with which a service ends without being started again. */
   readonly giveUpStatus: number;
-  /** What to say after installing, about when the service runs. */
-  readonly lifetime: string;
-  folder(env: Env): string;
+  /** Where a service's file may be. A new one goes in the first. */
+  folders(env: Env): string[];
   fileName(name: string): string;
   /** Matches what `fileName` gives, and captures the name unless it is the default. */
   readonly filePattern: RegExp;
-  render(service: Service): string;
+  /** Those that a person's terminal can read, but a service cannot. */
+  closedFolders(env: Env): string[];
+  /** The text of its file, and what to tell the person about when it runs. */
+  define(service: Service, env: Env): Promise<{ text: string; lifetime: string }>;
   /** Starts it now and at each login, in place of a running one. */
-  start(name: string, env: Env): Promise<void>;
+  start(service: Installed, env: Env): Promise<void>;
   /** Safe when it is not running. */
   stop(name: string, env: Env): Promise<void>;
-  state(name: string, env: Env): Promise<ServiceState>;
-  restartCommand(name: string): string[];
+  state(service: Installed, env: Env): Promise<ServiceState>;
   logCommand(name: string, logFile: string): string[];
 }
 

@@ -7,8 +7,8 @@
 import { homeOf, inHome } from "../home/home.ts";
 import type { Env } from "../lib/env.ts";
 import { usageError, UserError } from "../lib/errors.ts";
-import { ifExists, readText, remove } from "../lib/files.ts";
-import { join } from "../lib/paths.ts";
+import { exists, filesIn, readText, remove } from "../lib/files.ts";
+import { basename, join, realPath } from "../lib/paths.ts";
 import { shellLine } from "../lib/shell.ts";
 import { launchd } from "./launchd.ts";
 import { DEFAULT_NAME, type ServiceManager } from "./manager.ts";
@@ -40,21 +40,23 @@ export function variablesFile(place: Place): string {
 export function serviceFiles(
   name: string,
   place: Place,
-): { definition: string; log: string; refusal: string } {
+): { definition: string; log: string; reason: string } {
   const manager = serviceManager();
   const own = inHome(homeOf(place), "services", name);
+  const places = manager.folders(place.env).map((folder) => join(folder, manager.fileName(name)));
   return {
-    definition: join(manager.folder(place.env), manager.fileName(name)),
+    definition: places.find(exists) ?? places[0]!,
     log: `${own}.log`,
-    refusal: `${own}.stopped`,
+    reason: `${own}.stopped`,
   };
 }
 
 export function installedServices({ env }: Place): string[] {
   if (!MANAGER) return [];
-  return (ifExists(() => Array.from(Deno.readDirSync(MANAGER.folder(env)))) ?? [])
-    .map((file) => MANAGER.filePattern.exec(file.name))
-    .flatMap((found) => found ? [found[1] ?? DEFAULT_NAME] : []).sort();
+  const names = MANAGER.folders(env).flatMap(filesIn)
+    .map((file) => MANAGER.filePattern.exec(basename(file)))
+    .flatMap((found) => found ? [found[1] ?? DEFAULT_NAME] : []);
+  return [...new Set(names)].sort();
 }
 
 /** Stops and removes the named services, by default all. Returns the files that it deleted. */
@@ -62,11 +64,14 @@ export async function removeServices(
   place: Place,
   names = installedServices(place),
 ): Promise<string[]> {
-  for (const name of names) {
+  return await Array.fromAsync(names, async (name) => {
+    const files = serviceFiles(name, place);
+    // What we found may be the manager's link to the file, which stopping removes.
+    const target = realPath(files.definition);
     await serviceManager().stop(name, place.env);
-    Object.values(serviceFiles(name, place)).forEach(remove);
-  }
-  return names.map((name) => serviceFiles(name, place).definition);
+    [target, ...Object.values(files)].forEach(remove);
+    return files.definition;
+  });
 }
 
 export interface ServiceReport {
@@ -75,7 +80,7 @@ export interface ServiceReport {
   running: boolean;
   pid: number | null;
   state: string;
-  /** Why it gave up, and what to do about it. */
+  /** Why it last ended, and what to do about it. */
   stopped_because: string | null;
   restart_command: string;
   log_command: string;
@@ -84,17 +89,31 @@ export interface ServiceReport {
 export async function serviceReport(name: string, place: Place): Promise<ServiceReport> {
   const manager = serviceManager();
   const files = serviceFiles(name, place);
-  const { pid, detail } = await manager.state(name, place.env);
-  const refusal = readText(files.refusal)?.trim();
-  const waits = pid !== undefined && refusal !== undefined;
+  const { pid, detail, restartCommand } = await manager.state(
+    { name, file: files.definition },
+    place.env,
+  );
+  const reason = readText(files.reason)?.trim();
+  const waits = pid !== undefined && reason !== undefined;
   return {
     name,
     file: files.definition,
     running: pid !== undefined && !waits,
     pid: pid ?? null,
     state: waits ? "waiting for a token that works" : detail,
-    stopped_because: refusal ?? null,
-    restart_command: shellLine(manager.restartCommand(name)),
+    stopped_because: reason ?? null,
+    restart_command: shellLine(restartCommand),
     log_command: shellLine(manager.logCommand(name, files.log)),
   };
+}
+
+/** For someone who has just connected, and may think that work now arrives. Never rejects. */
+export async function stoppedServiceNotices(place: Place): Promise<string[]> {
+  const reports = installedServices(place).map((name) => serviceReport(name, place));
+  return (await Promise.all(reports).catch(() => [])).filter(({ running }) => !running)
+    .map(({ name, pid, restart_command }) =>
+      pid === null
+        ? `The service "${name}" is stopped. Start it with: ${restart_command}`
+        : `The service "${name}" starts within a minute, if this is the agent that it waits for.`
+    );
 }

@@ -1,7 +1,7 @@
 import { type Env, variable } from "../lib/env.ts";
-import { join } from "../lib/paths.ts";
+import { isAbsolute, join } from "../lib/paths.ts";
 import { userHome } from "../lib/platform.ts";
-import { control, DEFAULT_NAME, type ServiceManager } from "./manager.ts";
+import { control, DEFAULT_NAME, type Service, type ServiceManager } from "./manager.ts";
 
 /** `EX_CONFIG`, which systemd shows by that name. */
 const GIVE_UP = 78;
@@ -27,41 +27,50 @@ function commandLine(argv: readonly string[]): string {
   return words.map((text) => word(text.replaceAll("$", "$$$$"))).join(" ");
 }
 
+export function unitText({ name, argv, env }: Service): string {
+  return [
+    "# Written by papaya-agent service install, which replaces it when run again.",
+    "[Unit]",
+    `Description=Papaya listener (${name})`,
+    "StartLimitIntervalSec=0",
+    "",
+    "[Service]",
+    `ExecStart=${commandLine(argv)}`,
+    ...Object.entries(env).map(([key, value]) => `Environment=${word(`${key}=${value}`)}`),
+    "Restart=on-failure",
+    "RestartSec=10",
+    "# This status means that only a person can help, as with a damaged config.",
+    `RestartPreventExitStatus=${GIVE_UP}`,
+    "# The listener stops its jobs itself, so that it can give their subjects back.",
+    "KillMode=mixed",
+    "TimeoutStopSec=60",
+    "OOMPolicy=continue",
+    "",
+    "[Install]",
+    "WantedBy=default.target",
+    "",
+  ].join("\n");
+}
+
 export const systemd: ServiceManager = {
   giveUpStatus: GIVE_UP,
-  lifetime: "It runs while you are logged in. To run it from boot on: loginctl enable-linger",
-  folder: (env) =>
-    join(variable(env, "XDG_CONFIG_HOME") ?? join(userHome(env), ".config"), "systemd", "user"),
+  folders: (env) =>
+    [variable(env, "XDG_CONFIG_HOME") ?? "", join(userHome(env), ".config")]
+      .filter(isAbsolute).map((folder) => join(folder, "systemd", "user")),
   fileName: unitOf,
   filePattern: /^papaya-agent(?:-([a-z0-9-]+))?\.service$/,
+  closedFolders: () => [],
 
-  render: ({ name, argv, env }) =>
-    [
-      "# Written by papaya-agent service install, which replaces it when run again.",
-      "[Unit]",
-      `Description=Papaya listener (${name})`,
-      "StartLimitIntervalSec=0",
-      "",
-      "[Service]",
-      `ExecStart=${commandLine(argv)}`,
-      ...Object.entries(env).map(([key, value]) => `Environment=${word(`${key}=${value}`)}`),
-      "Restart=on-failure",
-      "RestartSec=10",
-      "# This status means that only a person can help, as with a damaged config.",
-      `RestartPreventExitStatus=${GIVE_UP}`,
-      "# The listener stops its jobs itself, so that it can give their subjects back.",
-      "KillMode=mixed",
-      "TimeoutStopSec=60",
-      "OOMPolicy=continue",
-      "",
-      "[Install]",
-      "WantedBy=default.target",
-      "",
-    ].join("\n"),
+  define: (service) =>
+    Promise.resolve({
+      text: unitText(service),
+      lifetime: "It runs while you are logged in. To run it from boot on: loginctl enable-linger",
+    }),
 
-  async start(name, env) {
+  async start({ name, file }, env) {
     await systemctl(env, "daemon-reload");
-    await systemctl(env, "enable", unitOf(name));
+    // The manager has variables of its own, and may look in another folder. Given a path, it links.
+    await systemctl(env, "enable", unitOf(name)).catch(() => systemctl(env, "enable", file));
     await systemctl(env, "restart", unitOf(name));
   },
 
@@ -71,16 +80,16 @@ export const systemd: ServiceManager = {
     await control(["systemctl", "--user", "reset-failed", unitOf(name)], env, [0, 1]);
   },
 
-  async state(name, env) {
+  async state({ name }, env) {
     const properties = "--property=ActiveState,SubState,MainPID";
     const { stdout } = await systemctl(env, "show", properties, unitOf(name));
     const value = (key: string): string => new RegExp(`^${key}=(.*)`, "m").exec(stdout)?.[1] ?? "";
     return {
       pid: Number(value("MainPID")) || undefined,
       detail: [...new Set([value("ActiveState"), value("SubState")])].join(", "),
+      restartCommand: ["systemctl", "--user", "restart", unitOf(name)],
     };
   },
 
-  restartCommand: (name) => ["systemctl", "--user", "restart", unitOf(name)],
   logCommand: (name) => ["journalctl", "--user-unit", unitOf(name), "--follow"],
 };

@@ -1,7 +1,7 @@
 import { deepStrictEqual, strictEqual } from "node:assert";
 import { join } from "pathe";
-import { launchd } from "../../src/service/launchd.ts";
-import { systemd } from "../../src/service/systemd.ts";
+import { agentText } from "../../src/service/launchd.ts";
+import { unitText } from "../../src/service/systemd.ts";
 import { Machine } from "../../tools/machine.ts";
 import { systemProgram } from "../../tools/peers/mod.ts";
 import { connectedMachine } from "../support/connected_machine.ts";
@@ -29,7 +29,7 @@ Deno.test("systemd-analyze finds nothing to say about the unit", { ignore }, asy
 Deno.test("systemd reads awkward arguments back as they were given", { ignore }, async () => {
   await using machine = new Machine();
   const argv = [machine.script("o'clock", ""), ...AWKWARD, "$HOME"];
-  const unit = systemd.render({ name: "default", argv, env: { A: '$x %h "y"' }, logFile: "" });
+  const unit = unitText({ name: "default", argv, env: { A: '$x %h "y"' }, logFile: "" });
   const { code, stdout } = await verify(machine, unit, { SYSTEMD_LOG_LEVEL: "debug" });
   strictEqual(code, 0);
   strictEqual(/Environment: (.*)/.exec(stdout)[1], 'A=$x %h "y"');
@@ -48,7 +48,7 @@ Deno.test("a property list parser reads the launchd agent back as it was given",
     "import json, plistlib, sys; print(json.dumps(plistlib.loads(sys.stdin.buffer.read())))";
   const { stdout } = await machine.run(["-c", script], {
     program: await systemProgram("python3"),
-    stdin: launchd.render(service),
+    stdin: agentText(service, true),
   });
   const { Label, ProgramArguments, EnvironmentVariables, KeepAlive } = JSON.parse(stdout);
   deepStrictEqual(

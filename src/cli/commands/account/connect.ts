@@ -2,6 +2,7 @@ import { declarationFor } from "../../../agent/declaration.ts";
 import { DEFAULT_HARNESS, harnessChoices } from "../../../hosts/registry.ts";
 import { shortHostname } from "../../../agent/leases/ids.ts";
 import { configPath } from "../../../home/config.ts";
+import { newerProgram, refreshPluginWith } from "../../../install/plugin_refresh.ts";
 import { checkWorkingDirectory } from "../../../jobs/working_directory.ts";
 import { isUserError, usageError, UserError } from "../../../lib/errors.ts";
 import { flagsGiven, type FlagValues, longName, refuseTogether } from "../../../lib/flags.ts";
@@ -116,7 +117,12 @@ async function connectHost(
       say(`Token: in ${configPath(home)}, which only you can read`);
     }
   }
-  await setUpHost(connected, flags, options.harness, context);
+  await setUpHost(connected, flags, options.harness, context).finally(() => {
+    const newer = !flags.print && newerProgram(world);
+    return newer && refreshPluginWith(newer, world, { quiet: true });
+  });
+  const { stoppedServiceNotices } = await import("../../../service/service.entry.ts");
+  if ("agent" in connected) (await stoppedServiceNotices(world)).forEach(say);
   if (flags.quiet) show(connectedLine(connected));
 }
 

@@ -1,9 +1,10 @@
-import { Draft } from "../../../install/draft.ts";
+import { Draft, removeReplaced } from "../../../install/draft.ts";
+import { newerProgram, refreshPluginWith } from "../../../install/plugin_refresh.ts";
 import { isNewer, versionOf } from "../../../install/versions.ts";
-import { type Env, variable } from "../../../lib/env.ts";
+import type { Env } from "../../../lib/env.ts";
 import { UserError } from "../../../lib/errors.ts";
 import { exists } from "../../../lib/files.ts";
-import { runProcess } from "../../../lib/process.ts";
+import { refuseTogether } from "../../../lib/flags.ts";
 import * as self from "../../../lib/self.ts";
 import type { World } from "../../../lib/world.ts";
 import { defineCommand } from "../../command.ts";
@@ -20,7 +21,9 @@ export const update = defineCommand({
     pluginOnly: { help: "Only refresh the plugin, in the hosts that have it" },
   },
 
-  async run({ check, pluginOnly }, world) {
+  async run(flags, world) {
+    refuseTogether(flags, "check", ["pluginOnly"]);
+    const { check, pluginOnly } = flags;
     if (pluginOnly) return await refreshPlugin(world);
     const { stdout, env } = world;
     const { current, target } = installed(env);
@@ -29,6 +32,7 @@ export const update = defineCommand({
         hint: "Pull the checkout and build it again, or install it with deno task install.",
       });
     }
+    if (!check) removeReplaced(target);
     const { downloadBinary, latestRelease } = await import("../../../install/download.entry.ts");
     const release = await latestRelease(world);
     const version = current ?? self.VERSION;
@@ -49,14 +53,7 @@ export const update = defineCommand({
     }
     draft.install();
     stdout.line(`Updated ${target} from ${version} to ${release.version}.`);
-    // The new plugin is inside the new program.
-    return await runProcess({
-      argv: [target, "update", "--plugin-only"],
-      cwd: world.cwd,
-      env: { ...env, PAPAYA_AGENT_BIN: variable(env, "PAPAYA_AGENT_BIN") ?? target },
-      signal: world.signal,
-      onOutput: (text, stream) => world[stream].write(text),
-    });
+    return await refreshPluginWith(target, world);
   },
 });
 
@@ -70,6 +67,8 @@ function installed(env: Env): { target: string; current?: string } {
 }
 
 async function refreshPlugin(world: World): Promise<number> {
+  const newer = newerProgram(world);
+  if (newer) return await refreshPluginWith(newer, world);
   const { refreshHosts } = await import("../../../hosts/setup/hosts.entry.ts");
   const executable = self.lastingExecutable(world);
   return report(await refreshHosts({ ...world, executable }), world);
