@@ -230,6 +230,20 @@ Deno.test("connect --via-proxy --install registers the smaller server with the h
   deepStrictEqual(mcpServers.papaya.args, ["mcp", "--agent", "scout"]);
 });
 
+Deno.test("a config with a byte-order mark, CRLF, comments and a trailing comma is kept", async () => {
+  await using setup = newMachine();
+  await setup.connect();
+  const before = setup.config().agents[setup.papaya.agent.id].harness_connections.claude;
+  const path = join(setup.machine.home, "config.json");
+  const edited = readText(path).replace("{", "\ufeff{ // Mine").replace(
+    /\s*}\s*$/,
+    ", /* End */ }",
+  );
+  setup.machine.write(path, edited.replaceAll("\n", "\r\n"));
+  strictEqual((await setup.connect("--harness", "codex")).code, 0);
+  deepStrictEqual(setup.config().agents[setup.papaya.agent.id].harness_connections.claude, before);
+});
+
 Deno.test("a damaged config is named, then set aside whole and repaired by connect", async () => {
   await using setup = newMachine();
   const damaged = '{"agents": {"a": {"client_token": "pagc_old" oops';

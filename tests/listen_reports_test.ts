@@ -116,12 +116,14 @@ needs("git", "sh").test(
     await using it = listening();
     const { machine, papaya } = it;
     await machine.repository({ "file.txt": "start\n" });
-    it.harness(`echo committed >> file.txt; git commit -qam Change; echo loose > new.txt
+    const loose = "get(/a?token= + \u2028/b?token=abc)";
+    it.harness(`echo committed >> file.txt; git commit -qam Change; echo "${loose}" > new.txt
     git config diff.external "touch $OUT/ran"; echo ready; gate go`);
     const listener = await it.listen(["--worktrees"]);
     papaya.events.assign();
     await listener.shows(/\[ACME-1\] ready/);
-    match((await machine.run(["jobs", "diff", "ACME-1"])).stdout, /^\+committed\n[^]*^\+loose\n$/m);
+    const { stdout: patch } = await machine.run(["jobs", "diff", "ACME-1"]);
+    ok(patch.includes("\n+committed\n") && patch.endsWith(`\n+${loose}\n`), patch);
     match((await machine.run(["jobs", "diff", "ACME-1", "--stat"])).stdout, /2 files changed/);
     ok(!exists(it.path("ran")));
     it.open("go");

@@ -27,11 +27,17 @@ Deno.test("a redirect is followed within the origin, and the token goes nowhere 
   deepStrictEqual(it.papaya.content.messages.map(({ content }) => content), ["Moved"]);
 });
 
-for (const status of [200, 404]) {
-  Deno.test(`a proxy's ${status} page settles neither a release nor a result`, async () => {
+for (
+  const [what, page] of [
+    ["200 page", { status: 200 }],
+    ["404 page", { status: 404 }],
+    ["error in JSON", { status: 200, json: { error: "Blocked by policy" } }],
+  ]
+) {
+  Deno.test(`a proxy's ${what} settles neither a release nor a result`, async () => {
     await using it = proxied();
     const unanswered = new Set(["POST /release", "POST /complete"]);
-    it.proxy.faultFor = (name) => unanswered.delete(name) && { kind: "page", status };
+    it.proxy.faultFor = (name) => unanswered.delete(name) && { kind: "page", ...page };
     const job = it.papaya.jobs.queue({ prompt: "Go" });
     it.papaya.events.assign();
     await it.listen();
@@ -49,6 +55,13 @@ Deno.test("a proxy's JSON grants no lease", async () => {
   await it.listen();
   await it.ran(1);
   ok(it.papaya.leases.on(subject));
+});
+
+Deno.test("a proxy's JSON does not pass for the end of a webhook", async () => {
+  await using it = proxied();
+  it.proxy.once("PATCH /connection", { kind: "page", status: 200, json: { status: "ok" } });
+  const { code, stdout } = await it.machine.run(["webhook", "clear"]);
+  deepStrictEqual([code, stdout], [2, ""]);
 });
 
 Deno.test("a listener outlives one 401, one close 4001 and a captive portal", async () => {

@@ -130,10 +130,13 @@ Deno.test("logout --revoke ends this machine's connections only, or else changes
   await setup.connect();
   await setup.connect("--harness", "codex");
 
-  const outage = papaya.faults.add({ route: "DELETE", status: 503 });
-  strictEqual((await machine.run(["logout", "--revoke"])).code, 2);
-  ok(setup.config().session);
-  outage.remove();
+  // The second is a proxy's answer.
+  for (const answer of [{ status: 503 }, { status: 200, body: { status: "ok" } }]) {
+    const outage = papaya.faults.add({ route: "DELETE", ...answer });
+    strictEqual((await machine.run(["logout", "--revoke"])).code, 2);
+    ok(setup.config().session);
+    outage.remove();
+  }
   match((await machine.run(["logout", "--revoke"])).stdout, /Revoked 2 connections/);
   deepStrictEqual(papaya.directory.connections.filter(({ revoked }) => !revoked), [elsewhere]);
 });

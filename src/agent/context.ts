@@ -35,8 +35,9 @@ export interface AgentContext {
 
 export const CONTEXT_FRESH_MS = 60_000;
 /** How long to wait for Papaya when there is an older copy to fall back on, and when not. */
-const PATIENCE_MS = { withCopy: 1000, withNone: 3000 };
-const RESPITE_MS = 30_000;
+const WAIT_MS = { withCopy: 1000, withNone: 3000 };
+/** How long no session asks again, after Papaya did not answer. */
+const BACKOFF_MS = 30_000;
 /** Calls this close together share one look at the cache file. */
 const BURST_MS = 5;
 
@@ -84,12 +85,12 @@ export class ContextSource {
   async current(event: string, { refresh = false } = {}): Promise<AgentContext | undefined> {
     const known = this.#readChanges(event);
     if (known && !refresh && this.#isFresh(known)) return known;
-    const resting = Math.abs(this.#clock.now() - this.#unansweredAt) < RESPITE_MS;
-    if (resting && !refresh) return known;
+    const backingOff = Math.abs(this.#clock.now() - this.#unansweredAt) < BACKOFF_MS;
+    if (backingOff && !refresh) return known;
     let problem = "Papaya is slow to answer.";
     try {
-      const patience = PATIENCE_MS[known ? "withCopy" : "withNone"];
-      const fetched = await within(this.#clock, patience, this.fetch());
+      const waitMs = WAIT_MS[known ? "withCopy" : "withNone"];
+      const fetched = await within(this.#clock, waitMs, this.fetch());
       if (fetched) return fetched;
     } catch (error) {
       problem = messageOf(error);

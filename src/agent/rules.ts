@@ -7,7 +7,8 @@
  */
 
 import { globMatcher } from "../lib/glob.ts";
-import { isTooDeep, MOST_DEPTH, pythonDumps, valueAt } from "../lib/json.ts";
+import { isTooDeep, MOST_DEPTH, valueAt } from "../lib/json.ts";
+import { pythonDumps } from "../lib/python_json.ts";
 import { oneLine } from "../lib/text.ts";
 import { textAt } from "../papaya/events.ts";
 

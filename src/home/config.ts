@@ -7,10 +7,12 @@
  * @module
  */
 
-import { join } from "../lib/paths.ts";
+import stripJsonComments from "strip-json-comments";
+import { basename } from "../lib/paths.ts";
 import { inHome } from "./home.ts";
 import { isUserError, messageOf, UserError } from "../lib/errors.ts";
-import { readText, writeAtomic } from "../lib/files.ts";
+import { filesIn, readText, writeAtomic } from "../lib/files.ts";
+import { tryParse } from "../lib/json.ts";
 import { lock } from "../lib/lock.ts";
 import { redact } from "../lib/redact.ts";
 import { firstProblem } from "../lib/schema.ts";
@@ -35,7 +37,7 @@ export function readConfig(home: string): Config {
   if (text === undefined) return {};
   let value: unknown;
   try {
-    value = JSON.parse(text);
+    value = tryParse(text) ?? JSON.parse(stripJsonComments(text, { trailingCommas: true }));
   } catch (error) {
     // The parser's own message can quote the file, tokens included.
     const place = /line \d+ column \d+/.exec(messageOf(error));
@@ -83,8 +85,7 @@ export async function setAsideDamagedConfig(home: string): Promise<string | unde
 
 /** The files that were set aside. */
 export function damagedConfigs(home: string): string[] {
-  const names = Array.from(Deno.readDirSync(home), ({ name }) => name);
-  return names.filter((name) => name.startsWith(DAMAGED_PREFIX)).map((name) => join(home, name));
+  return filesIn(home).filter((path) => basename(path).startsWith(DAMAGED_PREFIX));
 }
 
 function lockConfig(home: string): Promise<Disposable> {

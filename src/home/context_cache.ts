@@ -7,10 +7,10 @@
  * @module
  */
 
-import { join } from "../lib/paths.ts";
+import { basename, join } from "../lib/paths.ts";
 import { inHome } from "./home.ts";
 import * as z from "zod/mini";
-import { ifExists, readText, remove, writeAtomic } from "../lib/files.ts";
+import { filesIn, readText, remove, writeAtomic } from "../lib/files.ts";
 import { tryParse } from "../lib/json.ts";
 import { lock } from "../lib/lock.ts";
 import { lenient, maybeText } from "../lib/schema.ts";
@@ -56,9 +56,8 @@ export function contextCachePath(home: string, connectionId: string): string {
 
 /** Deletes all that is cached for one connection, its handshake included. */
 export function forgetContext(home: string, connectionId: string): void {
-  const folder = contextCacheFolder(home);
-  for (const { name } of ifExists(() => Array.from(Deno.readDirSync(folder))) ?? []) {
-    if (name.startsWith(`${fileSafe(connectionId)}.`)) remove(join(folder, name));
+  for (const path of filesIn(contextCacheFolder(home))) {
+    if (basename(path).startsWith(`${fileSafe(connectionId)}.`)) remove(path);
   }
 }
 

@@ -1,6 +1,7 @@
 import { deepStrictEqual, strictEqual } from "node:assert";
 import * as fc from "fast-check";
-import { numberOf, parseExact, pythonDumps } from "./json.ts";
+import { numberOf, parseExact } from "./json.ts";
+import { pythonDumps } from "./python_json.ts";
 
 // Each right-hand side is what Python 3.11 prints.
 const cases = [

@@ -3,6 +3,8 @@ import { writeAll } from "./files.ts";
 /** Standard output or standard error. */
 export interface Output {
   write(text: string): void;
+  /** Escapes nothing, so it is not for a terminal. */
+  verbatim(text: string): void;
   line(text: string): void;
   lines(texts: Iterable<string>): void;
   isTerminal(): boolean;
@@ -27,9 +29,9 @@ function escaped(text: string): string {
 }
 
 export function outputTo(sink: Sink): Output {
-  const write = (text: string): void => {
+  const verbatim = (text: string): void => {
     try {
-      writeAll(sink, escaped(text));
+      writeAll(sink, text);
     } catch (error) {
       // The reader has gone, as `head` does or a closed terminal. That must not end work under way.
       if (!(error instanceof Deno.errors.BrokenPipe) && !/os error 5\)/.test(String(error))) {
@@ -37,8 +39,10 @@ export function outputTo(sink: Sink): Output {
       }
     }
   };
+  const write = (text: string): void => verbatim(escaped(text));
   return {
     write,
+    verbatim,
     line: (text) => write(`${text}\n`),
     lines: (texts) => write(Array.from(texts, (text) => `${text}\n`).join("")),
     isTerminal: () => sink.isTerminal(),

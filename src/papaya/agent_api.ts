@@ -12,7 +12,7 @@ import { isApiError } from "./api_error.ts";
 import type { EventPage } from "./event_page.ts";
 import { EventPager } from "./event_pager.ts";
 import { textAt } from "./events.ts";
-import { type CallOptions, type Http, route } from "./http.ts";
+import { agentRoute, type CallOptions, type Http, route } from "./http.ts";
 
 export interface Declaration {
   runtime_kind: string;
@@ -61,7 +61,7 @@ export class AgentApi {
   constructor(http: Http, workspaceId: string) {
     this.http = http;
     this.#subjects = route`/workspaces/${workspaceId}/subjects`;
-    this.#me = route`/workspaces/${workspaceId}/polyweave-agents/me`;
+    this.#me = agentRoute(workspaceId);
     this.#pager = new EventPager(http, `${this.#me}/events`);
   }
 

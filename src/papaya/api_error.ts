@@ -43,6 +43,11 @@ export function isApiError(error: unknown, ...statuses: number[]): error is ApiE
     (statuses.length === 0 || statuses.includes((error as ApiError).status ?? 0));
 }
 
+/** `undefined` if Papaya does not know what was asked for, or predates the route. */
+export function unlessMissing<T>(request: Promise<T>): Promise<T | undefined> {
+  return request.catch((error) => isApiError(error, 404, 405) ? undefined : Promise.reject(error));
+}
+
 /** Whether a request that failed in this way may still have been carried out. */
 export function mayHaveBeenDone({ status = 0 }: ApiError): boolean {
   return status < 400 || status >= 500 && status !== 503;

@@ -5,17 +5,17 @@
  */
 
 import * as z from "zod/mini";
-import { isApiError } from "./api_error.ts";
-import { type Http, route } from "./http.ts";
+import { unlessMissing } from "./api_error.ts";
+import { agentRoute, type Http } from "./http.ts";
 
 const PAYLOADS = { webhook: "events", trigger: "trigger" };
-const declared = z.object({ has_delivery_secret: z.optional(z.unknown()) });
+const declared = z.object({ id: z.string(), has_delivery_secret: z.optional(z.unknown()) });
 
 export class DeliveryApi {
   readonly #me: string;
 
   constructor(private readonly http: Http, workspaceId: string) {
-    this.#me = route`/workspaces/${workspaceId}/polyweave-agents/me`;
+    this.#me = agentRoute(workspaceId);
   }
 
   /** Whether the server kept the secret. One that predates secrets has still taken the address. */
@@ -40,15 +40,8 @@ export class DeliveryApi {
   /** False where the server has no such thing. */
   async answerMentions(): Promise<boolean> {
     const schema = z.object({ you: z.optional(z.unknown()) });
-    try {
-      return !!(await this.http.request("PUT", `${this.#me}/answerer`, {
-        body: { answers: true },
-        schema,
-      })).you;
-    } catch (error) {
-      if (isApiError(error, 404, 405)) return false;
-      throw error;
-    }
+    const options = { body: { answers: true }, schema };
+    return !!(await unlessMissing(this.http.request("PUT", `${this.#me}/answerer`, options)))?.you;
   }
 
   async #declare(body: object): Promise<boolean> {

@@ -9,7 +9,7 @@
 
 import type * as z from "zod/mini";
 import { type Clock, systemClock } from "../lib/clock.ts";
-import { tryParse } from "../lib/json.ts";
+import { isRecord, tryParse } from "../lib/json.ts";
 import { firstProblem } from "../lib/schema.ts";
 import { VERSION } from "../lib/self.ts";
 import type { AnswerReader, Transport } from "../lib/transport.ts";
@@ -45,7 +45,7 @@ export interface RequestOptions<T> extends CallOptions {
   /** A token that is in the body, whose rejection is confirmed like any other. */
   bodyToken?: string;
   read?: AnswerReader<string>;
-  /** Checks the answer. Without one, any JSON will do. */
+  /** Checks the answer. Without one, any JSON will do unless it reports a failure. */
   schema?: z.ZodMiniType<T>;
   /** @default JSON.parse */
   parse?: (text: string) => unknown;
@@ -59,6 +59,11 @@ export function route(parts: TemplateStringsArray, ...values: string[]): string 
   const segment = (value: string): string =>
     /^\.\.?$/.test(value) ? value.replaceAll(".", "%252E") : encodeURIComponent(value);
   return String.raw({ raw: parts }, ...values.map(segment));
+}
+
+/** The start of the routes about the agent whose token is sent. */
+export function agentRoute(workspaceId: string): string {
+  return route`/workspaces/${workspaceId}/polyweave-agents/me`;
 }
 
 export class Http {
@@ -91,7 +96,7 @@ export class Http {
       : await (credentials ? withToken(credentials, send, confirmation) : send());
 
     const value = tryParse(text, options.parse);
-    if (value === undefined && response.status !== 204) {
+    if (value === undefined ? response.status !== 204 : !options.schema && reportsFailure(value)) {
       throw foreignAnswer(response, this.#clock.now());
     }
     if (!options.schema) return value as T;
@@ -137,6 +142,13 @@ export class Http {
     if (!response.ok) throw refusal(response, text, this.#clock.now());
     return answer;
   }
+}
+
+/** Papaya fails only with a status, so this is a proxy's. A record of its own may name an error. */
+function reportsFailure(value: unknown): boolean {
+  return isRecord(value) && !value.id &&
+    (value.ok === false || value.success === false ||
+      !!(value.error || value.errors || value.captive));
 }
 
 function transportOver(fetch: NonNullable<HttpOptions["fetch"]>): Transport {

@@ -6,7 +6,7 @@
 
 import * as z from "zod/mini";
 import { maybeText } from "../lib/schema.ts";
-import { isApiError } from "./api_error.ts";
+import { isApiError, unlessMissing } from "./api_error.ts";
 import { type Http, route } from "./http.ts";
 
 const queueSchema = z.array(z.object({ id: z.coerce.string() }));
@@ -38,13 +38,9 @@ export class JobsApi {
 
   /** Empty on a server that dispatches nothing. */
   async queued(signal: AbortSignal): Promise<string[]> {
-    try {
-      const options = { ...QUICK, signal, query: { status: "queued" }, schema: queueSchema };
-      return (await this.http.request("GET", "/agent-client/jobs", options)).map(({ id }) => id);
-    } catch (error) {
-      if (isApiError(error, 404, 405)) return [];
-      throw error;
-    }
+    const options = { ...QUICK, signal, query: { status: "queued" }, schema: queueSchema };
+    const jobs = await unlessMissing(this.http.request("GET", "/agent-client/jobs", options));
+    return jobs?.map(({ id }) => id) ?? [];
   }
 
   /** `undefined` if another machine has it, or it is gone. Not abortable: it may have succeeded. */

@@ -8,8 +8,8 @@
 
 import * as z from "zod/mini";
 import { lenient, maybeText, onDemand } from "../lib/schema.ts";
-import { isApiError } from "./api_error.ts";
-import { type CallOptions, type Http, type Method, route } from "./http.ts";
+import { unlessMissing } from "./api_error.ts";
+import { agentRoute, type CallOptions, type Http, type Method, route } from "./http.ts";
 
 const workItemSchema = onDemand(() =>
   z.looseObject({
@@ -69,7 +69,7 @@ export class ReportsApi {
   constructor(http: Http, workspaceId: string) {
     this.#http = http;
     this.#base = route`/workspaces/${workspaceId}`;
-    this.#me = `${this.#base}/polyweave-agents/me`;
+    this.#me = agentRoute(workspaceId);
   }
 
   /** By id or short id. `undefined` if Papaya knows no such item. */
@@ -188,14 +188,5 @@ export class ReportsApi {
 
   #messages(channelId: string): string {
     return this.#base + route`/channels/${channelId}/messages`;
-  }
-}
-
-async function unlessMissing<T>(request: Promise<T>): Promise<T | undefined> {
-  try {
-    return await request;
-  } catch (error) {
-    if (isApiError(error, 404, 405)) return undefined;
-    throw error;
   }
 }

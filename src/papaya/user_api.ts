@@ -95,12 +95,10 @@ export class UserApi {
   }
 
   async revokeConnection(agent: AgentKey, connectionId: string): Promise<void> {
+    const path = connectionsOf(agent) + route`/${connectionId}`;
     try {
-      await this.http.request(
-        "DELETE",
-        connectionsOf(agent) + route`/${connectionId}`,
-        this.options,
-      );
+      // Papaya answers with no body, so one that has a body does not show that the token is dead.
+      await this.http.request("DELETE", path, { ...this.options, schema: z.undefined() });
     } catch (error) {
       if (!isApiError(error, 404)) throw error;
     }

@@ -11,7 +11,6 @@ import { UserError } from "../lib/errors.ts";
 import type { World } from "../lib/world.ts";
 import { isApiError } from "../papaya/api_error.ts";
 import { whoami } from "../papaya/agent_api.ts";
-import type { Identity } from "../papaya/answers.ts";
 import type { DeviceGrant } from "../papaya/auth_api.ts";
 import { Http } from "../papaya/http.ts";
 import type { ListedAgent, RemoteAgent, UserApi, Workspace } from "../papaya/user_api.ts";
@@ -167,10 +166,7 @@ export async function verified(
   connected: Connected,
   { signal, logRequest }: World,
 ): Promise<Connected> {
-  return withNamesFrom(await whoami(httpWith(connected, logRequest), { signal }), connected);
-}
-
-function withNamesFrom({ agent, workspace }: Identity, connected: Connected): Connected {
+  const { agent, workspace } = await whoami(httpWith(connected, logRequest), { signal });
   return {
     ...connected,
     agent: {

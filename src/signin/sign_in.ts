@@ -19,39 +19,24 @@ export interface Person {
   readonly workspaces: Workspace[];
 }
 
-/** Starts with `way`. Only a way that is not on offer falls through: any other failure stops. */
+export type Way = "browser" | "device" | "password";
+
+/** Tries the ways in order. Only one that is not on offer falls through: any other failure stops. */
 export async function signIn(
   context: SignInContext,
-  way: "browser" | "device" | "password",
+  [way, ...others]: readonly Way[],
   options: ApprovalOptions,
 ): Promise<Person | DeviceGrant> {
   if (way === "password") return await savedSessionOrPassword(context);
   try {
     if (way === "device") return await signInWithDevice(context, options);
-    return await welcome(context, await signInWithBrowser(context, options));
+    return await finishSignIn(context, await signInWithBrowser(context, options));
   } catch (error) {
-    if (!isUserError(error, "unsupported")) throw error;
-    const next = way === "browser" ? "device" : "password";
-    context.say(`${error.message} Trying ${next === "device" ? "a device code" : "a password"}.`);
-    return await signIn(context, next, options);
+    if (!isUserError(error, "unsupported") || !others[0]) throw error;
+    const next = others[0] === "device" ? "a device code" : "a password";
+    context.say(`${error.message} Trying ${next}.`);
+    return await signIn(context, others, options);
   }
-}
-
-/** A device code gives only an agent's token, so here the browser gives way to the password. */
-export async function signInAsPerson(
-  context: SignInContext,
-  way: "browser" | "password",
-  options: ApprovalOptions,
-): Promise<Person> {
-  if (way === "browser") {
-    try {
-      return await welcome(context, await signInWithBrowser(context, options));
-    } catch (error) {
-      if (!isUserError(error, "unsupported")) throw error;
-      context.say(`${error.message} Trying a password.`);
-    }
-  }
-  return await savedSessionOrPassword(context);
 }
 
 export async function savedSessionOrPassword(context: SignInContext): Promise<Person> {
@@ -74,7 +59,7 @@ export async function signInWithPassword(context: SignInContext, given?: string)
     if (!isApiError(cause, 400, 401, 403)) throw cause;
     throw new UserError(cause.message, { hint: "Check the email and password.", cause });
   });
-  return await welcome(context, grant, email);
+  return await finishSignIn(context, grant, email);
 }
 
 function required(what: string): (answer: string) => string {
@@ -85,7 +70,7 @@ function required(what: string): (answer: string) => string {
   };
 }
 
-async function welcome(
+async function finishSignIn(
   context: SignInContext,
   grant: SessionGrant,
   typedEmail?: string,
@@ -101,6 +86,6 @@ async function welcome(
 }
 
 async function signedInPerson({ world, apiUrl }: SignInContext): Promise<Person> {
-  const api = userApi({ ...world, env: { ...world.env, PAPAYA_API_URL: apiUrl } });
+  const api = userApi(world, apiUrl);
   return { api, workspaces: await api.workspaces() };
 }

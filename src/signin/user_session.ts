@@ -21,10 +21,14 @@ import { type Credentials, Http } from "../papaya/http.ts";
 import { UserApi } from "../papaya/user_api.ts";
 import { madeConnections } from "./records.ts";
 
-/** Calls Papaya as the person. Throws `not_signed_in`, now or once the session proves dead. */
-export function userApi(world: World): UserApi {
-  const { logRequest, signal } = world;
-  return new UserApi(new Http({ ...sessionAccess(world), logRequest }), { signal });
+/**
+ * Calls Papaya as the person, at `apiUrl` or else where the environment says. Throws
+ * `not_signed_in`, now or once the session proves dead.
+ */
+export function userApi(world: World, apiUrl = world.env.PAPAYA_API_URL): UserApi {
+  const { env, logRequest, signal } = world;
+  const access = sessionAccess({ ...world, env: { ...env, PAPAYA_API_URL: apiUrl } });
+  return new UserApi(new Http({ ...access, logRequest }), { signal });
 }
 
 /** The server of the saved session, and its tokens, which are refreshed when they have expired. */
@@ -63,7 +67,7 @@ export async function userApiAt(apiUrl: string, world: World): Promise<UserApi> 
   const config = readConfig(home);
   const { session, other_sessions } = config;
   if (session?.refresh_token && (issuerOf(config, session.refresh_token) ?? apiUrl) === apiUrl) {
-    return userApi({ ...world, env: { ...world.env, PAPAYA_API_URL: apiUrl } });
+    return userApi(world, apiUrl);
   }
   const refreshToken = other_sessions?.[apiUrl];
   const message = `You are not signed in to ${apiUrl}.`;

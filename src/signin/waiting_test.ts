@@ -73,7 +73,7 @@ Deno.test("a machine with no loopback port signs in with a device code", async (
   Deno.serve = () => {
     throw new Deno.errors.AddrNotAvailable();
   };
-  strictEqual((await signIn(context, "browser", OPTIONS)).token, "pagc_t");
+  strictEqual((await signIn(context, ["browser", "device"], OPTIONS)).token, "pagc_t");
   strictEqual(
     said[0],
     "This machine has no loopback port for browser sign-in. Trying a device code.",

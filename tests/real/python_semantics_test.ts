@@ -2,7 +2,8 @@
 
 import { deepStrictEqual, ok, strictEqual } from "node:assert";
 import * as fc from "fast-check";
-import { parseExact, pythonDumps } from "../../src/lib/json.ts";
+import { parseExact } from "../../src/lib/json.ts";
+import { pythonDumps } from "../../src/lib/python_json.ts";
 import { pythonPattern } from "../../src/listener/filter/python_pattern.ts";
 import { Machine } from "../../tools/machine.ts";
 import { systemProgram } from "../../tools/peers/mod.ts";

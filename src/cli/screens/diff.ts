@@ -28,7 +28,7 @@ export async function showDiff(
   }
   if (!diff.trim()) return stderr.line(`${nameOf(job)} has changed nothing.`);
   // A patch is exact for `git apply`. On a terminal, a job's text must not drive it.
-  if (!stdout.isTerminal()) return stdout.line(redact(diff).replace(/\n$/, ""));
+  if (!stdout.isTerminal()) return stdout.verbatim(diff);
   stdout.lines(
     redact(printable(diff)).replace(/\n$/, "").split("\n").map((line) => {
       const colour = env.NO_COLOR ? undefined : COLOURS[line[0] ?? ""];

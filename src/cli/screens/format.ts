@@ -17,7 +17,7 @@ export function ago(ms: number): string {
   return `${duration(ms).split(" ")[0]!.replace(/\.\d/, "")} ago`;
 }
 
-export function sizeOf({ commits, files, insertions, deletions }: Change): string {
+function sizeOf({ commits, files, insertions, deletions }: Change): string {
   return `${counted(commits, "commit")}, +${insertions} -${deletions} in ${counted(files, "file")}`;
 }
 

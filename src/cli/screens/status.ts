@@ -1,17 +1,15 @@
-import { readAgents } from "../../agent/connection.ts";
-import { connectionsOf } from "../../agent/stored_connections.ts";
-import { homeOf, inHome } from "../../home/home.ts";
+import { homeOf } from "../../home/home.ts";
 import { nameOf, type Work } from "../../jobs/job.ts";
 import { LogReader } from "../../jobs/logs/reader.ts";
-import { worktreeUsage } from "../../jobs/worktrees/usage.ts";
 import { sleep } from "../../lib/clock.ts";
-import { exists } from "../../lib/files.ts";
 import { columnsOf } from "../../lib/output.ts";
 import { cut, fittedTable, fold } from "../../lib/screen.ts";
-import { counted, duration, fileSafe, oneLine } from "../../lib/text.ts";
+import { counted, duration, oneLine } from "../../lib/text.ts";
 import type { World } from "../../lib/world.ts";
-import { type ListenerReport, listenerReport } from "../../listener/overview.ts";
-import { ago, isoTime, withTilde } from "./format.ts";
+import type { ListenerReport } from "../../listener/overview.ts";
+import { ago, withTilde } from "./format.ts";
+import { readStatus, type Status } from "./read_status.ts";
+import { statusJson } from "./status_json.ts";
 
 const REFRESH_MS = 1000;
 const RECENT_MS = 24 * 3_600_000;
@@ -37,95 +35,6 @@ export async function showStatus(
     }
     await sleep(clock, REFRESH_MS, signal);
   }
-}
-
-async function repliesWaiting(home: string, agentId: string, { clock }: World): Promise<number> {
-  if (!exists(inHome(home, "sessions", "inbox", fileSafe(agentId)))) return 0;
-  const { openInbox } = await import("../../sessions/mailbox/mailbox.entry.ts");
-  using inbox = openInbox(home, agentId, clock);
-  return inbox.count();
-}
-
-async function readStatus(world: World) {
-  const home = homeOf(world);
-  const { config, agents } = readAgents(home);
-  const connections = [];
-  for (const agent of agents) {
-    const replies = await repliesWaiting(home, agent.id, world);
-    connections.push(
-      ...connectionsOf(config, agent).map((connection) => (
-        { ...connection, agent, replies, report: listenerReport(home, connection.id) }
-      )),
-    );
-  }
-  return { config, connections, usage: worktreeUsage(world), now: world.clock.now() };
-}
-
-type Status = Awaited<ReturnType<typeof readStatus>>;
-
-function statusJson({ config, connections, usage, now }: Status): Record<string, unknown> {
-  return {
-    signed_in_as: config.session?.refresh_token ? config.session.email : null,
-    worktrees: {
-      folder: usage.folder,
-      count: usage.worktrees,
-      dependency_bytes: usage.dependencyBytes,
-    },
-    connections: connections.map(({ agent, report, replies, ...connection }) => ({
-      agent: { id: agent.id, ref: agent.ref, name: agent.name },
-      workspace_id: agent.entry.workspace_id,
-      connection: { id: connection.id, name: connection.name ?? null },
-      harness: connection.harness ?? null,
-      api_url: connection.apiUrl ?? null,
-      replies_waiting: replies,
-      listener: report ? listenerJson(report, now) : null,
-    })),
-  };
-}
-
-function listenerJson(report: ListenerReport, now: number): Record<string, unknown> {
-  const { alive, process, pause, pausedAt } = report;
-  const work = ({ jobId, key, subject, kind, title }: Work) => ({
-    job_id: jobId,
-    key,
-    subject,
-    kind,
-    title,
-  });
-  const byBreaker = pause && pause.until > now
-    ? { until: isoTime(pause.until), reason: pause.reason }
-    : null;
-  return {
-    alive,
-    pid: alive ? process?.pid : null,
-    started_at: isoTime(process?.startedAt),
-    working_directory: process?.directory ?? null,
-    last_pull_at: isoTime(report.lastPullAt),
-    pull_problem: report.pullProblem ?? null,
-    paused: pausedAt === undefined ? byBreaker : { until: null, reason: "papaya-agent pause" },
-    running: report.running.map((run) => ({
-      ...work(run),
-      started_at: isoTime(run.startedAt),
-      running_seconds: (now - run.startedAt) / 1000,
-    })),
-    waiting_count: report.waitingCount,
-    waiting: report.waiting.map((entry) => ({
-      ...work(entry),
-      event_id: entry.id,
-      state: entry.state,
-    })),
-    failed: report.failed.map((run) => ({
-      ...work(run),
-      started_at: isoTime(run.startedAt),
-      detail: run.detail,
-    })),
-    deliveries: report.deliveries.map(({ key, subject, title, delivery }) => ({
-      key,
-      subject,
-      title,
-      ...delivery,
-    })),
-  };
 }
 
 function statusLines({ connections, usage, now }: Status, watch: boolean, world: World): string[] {
@@ -184,18 +93,8 @@ function listenerLines(
   world: World,
 ): string[] {
   if (!report) return ["Listener: never started. Run papaya-agent listen"];
-  const {
-    alive,
-    process,
-    lastPullAt,
-    pullProblem,
-    pause,
-    pausedAt,
-    running,
-    waiting,
-    waitingCount,
-    deliveries,
-  } = report;
+  const { alive, process, lastPullAt, pullProblem, pause, pausedAt } = report;
+  const { running, waiting, waitingCount, deliveries } = report;
   const failed = report.failed.filter(({ startedAt }) => now - startedAt < RECENT_MS);
   const field = (label: string, text: string): string[] =>
     fold(`${label}: `, oneLine(text), columns);

@@ -6,7 +6,7 @@
 
 import { createContext, Script } from "node:vm";
 import { sleep, systemClock } from "../../lib/clock.ts";
-import { pythonDumps } from "../../lib/json.ts";
+import { pythonDumps } from "../../lib/python_json.ts";
 import type { PapayaEvent } from "../../papaya/events.ts";
 import { pythonPattern } from "./python_pattern.ts";
 

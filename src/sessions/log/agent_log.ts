@@ -1,5 +1,5 @@
 import { variable } from "../../lib/env.ts";
-import { route } from "../../papaya/http.ts";
+import { agentRoute } from "../../papaya/http.ts";
 import type { SessionDependencies } from "../dependencies.ts";
 import { LazyLog } from "./tool.ts";
 
@@ -17,7 +17,7 @@ export function agentLog(
     owner: id,
     harness,
     http: deps.apiOf(connection, "papaya-hub").http,
-    base: route`/workspaces/${workspaceId}/polyweave-agents/me/sessions`,
+    base: `${agentRoute(workspaceId)}/sessions`,
     name: session?.name ?? (() => `gw:job-${variable(env, "PAPAYA_JOB_ID")}`),
     cwd: session?.cwd,
     tickets: !session && item ? [{ provider: "papaya", record: item, role: "primary" }] : [],

@@ -109,7 +109,7 @@ async function messages(bench: Bench, stack: AsyncDisposableStack): Promise<void
   const { gateway, person } = empty;
   const group = new Group(gateway, new Person(gateway, { user: "user_b", conversation: "team" }));
   await group.rotate();
-  const long = TEXT.repeat(1000);
+  const long = TEXT.repeat(1000).slice(0, 1_000_000);
   await bench.compare({
     name: "a 1 KB message to a waiting call's return",
     rounds: 200,

@@ -19,7 +19,7 @@ import {
   httpWith,
   verified,
 } from "../../../signin/connect.ts";
-import { signIn, signInAsPerson } from "../../../signin/sign_in.ts";
+import { signIn, type Way } from "../../../signin/sign_in.ts";
 import type { SignInContext } from "../../../signin/sign_in_context.ts";
 import { connectWithAccessToken } from "../../../signin/token.ts";
 import { defineCommand } from "../../command.ts";
@@ -82,7 +82,7 @@ export const connect = defineCommand({
     }
     refuseTogether(flags, "createEngineer", ["agent"]);
     if (flags.accessTokenStdin || flags.json || flags.workingDirectory !== undefined) {
-      return reportConnected(await borrowing(flags, options, world), flags.json, world);
+      return reportConnected(await withAccessToken(flags, options, world), flags.json, world);
     }
     refuseTogether(flags, "device", ["password"]);
     refuseTogether(flags, "install", ["print", "noInstall"]);
@@ -131,11 +131,11 @@ async function signingIn(
   options: ConnectOptions,
   context: SignInContext,
 ): Promise<Connected | ConnectedPerson> {
-  const way = flags.password ? "password" : "browser";
+  // A device code gives only an agent's token.
+  const all: Way[] = flags.me ? ["browser", "password"] : ["browser", "device", "password"];
+  const ways = all.slice(flags.password ? -1 : flags.device ? 1 : 0);
   const approval = { clientName: options.name || shortHostname(), openBrowser: !flags.noBrowser };
-  const signedIn = flags.me
-    ? await signInAsPerson(context, way, approval)
-    : await signIn(context, flags.device ? "device" : way, approval);
+  const signedIn = await signIn(context, ways, approval);
   if ("api" in signedIn) return await connectAsChosen(context, signedIn, options);
   if (options.workspace ?? options.agent ?? options.as) {
     context.say("With a device code, the workspace and agent are those chosen in Papaya.");
@@ -143,7 +143,7 @@ async function signingIn(
   return await connectAsApprovedAgent(context, signedIn, options);
 }
 
-async function borrowing(
+async function withAccessToken(
   flags: ConnectFlags,
   options: ConnectOptions,
   world: World,
