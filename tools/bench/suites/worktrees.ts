@@ -1,19 +1,22 @@
 /** How soon a job can start in a new worktree, and what a worktree adds to a job. @module */
 
 import { strictEqual } from "node:assert";
-import { globSync } from "node:fs";
 import { dirname, join } from "pathe";
-import { readText, remove } from "../../../src/lib/files.ts";
+import { remove } from "../../../src/lib/files.ts";
 import { requireProgram } from "../../../src/lib/process.ts";
 import { writeConnectedHome } from "../../connected.ts";
 import { spawnPapaya } from "../../local-papaya/spawn.ts";
 import { Machine, until } from "../../machine.ts";
+import {
+  hasSpare,
+  LAST_FILE,
+  PACKAGES,
+  SOURCES,
+  worktreesFolder,
+  writePackage,
+} from "../project.ts";
 import type { Bench, Contender, Suite } from "../suite.ts";
 
-const FILES = Object.fromEntries(Array.from({ length: 100 }, (_, at) => [`src/${at}`, `${at}\n`]));
-const PACKAGES = 400;
-const FILES_IN_EACH = 50;
-const LAST_FILE = `node_modules/p${PACKAGES - 1}/lib/${FILES_IN_EACH - 2}.js`;
 const READY = "A worktree with 20,000 files of dependencies is ready";
 const BY_HAND = "`git worktree add` and `npm ci`";
 
@@ -25,14 +28,7 @@ async function shell(machine: Machine, script: string): Promise<void> {
 /** Installs from a registry on loopback, which leaves npm's cache warm. */
 async function installDependencies(machine: Machine): Promise<void> {
   const folder = join(machine.root, "packages");
-  const names = Array.from({ length: PACKAGES }, (_, at) => `p${at}`);
-  for (const name of names) {
-    const inside = join(folder, name, "package");
-    machine.write(join(inside, "package.json"), JSON.stringify({ name, version: "1.0.0" }));
-    for (let at = 0; at < FILES_IN_EACH - 1; at++) {
-      machine.write(join(inside, `lib/${at}.js`), `exports.${name} = ${at};\n`.repeat(200));
-    }
-  }
+  for (const name of PACKAGES) writePackage(machine, join(folder, name, "package"), name);
   await shell(
     machine,
     `cd '${folder}'; for name in *; do tar czf $name.tgz -C $name package; done`,
@@ -42,7 +38,7 @@ async function installDependencies(machine: Machine): Promise<void> {
     ({ url }) => new Response(Deno.readFileSync(join(folder, new URL(url).pathname))),
   );
   const dependencies = Object.fromEntries(
-    names.map((name) => [name, `http://127.0.0.1:${registry.addr.port}/${name}.tgz`]),
+    PACKAGES.map((name) => [name, `http://127.0.0.1:${registry.addr.port}/${name}.tgz`]),
   );
   machine.write(join(machine.work, "package.json"), JSON.stringify({ dependencies }));
   await shell(machine, "npm install; git add -A; git commit -qm Install");
@@ -59,17 +55,13 @@ async function readiness(bench: Bench): Promise<void> {
   });
   machine.env.PATH += `:${dirname(npm)}`;
   writeConnectedHome(machine.home, papaya, await papaya.control("connect"));
-  await machine.repository({ ...FILES, ".gitignore": "node_modules\n" });
+  await machine.repository({ ...SOURCES, ".gitignore": "node_modules\n" });
   await installDependencies(machine);
   machine.script("job", `test -f ${LAST_FILE} && echo "ready in $PWD"`);
-  const top = join(machine.userHome, ".papaya-worktrees");
-  const hasSpare = (): boolean =>
-    globSync("*/.records/.spare.json", { cwd: top })
-      .some((path) => JSON.parse(readText(join(top, path))!).unfinished === false);
 
   /** From the listener's word that the job has started, to the job's first output. */
   const ours = (spare: boolean): Contender => async () => {
-    remove(top);
+    remove(worktreesFolder(machine));
     await papaya.control("putOnCall");
     if (!spare) await papaya.control("assignMany", { count: 1 });
     const listener = machine.start([
@@ -79,7 +71,7 @@ async function readiness(bench: Bench): Promise<void> {
       "--worktrees",
       ...spare ? [] : ["--once"],
     ]);
-    if (spare) await until(hasSpare, "a spare", 300_000);
+    if (spare) await until(() => hasSpare(machine), "a spare", 300_000);
     // With a spare, the time for the event to arrive counts too.
     else await listener.shows(/ started: /);
     const start = performance.now();
@@ -114,7 +106,7 @@ function perJob(count: number, flag: string): Contender {
     await using papaya = await spawnPapaya({ record: false });
     await using machine = new Machine({ PAPAYA_API_URL: papaya.url });
     writeConnectedHome(machine.home, papaya, await papaya.control("connect"));
-    await machine.repository(FILES);
+    await machine.repository(SOURCES);
     await papaya.control("assignMany", { count });
     const start = performance.now();
     const { stderr } = await machine.run(["listen", "--once", "--run", "test -f src/0", flag]);
