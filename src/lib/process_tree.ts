@@ -5,6 +5,7 @@
  */
 
 import { sleep, systemClock, within } from "./clock.ts";
+import { exists } from "./files.ts";
 import { HAS_PROCESS_GROUPS, signalTree } from "./platform.ts";
 
 /** How long processes get to leave by themselves before they are killed. */
@@ -34,17 +35,30 @@ export interface Child {
   stop(graceMs: number, isLeaving: boolean): Promise<void>;
 }
 
-export function spawnInGroup({ program, ...options }: Spawn): Child {
-  const child = new Deno.Command(program, {
+/**
+ * Deno detaches a child by forking, which copies our page tables and blocks us for 3 to 7 ms. Where
+ * this program can do the detaching, a start takes a tenth of that.
+ */
+const SETSID = "/usr/bin/setsid";
+
+export function spawnInGroup({ program, args, ...options }: Spawn): Child {
+  const bySetsid = exists(SETSID);
+  const child = new Deno.Command(bySetsid ? SETSID : program, {
     ...options,
+    args: bySetsid ? [program, ...args] : args,
     clearEnv: true,
-    detached: true,
+    detached: !bySetsid,
     stdout: "piped",
     stderr: "piped",
   }).spawn();
+  let isRunning = true;
+  child.status.then(() => isRunning = false);
   return Object.assign(child, {
-    stop: (graceMs: number, isLeaving: boolean) =>
-      stopTree(child.pid, graceMs, isLeaving ? child.status : undefined),
+    async stop(graceMs: number, isLeaving: boolean) {
+      // One that has only just started may not lead its group yet.
+      while (isRunning && !signalTree(child.pid, 0)) await sleep(systemClock, 1);
+      await stopTree(child.pid, graceMs, isLeaving ? child.status : undefined);
+    },
   });
 }
 

@@ -114,7 +114,8 @@ export class Clone {
   async showRefs(git: Git, given: Refs, theirs: Refs): Promise<Refs> {
     const found = await git.refs();
     // What it only borrowed, the person may have deleted since.
-    const gone = new Set(await git.missing([...new Set(Object.values(found))]));
+    const unsure = new Set(Object.values(found)).difference(new Set(Object.values(theirs)));
+    const gone = new Set(await git.missing([...unsure]));
     const current = Object.fromEntries(Object.entries(found).filter(([, id]) => !gone.has(id)));
     const refs = mergeRefs({ given, theirs, current, head: this.head });
     // One file for them all: a repository may have thousands of tags.

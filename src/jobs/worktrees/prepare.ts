@@ -44,21 +44,18 @@ function copySetting(
   return { checkout: top.source.checkout.root, env, limits, signal };
 }
 
-/** Checks `base` out in a folder where no job has run, which may be empty or a spare. */
-async function fill(
-  worktree: Worktree,
-  base: string,
+/** Readies a folder where no job has run, which may be missing or a spare, for a checkout. */
+async function readyFolder(
+  { place, top }: Worktree,
   dependencies: readonly Dependency[],
   setting: CopySetting,
 ): Promise<void> {
-  const { place, top } = worktree;
   await dropCopies(place, (copy) => isOutdated(copy, dependencies));
   if (!top.exists) {
     Deno.mkdirSync(place.path, { recursive: true });
     // First, so that every source file is newer than what was built from the person's edits.
     await makeCopies(place, dependencies.filter(({ isCache }) => isCache), setting);
   }
-  await worktree.checkOut(base, setting);
 }
 
 /** Does all that needs neither the subject nor the final path. */
@@ -72,7 +69,8 @@ export async function prepareSpare(
   const setting = copySetting(spare, preparation, signal);
   await empty(spare);
   const dependencies = preparation.setup ? [] : (await spare.untracked()).dependencies;
-  await fill(spare, base, dependencies, setting);
+  await readyFolder(spare, dependencies, setting);
+  await spare.checkOut(base, { signal });
   await makeCopies(place, dependencies.filter(({ isCache }) => !isCache), setting);
   const submodules = spare.submodules;
   place.update({ base, submodules, unfinished: false, usedAt: Date.now() });
@@ -90,20 +88,22 @@ async function create(
   dependencies: readonly Dependency[],
   preparation: Preparation,
   visit: WorktreeVisit,
-  takeSpare: () => Promise<void>,
+  takeSpare: (base: string) => Promise<void>,
 ): Promise<void> {
   const { place, top: { source: { git } } } = worktree;
   const { signal } = visit;
   await empty(worktree);
-  await takeSpare();
-  await fill(
+  await takeSpare(base);
+  await readyFolder(
     worktree,
-    base,
     preparation.setup ? [] : dependencies,
     copySetting(worktree, preparation, signal),
   );
-  // Before the subject's branch, which may hold a job's commits: the setup is not sandboxed.
-  if (preparation.setup) await setUp(worktree, preparation.setup, preparation, visit);
+  if (preparation.setup) {
+    // Not on the subject's branch, which may hold a job's commits: the setup is not sandboxed.
+    await worktree.checkOut(base, { signal });
+    await setUp(worktree, preparation.setup, preparation, visit);
+  }
 
   const branch = await branchName(git, branchLabel(place));
   const work = place.workIn(TOP);
@@ -122,7 +122,7 @@ async function create(
     place.setWork(TOP, { ...work, branches: others });
   }
   await worktree.checkOut(start, { branch, signal });
-  place.writeGiven({});
+  place.forgetGiven();
   place.update({ base, branch });
 }
 
@@ -186,12 +186,12 @@ async function recovered(
 /** Readies a held worktree for a job. Returns the dependencies that found no room on the disk. */
 export async function prepare(
   worktree: Worktree,
-  base: string,
+  findingBase: Promise<string>,
   preparation: Preparation,
   visit: WorktreeVisit,
-  takeSpare: () => Promise<void>,
+  takeSpare: (base: string) => Promise<void>,
 ): Promise<string[]> {
-  const untracked = await worktree.untracked();
+  const [base, untracked] = await Promise.all([findingBase, worktree.untracked()]);
   const isReused = worktree.place.isReady;
   try {
     return await makeReady(worktree, base, untracked, preparation, visit, takeSpare);
@@ -208,7 +208,7 @@ async function makeReady(
   { dependencies, included }: Untracked,
   preparation: Preparation,
   visit: WorktreeVisit,
-  takeSpare: () => Promise<void>,
+  takeSpare: (base: string) => Promise<void>,
 ): Promise<string[]> {
   const { place } = worktree;
   const { signal } = visit;

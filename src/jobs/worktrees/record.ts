@@ -137,6 +137,10 @@ export class WorktreePlace {
     writeAtomic(`${this.#files}.refs`, JSON.stringify(given));
   }
 
+  forgetGiven(): void {
+    remove(`${this.#files}.refs`);
+  }
+
   /** Keeps jobs and pruning, in any process, out of the worktree. */
   async hold(options: LockOptions): Promise<Disposable> {
     const held = await lock(`${this.#files}.lock`, options);

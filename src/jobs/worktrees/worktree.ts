@@ -177,7 +177,7 @@ export class Worktree {
     const { place } = this;
     place.update({ unfinished: true, uncollected: false, copies: [] });
     await removeTree(place.path);
-    place.writeGiven({});
+    place.forgetGiven();
     for (const [path, { source: { git } }] of this.possibleClones) {
       await unpin(git, place.name);
       const work = place.workIn(path);

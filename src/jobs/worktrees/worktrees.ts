@@ -7,6 +7,7 @@
 
 import { join, relative } from "pathe";
 import type { DirectoryAccess } from "../../hosts/runner/runner.ts";
+import { systemClock } from "../../lib/clock.ts";
 import { type Env, variable } from "../../lib/env.ts";
 import { messageOf, usageError } from "../../lib/errors.ts";
 import { exists, makePrivateDirectory, remove } from "../../lib/files.ts";
@@ -29,6 +30,8 @@ import { relocatedVariables } from "./relocate.ts";
 import { Repository } from "./repository.ts";
 import { Upkeep } from "./upkeep.ts";
 import { Worktree } from "./worktree.ts";
+
+const RESTOCK_AFTER_MS = 2000;
 
 export interface WorktreeSetting extends Preparation {
   /** The client's home. */
@@ -123,15 +126,17 @@ export class Worktrees implements AsyncDisposable {
 
     const worktree = await this.#load(place);
     const { source } = worktree.top;
-    const takeSpare = (): Promise<void> => this.#takeSpare(worktree, visit.signal);
+    // Making the next spare would take the disk and a core from the host as it starts.
+    const restock = (): void => this.#stocking.request();
+    held.defer(restock);
     const skipped = await prepare(
       worktree,
-      await this.#base(source, visit.signal),
+      this.#base(source, visit.signal),
       this.#setting,
       visit,
-      takeSpare,
-    )
-      .finally(() => this.#stocking.request());
+      (base) => this.#takeSpare(worktree, base, visit.signal),
+    );
+    held.defer(systemClock.after(RESTOCK_AFTER_MS, restock));
     const open = async (): Promise<void> => {
       for (const [, clone] of worktree.clones) {
         await clone.openTo(sandboxed ? "sandboxed" : "unsandboxed");
@@ -229,6 +234,7 @@ export class Worktrees implements AsyncDisposable {
   /** One that is being made is waited for, which is sooner than making another beside it. */
   async #takeSpare(
     { place, top, submodules: wanted }: Worktree,
+    latest: string,
     signal?: AbortSignal,
   ): Promise<void> {
     const spare = WorktreePlace.spareIn(this.folder);
@@ -238,7 +244,7 @@ export class Worktrees implements AsyncDisposable {
     const { base = "", copies, submodules } = spare.read();
     spare.update({ unfinished: true });
     const isUsable = submodules.join() === wanted.join() &&
-      (await top.source.git.missing([base])).length === 0;
+      (base === latest || (await top.source.git.missing([base])).length === 0);
     if (!isUsable) return;
     place.update({ copies });
     Deno.renameSync(spare.path, place.path);
