@@ -101,6 +101,8 @@ export async function keepLease(options: KeepOptions): Promise<LeaseEnd> {
         if (clock.now() >= giveUpAt()) return "lapsing";
       }
       if (renewal.lease !== "extended") return renewal.lease;
+      // We were suspended with the answer unread, and the guardian may have ended the work.
+      if (clock.now() >= giveUpAt()) return "lapsing";
       askedAt = now;
       ttlSeconds = renewal.ttlSeconds ?? ttlSeconds;
       renewAt = askedAt + ttlSeconds * 1000 / 3;

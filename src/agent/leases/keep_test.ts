@@ -1,5 +1,5 @@
-import { strictEqual } from "node:assert";
-import { refusalOf } from "./keep.ts";
+import { fail, strictEqual } from "node:assert";
+import { keepLease, refusalOf } from "./keep.ts";
 
 const cases = [
   [{ reason: "leased", holderSession: "held" }, "race"],
@@ -20,3 +20,23 @@ for (const [conflict, expected] of cases) {
     strictEqual(refusalOf(conflict), expected);
   });
 }
+
+Deno.test("keepLease() does not go on with a renewal that it reads after its time was up", async () => {
+  let time = 300_000;
+  const end = await keepLease({
+    api: {
+      reserve() {
+        time += 590_000;
+        return Promise.resolve({ granted: true, renewed: true, ttlSeconds: 900 });
+      },
+    },
+    clock: { now: () => time, after: () => () => {} },
+    lease: { subject: "work_item:1", sessionId: "l-1" },
+    ttlSeconds: 900,
+    askedAt: 0,
+    marginMs: 15_000,
+    signal: new AbortController().signal,
+    onExtended: () => fail("It was extended."),
+  });
+  strictEqual(end, "lapsing");
+});
