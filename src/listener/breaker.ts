@@ -114,6 +114,7 @@ export class CircuitBreaker {
     this.failing = { reason, since: this.failing?.since ?? now };
     this.until = now + ms;
     ledger.setFact("pause", { until: this.until, reason });
-    emit({ type: "breaker_opened", ms, reason });
+    // The end of the run that opened it is told first.
+    queueMicrotask(() => emit({ type: "breaker_opened", ms, reason }));
   }
 }

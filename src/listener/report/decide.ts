@@ -68,8 +68,9 @@ export function decide(
 export function problemNotice({ why, detail }: Problem, event?: PapayaEvent): Post[] {
   const fix = fixFor(why);
   if (!fix) return [];
+  const cause = causeOf(why);
   const where = event ? `I could not finish ${nameOf(event)}` : "A machine of yours has paused";
-  const text = ownerNotice(`${where}: ${causeOf(why)}.`, detail, fix);
+  const text = ownerNotice(`${where}: ${cause}.`, detail?.replace(`${cause}: `, ""), fix);
   // One fault that stops many jobs is one message.
   const instance = event && detail ? redact(detail).slice(-80) : "";
   return [{ type: "owner", text, key: fileSafe(`${why}-${instance}`) }];
