@@ -13,8 +13,8 @@ export interface WaitOptions {
   signal?: AbortSignal;
 }
 
-/** Covers a writer that died before it notified, and file systems that report no changes. */
-const RECHECK_MS = 2500;
+/** With a watch, this covers only a writer that died before it notified. */
+const RECHECK_MS = { watched: 60_000, unwatched: 2500 };
 
 export class Changes {
   readonly #clock: Clock;
@@ -54,12 +54,13 @@ export class Changes {
     }));
     this.#waiters.add(alarm);
     cleanup.defer(() => this.#waiters.delete(alarm));
-    if (!late) cleanup.use(this.#watch(alarm));
+    const watcher = late ? undefined : cleanup.use(this.#watch(alarm));
+    const recheckMs = RECHECK_MS[watcher ? "watched" : "unwatched"];
 
     while (!signal.aborted) {
       const result = probe();
       if (result !== undefined || late) return result;
-      await alarm.wait(this.#file ? RECHECK_MS : Infinity, signal);
+      await alarm.wait(this.#file ? recheckMs : Infinity, signal);
     }
   }
 

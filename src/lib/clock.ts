@@ -36,7 +36,7 @@ export const systemClock: Clock = {
       timer = setTimeout(action, Math.min(leftMs, LONGEST_TIMER_MS));
     };
     const leftMs = ms - FIRST_LEG_MS;
-    if (timersLoaded && leftMs > 0) {
+    if (timersLoaded) {
       wait(ms);
       return () => clearTimeout(timer);
     }

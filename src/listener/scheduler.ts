@@ -18,9 +18,10 @@ import { detailOf } from "./report/detail.ts";
 import { outcomeOf } from "./retry_policy.ts";
 import type { Claim, Lane, Source } from "./source.ts";
 
-/** The loop wakes this often, so a much longer gap means that the machine slept. */
-const TICK_MS = 5000;
-const SLEEP_GAP_MS = 3 * TICK_MS;
+/** The longest rest. Each pull ends one too, so an idle listener is seldom woken for this. */
+const TICK_MS = 30_000;
+/** A rest that overruns by this much means that the machine slept. */
+const OVERRUN_MS = 10_000;
 
 export interface RunningJob {
   readonly spec: JobSpec;
@@ -224,7 +225,7 @@ export class Scheduler {
     const before = clock.now();
     await this.#alarm.wait(ms, signal);
     const sleptMs = clock.now() - before;
-    if (sleptMs < SLEEP_GAP_MS) return;
+    if (sleptMs < ms + OVERRUN_MS) return;
     emit({ type: "woke", sleptMs });
     for (const source of this.#sources) source.ring();
   }

@@ -11,6 +11,7 @@ import { scratchFolder } from "../jobs/files.ts";
 import { pruneJobLogs } from "../jobs/logs/log.ts";
 import { whenAborted } from "../lib/clock.ts";
 import { remove } from "../lib/files.ts";
+import { releaseFreedMemory } from "../lib/memory.ts";
 import { groupsEnd } from "../lib/process_tree.ts";
 import { isApiError } from "../papaya/api_error.ts";
 import { Doorbell } from "../papaya/doorbell.ts";
@@ -34,6 +35,7 @@ import { EventSource } from "./sources/events/source.ts";
 
 /** The guardian of a killed listener needs about 4 s at the worst. */
 const ABANDONED_JOB_WAIT_MS = 8000;
+const IDLE_MS = 15_000;
 const JOBS_BETWEEN_PRUNES = 50;
 /** Papaya routes work to a listener that has pulled this lately. */
 const ON_CALL_MS = 90_000;
@@ -90,6 +92,7 @@ async function agentListener(
   const { processId, declaration } = runtimeOf(flags, setting.program);
   const api = apiOf(connection, processId);
   let ends = 0;
+  let cancelRelease: (() => void) | undefined;
   const emit: Emit = (news) => {
     setup.emit(news);
     reporter.hear(news);
@@ -98,6 +101,10 @@ async function agentListener(
     if (news.type === "job_activity" && "event" in news.job.input) {
       // A status that Papaya misses is no reason to disturb the job.
       api.reportActivity(news.job.subject, news.activity, { timeoutMs: 4000 }).catch(() => {});
+    }
+    if (news.type === "pulled" || news.type === "job_ended") {
+      cancelRelease?.();
+      cancelRelease = clock.after(IDLE_MS, releaseFreedMemory);
     }
     if (news.type === "job_ended" && ends++ % JOBS_BETWEEN_PRUNES === 0) {
       // A log that cannot be deleted now is tried again at the next round.

@@ -5,6 +5,8 @@
  */
 
 import { join } from "pathe";
+import { sleep, systemClock } from "../../src/lib/clock.ts";
+import { filesIn, readText } from "../../src/lib/files.ts";
 import { launcherScript } from "../../src/lib/platform.ts";
 import { EXECUTABLE, type Finished, type Machine, type RunOptions } from "../machine.ts";
 import { systemProgram } from "../peers/mod.ts";
@@ -22,6 +24,23 @@ export function residentMb(pid: number, kind: "now" | "peak" | "private" = "now"
   const status = Deno.readTextFileSync(`/proc/${pid}/status`);
   const field = { now: "VmRSS", peak: "VmHWM", private: "RssAnon" }[kind];
   return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(status)![1]) / 1024;
+}
+
+/** How often in a second any thread of a process is woken, over the next `seconds`. */
+export async function wakeUps(pid: number, seconds: number): Promise<number> {
+  const counts = (): Map<string, number> =>
+    new Map(
+      filesIn(`/proc/${pid}/task`).map((thread) => [
+        thread,
+        Number(
+          /^voluntary_ctxt_switches:\s*(\d+)/m.exec(readText(`${thread}/status`) ?? "")?.[1] ?? 0,
+        ),
+      ]),
+    );
+  const before = counts();
+  await sleep(systemClock, seconds * 1000);
+  return counts().entries()
+    .reduce((sum, [thread, count]) => sum + count - (before.get(thread) ?? 0), 0) / seconds;
 }
 
 export interface CommandOptions extends RunOptions {

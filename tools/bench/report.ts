@@ -25,6 +25,7 @@ const METRICS: Readonly<Record<Metric, { heading: string; unit: string }>> = {
   ms: { heading: "Time", unit: " ms" },
   perSecond: { heading: "Rate", unit: "/s" },
   mb: { heading: "Memory", unit: " MB" },
+  wakeUps: { heading: "Wake-ups", unit: "/s" },
 };
 
 export function quantile(values: readonly number[], share: number): number {

@@ -14,6 +14,8 @@ export interface Sample {
   /** Resident memory. */
   mb?: number;
   perSecond?: number;
+  /** In each second. */
+  wakeUps?: number;
 }
 
 export type Metric = keyof Sample;

@@ -6,13 +6,13 @@
  */
 
 import { join } from "pathe";
-import { launcherScript } from "../../../src/lib/platform.ts";
+import { sleep, systemClock } from "../../../src/lib/clock.ts";
 import { writeConnectedHome } from "../../connected.ts";
 import { type SpawnedPapaya, spawnPapaya } from "../../local-papaya/mod.ts";
 import { EXECUTABLE, Machine, type Started, until } from "../../machine.ts";
 import { pythonClient } from "../../peers/mod.ts";
-import { residentMb, timed } from "../measure.ts";
-import { type Contender, OURS, PYTHON, type Suite } from "../suite.ts";
+import { residentMb, timed, wakeUps } from "../measure.ts";
+import { type Contender, OURS, PYTHON, type Sample, type Suite } from "../suite.ts";
 
 const TEN_MINUTES = 600_000;
 
@@ -84,28 +84,15 @@ function drain(program: string, count: number, latencyMs = 0): Contender {
   };
 }
 
-/** Uses each part of the runtime that a listener needs, once, and nothing of ours. */
-const LEAST_LISTENER = `
-  import { DatabaseSync } from "node:sqlite";
-  const url = Deno.env.get("PAPAYA_API_URL");
-  new DatabaseSync("ledger").exec("PRAGMA journal_mode = WAL; CREATE TABLE IF NOT EXISTS t (id)");
-  await (await fetch(url)).text();
-  await new Promise((resolve) => new WebSocket(url + "/agent-client/ws").onclose = resolve);
-  const child = new Deno.Command("echo", { stdout: "piped" }).spawn();
-  await Promise.all([child.stdout.getReader().read(), child.status]);
-  setTimeout(() => {}, 60_000);
-  console.log("idle");`;
-
-async function leastListenerMb(kind: "now" | "private"): Promise<number> {
-  await using papaya = await spawnPapaya();
-  await using machine = new Machine({ PAPAYA_API_URL: papaya.url });
-  const script = machine.write(join(machine.root, "least.js"), LEAST_LISTENER);
-  const launcher = launcherScript(Deno.execPath(), script);
-  const program = machine.write(join(machine.root, "least"), launcher, 0o755);
-  await machine.start([], { program }).shows(/idle/);
-  const warmed = machine.start([], { program });
-  await warmed.shows(/idle/);
-  return residentMb(warmed.pid, kind);
+/** Idle is from 20 seconds after its one job, when the runtime has done its own tidying. */
+async function idle(program: string): Promise<Sample> {
+  await using rig = await startRig(program, "echo");
+  await rig.papaya.control("assign");
+  await rig.finished(1);
+  await settled(rig);
+  await sleep(systemClock, 20_000);
+  const { pid } = rig.listener;
+  return { wakeUps: await wakeUps(pid, 40), mb: residentMb(pid, "private") };
 }
 
 const suite: Suite = {
@@ -129,25 +116,16 @@ const suite: Suite = {
       });
     }
 
-    for (const kind of ["now", "private"] as const) {
-      await bench.compare({
-        name: `${kind === "now" ? "Resident" : "Private"} memory when idle after one job`,
-        rounds: 3,
-        contenders: {
-          ...both((program) => async () => {
-            await using rig = await startRig(program, "echo");
-            await rig.papaya.control("assign");
-            await rig.finished(1);
-            await settled(rig);
-            return { mb: residentMb(rig.listener.pid, kind) };
-          }),
-          "Deno with a socket, SQLite and a child": async () => ({
-            mb: await leastListenerMb(kind),
-          }),
-        },
-        targets: [{ metric: "mb", atMostShare: 0.6, of: [PYTHON] }],
-      });
-    }
+    await bench.compare({
+      name: "An idle listener's wake-ups and private memory",
+      rounds: 1,
+      warmUp: false,
+      contenders: both((program) => () => idle(program)),
+      targets: [
+        { metric: "mb", atMostShare: 1 / 3, of: [PYTHON] },
+        { metric: "wakeUps", under: 1 },
+      ],
+    });
 
     await bench.compare({
       name: "Each event of a backlog of 100",

@@ -1,9 +1,10 @@
 /** From an assignment to the model's first request, on the real hosts with default settings. @module */
 
-import { ok } from "node:assert";
+import { ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { writeConnectedHome } from "../../connected.ts";
 import { spawnPapaya } from "../../local-papaya/mod.ts";
+import { OWNER } from "../../local-papaya/state/directory.ts";
 import { EXECUTABLE, Machine, until } from "../../machine.ts";
 import { pythonClient } from "../../peers/mod.ts";
 import { hasSpare, PACKAGES, SOURCES, writePackage } from "../project.ts";
@@ -14,7 +15,8 @@ const { scriptedHosts } = await import(
   import.meta.resolve("../../../tests/support/scripted_hosts.ts")
 );
 
-const BY_HAND = "started by hand";
+const BY_HAND = "by hand, with our plugin";
+const BARE = "by hand, with no Papaya and no sandbox";
 const HOSTS = {
   claude: { label: "Claude Code", harness: "claude-code", byHand: ["--print", "Go."] },
   codex: { label: "Codex", harness: "codex", byHand: ["exec", "Go."] },
@@ -27,6 +29,7 @@ const CASES: { host: Host; latencyMs: number; targets: Target[] }[] = [{
   targets: [
     { metric: "ms", timesBetter: 6, than: [PYTHON] },
     { metric: "ms", atMostShare: 1.2, of: [BY_HAND] },
+    { metric: "ms", atMostShare: 1.2, of: [BARE] },
   ],
 }, {
   host: "claude",
@@ -63,8 +66,10 @@ async function project(held: AsyncDisposableStack, host: Host, latencyMs: number
   return { papaya, machine, model, untilAsked };
 }
 
+type Project = Awaited<ReturnType<typeof project>>;
+
 async function listening(
-  { papaya, machine, model, untilAsked }: Awaited<ReturnType<typeof project>>,
+  { papaya, machine, model, untilAsked }: Project,
   host: Host,
   program: string,
 ): Promise<Contender> {
@@ -97,13 +102,25 @@ export default {
       await using held = new AsyncDisposableStack();
       const ours = await project(held, host, latencyMs);
       const theirs = await project(held, host, latencyMs);
+      const person = await project(held, host, latencyMs);
+      const installed = await person.machine.run([
+        "connect",
+        "--password",
+        "--harness",
+        host,
+        "--install",
+      ], { stdin: `${OWNER.email}\n${OWNER.password}\n` });
+      strictEqual(installed.code, 0, installed.stderr);
+      const start = ({ machine, untilAsked }: Project): Contender => () =>
+        untilAsked(() => machine.run(byHand, { program: host }));
       await bench.compare({
         name,
         rounds: 7,
         contenders: {
           [OURS]: await listening(ours, host, EXECUTABLE),
           [PYTHON]: await listening(theirs, host, await pythonClient("0.22.1")),
-          [BY_HAND]: () => ours.untilAsked(() => ours.machine.run(byHand, { program: host })),
+          [BY_HAND]: start(person),
+          [BARE]: start(ours),
         },
         targets,
       });

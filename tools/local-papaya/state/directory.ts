@@ -68,13 +68,14 @@ export interface ConnectOptions {
   token?: string;
 }
 
+export const OWNER = {
+  email: "owner@example.com",
+  password: "local-password",
+  name: "Workspace Owner",
+};
+
 export class Directory {
-  readonly user = {
-    id: crypto.randomUUID(),
-    email: "owner@example.com",
-    password: "local-password",
-    name: "Workspace Owner",
-  };
+  readonly user = { id: crypto.randomUUID(), ...OWNER };
   readonly workspaces: Workspace[] = [];
   readonly agents: Agent[] = [];
   readonly connections: Connection[] = [];

@@ -16,6 +16,7 @@ import { isLasting } from "./settle.ts";
 
 /** Looking for work that has waited long reads the whole queue, so it is done only this often. */
 const LOOK_MS = 4000;
+const TICK_MS = 5000;
 const STOPPING: Release = { as: "declined", reason: "This machine is stopping" };
 
 export class LeaseKeeper {
@@ -28,9 +29,11 @@ export class LeaseKeeper {
     this.#scheduler = scheduler;
   }
 
-  tick(): void {
+  /** Returns how long until it should be called again. */
+  tick(): number {
     const { bidder, clock, ledger } = this.#deps;
-    for (const lease of ledger.leases.all()) this.#tend(lease);
+    const leases = ledger.leases.all();
+    for (const lease of leases) this.#tend(lease);
     for (const entry of ledger.queue.cancelled()) this.#reserve(entry);
     for (const entry of ledger.queue.held()) {
       if (isLasting(entry.subject) && !bidder.leases.get(entry.subject)?.isLive) {
@@ -38,6 +41,7 @@ export class LeaseKeeper {
       }
     }
     if (clock.uptime() >= this.#lookAtUptime) this.#reserveOverdue();
+    return leases.length || ledger.queue.list(1).length ? TICK_MS : Infinity;
   }
 
   /** At an orderly stop. A plain release keeps the work ours, for the next start. */

@@ -27,7 +27,9 @@ export class Progress {
   }
 
   changed(): void {
-    this.#alarm.ring();
+    // Most pulls find nothing, and an idle listener should not wake again for those.
+    const position = this.#deps.ledger.fact("position");
+    if (this.#saved !== position || this.#acked !== position) this.#alarm.ring();
   }
 
   /** Publishes after each change, and once more when `signal` aborts. */

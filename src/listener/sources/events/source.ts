@@ -121,8 +121,7 @@ export class EventSource implements Source {
     if (this.#scheduler.takesWork && !this.#wasOnCall) this.ring();
     const dueInMs = ledger.queue.wakeDue(clock.now()) - clock.now();
     if (bidder.waitMs) return Math.min(dueInMs, bidder.waitMs);
-    this.#keeper.tick();
-    return dueInMs;
+    return Math.min(dueInMs, this.#keeper.tick());
   }
 
   expectsMore(): boolean {
