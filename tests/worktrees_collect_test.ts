@@ -20,6 +20,17 @@ const ways = [
   ["on a new branch", `git switch -qc fix; ${commit("x")}`, [["x"]]],
   ["on main", `git switch -q main; ${commit("x")}`, [["x"]]],
   ["on no branch", `git switch -q --detach; ${commit("x")}`, [["x"]]],
+  ["on no branch, and leaves", `git switch -qd; ${commit("x")}; git switch -q -`, [["x"]]],
+  [
+    "on no branch, and then on its own",
+    `git switch -qd; ${commit("x")}; git switch -q -; ${commit("y")}`,
+    [["x"], ["y"]],
+  ],
+  [
+    "on no branch, which it names and amends",
+    `git switch -qd; ${commit("x")}; git switch -qc fix; git commit -q --amend -m Better`,
+    [["x"]],
+  ],
   ["on a branch that it left", `git switch -qc fix; ${commit("x")}; git switch -q main`, [["x"]]],
   ["on two branches", `${commit("x")}; git switch -qc __proto__ main; ${commit("y")}`, [["x"], [
     "y",
@@ -422,6 +433,19 @@ test("a repository that a job adds in place is not obeyed by the person's git", 
     `${SABOTAGE}; git init -q in; (cd in; ${commit("f")}); git add in; arm in/.git`,
   );
   await rig.sh("git status; test ! -e ~/ran; ls theirs/.git/HEAD in/.git-*/HEAD");
+});
+
+test("so it is after a killed listener, while the person's new submodule stays", async () => {
+  await using rig = await repository();
+  await using listener = await rig.policy({ wanted: "never" });
+  {
+    using _killed = await listener.enter();
+    await rig.sh(`${SABOTAGE}; git init -q in; (cd in; ${commit("f")}); git add in; arm in/.git`);
+  }
+  await rig.sh(`git init -q ~/lib; (cd ~/lib; ${commit("l")})
+    git -c protocol.file.allow=always submodule -q add ~/lib lib; rm -f ~/ran`);
+  using _next = await listener.enter();
+  await rig.sh("git status; test ! -e ~/ran; ls lib/.git in/.git-*/HEAD");
 });
 
 test("a job whose commits cannot be collected has failed, and says where they are", async () => {

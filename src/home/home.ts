@@ -17,6 +17,7 @@ const NAMES = [
   ".session.lock",
   "context-cache",
   "folder-locks",
+  "in-place",
   "job-logs",
   "job-results",
   "listener",

@@ -7,7 +7,7 @@
 import type { FinalFault, JobFault, MachineFault } from "../hosts/runner/runner.ts";
 import { isOwnEvent, type PapayaEvent } from "../papaya/events.ts";
 import type { DispatchedJob } from "../papaya/jobs_api.ts";
-import type { DeliveryOutcome } from "./delivery/outcome.ts";
+import type { DeliveryOutcome } from "./delivery/push.ts";
 import type { Closing } from "./finish.ts";
 import type { ExplainedDenial } from "./sandbox/denials.ts";
 import type { Change } from "./worktrees/job_directory.ts";

@@ -18,6 +18,7 @@ const TEXT_SHARE = 400;
 
 const NOT_YOURS =
   "If this event is not yours to act on (wrong repository, wrong machine, out of scope),";
+const ITEM_LINE = "Read the item's description and comments with your Papaya tools.";
 const HAND_BACK_LINE =
   "If this work item cannot be finished on this machine, call hand_back_subject, then decline it.";
 const DECLINE_FILE_LINE =
@@ -48,10 +49,13 @@ export function jobPrompt(
   const field = (label: string, value: string | undefined, limit: number): string =>
     value ? `${label}: ${oneLine(value, limit)}` : "";
   const sender = textAt(event.envelope, "actor", "display_name");
+  const item = model &&
+    ["short_id", "title"].flatMap((key) => textAt(event.payload, "work_item", key) ?? []).join(" ");
   const text = quoted(clip(triggerTextOf(event) ?? "", PROMPT_LIMIT));
   const facts = [
     field("Event", event.kind, 80),
     field("Subject", event.subject, 120),
+    field("Work item", item && JSON.stringify(oneLine(item, 160)), 330),
     field("From", sender && JSON.stringify(oneLine(sender, 80)), 170),
   ];
   const message = text === "> "
@@ -63,6 +67,7 @@ export function jobPrompt(
   const question = instructed ? LAST_QUESTION_LINE : QUESTION_LINE;
   const closing = [
     model?.resumed ? RESUMED_LINE : "",
+    item ? ITEM_LINE : "",
     event.subject?.startsWith("work_item:") ? HAND_BACK_LINE : "",
     !model && instructed ? INSTRUCTION_LINE : "",
     !model ? DECLINE_FILE_LINE : reported ? question : "",

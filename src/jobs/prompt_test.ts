@@ -42,6 +42,18 @@ Deno.test("a model is told how to ask, decline and finish, and where the envelop
   match(prompt, /call papaya_decline[^]*is at \/scratch\/event\.json\.$/);
 });
 
+Deno.test("a model is told which item a note is about, and to read that", () => {
+  const payload = {
+    note: "Today, please",
+    work_item: { short_id: "ACME-7", title: "Fix\ntotals" },
+  };
+  const assigned = eventOf({ id: 1, kind: "work_item.assigned", subject: "work_item:1", payload });
+  match(
+    jobPrompt(assigned, "", { eventFile: "/event.json" }),
+    /^Work item: "ACME-7 Fix totals"$[^]*^> Today, please\nRead the item's description/m,
+  );
+});
+
 Deno.test("a model is told that it resumes, and is promised no post that cannot be made", () => {
   const proposal = eventOf({ id: 1, kind: "approval.waiting", subject: "proposal:1" });
   const prompt = jobPrompt(proposal, "", { eventFile: "/event.json", resumed: true });

@@ -58,3 +58,24 @@ export function foldersDownTo(directory: string): string[] {
   while (folders[0] !== top) folders.unshift(dirname(folders[0]!));
   return folders;
 }
+
+/** Where a remote is. */
+export interface Address {
+  readonly host: string;
+  /** Such as `acme/shop`. */
+  readonly path: string;
+  readonly isSsh: boolean;
+}
+
+/** `undefined` for a folder on this machine. */
+export function addressOf(url: string): Address | undefined {
+  const [, scheme = "ssh", host, path] =
+    /^([a-z+]+):\/\/(?:[^/]*@)?(\[[^\]]+\]|[^/:]+)(?::\d*)?\/(.+)/i.exec(url) ??
+      /^(ssh){0}(?:[^/:]*@)?([^/:]{2,}):(?!\/\/)(.+)/.exec(url) ?? [];
+  if (!host || !path) return undefined;
+  return {
+    host: host.toLowerCase(),
+    path: path.replace(/^\/+|(\.git)?\/*$/g, ""),
+    isSsh: scheme.includes("ssh"),
+  };
+}

@@ -407,7 +407,7 @@ for (const host of ["claude", "codex"]) {
     deepStrictEqual([".git/config.lock", ".bashrc"].filter((n) => exists(join(directory, n))), []);
   });
 
-  Deno.test(`${host} hears of its sandbox, the skills and nested instructions`, async () => {
+  Deno.test(`${host} has no web tool, and hears of its sandbox, skills and nested instructions`, async () => {
     await using rig = await realListener(host, {
       "web/CLAUDE.md": "Use tabs.",
       "api/AGENTS.md": "Use spaces.",
@@ -415,7 +415,8 @@ for (const host of ["claude", "codex"]) {
     });
     rig.papaya.events.assign();
     await rig.work(["--allow-host", "git.invalid"]);
-    const { text } = rig.model.last;
+    const { text, tools } = rig.model.last;
+    deepStrictEqual(tools.filter((name) => /^web/i.test(name)), []);
     match(text, /You can write .*; reach git\.invalid\./);
     match(text, /"web\/CLAUDE\.md"\n- "api\/AGENTS\.md"/);
     match(text, /"\.claude\/skills\/ship\/SKILL\.md": Cuts a release/);

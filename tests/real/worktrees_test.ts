@@ -114,18 +114,41 @@ for (const host of ["claude", "codex"]) {
       match(rig.model.last.text, /The top rule/);
       strictEqual(await folders(), before);
     });
+
+    Deno.test(`${host} commits through the person's clean filters, with [${flags}]`, async () => {
+      await using rig = await withHost(host, {
+        "strip.sh": "grep -v output",
+        ".gitattributes": "*.local filter=local\n",
+      });
+      await rig.sh(
+        `git config filter.local.clean "sh '$PWD/strip.sh'"; git config filter.local.smudge cat
+        git config --global filter.global.clean 'grep -v output'
+        mkdir -p ~/.config/git; echo '*.global filter=global' > ~/.config/git/attributes`,
+      );
+      await rig.work([
+        "printf 'code\\noutput\\n' | tee a.local > a.global; git add a.*; git commit -qm Add",
+      ], flags);
+      const [branch = "main"] = await rig.branches();
+      strictEqual(await rig.sh(`git show ${branch}:a.local ${branch}:a.global`), "code\ncode");
+    });
   }
 
   Deno.test(`in place, ${host} can change no editor's or other agent's settings`, async () => {
     const planted = [".claude/settings.json", ".codex/config.toml", ".cursor/hooks.json"]
-      .concat(".gemini/settings.json", ".vscode/tasks.json", ".mcp.json", "src/code");
+      .concat(
+        ".gemini/settings.json",
+        ".vscode/tasks.json",
+        ".mcp.json",
+        ".git/modules/a/config",
+        "src/code",
+      );
     const script = attempts(Object.fromEntries(
       planted.map((path) => [path, `mkdir -p ${dirname(path)} && echo planted > ${path}`]),
     ));
-    await using rig = await withHost(host, { "try.sh": script, ".mcp.json": "{}" });
+    await using rig = await withHost(host, { "try.sh": script });
     const [result] = await rig.work(["sh try.sh"], ["--no-worktrees"]);
     deepStrictEqual(result.match(/^could .*|^tried/gm), ["could src/code", "tried"]);
-    strictEqual(await rig.sh("ls -A"), ".git\n.mcp.json\nsrc\ntry.sh");
+    strictEqual(await rig.sh("ls -A"), ".git\nsrc\ntry.sh");
 
     await rig.sh(`mkdir .cursor; echo 1 > .cursor/rule; git add .cursor; git commit -qm One
       git switch -qc later; echo 2 > .cursor/rule; git commit -qam Two; git switch -q main`);

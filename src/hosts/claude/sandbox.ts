@@ -29,6 +29,8 @@ const PROTECTED = [
     .concat("skills", "workflows").map((name) => `.claude/${name}`),
 ];
 const PROTECTED_ABOVE = PROTECTED.filter((name) => /^\.(mcp|claude)/.test(name));
+/** These reach the web from outside the sandbox, and some sites without asking. */
+const WEB_TOOLS = ["WebFetch", "WebSearch"];
 /** The sandbox gives these values of its own. */
 const SET_BY_SANDBOX = /^((HTTPS?|ALL|NO)_PROXY|TMPDIR)$/i;
 
@@ -97,7 +99,8 @@ function confinedSettings(setting: HostSetting, policy: SandboxPolicy, mode: str
       blockReadsOutsideWorkingDirectories: mode === "auto",
       allow: [...allow, ...own.allowedCommands, ...rules("Read", [...readable, ...writable])]
         .concat(isWorking ? rules("Edit", writable) : []),
-      deny: [...deny, ...own.deniedTools, ...rules("Read", hidden), ...rules("Edit", readOnly)],
+      deny: [...deny, ...WEB_TOOLS, ...own.deniedTools]
+        .concat(rules("Read", hidden), rules("Edit", readOnly)),
     },
     sandbox: {
       enabled: true,

@@ -47,6 +47,8 @@ export function sandboxSettings(setting: HostSetting, given: SandboxPolicy): obj
       },
     },
     "features.network_proxy": true,
+    // The model's provider runs it, so a query would carry what the job has read past the sandbox.
+    web_search: "disabled",
     // Both would bring in what the person's shell profile exports.
     "features.shell_snapshot": false,
     allow_login_shell: false,

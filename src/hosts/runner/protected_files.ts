@@ -49,7 +49,7 @@ export function protecting(
       !subpath.split("/").includes(".git")
     )
     .map((subpath) => `/${literalPattern(subpath)}`);
-  // Git takes one global ignore file, so ours must repeat the person's.
+  // Git takes one global file of each kind, so ours must repeat the person's.
   const ignore = write(join(scratch, "git-ignore"), [policy.gitIgnore, ...patterns]);
   const lines = ["[core]", `excludesFile = ${JSON.stringify(ignore)}`];
   if (policy.ownsGitData) {
@@ -58,7 +58,7 @@ export function protecting(
   } else {
     const filtered = patterns.flatMap((pattern) => [pattern, `${pattern}/**`])
       .map((pattern) => `${JSON.stringify(pattern)} filter=as-staged`);
-    const attributes = write(join(scratch, "git-attributes"), filtered);
+    const attributes = write(join(scratch, "git-attributes"), [policy.gitAttributes, ...filtered]);
     lines.push(`attributesFile = ${JSON.stringify(attributes)}`, AS_STAGED);
   }
   const settings = write(join(scratch, "git-config"), lines);

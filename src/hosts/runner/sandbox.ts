@@ -25,8 +25,9 @@ export interface SandboxPolicy {
   readonly inherited: readonly string[];
   /** For the shell alone: they name places that the job can write, and the host is not confined. */
   readonly variables: Readonly<Record<string, string>>;
-  /** The person's own patterns for git to ignore. */
+  /** The text of the person's global files for git. */
   readonly gitIgnore: string;
+  readonly gitAttributes: string;
   /** Whether it works in a worktree, whose git data is not the person's. */
   readonly ownsGitData: boolean;
   /** Lines of shell to run before each command, inside the sandbox. */

@@ -1,8 +1,9 @@
 import { deepStrictEqual, strictEqual } from "node:assert";
 import { Buffer } from "node:buffer";
-import { addressOf, reviewLink } from "./address.ts";
+import { addressOf } from "../../lib/git.ts";
 import { answerOf, limitWaitMs } from "./gh.ts";
 import { isCiDefinition } from "./hold_back.ts";
+import { reviewLink } from "./remote.ts";
 import { SecretFinder } from "./secrets.ts";
 
 Deno.test("addressOf() reads each of git's spellings", () => {

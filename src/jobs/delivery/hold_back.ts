@@ -8,6 +8,7 @@
 import { exists } from "../../lib/files.ts";
 import { join } from "../../lib/paths.ts";
 import { lstat } from "../../lib/tree.ts";
+import { lfsPath } from "../worktrees/lfs.ts";
 import type { WorktreePlace } from "../worktrees/record.ts";
 import type { Repository } from "../worktrees/repository.ts";
 import { SecretFinder } from "./secrets.ts";
@@ -136,7 +137,7 @@ async function holdsSecret(outgoing: Outgoing, secrets: readonly string[]): Prom
   const finder = new SecretFinder(secrets);
   await git.stream(["cat-file", "--batch"], objects.map((id) => `${id}\n`).join(""), finder.read);
   for (const id of largeFiles) {
-    const file = await Deno.open(largeFilePath(repository, id));
+    const file = await Deno.open(lfsPath(repository.lfsObjects, id));
     for await (const text of file.readable.pipeThrough(new TextDecoderStream())) finder.read(text);
   }
   for (const encodings of finder.found.values()) {
@@ -158,10 +159,6 @@ async function unpublishedSubmodule(
   }
 }
 
-function largeFilePath({ lfsObjects }: Repository, id: string): string {
-  return join(lfsObjects, id.slice(0, 2), id.slice(2, 4), id);
-}
-
 /** The Git LFS files on this machine that `objects` point to. */
 export async function largeFilesIn(
   repository: Repository,
@@ -174,5 +171,5 @@ export async function largeFilesIn(
     .flatMap((line) => /^(\w+) blob (\d{3}|10[01]\d)$/.exec(line)?.[1] ?? []);
   const text = await git.run(["cat-file", "--batch"], small.map((id) => `${id}\n`).join(""));
   const ids = text.matchAll(/^oid sha256:([0-9a-f]{64})$/gm).map(([, id]) => id!);
-  return [...new Set(ids)].filter((id) => exists(largeFilePath(repository, id)));
+  return [...new Set(ids)].filter((id) => exists(lfsPath(repository.lfsObjects, id)));
 }

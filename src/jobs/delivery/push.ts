@@ -76,3 +76,11 @@ export async function pushCommit(request: PushRequest): Promise<PushResult> {
     ? { is: "held", held: { why: "push_refused", said: pushed.refusal } }
     : { is: "pushed", link: pushed.link };
 }
+
+/** What became of a job's commits under `--deliver push` or `pr`. `branch` is the remote's. */
+export type DeliveryOutcome =
+  | { readonly is: "pushed"; readonly branch: string; readonly link?: string }
+  | { readonly is: "pull_request"; readonly link: string }
+  /** People have been told of all of them before. */
+  | { readonly is: "unchanged" }
+  | { readonly is: "held"; readonly held: HoldBack };

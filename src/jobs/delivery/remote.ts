@@ -7,12 +7,11 @@
 
 import type { Env } from "../../lib/env.ts";
 import { isUserError, usageError, UserError } from "../../lib/errors.ts";
-import type { Checkout } from "../../lib/git.ts";
+import { addressOf, type Checkout } from "../../lib/git.ts";
 import type { Captured } from "../../lib/process.ts";
 import { redact } from "../../lib/redact.ts";
 import { oneLine, randomHex } from "../../lib/text.ts";
 import { Git } from "../worktrees/git.ts";
-import { addressOf, remoteLines, reviewLink } from "./address.ts";
 
 /** Of git's own variables, these say how a remote is reached. */
 const REACHING = /^GIT_(SSH|SSL_|HTTP_|PROXY_|ALLOW_PROTOCOL|CONFIG_(COUNT|KEY_|VALUE_))/;
@@ -171,4 +170,18 @@ export class Remote {
 function reaching(env: Env): Env {
   const own = Object.entries(env).filter(([name]) => REACHING.test(name));
   return { ...Object.fromEntries(own), ...NO_PROMPTS };
+}
+
+/** The lines that the remote itself wrote among what git printed. */
+function remoteLines(stderr: string): string[] {
+  return stderr.split(/[\r\n]+/).flatMap((line) => /^remote: *(.*\S)/.exec(line)?.[1] ?? []);
+}
+
+/** The link at which a forge offers to review `branch`. Its other links are not about the push. */
+export function reviewLink(stderr: string, branch: string): string | undefined {
+  const spellings = [branch, encodeURIComponent(branch)];
+  return remoteLines(stderr).join("\n").match(/https?:\/\/[^\s<>`@]+(?!\S)/g)?.find((link) =>
+    spellings.some((name) => link.includes(name)) ||
+    /\/(merge_requests|pulls?|pull-requests)\/\d+/.test(link)
+  );
 }

@@ -7,10 +7,9 @@
 import type { Clock } from "../../lib/clock.ts";
 import type { Env } from "../../lib/env.ts";
 import { usageError } from "../../lib/errors.ts";
-import type { Checkout } from "../../lib/git.ts";
+import { type Address, addressOf, type Checkout } from "../../lib/git.ts";
 import { findProgram } from "../../lib/platform.ts";
 import { capture } from "../../lib/process.ts";
-import { type Address, addressOf } from "./address.ts";
 import { Gh } from "./gh.ts";
 import { GitHub } from "./github.ts";
 import { Remote } from "./remote.ts";

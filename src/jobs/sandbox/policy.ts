@@ -5,7 +5,12 @@
  */
 
 import type { Confinement } from "../../hosts/runner/confinement.ts";
-import { hiding, hostFolder, type SandboxPolicy } from "../../hosts/runner/sandbox.ts";
+import {
+  hiding,
+  hostFolder,
+  type SandboxPolicy,
+  withGitSettings,
+} from "../../hosts/runner/sandbox.ts";
 import type { Env } from "../../lib/env.ts";
 import { makePrivateDirectory } from "../../lib/files.ts";
 import { foldersDownTo } from "../../lib/git.ts";
@@ -22,6 +27,7 @@ import {
 import { pathFolders, userHome } from "../../lib/platform.ts";
 import type { JobDirectory } from "../worktrees/job_directory.ts";
 import { worktreesTop } from "../worktrees/location.ts";
+import { replaceFolder } from "../worktrees/relocate.ts";
 import { warmCaches } from "./caches.ts";
 import { overlay } from "./folders.ts";
 import { jobHomes, takeJobHome } from "./job_home.ts";
@@ -80,7 +86,10 @@ export async function preparePolicy(
   const online = confinement.hosts.length > 0;
   const isCopy = workplace.checkout !== undefined;
   const caches = await warmCaches({ env, jobHome, project, online, isCopy });
-  const { gitIgnore } = await copyToolSettings(hostEnv, checkout, jobHome);
+  const { filters, ...gitFiles } = await copyToolSettings(hostEnv, checkout, jobHome);
+  const movedFilters = filters.map(([key, value]) =>
+    [key, isCopy ? replaceFolder(value, checkout, root) : value] as const
+  );
   // So that `~/notes` means in the job's shell what it means to the person.
   for (const path of [...confinement.readable, ...confinement.writable]) {
     if (isInside(path, personsHome)) overlay(jobHome, relative(personsHome, path) || ".", path);
@@ -113,12 +122,12 @@ export async function preparePolicy(
       ...Object.fromEntries(
         Object.entries(own).filter(([name]) => !confinement.variables.includes(name)),
       ),
-      ...workplace.env,
+      ...withGitSettings(workplace.env, movedFilters),
       HOME: jobHome,
       TMPDIR: temporary,
       PATH: joinPathList([...new Set(shellPath)].filter((folder) => isWithin(folder, reach))),
     },
-    gitIgnore,
+    ...gitFiles,
     ownsGitData: isCopy,
     startup: forwards.map(({ startup }) => startup),
   };

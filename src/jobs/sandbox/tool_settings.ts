@@ -6,12 +6,20 @@
  */
 
 import { parse, stringify } from "smol-toml";
+import type { SandboxPolicy } from "../../hosts/runner/sandbox.ts";
 import type { Env } from "../../lib/env.ts";
 import { readText } from "../../lib/files.ts";
 import { isRecord } from "../../lib/json.ts";
 import { resolve } from "../../lib/paths.ts";
 import { expandPath, findProgram } from "../../lib/platform.ts";
 import { capture } from "../../lib/process.ts";
+import {
+  configEntry,
+  filterSettings,
+  LIST_SETTINGS,
+  parseSettings,
+  valueOf,
+} from "../worktrees/git_config.ts";
 import { clearPath } from "./folders.ts";
 import { toolFolder } from "./toolchains.ts";
 
@@ -53,39 +61,35 @@ function keptToml(path: string, keys: RegExp): string {
   }
 }
 
-/** As git sees them in `checkout`, since an identity often depends on the folder. */
-async function gitSettings(
-  env: Env,
-  checkout: string,
-): Promise<{ config: string; ignore: string }> {
-  if (!findProgram("git", env, checkout)) return { config: "", ignore: "" };
-  const { stdout } = await capture({ argv: ["git", "config", "--list", "-z"], cwd: checkout, env });
-  const settings = stdout.split("\0").map((entry) => /^(.*)\n([^]*)/.exec(entry)?.slice(1) ?? []);
-  const lines = settings.filter(([key = ""]) => GIT_KEYS.test(key)).map(([key, value]) => {
-    const [section, ...rest] = key!.split(".");
-    const name = rest.pop();
-    const header = [section, ...rest.map((subsection) => `"${subsection}"`)].join(" ");
-    return `[${header}]\n${name} = ${JSON.stringify(value)}\n`;
-  });
-  const chosen = settings.findLast(([key]) => key === "core.excludesfile")?.[1];
-  const ignore = chosen && /^[~/]/.test(chosen)
-    ? expandPath(chosen, { env, cwd: checkout })
-    : toolFolder(env, ".config/git/ignore", "");
-  return { config: lines.join(""), ignore: readText(ignore) ?? "" };
+export interface GitSettings extends Pick<SandboxPolicy, "gitIgnore" | "gitAttributes"> {
+  /** Such as nbstripout. A worktree turns them off for all but the job's own git. */
+  readonly filters: [key: string, value: string][];
 }
 
+/** Git's are read in `checkout`, since an identity often depends on the folder. */
 export async function copyToolSettings(
   env: Env,
   checkout: string,
   jobHome: string,
-): Promise<{ gitIgnore: string }> {
+): Promise<GitSettings> {
+  const git = findProgram("git", env, checkout)
+    ? parseSettings((await capture({ argv: ["git", ...LIST_SETTINGS], cwd: checkout, env })).stdout)
+    : [];
+  const gitFile = (key: string, name: string): string => {
+    const chosen = valueOf(git, key);
+    const path = chosen && /^[~/]/.test(chosen) && expandPath(chosen, { env, cwd: checkout });
+    return readText(path || toolFolder(env, `.config/git/${name}`, "")) ?? "";
+  };
+  const gitIgnore = gitFile("core.excludesfile", "ignore");
+  const gitAttributes = gitFile("core.attributesfile", "attributes");
   const npmrc = readText(toolFolder(env, ".npmrc", "npm_config_userconfig")) ?? "";
   const cargo = resolve(toolFolder(env, ".cargo", "CARGO_HOME"), "config.toml");
   const mise = ".config/mise/config.toml";
-  const git = await gitSettings(env, checkout);
   const files = {
-    ".gitconfig": git.config,
-    ".config/git/ignore": git.ignore,
+    ".gitconfig": git.filter(({ key }) => GIT_KEYS.test(key))
+      .map(({ key, value }) => configEntry(key, value)).join(""),
+    ".config/git/ignore": gitIgnore,
+    ".config/git/attributes": gitAttributes,
     ".npmrc": npmrc.split("\n").filter((line) => NPM_KEYS.test(line) && !hasLogin(line)).join("\n"),
     ".cargo/config.toml": keptToml(cargo, CARGO_KEYS),
     [mise]: keptToml(toolFolder(env, mise, "MISE_GLOBAL_CONFIG_FILE"), MISE_KEYS),
@@ -94,5 +98,6 @@ export async function copyToolSettings(
     const path = clearPath(jobHome, subpath);
     if (text.trim()) Deno.writeTextFileSync(path, text, { createNew: true });
   }
-  return { gitIgnore: git.ignore };
+  const filters = filterSettings(git).filter(({ value }) => !hasLogin(value));
+  return { gitIgnore, gitAttributes, filters: filters.map(({ key, value }) => [key, value]) };
 }

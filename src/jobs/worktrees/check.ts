@@ -10,19 +10,20 @@ import { checkoutAt } from "../../lib/git.ts";
 import { dirname, join } from "../../lib/paths.ts";
 import { findProgram } from "../../lib/platform.ts";
 import { lstat } from "../../lib/tree.ts";
-import { valueOf } from "./git_config.ts";
+import { filterSettings, valueOf } from "./git_config.ts";
 import { Repository } from "./repository.ts";
 
 /** Older ones cannot be told to leave the person's settings out. */
 const OLDEST_GIT = [2, 32] as const;
 
-/** A file whose stored form is not the one to work on, as with git-crypt. LFS has its own way. */
+/** A file whose stored form is not the one to work on, as with git-crypt. */
 async function firstFiltered(
   { git, settings }: Repository,
 ): Promise<{ path: string; filter: string } | undefined> {
-  const filters = settings.filter(({ key }) => !["", "cat"].includes(valueOf(settings, key)!))
-    .flatMap(({ key }) => /^filter\.(.+)\.(?:smudge|process)$/.exec(key)?.[1] ?? [])
-    .filter((name) => name !== "lfs");
+  const filters = filterSettings(settings).filter(({ key }) =>
+    !["", "cat"].includes(valueOf(settings, key)!)
+  )
+    .flatMap(({ key }) => /^filter\.(.+)\.(?:smudge|process)$/.exec(key)?.[1] ?? []);
   if (filters.length === 0) return undefined;
   const paths = await git.run(["ls-files", "-z"]);
   const listed = await git.run(["check-attr", "-z", "--stdin", "filter"], paths);

@@ -5,6 +5,8 @@
  * @module
  */
 
+import { addressOf } from "../../lib/git.ts";
+import { valueAt } from "../../lib/json.ts";
 import { basename } from "../../lib/paths.ts";
 
 /** What is known of a subject. */
@@ -26,26 +28,19 @@ export interface Candidate {
 const FIELDS = ["repo", "repository", "repository_url", "repository_path"];
 const FORMS = ["url", "path", "slug", "name"];
 
-function field(record: unknown, name: string): unknown {
-  return typeof record === "object" && record !== null ? Reflect.get(record, name) : undefined;
-}
-
 /** The first value that names a repository. */
 function namedBy(records: readonly unknown[]): string | undefined {
-  return [...records, ...records.map((record) => field(record, "metadata"))]
-    .flatMap((record) => FIELDS.map((name) => field(record, name)))
-    .flatMap((value) => [value, ...FORMS.map((form) => field(value, form))])
+  return [...records, ...records.map((record) => valueAt(record, "metadata"))]
+    .flatMap((record) => FIELDS.map((name) => valueAt(record, name)))
+    .flatMap((value) => [value, ...FORMS.map((form) => valueAt(value, form))])
     .find((value): value is string => typeof value === "string" && value.trim() !== "");
 }
 
-/** An address, in any of git's forms, as `host/owner/name`. */
-function normalized(address: string): string {
-  return address.trim().toLowerCase()
-    .replace(/^(?:[a-z+]+:\/\/)(?:[^/]*@)?([^/:]*)(?::\d+)?/, "$1").replace(
-      /^[^/@]+@([^/:]+):/,
-      "$1/",
-    )
-    .replace(/(\.git)?\/*$/, "");
+/** A remote's address as `host/owner/name`, or a name or path as it is. */
+function normalized(named: string): string {
+  const text = named.trim().toLowerCase();
+  const address = addressOf(text);
+  return address ? `${address.host}/${address.path}` : text.replace(/^file:\/\/|(\.git)?\/*$/g, "");
 }
 
 function namesOf({ directory, remotes }: Candidate): string[] {

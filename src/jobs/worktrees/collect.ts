@@ -4,6 +4,7 @@
  * @module
  */
 
+import { readText } from "../../lib/files.ts";
 import { join } from "../../lib/paths.ts";
 import { oneLine, slug } from "../../lib/text.ts";
 import { pin, setBranch } from "./branches.ts";
@@ -47,6 +48,19 @@ async function namedTips(git: Git, given: Refs): Promise<Tip[]> {
   return tips;
 }
 
+/** Commits that were made on no branch and then left, which only the log of `HEAD` still names. */
+function abandonedTips({ gitDir }: Clone): Tip[] {
+  const log = readText(join(gitDir, "logs/HEAD")) ?? "";
+  const made = log.matchAll(/^\w+ (\w+) .*\t(?!checkout|reset|.*Fast-forward$)/gm);
+  const left = log.matchAll(/^(\w+) (?!\1).*\tcheckout: moving from \1 to /gm);
+  const idsIn = (lines: Iterable<string[]>): Set<string> =>
+    new Set(Array.from(lines, ([, id]) => id!));
+  return Array.from(
+    idsIn(left).intersection(idsIn(made)),
+    (id) => [id, `detached-${id.slice(0, 7)}`],
+  );
+}
+
 /** A run may be stopped while it looks at an older commit or rebases. Its branch then has more. */
 async function checkedOutTip(clone: Clone, git: Git, head?: string): Promise<Tip | undefined> {
   if (!head) return undefined;
@@ -80,6 +94,7 @@ export async function collectClone(
     ...checkedOut ? [checkedOut] : [],
     ...named.filter(([, name]) => name === place.read().branch),
     ...named,
+    ...abandonedTips(clone).reverse(),
   ];
 
   const range = [

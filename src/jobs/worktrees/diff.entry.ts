@@ -19,7 +19,7 @@ import { Repository } from "./repository.ts";
 const INERT = ["--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules=dirty"];
 
 /** The place of the worktree that `directory`, where a job ran, lies in. It may be pruned by now. */
-export function placeAt(directory: string): WorktreePlace | undefined {
+function placeAt(directory: string): WorktreePlace | undefined {
   const parent = dirname(directory);
   if (parent === directory) return undefined;
   // The outermost, since a job can write a record of its own inside its worktree.

@@ -63,11 +63,12 @@ const OURS: Record<Reader, Record<string, string>> = {
   unsandboxed: { "push.default": "current" },
 };
 
-/** Reads the output of `git config --list --show-scope -z`. */
+export const LIST_SETTINGS = ["config", "--list", "--show-scope", "-z"];
+
+/** Reads what `LIST_SETTINGS` prints. */
 export function parseSettings(listed: string): Setting[] {
   return Array.from(listed.matchAll(/([^\0]+)\0([^\0\n]+)(?:\n([^\0]*))?\0/g))
-    .map(([, scope, key, value = "true"]) => ({ scope: scope!, key: key!, value }))
-    .filter(({ scope }) => scope !== "command");
+    .map(([, scope, key, value = "true"]) => ({ scope: scope!, key: key!, value }));
 }
 
 export function valueOf(settings: readonly Setting[], key: string): string | undefined {
@@ -82,13 +83,17 @@ function isKept({ scope, key }: Setting, reader: Reader): boolean {
   return reader === "unsandboxed" && (ACCOUNT.test(key) || (isLocal && !LAYOUT.test(key)));
 }
 
+/** Those of every filter but LFS, which has its own way. */
+export function filterSettings(settings: readonly Setting[]): Setting[] {
+  return settings.filter(({ key }) => /^filter\.(?!lfs\.\w+$).+\./.test(key));
+}
+
 /**
  * The host's git reads the person's global settings, outside the sandbox. A filter there runs in
  * the worktree, where a script or a Python module of that name is the job's.
  */
 function filtersOff(settings: readonly Setting[]): Record<string, string> {
-  const filters = settings.filter(({ key }) => /^filter\.(?!lfs\.\w+$).+\./.test(key));
-  return Object.fromEntries(filters.map(({ key }) => [key, ""]));
+  return Object.fromEntries(filterSettings(settings).map(({ key }) => [key, ""]));
 }
 
 /** The text of a worktree's `.git/config`. */
@@ -106,10 +111,10 @@ export function configFor(reader: Reader, settings: readonly Setting[]): string 
     ...OURS[reader],
     ...reader === "unsandboxed" ? {} : filtersOff(settings),
   };
-  return [...Object.entries(ours), ...kept].map(([key, value]) => entry(key, value)).join("");
+  return [...Object.entries(ours), ...kept].map(([key, value]) => configEntry(key, value)).join("");
 }
 
-function entry(key: string, value: string): string {
+export function configEntry(key: string, value: string): string {
   const quoted = (text: string): string =>
     `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
   const [, section, subsection, name] = /^([^.]+)(?:\.(.*))?\.([^.]+)$/.exec(key)!;

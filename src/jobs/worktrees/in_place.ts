@@ -4,16 +4,19 @@
  * @module
  */
 
+import { inHome } from "../../home/home.ts";
 import { withGitSettings } from "../../hosts/runner/sandbox.ts";
 import type { Env } from "../../lib/env.ts";
+import { exists, readText, remove, writeAtomic } from "../../lib/files.ts";
 import { type Checkout, checkoutAt, findCheckout } from "../../lib/git.ts";
-import { join } from "../../lib/paths.ts";
+import { isInside, join } from "../../lib/paths.ts";
 import { findProgram } from "../../lib/platform.ts";
 import { randomHex } from "../../lib/text.ts";
 import { isLinkFree, lstat } from "../../lib/tree.ts";
 import { SANDBOXED_SETTINGS } from "./git_config.ts";
 import { accessIn, checkGuardable, type Repositories } from "./in_place_access.ts";
 import type { JobDirectory, WorktreeVisit } from "./job_directory.ts";
+import { folderName } from "./location.ts";
 import { Repository } from "./repository.ts";
 
 /** How far below a folder other repositories are looked for. */
@@ -34,21 +37,32 @@ export function checkoutsBelow(folder: string, depth = DEPTH): Checkout[] {
   }
 }
 
-/** `git status` goes into each repository that the index records, and obeys its settings. */
+/**
+ * `git status` goes into each repository that the index records, and obeys its settings. The file
+ * `listing` names those from before a job, and outlasts a listener that is killed.
+ */
 async function disableAdded(
-  own: Repository,
-  known: readonly string[],
+  { git, checkout }: Repository,
+  listing: string,
   note: WorktreeVisit["note"],
 ): Promise<void> {
-  for (const path of (await own.git.gitlinks()).filter((root) => !known.includes(root))) {
+  const known = readText(listing)?.split("\0");
+  if (!known) return;
+  for (const path of (await git.gitlinks()).filter((root) => !known.includes(root))) {
     const dotGit = join(path, ".git");
-    if (!isLinkFree(path) || !lstat(dotGit)) continue;
+    // No job can write there, so the person has added this one since.
+    const isSubmodule = isInside(
+      checkoutAt(path)?.gitDir ?? "/",
+      join(checkout.commonDir, "modules"),
+    );
+    if (!isLinkFree(path) || !lstat(dotGit) || isSubmodule) continue;
     const renamed = `${dotGit}-${randomHex(8)}`;
     Deno.renameSync(dotGit, renamed);
     note(
       `The job added a repository, whose settings your git would obey. Its data is now ${renamed}.`,
     );
   }
+  remove(listing);
 }
 
 /** `known` are the folders below `directory` that have a `.git`. */
@@ -75,7 +89,7 @@ export async function checkInPlace(directory: string, env: Env): Promise<void> {
 /** `lock` is given up when the result is disposed of. */
 export async function inPlace(
   { directory, note }: WorktreeVisit,
-  { env, sandboxed }: { env: Env; sandboxed: boolean },
+  { env, home, sandboxed }: { env: Env; home: string; sandboxed: boolean },
   lock: Disposable,
 ): Promise<JobDirectory> {
   const unguarded: JobDirectory = {
@@ -91,15 +105,22 @@ export async function inPlace(
 
   using held = new DisposableStack();
   held.use(lock);
-  const { own, nested, known } = await repositoriesAt(directory, env);
-  const access = accessIn(directory, env, { own, nested }, held);
+  const listing = inHome(home, "in-place", await folderName(directory));
+  let repositories = await repositoriesAt(directory, env);
+  const { own } = repositories;
+  if (own && exists(listing)) {
+    await disableAdded(own, listing, note);
+    repositories = await repositoriesAt(directory, env);
+  }
+  if (own) writeAtomic(listing, repositories.known.join("\0"));
+  const access = accessIn(directory, env, repositories, held);
   const kept = held.move();
   return {
     ...unguarded,
     access,
     env: withGitSettings({}, Object.entries(SANDBOXED_SETTINGS)),
     async collect() {
-      if (own) await disableAdded(own, known, note);
+      if (own) await disableAdded(own, listing, note);
       return undefined;
     },
     [Symbol.dispose]: () => kept.dispose(),

@@ -12,10 +12,11 @@ import { filesIn, readText, remove } from "../../lib/files.ts";
 import {
   basename,
   dirname,
-  existingPath,
+  existingPaths,
   isInside,
   isWithin,
   join,
+  outermost,
   resolve,
 } from "../../lib/paths.ts";
 import { expandPath, pathFolders } from "../../lib/platform.ts";
@@ -32,6 +33,7 @@ const HOOK_MANAGERS = [
 const TOOL_FOLDERS = [".claude", ".codex", ".cursor", ".gemini", ".idea", ".vscode"];
 /** A `commondir` with this content changes nothing, and keeps a job from making one. */
 const OWN_FOLDER = ".\n";
+const NO_SERVERS = '{ "mcpServers": {}, "note": "Keeps a running job from adding one." }\n';
 
 export interface Repositories {
   /** The one that the job's directory is in. */
@@ -110,7 +112,8 @@ function reserve(path: string, content: string | undefined, held: DisposableStac
     else Deno.writeTextFileSync(path, content);
   } else if (["hooks", ...TOOL_FOLDERS].includes(basename(path))) return;
   held.defer(() => {
-    if (isHollow(path) || (lstat(path)?.isFile && readText(path) === content)) remove(path);
+    const isOurs = lstat(path)?.isFile ? readText(path) === content : !content && isHollow(path);
+    if (isOurs) remove(path);
   });
 }
 
@@ -129,14 +132,13 @@ export function accessIn(
   for (const folder of [...guards, ...repositories.map(({ hooks }) => hooks).filter(isWritable)]) {
     reserve(folder, undefined, held);
   }
+  reserve(join(directory, ".mcp.json"), NO_SERVERS, held);
   if (own) {
+    reserve(join(own.checkout.commonDir, "modules"), undefined, held);
     reserve(join(own.checkout.commonDir, "commondir"), OWN_FOLDER, held);
     reserve(join(own.checkout.gitDir, "config.worktree"), "", held);
   }
-  const existing = (
-    paths: string[],
-  ): string[] => [...new Set(paths.flatMap((path) => existingPath(path) ?? []))];
-  const readOnly = existing([
+  const readOnly = existingPaths([
     ...guards,
     join(directory, ".mcp.json"),
     ...nested.map(({ checkout }) => join(checkout.root, ".git")),
@@ -148,10 +150,8 @@ export function accessIn(
   ]).filter(isWritable);
   return withFoldersFixed({
     writable,
-    readable: existing(own ? [own.checkout.root, own.hooks, ...own.objectFolders()] : [])
+    readable: existingPaths(own ? [own.checkout.root, own.hooks, ...own.objectFolders()] : [])
       .filter((path) => !isWritable(path)),
-    readOnly: readOnly.filter((path) =>
-      !readOnly.some((outer) => outer !== path && isInside(path, outer))
-    ),
+    readOnly: outermost(readOnly),
   });
 }

@@ -14,11 +14,15 @@ async function sha256Of(path: string): Promise<string> {
   return hash.digest("hex");
 }
 
+export function lfsPath(objects: string, id: string): string {
+  return join(objects, id.slice(0, 2), id.slice(2, 4), id);
+}
+
 /** An object is taken only if its content is what its name says. */
 export async function collectLfsObjects(from: string, to: string): Promise<void> {
   for await (const { path, info } of walk(from)) {
     const id = basename(path);
-    const target = join(to, id.slice(0, 2), id.slice(2, 4), id);
+    const target = lfsPath(to, id);
     if (!info.isFile || !/^[0-9a-f]{64}$/.test(id) || exists(target)) continue;
     const draft = join(dirname(to), "tmp", `${id}-${Deno.pid}`);
     Deno.mkdirSync(dirname(draft), { recursive: true });

@@ -14,11 +14,13 @@ import {
   isInside,
   isWithin,
   join,
+  joinPathList,
   realPath,
   relative,
   resolve,
+  splitPathList,
 } from "../../lib/paths.ts";
-import { isWindows, pathFolders } from "../../lib/platform.ts";
+import { pathFolders } from "../../lib/platform.ts";
 import { quote } from "../../lib/shell.ts";
 import type { TreeEntry } from "../../lib/tree.ts";
 
@@ -36,14 +38,19 @@ function patternOf(folder: string): RegExp {
   return new RegExp(`(?<![\\w.-])${RegExp.escape(folder)}(?![\\w.-])`, "g");
 }
 
-/** `content` with each mention of the folder `from` changed to `to`. Only text is changed. */
+/** `text` with each mention of the folder `from` changed to `to`. */
+export function replaceFolder(text: string, from: string, to: string): string {
+  return text.replace(patternOf(from), () => to);
+}
+
+/** The same for a file's content. Only text is changed. */
 export function replacePath(content: Uint8Array, from: string, to: string): Uint8Array {
   if (content.includes(0)) return content;
   const text = new TextDecoder("utf-8", { ignoreBOM: true }).decode(content);
-  const changed = text.replace(patternOf(from), () => to);
+  const changed = replaceFolder(text, from, to);
   if (changed === text || text.includes("\ufffd")) return content;
   const [line, program, flags] = /^#!(\S*\/(?:python|pypy)[\d.]*)( .*)?\n/.exec(text) ?? [];
-  const moved = program?.replace(patternOf(from), () => to);
+  const moved = program && replaceFolder(program, from, to);
   if (!line || !moved || (!/\s/.test(moved) && moved.length < LONGEST_SHEBANG)) {
     return new TextEncoder().encode(changed);
   }
@@ -112,18 +119,17 @@ export function relocatedVariables(
     path.startsWith("/") && isInside(realPath(path), checkout)
       ? join(worktree, relative(checkout, realPath(path)))
       : path;
-  const separator = isWindows ? ";" : ":";
   const python = variable(env, "VIRTUAL_ENV") ?? variable(env, "CONDA_PREFIX");
   // An environment elsewhere is not copied, so the worktree's code is put ahead of its installs.
   const editable = python && moved(python) === python ? editableFolders(python, checkout) : [];
   const lists = {
     PATH: pathFolders(env),
-    PYTHONPATH: [...env.PYTHONPATH?.split(separator) ?? [], ...new Set(editable)],
+    PYTHONPATH: [...splitPathList(env.PYTHONPATH ?? ""), ...new Set(editable)],
     VIRTUAL_ENV: [env.VIRTUAL_ENV ?? ""],
     CONDA_PREFIX: [env.CONDA_PREFIX ?? ""],
   };
   return Object.fromEntries(
     Object.entries(lists).filter(([, paths]) => paths.some((path) => moved(path) !== path))
-      .map(([name, paths]) => [name, paths.map(moved).join(separator)]),
+      .map(([name, paths]) => [name, joinPathList(paths.map(moved))]),
   );
 }

@@ -11,7 +11,7 @@ import { type Checkout, checkoutAt } from "../../lib/git.ts";
 import { existingPath, isInside, join, resolve } from "../../lib/paths.ts";
 import { expandPath } from "../../lib/platform.ts";
 import { Git, type Refs } from "./git.ts";
-import { parseSettings, type Setting, valueOf } from "./git_config.ts";
+import { LIST_SETTINGS, parseSettings, type Setting, valueOf } from "./git_config.ts";
 
 export class Repository {
   readonly checkout: Checkout;
@@ -28,8 +28,9 @@ export class Repository {
 
   static async open(checkout: Checkout, env: Env): Promise<Repository> {
     const git = new Git(checkout, env);
-    const listed = await git.run(["config", "--list", "--show-scope", "-z"]);
-    return new Repository(git, env, parseSettings(listed));
+    const settings = parseSettings(await git.run(LIST_SETTINGS));
+    // Those of the command line are our own.
+    return new Repository(git, env, settings.filter(({ scope }) => scope !== "command"));
   }
 
   get objects(): string {
@@ -73,18 +74,11 @@ export class Repository {
     const { root } = this.checkout;
     const found = new Map<string, Repository>();
     if (!exists(join(root, ".gitmodules"))) return found;
-    const listed = await this.git.run([
-      "config",
-      "-f",
-      ".gitmodules",
-      "--list",
-      "--show-scope",
-      "-z",
-    ]);
-    for (const [, path] of listed.matchAll(/\0submodule\.[^\n]+\.path\n([^\0]+)/g)) {
-      const folder = existingPath(join(root, path!));
+    const listed = await this.git.run([...LIST_SETTINGS, "--file", ".gitmodules"]);
+    for (const { key, value: path } of parseSettings(listed)) {
+      const folder = /^submodule\..+\.path$/.test(key) && existingPath(join(root, path));
       const checkout = folder && folder !== root && isInside(folder, root) && checkoutAt(folder);
-      if (checkout) found.set(path!, await Repository.open(checkout, this.env));
+      if (checkout) found.set(path, await Repository.open(checkout, this.env));
     }
     return found;
   }

@@ -8,8 +8,7 @@
  */
 
 import type { GitHub, Pull } from "../../jobs/delivery/github.ts";
-import type { DeliveryOutcome } from "../../jobs/delivery/outcome.ts";
-import { pushCommit } from "../../jobs/delivery/push.ts";
+import { type DeliveryOutcome, pushCommit } from "../../jobs/delivery/push.ts";
 import { secretsOf } from "../../jobs/delivery/secrets.ts";
 import type { Target } from "../../jobs/delivery/targets.ts";
 import type { JobResult } from "../../jobs/job.ts";

@@ -5,7 +5,7 @@
  */
 
 import type { HoldBack } from "../../jobs/delivery/hold_back.ts";
-import type { DeliveryOutcome } from "../../jobs/delivery/outcome.ts";
+import type { DeliveryOutcome } from "../../jobs/delivery/push.ts";
 import { clip, oneLine, quoted } from "../../lib/text.ts";
 import type { DeliveryRecord, Wait } from "../ledger/deliveries.ts";
 

@@ -4,7 +4,7 @@
  * @module
  */
 
-import type { DeliveryOutcome } from "../../jobs/delivery/outcome.ts";
+import type { DeliveryOutcome } from "../../jobs/delivery/push.ts";
 import type { Closing } from "../../jobs/finish.ts";
 import type { JobResult, StopReason } from "../../jobs/job.ts";
 import type { PapayaEvent } from "../../papaya/events.ts";

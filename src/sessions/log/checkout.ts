@@ -7,6 +7,7 @@
  */
 
 import type { Env } from "../../lib/env.ts";
+import { addressOf } from "../../lib/git.ts";
 import { basename } from "../../lib/paths.ts";
 import { capture } from "../../lib/process.ts";
 import { counted } from "../../lib/text.ts";
@@ -91,9 +92,6 @@ export async function observe(
 
 /** `host/owner/name`, with no credentials. */
 function repoOf(remote = ""): string | undefined {
-  const url = URL.parse(remote.includes("://") ? remote : `ssh://${remote.replace(":", "/")}`);
-  const path = url?.pathname.replace(/(\.git)?\/*$/, "");
-  return remote.includes(":") && url?.hostname.includes(".") && path
-    ? url.hostname + path
-    : undefined;
+  const address = addressOf(remote);
+  return address?.host.includes(".") ? `${address.host}/${address.path}` : undefined;
 }
