@@ -3,7 +3,7 @@
 import { strictEqual } from "node:assert";
 import { startPapaya } from "../../tools/local-papaya/mod.ts";
 import { Machine } from "../../tools/machine.ts";
-import { scriptedHosts } from "./scripted_hosts.ts";
+import { fill, scriptedHosts } from "./scripted_hosts.ts";
 
 /** How either host reports a hook that did not succeed. */
 export const HOOK_TROUBLE =
@@ -19,7 +19,7 @@ export async function connectedHosts(harnesses: string[], install = "--install")
   const model = stack.use(await scriptedHosts(machine, harnesses, { trusted: true }));
   stack.use(machine);
   model.claudePrefix = "mcp__plugin_papaya_papaya__";
-  await machine.repository({ "README.md": "A project\n" });
+  await fill(machine, { "README.md": "A project\n" });
 
   const connect = async (harness, ...flags) => {
     const stdin = `${papaya.user.email}\n${papaya.user.password}\n`;

@@ -1,14 +1,14 @@
 import { strictEqual } from "node:assert";
 import { writeConnectedHome } from "../../tools/connected.ts";
 import { connectedMachine } from "./connected_machine.ts";
-import { scriptedHosts } from "./scripted_hosts.ts";
+import { fill, scriptedHosts } from "./scripted_hosts.ts";
 
 /** A connected machine with a repository and the real `host`, "claude" or "codex". */
 export async function realListener(host, files = { "a.txt": "a\n" }, options = {}) {
   const connected = connectedMachine({}, { harness: host });
   const { papaya, machine } = connected;
   const model = await scriptedHosts(machine, host, options);
-  await machine.repository(files);
+  await fill(machine, files);
   const listen = ["listen", "--harness", host === "claude" ? "claude-code" : host];
   return {
     ...connected,

@@ -66,3 +66,9 @@ export async function scriptedHosts(machine, hosts, { trusted = false } = {}) {
   }
   return model;
 }
+
+/** Puts `files` in the machine's `work` folder, which is a repository wherever there is git. */
+export async function fill(machine, files) {
+  if (has("git")) return await machine.repository(files);
+  for (const [name, text] of Object.entries(files)) machine.write(join(machine.work, name), text);
+}

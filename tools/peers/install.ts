@@ -104,16 +104,20 @@ export async function condaPackage(name: string, version: string): Promise<strin
   return join(folder, "bin");
 }
 
-/** Returns the path of a system program, after installing its Debian package if it is missing. */
-export async function systemProgram(program: string, debianPackage = program): Promise<string> {
-  const find = (): string | undefined => findProgram(program, { PATH: SYSTEM_PATH }, "/");
+/** Installs a Debian package, unless `isThere`. */
+export async function debianPackage(name: string, isThere: () => unknown): Promise<void> {
   using _turn = await turnAt("apt");
-  if (!find()) {
-    console.error(`Installing the Debian package ${debianPackage}`);
-    const apt = Deno.uid() === 0 ? ["apt-get"] : ["sudo", "-n", "apt-get"];
-    await run(...apt, "update");
-    await run(...apt, "install", "-y", "--no-install-recommends", debianPackage);
-  }
+  if (isThere()) return;
+  console.error(`Installing the Debian package ${name}`);
+  const apt = Deno.uid() === 0 ? ["apt-get"] : ["sudo", "-n", "apt-get"];
+  await run(...apt, "update");
+  await run(...apt, "install", "-y", "--no-install-recommends", name);
+}
+
+/** Returns the path of a system program, after installing its Debian package if it is missing. */
+export async function systemProgram(program: string, packageName = program): Promise<string> {
+  const find = (): string | undefined => findProgram(program, { PATH: SYSTEM_PATH }, "/");
+  await debianPackage(packageName, find);
   return find()!;
 }
 

@@ -7,8 +7,16 @@
 
 import { globSync } from "node:fs";
 import { join } from "pathe";
+import { exists } from "../../src/lib/files.ts";
 import { isWindows } from "../../src/lib/platform.ts";
-import { condaPackage, npmArchive, npmPackage, pypiPackage, systemProgram } from "./install.ts";
+import {
+  condaPackage,
+  debianPackage,
+  npmArchive,
+  npmPackage,
+  pypiPackage,
+  systemProgram,
+} from "./install.ts";
 
 export { condaPackage, npmPackage, once, pypiPackage, systemProgram } from "./install.ts";
 
@@ -46,6 +54,19 @@ export function codex(): Promise<string> {
 
 export async function gh(): Promise<string> {
   return join(await condaPackage("gh", "2.102.0"), "gh");
+}
+
+export async function powerShell(): Promise<string> {
+  return join(await condaPackage("powershell", "7.6.6"), "pwsh");
+}
+
+/** The words that start Deno for Linux on arm64, under qemu. */
+export async function arm64Deno(): Promise<string[]> {
+  const libraries = "/usr/aarch64-linux-gnu";
+  // It brings libc and libgcc with it.
+  await debianPackage("libstdc++6-arm64-cross", () => exists(`${libraries}/lib/libstdc++.so.6`));
+  const deno = join(await npmArchive("@deno/linux-arm64-glibc", Deno.version.deno), "deno");
+  return [await systemProgram("qemu-aarch64", "qemu-user"), "-L", libraries, deno];
 }
 
 export async function sshd(): Promise<string> {

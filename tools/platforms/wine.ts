@@ -7,7 +7,7 @@
  * @module
  */
 
-import { join } from "pathe";
+import { basename, join } from "pathe";
 import { capture } from "../../src/lib/process.ts";
 import { ROOT } from "../build.ts";
 import { once, run, systemProgram } from "../peers/install.ts";
@@ -88,7 +88,7 @@ export async function underWine(argv: string[], results?: string): Promise<strin
     ["--ro-bind", deno, `${DRIVE}/deno`],
     ["--ro-bind", join(modules, "npm"), `${DRIVE}/deno-dir/npm`],
     ["--ro-bind", join(modules, "dl"), `${DRIVE}/deno-dir/dl`],
-    ["--ro-bind", claude, `${DRIVE}/peers/${claude.split("/").at(-1)}`],
+    ["--ro-bind", claude, `${DRIVE}/peers/${basename(claude)}`],
     ["--dir", `${DRIVE}/repo`],
     results ? ["--bind", results, `${DRIVE}/results`] : [],
   ];
@@ -97,7 +97,10 @@ export async function underWine(argv: string[], results?: string): Promise<strin
   return [...await isolated(mounts, env), "sh", "-c", START, "sh", ...argv];
 }
 
-if (import.meta.main) {
-  const [program, ...args] = await underWine(Deno.args);
-  Deno.exit((await new Deno.Command(program!, { args }).spawn().status).code);
+/** Resolves with the exit status. */
+export async function runUnderWine(argv: string[], results?: string): Promise<number> {
+  const [program, ...args] = await underWine(argv, results);
+  return (await new Deno.Command(program!, { args }).spawn().status).code;
 }
+
+if (import.meta.main) Deno.exit(await runUnderWine(Deno.args));
