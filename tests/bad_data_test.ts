@@ -129,19 +129,22 @@ Deno.test("a damaged envelope that the stream no longer has is set aside, and th
   match((await it.machine.run(["doctor"])).stdout, /Event 2, on .* set aside without being run/);
 });
 
-Deno.test("a listener whose home is deleted stops, and acknowledges nothing more", async () => {
-  await using it = listening();
-  const listener = await it.listen();
-  it.papaya.events.assign();
-  await it.ended(1);
-  await it.acked();
-  const { acked } = it.connection;
-  Deno.removeSync(it.machine.home, { recursive: true });
-  it.papaya.events.assign();
-  const { code, stderr } = await listener.finished;
-  match(stderr, /ledger .* has been deleted/);
-  deepStrictEqual([code, it.runs(), it.connection.acked], [1, [1], acked]);
-});
+needs("deletion of open files").test(
+  "a listener whose home is deleted stops, and acknowledges nothing more",
+  async () => {
+    await using it = listening();
+    const listener = await it.listen();
+    it.papaya.events.assign();
+    await it.ended(1);
+    await it.acked();
+    const { acked } = it.connection;
+    Deno.removeSync(it.machine.home, { recursive: true });
+    it.papaya.events.assign();
+    const { code, stderr } = await listener.finished;
+    match(stderr, /ledger .* has been deleted/);
+    deepStrictEqual([code, it.runs(), it.connection.acked], [1, [1], acked]);
+  },
+);
 
 /** Runs `listen --once` under a limit of the shell's `ulimit`. */
 function onceUnder(it, limit) {

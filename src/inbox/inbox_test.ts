@@ -2,6 +2,7 @@ import { deepStrictEqual, ok, strictEqual, throws } from "node:assert";
 import { DatabaseSync } from "node:sqlite";
 import * as fc from "fast-check";
 import { assertMode } from "../../tests/support/modes.ts";
+import { needs } from "../../tests/support/needs.ts";
 import { Inbox } from "./inbox.ts";
 
 function scratch() {
@@ -168,14 +169,17 @@ Deno.test("a row that cannot be decrypted is set aside, and the rest are read", 
   deepStrictEqual(ids(inbox.checkpoints.list()), ["b"]);
 });
 
-Deno.test("an inbox whose folder is deleted or replaced takes nothing more", () => {
-  using place = scratch();
-  using inbox = new Inbox(place.folder);
-  Deno.removeSync(place.folder, { recursive: true });
-  throws(() => inbox.add({ id: "a", body: 1 }), { code: "inbox_deleted" });
-  using _next = new Inbox(place.folder);
-  throws(() => inbox.add({ id: "a", body: 1 }), { code: "inbox_deleted" });
-});
+needs("deletion of open files").test(
+  "an inbox whose folder is deleted or replaced takes nothing more",
+  () => {
+    using place = scratch();
+    using inbox = new Inbox(place.folder);
+    Deno.removeSync(place.folder, { recursive: true });
+    throws(() => inbox.add({ id: "a", body: 1 }), { code: "inbox_deleted" });
+    using _next = new Inbox(place.folder);
+    throws(() => inbox.add({ id: "a", body: 1 }), { code: "inbox_deleted" });
+  },
+);
 
 Deno.test("a scope full of checkpoints stops no other, and is emptied once it is gone", () => {
   using place = scratch();

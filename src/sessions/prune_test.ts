@@ -1,5 +1,6 @@
 import { deepStrictEqual } from "node:assert";
 import { globSync } from "node:fs";
+import { normalize } from "pathe";
 import { writeAtomic } from "../lib/files.ts";
 import { pruneSessions } from "./prune.entry.ts";
 import { Session } from "./registry.ts";
@@ -66,7 +67,7 @@ Deno.test("pruning deletes every file that a killed session left, on any connect
     writeAtomic(`${home}/${name}`, "", { durable: false });
   }
   const files = () =>
-    globSync(["**/*", "**/.*"], { cwd: home }).filter((name) =>
+    globSync(["**/*", "**/.*"], { cwd: home }).map(normalize).filter((name) =>
       Deno.statSync(`${home}/${name}`).isFile
     ).sort();
   pruneSessions(home, Date.now());

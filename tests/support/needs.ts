@@ -20,6 +20,7 @@ const FEATURES = {
   "special files": POSIX,
   /** Its /proc, /tmp, systemd or bubblewrap. */
   Linux: Deno.build.os === "linux",
+  "deletion of open files": POSIX,
   "resource limits": POSIX,
   "a service manager": POSIX,
   "a sandbox": POSIX,

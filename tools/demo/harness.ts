@@ -7,6 +7,7 @@
 
 import process from "node:process";
 import { createInterface } from "node:readline";
+import { shellLine } from "../../src/lib/shell.ts";
 
 type Json = Record<string, unknown>;
 
@@ -15,10 +16,12 @@ function say(line: Json): void {
 }
 
 /** Runs a command, and shows that as a call of the Bash tool. */
-async function shell(command: string): Promise<void> {
+async function shell(program: "deno" | "git", ...args: string[]): Promise<void> {
   const id = crypto.randomUUID();
+  const command = shellLine([program, ...args], "sh");
   say({ type: "assistant", message: { content: [{ id, name: "Bash", input: { command } }] } });
-  const { code, stdout } = await new Deno.Command("sh", { args: ["-c", command] }).output();
+  const path = program === "deno" ? Deno.execPath() : program;
+  const { code, stdout } = await new Deno.Command(path, { args }).output();
   const content = (code ? `Exit code ${code}\n` : "") + new TextDecoder().decode(stdout);
   say({ type: "user", message: { content: [{ tool_use_id: id, is_error: code > 0, content }] } });
 }
@@ -56,13 +59,14 @@ async function callTool(name: string, input: Json): Promise<void> {
 async function fix(): Promise<void> {
   const tools = ["mcp__papaya__papaya_finish"];
   say({ type: "system", subtype: "init", session_id: crypto.randomUUID(), tools });
-  await shell("deno run total_test.js");
+  await shell("deno", "run", "total_test.js");
   edit("total.js", (text) => text.replace("i = 1", "i = 0"));
 }
 
 async function finishWithComment(): Promise<void> {
   edit("total_test.js", (text) => `${text}if (total([]) !== 0) throw new Error("not empty");\n`);
-  await shell("deno run total_test.js && git commit -qam 'Count the first item'");
+  await shell("deno", "run", "total_test.js");
+  await shell("git", "commit", "-qam", "Count the first item");
   const summary = "The loop started at the second item. An empty cart is tested too.";
   await callTool("papaya_finish", { outcome: "done", summary });
   say({ type: "result", is_error: false });

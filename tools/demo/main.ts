@@ -6,7 +6,8 @@
  */
 
 import { join } from "pathe";
-import { join as commandLine } from "shlex";
+import { nativePath } from "../../src/lib/paths.ts";
+import { isWindows, signalTree } from "../../src/lib/platform.ts";
 import { build } from "../build.ts";
 import { startPapaya } from "../local-papaya/mod.ts";
 import { Machine, type Started, until } from "../machine.ts";
@@ -47,12 +48,12 @@ async function demo(): Promise<void> {
   const remote = join(machine.root, "remote.git");
   await machine.git(["clone", "-q", "--bare", ".", remote]);
   await machine.git(["remote", "add", "origin", remote]);
-  const harness = ["run", "-A", "--no-config", join(import.meta.dirname!, "harness.ts")];
-  machine.script("deno", `exec ${commandLine([Deno.execPath()])} "$@"`);
-  machine.script("claude", `exec deno ${commandLine(harness)} "$@"`);
+  machine.program("claude", `await import(${JSON.stringify(import.meta.resolve("./harness.ts"))})`);
   // One stream, so that the lines stay in the order in which a terminal would show them.
   const start = (...args: string[]): Started =>
-    machine.start(["-c", 'exec papaya-agent "$@" 2>&1', "sh", ...args], { program: "sh" });
+    isWindows
+      ? machine.start(["/d", "/c", "papaya-agent", ...args, "2>&1"], { program: "cmd" })
+      : machine.start(["-c", 'exec papaya-agent "$@" 2>&1', "sh", ...args], { program: "sh" });
 
   console.log("Simulated: the Papaya server, the click on Approve, and the coding agent.");
   console.log("Real: papaya-agent and git, in a scratch home that is deleted afterwards.");
@@ -76,10 +77,18 @@ async function demo(): Promise<void> {
   step("2. In Papaya", `Someone assigns the agent "${TASK}".\nAs it works, they add "${COMMENT}".`);
 
   await reach(() => papaya.content.comments.length > 0 && !papaya.leases.on(subject));
-  listener.kill();
+  await listener.shows(/is pushed to .*\n/);
+  // On Windows a signal would end only the shell.
+  signalTree(listener.pid, "SIGTERM");
   const shortened = (text: string): string =>
-    text.replaceAll(machine.userHome, "~").replace(/(?<=work-item-|work-)[0-9a-f][0-9a-f-]+/g, "…");
-  step("3. papaya-agent listen --no-sandbox --deliver push", shortened(await succeeded(listener)));
+    text.replaceAll(machine.userHome, "~").replaceAll(nativePath(machine.userHome), "~").replace(
+      /(?<=work-item-|work-)[0-9a-f][0-9a-f-]+/g,
+      "…",
+    );
+  step(
+    "3. papaya-agent listen --no-sandbox --deliver push",
+    shortened((await listener.finished).stdout),
+  );
   step("4. On the work item", shortened(papaya.seen.on(subject).join("\n")));
   step(
     "5. On the remote",

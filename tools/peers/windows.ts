@@ -7,7 +7,7 @@
 import { join } from "pathe";
 import { sha256Hex } from "../../src/lib/text.ts";
 import { ROOT } from "../build.ts";
-import { debianRoot, npmArchive, once, run } from "./install.ts";
+import { debianRoot, npmArchive, once, run, systemProgram } from "./install.ts";
 
 /** The esbuild that `deno bundle` downloads, and the folder of `DENO_DIR` that it goes in. */
 const BUNDLER = { version: "0.25.5", folder: "dl/esbuild-0.25.5-1" };
@@ -17,9 +17,17 @@ export function wineRoot(): Promise<string> {
   return debianRoot("wine", "trixie", ["wine", "wine64"]);
 }
 
-/** The folder that holds `deno.exe`, at the version that runs this. */
-export function windowsDeno(): Promise<string> {
-  return npmArchive("@deno/win32-x64", Deno.version.deno);
+/**
+ * The folder that holds `deno.exe`, at the version that runs this. Its sections are padded to whole
+ * pages, which Wine can map. It would otherwise read all 97 MB at every start.
+ */
+export async function windowsDeno(): Promise<string> {
+  const original = join(await npmArchive("@deno/win32-x64", Deno.version.deno), "deno.exe");
+  return await once(`windows-deno-${Deno.version.deno}`, async (folder) => {
+    Deno.mkdirSync(folder, { recursive: true });
+    const objcopy = await systemProgram("objcopy", "binutils");
+    await run(objcopy, "--file-alignment=4096", original, join(folder, "deno.exe"));
+  });
 }
 
 /** A `DENO_DIR` with all that Deno would download on Windows, since Wine gets no network. */

@@ -8,7 +8,6 @@
  */
 
 import { basename, join } from "pathe";
-import { capture } from "../../src/lib/process.ts";
 import { ROOT } from "../build.ts";
 import { once, run, systemProgram } from "../peers/install.ts";
 import { windowsClaudeCode } from "../peers/mod.ts";
@@ -38,8 +37,7 @@ const START = `set -e
 cp /mnt/prefix/*.reg /mnt/prefix/.update-timestamp ${PREFIX}
 cp -a /mnt/prefix/dosdevices ${PREFIX}
 cp -a /mnt/prefix/drive_c/users /mnt/prefix/drive_c/Program* ${DRIVE}
-printf %s "$FILES" | tar -c -C /mnt/checkout -T - --ignore-failed-read | tar -x -C ${DRIVE}/repo
-unset FILES
+tar -c -C /mnt/checkout --exclude=./.git --exclude=./dist --exclude=./release . | tar -x -C ${DRIVE}/repo
 { wineserver -p; wine64 cmd /c ver; } </dev/null >/dev/null 2>&1
 cd ${DRIVE}/repo
 exec wine64 "$@"`;
@@ -64,14 +62,6 @@ function firstPrefix(): Promise<string> {
   });
 }
 
-/** What git would commit, which leaves out this system's `dist/`. */
-async function checkoutFiles(): Promise<string> {
-  const argv = ["git", "ls-files", "--cached", "--others", "--exclude-standard"];
-  const { exitCode, stdout, stderr } = await capture({ argv, cwd: ROOT, env: Deno.env.toObject() });
-  if (exitCode !== 0) throw new Error(`git ls-files failed: ${stderr}`);
-  return stdout;
-}
-
 /** The Linux command that runs `argv`. `results` is a folder to share, as `C:\results`. */
 export async function underWine(argv: string[], results?: string): Promise<string[]> {
   const [prefix, deno, modules, claude] = await Promise.all([
@@ -93,8 +83,7 @@ export async function underWine(argv: string[], results?: string): Promise<strin
     results ? ["--bind", results, `${DRIVE}/results`] : [],
   ];
   const given = Object.entries(Deno.env.toObject()).filter(([name]) => PASSED_ON.includes(name));
-  const env = { ...Object.fromEntries(given), FILES: await checkoutFiles() };
-  return [...await isolated(mounts, env), "sh", "-c", START, "sh", ...argv];
+  return [...await isolated(mounts, Object.fromEntries(given)), "sh", "-c", START, "sh", ...argv];
 }
 
 /** Resolves with the exit status. */
