@@ -40,7 +40,7 @@ Deno.test("a job edits a file in place and reports, and its follow-up resumes it
     { tool: "Edit", input: { file_path, old_string: " - ", new_string: " + " } },
     { papaya: "papaya_finish", input: { outcome: "done", summary: "It adds now." } },
   );
-  match(await rig.work(flags), /Editing add\.js[^]*succeeded/);
+  match(await rig.work(flags), /Editing .*add\.js[^]*succeeded/);
   strictEqual(readText(file_path), "(a, b) => a + b\n");
   match(papaya.seen.on(subject).join("\n"), /^comment: It adds now\./m);
   deepStrictEqual(papaya.leases.active(), []);
