@@ -19,6 +19,7 @@ import { ifExists, writeAll } from "../lib/files.ts";
 import { ownExecutable } from "../lib/self.ts";
 import { printable } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
+import { pruneSessions } from "../sessions/prune.ts";
 import { type CommandDependencies, dependenciesOf } from "./caller.ts";
 import type { Payload } from "./payload.ts";
 import { hookEvent, type Message } from "./event.ts";
@@ -129,7 +130,9 @@ async function inJob(world: World, deps: CommandDependencies, point: HookPoint):
 /** Releases go out at once. If Papaya is slow, a process of their own sees them through. */
 async function atEnd(deps: CommandDependencies, payload: Payload): Promise<void> {
   const { leases, connection, clock } = deps;
-  const ending = leases.end().then(() => true);
+  // Nobody waits to type at a session's end, so this is when to clear up after earlier ones.
+  const ending = leases.end().finally(() => pruneSessions(connection.home, clock.now()))
+    .then(() => true);
   if (payload.detached === true) return void await ending;
   if (await within(clock, END_PATIENCE_MS, ending)) return;
   const harness = connection.harness ? ["--harness", connection.harness] : [];

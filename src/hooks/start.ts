@@ -22,7 +22,7 @@ export async function atStart(deps: HookDependencies, { refresh }: HookEvent): P
   const { leases: { conversation }, clock, dialect, host, log } = deps;
   const [context] = await Promise.all([
     deps.context.current(dialect.events.start, { refresh }),
-    within(clock, DECLARATION_PATIENCE_MS, declareDaily(deps)).catch(log),
+    declareDaily(deps).catch(log),
   ]);
 
   const now = clock.now();
@@ -31,13 +31,11 @@ export async function atStart(deps: HookDependencies, { refresh }: HookEvent): P
     { type: "hook_ran", at: now, host },
     { type: "context_seen", at: now, hash },
   );
-  const chores = [
+  const steps = [
     () => exportVariables(deps, reservationId),
     () => recordForOtherClients(deps, reservationId, hash),
-    async () =>
-      (await import("../sessions/prune.entry.ts")).pruneSessions(deps.connection.home, now),
   ];
-  for (const chore of chores) await Promise.try(chore).catch(log);
+  for (const step of steps) await Promise.try(step).catch(log);
 
   const closing = `This session's reservation id is ${reservationId}. It is the session_id of ` +
     "reserve_subject and release_subject, and is filled in for you when you leave it out.";
@@ -49,8 +47,11 @@ async function declareDaily({ connection, clock, apiOf }: HookDependencies): Pro
   const { home, id, harness = "claude" } = connection;
   const declaredAt = parseTimestamp(readContextCache(home, id).declared_at) ?? 0;
   if (Math.abs(clock.now() - declaredAt) < DECLARATION_LASTS_MS) return;
-  await apiOf(connection).declare(declarationFor(harness));
-  await updateContextCache(home, id, (cache) => cache.declared_at = timestamp(clock.now()));
+  const declaring = apiOf(connection).declare(declarationFor(harness))
+    .then(() =>
+      updateContextCache(home, id, (cache) => cache.declared_at = timestamp(clock.now()))
+    );
+  await within(clock, DECLARATION_PATIENCE_MS, declaring);
 }
 
 /** Claude Code reads this file before each shell command of the session. */

@@ -20,7 +20,12 @@ const PATIENCE_MS = { command: 3000, passthrough: 1500 };
 const ACTIVITY_STEP_MS = 5000;
 const OUTPUT_LIMIT = 9500;
 
-export async function inTurn(deps: HookDependencies, event: HookEvent): Promise<Required<Message>> {
+/** `correction` is told before the model next acts, like a changed context. */
+export async function inTurn(
+  deps: HookDependencies,
+  event: HookEvent,
+  correction?: Message,
+): Promise<Required<Message>> {
   const { point, continued } = event;
   const { speaksAtPrompt } = deps.dialect;
   const state = await noteActivity(deps, event);
@@ -34,7 +39,7 @@ export async function inTurn(deps: HookDependencies, event: HookEvent): Promise<
   if (!heard) return combined([]);
   const lost = lostLeases(deps.leases.conversation, checked, event.inSubagent);
   if (lost && continued) deps.log(lost.text);
-  const news = [continued ? undefined : lost, changed];
+  const news = [continued ? undefined : lost, tellsContext ? correction : undefined, changed];
   const room = OUTPUT_LIMIT - combined(news).text.length;
   return combined([
     ...news,

@@ -26,6 +26,8 @@ export interface Host {
   readonly dialect: HookDialect;
   /** If a daemon runs its sessions: the command lines of all its programs, and of that one. */
   readonly daemon?: { program: RegExp; server: RegExp };
+  /** The name of its MCP client, if that asks for a list again when told of a change. */
+  readonly relistingClient?: string;
   readonly runsJobs?: true;
   /** The command line with which a person reopens a conversation. */
   reopenCommand?(conversation: string): string[];

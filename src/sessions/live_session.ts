@@ -17,6 +17,7 @@ import { exists, remove } from "../lib/files.ts";
 import type { Delivery, TakeOptions } from "./mailbox/delivery.ts";
 import type { MailboxOptions } from "./mailbox/dependencies.ts";
 import type { Mailbox } from "./mailbox/mailbox.entry.ts";
+import { pruneSessions } from "./prune.ts";
 import { nameIn, Session } from "./registry.ts";
 import { interestsOf, noteInterest, replaceInterests, type Touch } from "./routing/interests.ts";
 
@@ -111,7 +112,7 @@ export class LiveSession {
     const { session } = this;
     session.describe({ conversation });
     const now = clock.now();
-    this.#afterReply(async () => (await import("./prune.entry.ts")).pruneSessions(home, now));
+    this.#afterReply(() => pruneSessions(home, now));
     if (!hub) return;
     const earlier = session.predecessors(home).filter((s) => session.continues(s)).reverse();
     const interests = earlier.flatMap((each) => [...interestsOf(each, now)]);

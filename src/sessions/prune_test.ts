@@ -2,7 +2,7 @@ import { deepStrictEqual } from "node:assert";
 import { globSync } from "node:fs";
 import { normalize } from "pathe";
 import { writeAtomic } from "../lib/files.ts";
-import { pruneSessions } from "./prune.entry.ts";
+import { pruneSessions } from "./prune.ts";
 import { Session } from "./registry.ts";
 
 const DAY_MS = 24 * 3_600_000;

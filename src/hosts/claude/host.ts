@@ -5,6 +5,7 @@ export const claude: Host = {
   runtimeKind: "claude-code",
   variables: ["CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT"],
   pidVariable: "CLAUDE_PID",
+  relistingClient: "claude-code",
   runsJobs: true,
   reopenCommand: (conversation) => ["claude", "--resume", conversation],
   load: () => import("./claude.entry.ts"),

@@ -29,6 +29,8 @@ export interface Extension {
   readonly secrets?: readonly string[];
   /** Added to the server's instructions. */
   instructions?(): string;
+  /** Tells the model the server's instructions, which are not those that the host was given. */
+  correctInstructions?(instructions: string): void;
   /** Added to the server's experimental capabilities. */
   readonly experimental?: Fields;
   /** The host has finished its handshake. */

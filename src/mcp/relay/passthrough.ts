@@ -10,6 +10,7 @@
 import { apiOf, type Connection } from "../../agent/connection.ts";
 import { ContextSource } from "../../agent/context.ts";
 import { logHook } from "../../home/hook_log.ts";
+import type { HookDialect } from "../../hosts/host.ts";
 import { backoffMs } from "../../lib/backoff.ts";
 import { Alarm, sleep, within } from "../../lib/clock.ts";
 import { isUserError } from "../../lib/errors.ts";
@@ -22,8 +23,14 @@ import { explained } from "../upstream/failures.ts";
 import * as rpc from "./message.ts";
 import { ERROR_CODES, errorText, type Message, type Request } from "./message.ts";
 import { Relay } from "./relay.ts";
-import type { Extension, Reply } from "./extension.ts";
-import { asksForStatus, emptyAnswer, signedInAnswer, signedOutAnswer } from "./signed_out.ts";
+import { type Extension, HOOK_TOOL, type Reply } from "./extension.ts";
+import {
+  adviceAtPrompt,
+  asksForStatus,
+  emptyAnswer,
+  signedInAnswer,
+  signedOutAnswer,
+} from "./signed_out.ts";
 import { HostOutput, readHost } from "./stdio.ts";
 import { Subscriptions } from "./subscriptions.ts";
 
@@ -33,8 +40,12 @@ export interface PassthroughOptions {
   extensionFor(connection: Connection, context: ContextSource): Extension;
   /** Stay up with no connection, a rejected token or no server, instead of failing at start. */
   staysUp: boolean;
+  /** Whether this client asks for a list again when told of a change. */
+  relists(clientInfo: unknown): boolean;
+  /** How the host's hooks speak, if they call us. */
+  dialect?: HookDialect;
   /** Whether this client started us by mistake. It is then offered nothing. */
-  isUnwanted(clientInfo: unknown): boolean;
+  isUnwanted?(clientInfo: unknown): boolean;
 }
 
 interface Link {
@@ -56,6 +67,9 @@ const LINGER_MS = 1000;
 /** A host that has signalled us waits about half a second. */
 const CLOSING_MS = 350;
 const TOO_LARGE = "The message is larger than the pass-through's limit of 100 MB.";
+/** How long our own requests wait for a host to list the tools. */
+const STARTUP_MS = 250;
+const RELIST_MS = 1000;
 const LONGEST_RECHECK_MS = 60_000;
 
 export class Passthrough {
@@ -65,17 +79,26 @@ export class Passthrough {
   readonly #pending = new Map<string, AbortController>();
   readonly #answered: Alarm;
   readonly #stopped = Promise.withResolvers<void>();
+  /** The first request loads the runtime's network code, so those that can wait for this do. */
+  readonly #hostServed = Promise.withResolvers<void>();
   readonly #subscriptions: Subscriptions;
   #link: Link | undefined;
   /** The request that set the revision of MCP. */
-  #hello: Request | undefined;
+  #firstRequest: Request | undefined;
   #tokenChecked: Promise<unknown> | undefined;
   /** Whether Papaya has accepted a token since we started. */
   #accepted = false;
   #rejected: { token: string; error: unknown } | undefined;
   /** Never reset, since the hosted server may keep rejecting a token that passes the check. */
   #rechecks = 0;
+  /** Whether the host has been given a list of tools. */
+  #listed = false;
+  #onListed: (() => void) | undefined;
+  /** While the host has yet to fetch changed tools. Hooks wait, and so the model's next request. */
+  #relisted: Promise<unknown> | undefined;
   #problem = "";
+  /** Whether the model may still take the tools of a rejected token for working ones. */
+  #rejectionUntold = false;
   #unwanted = false;
 
   constructor(world: World, options: PassthroughOptions) {
@@ -96,6 +119,7 @@ export class Passthrough {
       Deno.addSignalListener(signal, this.#stopped.resolve);
     }
     this.#connect({ mayFail: !this.#options.staysUp });
+    this.#world.clock.after(STARTUP_MS, this.#hostServed.resolve);
     try {
       await Promise.race([this.#stopped.promise, this.#output.broken, this.#readToEnd()]);
     } finally {
@@ -112,7 +136,8 @@ export class Passthrough {
           ? this.#output.room()
           : this.#fewer(MOST_PENDING, CROWDED_PAUSE_MS).then(() => this.#output.room()),
     });
-    const due = Promise.all([this.#fewer(1, LINGER_MS), this.#hello ?? this.#tokenChecked]);
+    this.#hostServed.resolve();
+    const due = Promise.all([this.#fewer(1, LINGER_MS), this.#firstRequest ?? this.#tokenChecked]);
     await within(this.#world.clock, LINGER_MS, due.then(() => this.#output.flushed()));
   }
 
@@ -146,10 +171,18 @@ export class Passthrough {
     this.#pending.set(request.id, exchange);
     const reply = await this.#answer(request, exchange.signal)
       .catch((error) => errorText(request.id, ERROR_CODES.failed, explained(error)));
+    if (this.#relisted && request.params.name === HOOK_TOOL) await this.#relisted;
     const wanted = this.#pending.get(request.id) === exchange;
     if (wanted) {
       this.#output.send(typeof reply === "string" ? reply : reply.text);
       this.#settle(request.id);
+    }
+    if (request.method === "tools/list") {
+      this.#listed = true;
+      this.#output.flushed().then(() => {
+        this.#hostServed.resolve();
+        this.#onListed?.();
+      });
     }
     if (typeof reply === "string") return;
     await this.#output.flushed().then((written) => reply.settle(wanted && written))
@@ -175,24 +208,28 @@ export class Passthrough {
   async #answer(request: Request, signal: AbortSignal): Promise<Reply> {
     const { id, method } = request;
     if (method === "ping") return rpc.resultText(request, {});
-    this.#unwanted ||= !this.#hello && this.#options.isUnwanted(rpc.clientInfoOf(request));
+    this.#unwanted ||= !this.#firstRequest &&
+      !!this.#options.isUnwanted?.(rpc.clientInfoOf(request));
     if (this.#unwanted) return await this.#disconnect().then(() => emptyAnswer(request));
+    if (method === "tools/call") this.#hostServed.resolve();
     const opens = method === "initialize" || rpc.revisionOf(request) !== undefined;
     const link = this.#link ?? this.#connect({ mayFail: false });
     // A host probes with this, falls back on an error, and waits for seconds if nothing comes back.
-    const inSession = this.#hello?.method === "initialize";
+    const inSession = this.#firstRequest?.method === "initialize";
     if (method === "server/discover" && (!opens || inSession || !link)) {
       return errorText(id, ERROR_CODES.unknownMethod, link ? "Method not found" : this.#problem);
     }
     if (!inSession && (method === "initialize" || method === "server/discover")) {
-      this.#hello = undefined;
+      this.#firstRequest = undefined;
       link?.relay?.close(signal);
       if (link) link.relay = undefined;
     }
-    if (!this.#hello && !opens) return errorText(id, ERROR_CODES.invalid, "Send initialize first.");
-    this.#hello ??= request;
+    if (!this.#firstRequest && !opens) {
+      return errorText(id, ERROR_CODES.invalid, "Send initialize first.");
+    }
+    this.#firstRequest ??= request;
 
-    if (!link) return signedOutAnswer(request, this.#problem);
+    if (!link) return this.#signedOut(request);
     if (this.#problem && asksForStatus(request)) return signedInAnswer(request, link.connection);
     const { staysUp } = this.#options;
     try {
@@ -202,16 +239,26 @@ export class Passthrough {
       if (atStart && !staysUp) this.#failToStart(error);
       if (atStart ? !staysUp : !isApiError(error, 401)) throw error;
       this.#dropRejected(link, error);
-      return signedOutAnswer(request, explained(error));
+      return this.#signedOut(request, explained(error));
     }
   }
 
+  #signedOut(request: Request, problem = this.#problem): string {
+    const { dialect } = this.#options;
+    const told = this.#rejectionUntold && dialect && adviceAtPrompt(request, problem, dialect);
+    if (told || request.method === "initialize") this.#rejectionUntold = false;
+    return told || signedOutAnswer(request, problem);
+  }
+
   #relayOf(link: Link, request: Request): Relay {
-    return link.relay ??= new Relay(this.#hello ??= request, {
+    const first = this.#firstRequest ??= request;
+    return link.relay ??= new Relay(first, {
       ...link,
       output: this.#output,
       clock: this.#world.clock,
       neverFails: this.#options.staysUp,
+      relists: this.#options.relists(rpc.clientInfoOf(first)),
+      hostServed: this.#hostServed.promise,
       onListChanged: (list) => this.#announce(list),
     });
   }
@@ -226,13 +273,12 @@ export class Passthrough {
         context,
         extension: this.#options.extensionFor(connection, context),
       };
-      // The rules are needed for the first call anyway, and this tries the token before any host has spoken.
-      this.#tokenChecked = context.fetch().then(() => this.#accepted = true, (error) => {
+      // The rules are needed for the first call anyway, and this tries the token even if no host speaks.
+      const fetched = this.#hostServed.promise.then(() => context.fetch());
+      this.#tokenChecked = fetched.then(() => this.#accepted = true, (error) => {
         if (isApiError(error, 401)) this.#dropRejected(link, error);
       });
-      if (this.#problem) {
-        for (const list of ["tools", "prompts", "resources"]) this.#announce(list);
-      }
+      if (this.#problem) this.#announceAll();
       return this.#link = link;
     } catch (error) {
       if (mayFail) throw error;
@@ -247,6 +293,8 @@ export class Passthrough {
     this.#rejected = { token: link.connection.credentials.token(), error };
     this.#problem = explained(error);
     logHook(link.connection.home, "passthrough", this.#problem);
+    this.#rejectionUntold = true;
+    if (this.#listed) this.#announceAll();
     this.#disconnect();
     this.#awaitAcceptance(link.connection);
   }
@@ -270,8 +318,20 @@ export class Passthrough {
     this.#stopped.reject(isUserError(error) ? Object.assign(error, { exitCode: 1 }) : error);
   }
 
+  #announceAll(): void {
+    for (const list of ["tools", "prompts", "resources"]) this.#announce(list);
+  }
+
   #announce(list: string): void {
-    if (this.#hello?.method !== "initialize") this.#subscriptions.announce(list);
+    const first = this.#firstRequest;
+    if (list === "tools" && first && this.#options.relists(rpc.clientInfoOf(first))) {
+      this.#relisted ??= within(
+        this.#world.clock,
+        RELIST_MS,
+        new Promise<void>((resolve) => this.#onListed = resolve),
+      ).finally(() => this.#relisted = undefined);
+    }
+    if (this.#firstRequest?.method !== "initialize") this.#subscriptions.announce(list);
     else this.#output.send(rpc.notificationText(`notifications/${list}/list_changed`));
   }
 

@@ -25,9 +25,10 @@ import {
   toolResult,
   withParams,
 } from "./message.ts";
-import { LISTS, Opening } from "./opening.ts";
+import { LISTS, Startup } from "./startup.ts";
 import {
   type Extension,
+  HOOK_TOOL,
   type LocalTool,
   type Reply,
   takesLeaseId,
@@ -47,6 +48,10 @@ export interface RelayOptions {
   clock: Clock;
   /** Answer the handshake even if Papaya has never been reached. */
   neverFails: boolean;
+  /** Whether the host asks for a list again when told that it has changed. */
+  relists: boolean;
+  /** Resolves once the network may be loaded without holding the host up. */
+  hostServed: Promise<void>;
   /** `list` is `tools`, `prompts` or `resources`. */
   onListChanged(list: string): void;
 }
@@ -54,26 +59,26 @@ export interface RelayOptions {
 export class Relay {
   readonly #options: RelayOptions;
   readonly #upstream: Upstream;
-  readonly #opening: Opening;
+  readonly #startup: Startup;
   readonly #closed = new AbortController();
 
-  /** `hello` is the host's first request: `initialize`, or any that names its revision. */
-  constructor(hello: Request, options: RelayOptions) {
-    const { connection, output, clock, neverFails, onListChanged } = options;
+  /** `firstRequest` is the host's first request: `initialize`, or any that names its revision. */
+  constructor(firstRequest: Request, options: RelayOptions) {
+    const { connection, context, extension, output, clock } = options;
     this.#options = options;
-    this.#upstream = new Upstream(hello, {
+    this.#upstream = new Upstream(firstRequest, {
       ...connection,
       clock,
       deliver: ({ method, text }) => method !== ACKNOWLEDGED && output.send(text),
       room: () => output.room(),
     });
-    this.#opening = new Opening({
+    this.#startup = new Startup({
+      ...options,
       upstream: this.#upstream,
       cache: new HandshakeCache(connection.home, connection.id),
-      clock,
-      neverFails,
       signal: this.#closed.signal,
-      onListChanged,
+      contextHash: () => context.cached()?.contentHash,
+      onInstructionsChanged: extension.correctInstructions?.bind(extension),
       onFailure: (error) => this.#log(error),
     });
   }
@@ -84,10 +89,10 @@ export class Relay {
     if (method === "tools/call") return await this.#call(request, signal);
     if (method === "server/discover") return await this.#discovery(request);
     if (method === "initialize") {
-      return resultText(request, this.#extended(await this.#opening.greeting(request)));
+      return resultText(request, this.#extended(await this.#startup.handshake(request)));
     }
     const list = LISTS.has(method) && params.cursor === undefined
-      ? await this.#opening.list(request, signal)
+      ? await this.#startup.list(request, signal)
       : await this.#upstream.request(request, signal).then((response) =>
         method === "tools/list" && response.result ? exactly(response, "result") : response.text
       );
@@ -122,7 +127,7 @@ export class Relay {
   }
 
   async #discovery(request: Request): Promise<string> {
-    const found = await this.#opening.discovery();
+    const found = await this.#startup.discovery();
     if (typeof found === "string") return found;
     if (found) return resultText(request, this.#extended(found));
     const reason = "Papaya offers no revision of MCP without a handshake. Send initialize.";
@@ -130,7 +135,7 @@ export class Relay {
   }
 
   #trouble(): string | undefined {
-    const { problem } = this.#opening;
+    const { problem } = this.#startup;
     return problem && `Papaya's own tools are unavailable for now. ${problem}`;
   }
 
@@ -140,23 +145,32 @@ export class Relay {
     return trouble ? [...tools, statusTool(trouble)] : tools;
   }
 
-  #extended(greeting: Fields): Fields {
-    const capabilities = isRecord(greeting.capabilities) ? greeting.capabilities : {};
-    const tools = { ...capabilities.tools as Fields, listChanged: true };
+  #extended(handshake: Fields): Fields {
+    const capabilities = isRecord(handshake.capabilities) ? handshake.capabilities : {};
+    // Any list may have stood in for Papaya's, and so may change.
+    const lists = ["tools", "prompts", "resources"]
+      .filter((list) => list === "tools" || capabilities[list])
+      .map((list) => [list, { ...capabilities[list] as Fields, listChanged: true }]);
     const instructions =
-      [this.#trouble(), textAt(greeting, "instructions"), this.#options.extension.instructions?.()]
+      [this.#trouble(), textAt(handshake, "instructions"), this.#options.extension.instructions?.()]
         .filter(Boolean).join("\n\n") || undefined;
     const ours = this.#options.extension.experimental;
     const experimental = ours
       ? { ...capabilities.experimental as Fields, ...ours }
       : capabilities.experimental;
-    return { ...greeting, capabilities: { ...capabilities, tools, experimental }, instructions };
+    return {
+      ...handshake,
+      capabilities: { ...capabilities, ...Object.fromEntries(lists), experimental },
+      instructions,
+    };
   }
 
   async #call(request: Request, signal: AbortSignal): Promise<Reply> {
     const { extension, context, clock } = this.#options;
     const askedAt = clock.now();
     let call = toolCallIn(request);
+    // The host waits for a hook before it asks the model, which is to see nothing out of date.
+    if (call.name === HOOK_TOOL) await this.#startup.checked();
     try {
       extension.notice?.(call);
     } catch (error) {

@@ -7,13 +7,14 @@
 
 import { repositoryOf } from "../../agent/acting.ts";
 import { newSessionId } from "../../agent/leases/ids.ts";
-import { hookEvent } from "../../hooks/event.ts";
+import { hookEvent, type Message } from "../../hooks/event.ts";
 import { inTurn } from "../../hooks/turn.ts";
 import { dialectOf, hookPointOf } from "../../hosts/registry.ts";
 import { Alarm } from "../../lib/clock.ts";
 import { variable } from "../../lib/env.ts";
 import { messageOf } from "../../lib/errors.ts";
 import { numberOf } from "../../lib/json.ts";
+import { clip } from "../../lib/text.ts";
 import { textAt } from "../../papaya/events.ts";
 import { SessionLeases } from "../../sessions/conversation/leases.ts";
 import { type Held, newHeld } from "../../sessions/conversation/state.ts";
@@ -48,6 +49,8 @@ export interface SessionOptions extends SessionDependencies {
 
 /** How often an idle session looks whether another process has changed anything. */
 const TICK_MS = 3000;
+/** Leaves room in a hook's output for a changed context too. */
+const CORRECTION_LIMIT = 3000;
 
 export class SessionExtension implements Extension {
   readonly tools: readonly LocalTool[];
@@ -67,6 +70,7 @@ export class SessionExtension implements Extension {
   #lastCallAt = 0;
   /** Whether the model has heard of the fault that stops the hooks. */
   #faultTold = false;
+  #correction: Message | undefined;
 
   constructor(options: SessionOptions) {
     const { connection, hub } = options;
@@ -95,6 +99,13 @@ export class SessionExtension implements Extension {
   instructions(): string {
     return [this.#options.hub && INBOX_INSTRUCTIONS, this.#log && LOG_INSTRUCTIONS].filter(Boolean)
       .join("\n\n");
+  }
+
+  correctInstructions(instructions: string): void {
+    const text =
+      "The instructions of Papaya's MCP server are out of date. These replace them:\n\n" +
+      clip(instructions || "(none)", CORRECTION_LIMIT);
+    this.#correction = { text, settle: (sent) => sent && (this.#correction = undefined) };
   }
 
   start(notify: Notify): void {
@@ -190,14 +201,18 @@ export class SessionExtension implements Extension {
     try {
       this.#toldBy = "hooks";
       if (point === "prompt") this.#live.noteInUse();
-      const { text, settle } = await inTurn({
-        ...this.#options,
-        dialect,
-        leases: this.#serve(id),
-        host: this.#host,
-        inPassthrough: true,
-        events: (ms, options) => this.#live.events(ms, options),
-      }, hookEvent(point, input));
+      const { text, settle } = await inTurn(
+        {
+          ...this.#options,
+          dialect,
+          leases: this.#serve(id),
+          host: this.#host,
+          inPassthrough: true,
+          events: (ms, options) => this.#live.events(ms, options),
+        },
+        hookEvent(point, input),
+        this.#correction,
+      );
       this.#faultTold = false;
       // Claude Code would show the person a block as a problem with the hook.
       return text && { text: JSON.stringify(dialect.output(point, text, false)), settle };

@@ -17,15 +17,15 @@ const CLOSING_MS = 1000;
 export async function agreedRevision(
   options: Pick<HostedOptions, "apiUrl" | "credentials" | "clock">,
 ): Promise<string> {
-  const greet = async (method: string, params: Fields): Promise<Fields | undefined> => {
-    const hello = parseMessage(JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }));
-    const upstream = new Upstream(hello as Request, {
+  const ask = async (method: string, params: Fields): Promise<Fields | undefined> => {
+    const firstRequest = parseMessage(JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }));
+    const upstream = new Upstream(firstRequest as Request, {
       ...options,
       deliver() {},
       room: () => undefined,
     });
     try {
-      return (await upstream.greeting()).result;
+      return (await upstream.handshake()).result;
     } finally {
       await upstream.close(AbortSignal.timeout(CLOSING_MS)).catch(() => {});
     }
@@ -33,14 +33,14 @@ export async function agreedRevision(
   try {
     const clientInfo = { name: "papaya-agent", version: VERSION };
     const params = { protocolVersion: REVISIONS.handshake, capabilities: {}, clientInfo };
-    return String((await greet("initialize", params))?.protocolVersion);
+    return String((await ask("initialize", params))?.protocolVersion);
   } catch (error) {
     const _meta = {
       "io.modelcontextprotocol/protocolVersion": REVISIONS.sessionless,
       "io.modelcontextprotocol/clientCapabilities": {},
     };
     const found = isUserError(error, "handshake_refused") &&
-      await greet("server/discover", { _meta }).catch(() => undefined);
+      await ask("server/discover", { _meta }).catch(() => undefined);
     if (!found) throw error;
     return REVISIONS.sessionless;
   }

@@ -56,7 +56,7 @@ const SILENCE_MS = { call: 30 * 60_000, other: 60_000 };
 const RESUME_ATTEMPTS = 3;
 const MOST_ERROR_BYTES = 1_000_000;
 /** What a host waits for at its start. None of it changes anything, or takes a server long. */
-const OPENING = /^(initialize|server\/discover|(tools|prompts|resources(\/templates)?)\/list)$/;
+const AT_STARTUP = /^(initialize|server\/discover|(tools|prompts|resources(\/templates)?)\/list)$/;
 
 export class HostedSession {
   readonly #options: HostedOptions;
@@ -189,7 +189,7 @@ export class HostedSession {
       if (!canResume() || signal?.aborted || isUserError(error, "too_large")) throw error;
     };
 
-    const repeatable = OPENING.test(method);
+    const repeatable = AT_STARTUP.test(method);
     const silenceMs = SILENCE_MS[method === "tools/call" ? "call" : "other"];
     await this.#send({
       method: "POST",

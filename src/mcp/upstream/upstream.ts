@@ -26,13 +26,13 @@ import { handshakeRefused, isPassing, isSessionGone, neverRan } from "./failures
 import { type HostedOptions, HostedSession } from "./hosted_session.ts";
 
 /** How long a request waits for a server that is restarting, and how long a host's start does. */
-const RETRY_FOR_MS = { request: 5000, greeting: 500 };
+const RETRY_FOR_MS = { request: 5000, handshake: 500 };
 const MOST_LIST_PAGES = 100;
 
 interface Opened {
   readonly session: HostedSession;
   /** Absent from MCP 2026-07-28 on, which has no handshake. */
-  readonly greeting?: Message;
+  readonly handshake?: Message;
   /** Resolves when requests may follow. */
   readonly ready: Promise<void>;
   confirming(): boolean;
@@ -40,26 +40,26 @@ interface Opened {
 
 export class Upstream {
   readonly #options: HostedOptions;
-  readonly #hello: Request;
+  readonly #firstRequest: Request;
   /** Requests whose effect lasts for a session, and so must be made again in the next. */
   readonly #settings = new Map<string, Request>();
   #opening: Promise<Opened> | undefined;
   #current: HostedSession | undefined;
 
-  /** `hello` is the host's first request: `initialize`, or any that names its revision. */
-  constructor(hello: Request, options: HostedOptions) {
-    this.#hello = hello;
+  /** `firstRequest` is the host's first request: `initialize`, or any that names its revision. */
+  constructor(firstRequest: Request, options: HostedOptions) {
+    this.#firstRequest = firstRequest;
     this.#options = options;
   }
 
   /** The server's response to `initialize` or to `server/discover`. */
-  greeting(): Promise<Message> {
-    const hello = this.#hello;
+  handshake(): Promise<Message> {
+    const firstRequest = this.#firstRequest;
     const attempt = async (): Promise<Message> => {
-      const { session, greeting } = await this.#open();
-      return greeting ?? await session.request(hello);
+      const { session, handshake } = await this.#open();
+      return handshake ?? await session.request(firstRequest);
     };
-    return this.#retrying(attempt, RETRY_FOR_MS.greeting);
+    return this.#retrying(attempt, RETRY_FOR_MS.handshake);
   }
 
   /**
@@ -97,7 +97,7 @@ export class Upstream {
   /** A notification or a response belongs to the session that is open, and is lost with it. */
   async send({ text }: Message): Promise<void> {
     // Without sessions, hanging up is the cancellation, and there is nothing else to send.
-    if (revisionOf(this.#hello)) return;
+    if (revisionOf(this.#firstRequest)) return;
     const opened = await this.#opening;
     await opened?.ready;
     await opened?.session.send(text);
@@ -144,23 +144,23 @@ export class Upstream {
   }
 
   #open(): Promise<Opened> {
-    return this.#opening ??= this.#shakeHands().catch((error) => {
+    return this.#opening ??= this.#initialize().catch((error) => {
       this.#opening = undefined;
       throw error;
     });
   }
 
-  async #shakeHands(): Promise<Opened> {
+  async #initialize(): Promise<Opened> {
     const session = new HostedSession(this.#options);
-    if (revisionOf(this.#hello)) {
+    if (revisionOf(this.#firstRequest)) {
       return { session, ready: Promise.resolve(), confirming: () => false };
     }
-    const greeting = await session.initialize(this.#hello).catch((error) => {
+    const handshake = await session.initialize(this.#firstRequest).catch((error) => {
       const refused = isApiError(error) && !isPassing(error) && error.status !== 401;
       throw refused ? handshakeRefused(error.message, error) : error;
     });
-    if (!greeting.result) {
-      const words = textAt(tryParse(greeting.text), "error", "message") ?? greeting.text;
+    if (!handshake.result) {
+      const words = textAt(tryParse(handshake.text), "error", "message") ?? handshake.text;
       throw handshakeRefused(`${oneLine(words, 300).replace(/\.$/, "")}.`);
     }
     this.#current = session;
@@ -169,7 +169,7 @@ export class Upstream {
     confirmed.catch(() => session.stateful && this.#forget(session));
     // A server that keeps no state cannot mind the order, which saves a round trip.
     const ready = session.stateful ? confirmed : Promise.resolve();
-    return { session, greeting, ready, confirming: () => confirming };
+    return { session, handshake, ready, confirming: () => confirming };
   }
 
   async #confirm(session: HostedSession): Promise<void> {

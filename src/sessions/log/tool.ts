@@ -30,7 +30,7 @@ export class LazyLog {
       description: "Add one line to the session log, which is sent to Papaya for your teammates " +
         "to read. No later session gets it: for private notes that one can resume from, use " +
         "papaya_save_checkpoint.",
-      input: reportFields,
+      input: reportFields(),
       run: async (report) => JSON.stringify(await (await this.#loaded()).report(report)),
     });
   }

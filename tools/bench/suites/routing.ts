@@ -8,7 +8,7 @@ import { sessionDependencies } from "../../../src/sessions/dependencies.ts";
 import { openInbox } from "../../../src/sessions/mailbox/items.ts";
 import { EventRouter } from "../../../src/sessions/mailbox/router.ts";
 import { Subjects } from "../../../src/sessions/mailbox/subjects.ts";
-import { pruneSessions } from "../../../src/sessions/prune.entry.ts";
+import { pruneSessions } from "../../../src/sessions/prune.ts";
 import { Session } from "../../../src/sessions/registry.ts";
 import { noteInterest } from "../../../src/sessions/routing/interests.ts";
 import { writeConnectedHome } from "../../connected.ts";

@@ -16,6 +16,7 @@ export const context = defineCommand({
     ...identityFlags,
   },
   failsOpen: (argv) => argv.some((word) => word.startsWith("--ho")),
+  ownsSignals: true,
 
   async run({ hook, ...flags }, world) {
     const hooks = await import("../../../hooks/hook.entry.ts");

@@ -1,3 +1,4 @@
+import { isInJob } from "../../../agent/in_job.ts";
 import { defineCommand } from "../../command.ts";
 import { identityFlags } from "./identity_flags.ts";
 
@@ -16,7 +17,9 @@ export const passthrough = defineCommand({
   ownsSignals: true,
 
   async run(flags, world) {
-    const { servePassthrough } = await import("../../../mcp/serve.entry.ts");
+    const { servePassthrough } = isInJob(world.env)
+      ? await import("../../../mcp/serve_job.entry.ts")
+      : await import("../../../mcp/serve.entry.ts");
     await servePassthrough(world, flags);
   },
 });
