@@ -132,7 +132,7 @@ Deno.test("a reply finds a session that ended long ago, behind many others", asy
     machine.write(join(folder, other.id, "session.json"), JSON.stringify(other));
     machine.write(join(folder, other.id, "used"), "\n");
   }
-  await machine.run(["hooks", "run"], { stdin: '{"hook_event_name":"SessionStart"}' });
+  await machine.run(["hooks", "run"], { stdin: '{"hook_event_name":"SessionEnd"}' });
   ok(!exists(join(folder, session_id)));
   const { id } = papaya.events.mention({ subject });
   deepStrictEqual(eventIdsIn(await (await McpHost.open(machine)).call("papaya_inbox")), [id]);

@@ -10,7 +10,13 @@ import * as z from "zod/mini";
 export function lenient<T extends z.ZodMiniType>(
   schema: T,
 ): z.ZodMiniCatch<z.ZodMiniOptional<T>> {
-  return z.catch(z.optional(schema), undefined);
+  // `z.catch` would bring all of zod's helpers into each bundle, which is a tenth of a hook's.
+  const def = {
+    type: "catch",
+    innerType: z.optional(schema),
+    catchValue: () => undefined,
+  } as const;
+  return new z.ZodMiniCatch(def) as z.ZodMiniCatch<z.ZodMiniOptional<T>>;
 }
 
 export const maybeText = lenient(z.string());

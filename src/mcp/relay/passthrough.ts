@@ -64,8 +64,10 @@ const MOST_PENDING = 500;
 const CROWDED_PAUSE_MS = 500;
 /** For answers still due when our input closes, as it does at once in a shell pipeline. */
 const LINGER_MS = 1000;
-/** A host that has signalled us waits about half a second. */
-const CLOSING_MS = 350;
+/** For giving leases back. A host that will not wait so long kills us. */
+const CLOSING_MS = 1800;
+/** Papaya forgets an MCP session by itself, so ending one is not worth a wait. */
+const SESSION_END_MS = 350;
 const TOO_LARGE = "The message is larger than the pass-through's limit of 100 MB.";
 /** How long our own requests wait for a host to list the tools. */
 const STARTUP_MS = 250;
@@ -338,7 +340,7 @@ export class Passthrough {
   async #disconnect(): Promise<void> {
     const link = this.#link;
     this.#link = undefined;
-    const signal = AbortSignal.timeout(CLOSING_MS);
+    const signal = AbortSignal.timeout(SESSION_END_MS);
     await Promise.allSettled([link?.extension.close?.(), link?.relay?.close(signal)]);
   }
 }
