@@ -7,7 +7,7 @@
 
 import { type Env, variable } from "../lib/env.ts";
 import { isUserError } from "../lib/errors.ts";
-import { dirname, join } from "../lib/paths.ts";
+import { dirname, isSamePath, join, realPath } from "../lib/paths.ts";
 import { expandPath, userHome } from "../lib/platform.ts";
 import { oneLine } from "../lib/text.ts";
 import { type Connection, type ConnectionChoice, resolveConnection } from "./connection.ts";
@@ -53,7 +53,7 @@ export function actingAs(place: Place, choice: ConnectionChoice = {}): Acting {
 /** `place`, moved to the folder that a host says its project is in, if there is such a folder. */
 export function projectPlace({ env, cwd }: Place, folder: unknown): Place {
   const path = typeof folder === "string" && expandPath(folder, { env, cwd });
-  return { env, cwd: path && statOf(path)?.isDirectory ? join(Deno.realPathSync(path)) : cwd };
+  return { env, cwd: path && statOf(path)?.isDirectory ? realPath(path) : cwd };
 }
 
 /** The root of the git checkout around `cwd`, else `cwd` itself. */
@@ -80,7 +80,7 @@ function foldersUpFrom({ env, cwd }: Place): string[] {
   const folders = [];
   for (let folder = join(cwd);; folder = dirname(folder)) {
     folders.push(folder);
-    if (folder === top || folder === dirname(folder) || isCheckout(folder)) return folders;
+    if (isSamePath(folder, top) || folder === dirname(folder) || isCheckout(folder)) return folders;
   }
 }
 

@@ -6,10 +6,12 @@
 
 import type { Connection } from "../agent/connection.ts";
 import { DEFAULT_HARNESS, harnessNamed, HOSTS } from "../hosts/registry.ts";
+import { noSandboxOnWindows } from "../hosts/runner/check.ts";
 import type { JobProgram } from "../jobs/setting.ts";
 import { isUserError } from "../lib/errors.ts";
 import { remove } from "../lib/files.ts";
 import { parseFlags } from "../lib/flags.ts";
+import { HAS_SANDBOX } from "../lib/platform.ts";
 import type { World } from "../lib/world.ts";
 import { listenFlags } from "../listener/flags.ts";
 import { type Check, fail, ok, warn } from "./check.ts";
@@ -20,6 +22,8 @@ export async function listenChecks(connection: Connection, world: World): Promis
   const words = [
     `--agent=${agent.ref}`,
     ...runsJobs && harness !== DEFAULT_HARNESS ? [`--harness=${harness}`] : [],
+    // Nothing can be done about that here, and the other checks still matter.
+    ...HAS_SANDBOX ? [] : ["--no-sandbox"],
   ];
   const { planOf } = await import("../listener/listen.entry.ts");
   const provenIn = async (...more: string[]): Promise<Check[]> => {
@@ -65,6 +69,10 @@ function programChecks(ref: string, program: JobProgram, { env }: World): Check[
   if (program.runner.optsOut?.(env)) {
     const fix = "Unset PAPAYA_CLAUDE_PERMISSION_MODE, unless this machine is disposable.";
     return [found, warn("sandbox", `${label} would run jobs with no sandbox.`, fix)];
+  }
+  if (!HAS_SANDBOX) {
+    const { message, hint } = noSandboxOnWindows();
+    return [found, warn("sandbox", `listen would not start as it is. ${message}`, hint)];
   }
   return [found, ok("sandbox", `${label} can sandbox its jobs.`)];
 }

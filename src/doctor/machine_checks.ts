@@ -8,7 +8,7 @@ import type { Harness } from "../hosts/registry.ts";
 import { configPath, damagedConfigs } from "../home/config.ts";
 import { homeOf, inHome } from "../home/home.ts";
 import { exists, ifExists } from "../lib/files.ts";
-import { dirname, realPath } from "../lib/paths.ts";
+import { dirname, isSameFile, nativePath } from "../lib/paths.ts";
 import { findProgram, HAS_FILE_MODES } from "../lib/platform.ts";
 import { lastingExecutable, PROGRAM } from "../lib/self.ts";
 import { shellLine } from "../lib/shell.ts";
@@ -35,11 +35,11 @@ export function modeChecks(world: World): Check[] {
 export function pathChecks(world: World): Check[] {
   const own = lastingExecutable(world);
   const found = findProgram(PROGRAM, world.env, "/");
-  if (found && realPath(found) === realPath(own)) return [ok("path", `${found} is on PATH.`)];
+  if (found && isSameFile(found, own)) return [ok("path", `${found} is on PATH.`)];
   const problem = found
     ? `Another ${PROGRAM} comes first on PATH: ${found}`
     : `${PROGRAM} is not on PATH.`;
-  return [warn("path", problem, `Put ${dirname(own)} first on your PATH.`)];
+  return [warn("path", problem, `Put ${nativePath(dirname(own))} first on your PATH.`)];
 }
 
 export async function hostChecks(

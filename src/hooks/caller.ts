@@ -10,6 +10,7 @@ import { readContextCache } from "../home/context_cache.ts";
 import { homeOf } from "../home/home.ts";
 import { DEFAULT_HARNESS, dialectOf, harnessOf, HOSTS } from "../hosts/registry.ts";
 import { variable } from "../lib/env.ts";
+import { parentProgram } from "../lib/parent.ts";
 import type { World } from "../lib/world.ts";
 import { textAt } from "../papaya/events.ts";
 import { type SessionDependencies, sessionDependencies } from "../sessions/dependencies.ts";
@@ -36,7 +37,7 @@ function callerOf(world: World, flags: ConnectionChoice, payload: Payload): Call
   const root = textAt(payload, "workspace_roots", "0") ?? variable(env, "CLAUDE_PROJECT_DIR");
   const place = projectPlace(world, root ?? payload.cwd);
   const { pidVariable } = HOSTS[harness ?? DEFAULT_HARNESS];
-  const pid = (pidVariable && variable(env, pidVariable)) ?? Deno.ppid;
+  const pid = (pidVariable && variable(env, pidVariable)) ?? parentProgram();
   const host = hostKey(harness, repositoryOf(place), pid);
   const conversationId = textAt(payload, "conversation_id") ?? textAt(payload, "session_id");
   const session = sessionOf(homeOf(world), {

@@ -4,15 +4,29 @@
  * @module
  */
 
-import type { Env } from "../lib/env.ts";
+import { type Env, variable } from "../lib/env.ts";
 import { usageError } from "../lib/errors.ts";
-import { existingPath, isAbsolute, isInside, realPath, resolve } from "../lib/paths.ts";
+import { pathSyntax, type System } from "../lib/path_syntax.ts";
+import { existingPath, isAbsolute, isInside, realPath, resolve, SYSTEM } from "../lib/paths.ts";
 import { userHome } from "../lib/platform.ts";
 
 const SYSTEM_FOLDERS = new Set([
   ...["/System", "/Library", "/Applications", "/usr", "/bin", "/sbin", "/private"],
   ...["/etc", "/var", "/tmp"].flatMap((folder) => [folder, `/private${folder}`]),
 ]);
+
+/** Whether an absolute path is a whole disk, or one of the system's own folders. */
+export function isSystemFolder(folder: string, env: Env, system: System = SYSTEM): boolean {
+  const { isInside, normalize } = pathSyntax(system, () => "/");
+  if (system === "posix") return folder === "/" || SYSTEM_FOLDERS.has(folder);
+  const windows = variable(env, "SystemRoot") ?? "C:/Windows";
+  const others = ["ProgramFiles", "ProgramFiles(x86)", "ProgramData", "TEMP"]
+    .flatMap((name) => variable(env, name) ?? []);
+  // Windows shares each drive under its letter and a $. Services keep their files in its Temp.
+  return /^([A-Z]:|\/\/[^/]+\/[A-Z]\$)\/$/i.test(normalize(folder)) ||
+    isInside(folder, windows) && !isInside(folder, `${windows}/Temp`) ||
+    [`${windows}/Temp`, ...others].some((each) => isInside(each, folder));
+}
 
 /** The real directory that `hint` names, if it lies in one of `roots`. No roots allow any. */
 export function directoryWithin(
@@ -43,7 +57,7 @@ export function checkWorkingDirectory(path: string, env: Env): string {
   if (!Deno.statSync(real).isDirectory) throw refuse("is not a directory", "not_a_directory");
   const homes = [userHome(env), realPath(userHome(env))];
   const tooWide = (folder: string): boolean =>
-    SYSTEM_FOLDERS.has(folder) || homes.some((home) => isInside(home, folder));
+    isSystemFolder(folder, env) || homes.some((home) => isInside(home, folder));
   if ([resolve(path), real].some(tooWide)) {
     throw refuse("would give jobs your home or a system folder", "refused");
   }

@@ -3,7 +3,11 @@ export type Env = Readonly<Record<string, string | undefined>>;
 
 /** A variable's trimmed value. A blank one counts as unset. */
 export function variable(env: Env, name: string): string | undefined {
-  return env[name]?.trim() || undefined;
+  // Windows ignores case in names, and each shell there spells them its own way.
+  const spelt = name in env || Deno.build.os !== "windows"
+    ? name
+    : Object.keys(env).find((each) => each.toUpperCase() === name.toUpperCase()) ?? name;
+  return env[spelt]?.trim() || undefined;
 }
 
 /** An on/off variable, or `undefined` when it says neither. */

@@ -8,7 +8,7 @@
  */
 
 import { ifExists, readText } from "./files.ts";
-import { dirname, join, resolve } from "./paths.ts";
+import { basename, dirname, isSamePath, join, resolve } from "./paths.ts";
 
 export interface Checkout {
   /** The top of the working tree. */
@@ -25,6 +25,11 @@ function pathIn(file: string, pattern: RegExp): string | undefined {
   return path && resolve(dirname(file), path);
 }
 
+function pointsTo(file: string, pattern: RegExp, target: string): boolean {
+  const path = pathIn(file, pattern);
+  return path !== undefined && isSamePath(path, target);
+}
+
 /** The working tree whose top is `root`, a real path, if it is one. */
 export function checkoutAt(root: string): Checkout | undefined {
   const dotGit = join(root, ".git");
@@ -36,12 +41,14 @@ export function checkoutAt(root: string): Checkout | undefined {
   const named = entry?.isFile ? pathIn(dotGit, /^gitdir: (.+)/) : undefined;
   const gitDir = named && ifExists(() => resolve(Deno.realPathSync(named)));
   if (!gitDir) return undefined;
-  if (dirname(gitDir).endsWith("/worktrees") && pathIn(join(gitDir, "gitdir"), /(.+)/) === dotGit) {
+  if (
+    basename(dirname(gitDir)) === "worktrees" && pointsTo(join(gitDir, "gitdir"), /(.+)/, dotGit)
+  ) {
     const commonDir = resolve(gitDir, "../..");
     const isRepository = readText(join(commonDir, "HEAD")) !== undefined;
     return isRepository ? { root, gitDir, commonDir } : undefined;
   }
-  const isSubmodule = pathIn(join(gitDir, "config"), /^\s*worktree = (.+)/m) === root;
+  const isSubmodule = pointsTo(join(gitDir, "config"), /^\s*worktree = (.+)/m, root);
   return isSubmodule ? { root, gitDir, commonDir: gitDir } : undefined;
 }
 
@@ -55,7 +62,7 @@ export function findCheckout(directory: string): Checkout | undefined {
 export function foldersDownTo(directory: string): string[] {
   const top = findCheckout(directory)?.root ?? directory;
   const folders = [directory];
-  while (folders[0] !== top) folders.unshift(dirname(folders[0]!));
+  while (!isSamePath(folders[0]!, top)) folders.unshift(dirname(folders[0]!));
   return folders;
 }
 

@@ -41,8 +41,9 @@ export function pathSyntax(system: System, currentFolder: () => string): PathSyn
 
   function split(path: string): [root: string, rest: string] {
     if (!isWindows) return path[0] === "/" ? ["/", path.slice(1)] : ["", path];
+    // Editors give a drive as it is in a URL, `/c:/`.
     const plain = path.replaceAll("\\", "/")
-      .replace(/^\/\/\?\/UNC\//i, "//").replace(/^\/\/[?.]\/(?=[a-z]:)/i, "");
+      .replace(/^\/\/\?\/UNC\//i, "//").replace(/^\/(\/[?.]\/)?(?=[a-z]:)/i, "");
     const [root] = WINDOWS_ROOT.exec(plain)!;
     const rest = plain.slice(root.length);
     return [root[1] === "/" ? root.replace(/\/?$/, "/") : root.toUpperCase(), rest];

@@ -19,6 +19,7 @@ const ON_WINDOWS = [
   ["resolve", ["D:/a", "d:b"], "D:/a/b"],
   ["resolve", ["D:/a", "E:b"], "E:/b"],
   ["resolve", [r`a\b`], "C:/here/a/b"],
+  ["resolve", ["D:/a", "/c:/work"], "C:/work"],
   ["join", ["D:/", "a"], "D:/a"],
   ["join", [r`\\server\share`, "a", r`b\c`], "//server/share/a/b/c"],
   ["join", ["/", "/a", "b"], "/a/b"],

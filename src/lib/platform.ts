@@ -6,13 +6,16 @@
 
 import { type Env, variable } from "./env.ts";
 import { UserError } from "./errors.ts";
-import { isAbsolute, join, resolve } from "./paths.ts";
+import { extname, isAbsolute, join, nativePath, resolve, splitPathList } from "./paths.ts";
 import { quote } from "./shell.ts";
 
 export const isWindows: boolean = Deno.build.os === "windows";
 
-/** Without them there is also no `ps`, `/bin/sh` or Ctrl-Z, and children end with their parent. */
+/** Without them there is also no `ps`, `/bin/sh` or Ctrl-Z. */
 export const HAS_PROCESS_GROUPS: boolean = !isWindows;
+
+/** Whether the hosts can confine a job as the manual says. */
+export const HAS_SANDBOX: boolean = !isWindows;
 
 /** Where there are none, the profile folder's own rules keep a file private. */
 export const HAS_FILE_MODES: boolean = !isWindows;
@@ -38,14 +41,22 @@ export function expandPath(path: string, { env, cwd }: { env: Env; cwd: string }
 }
 
 export function pathFolders(env: Env): string[] {
-  return (env.PATH ?? "").split(isWindows ? ";" : ":").filter(Boolean);
+  return splitPathList(env.PATH ?? "");
+}
+
+/** What Windows can start, in the order that it looks. Any other file needs an interpreter named. */
+const WINDOWS_PROGRAMS = [".com", ".exe", ".bat", ".cmd"];
+
+/** A program of Windows' own, which by its bare name would be looked for in the current folder. */
+export function systemProgram(name: string): string {
+  return nativePath(join(Deno.env.get("SystemRoot") ?? "C:/Windows", "System32", name));
 }
 
 /** The full path of a program: from `cwd` if its name has a slash, else from `PATH`. */
 export function findProgram(name: string, env: Env, cwd: string): string | undefined {
   const folders = /[\\/]/.test(name) ? [cwd] : pathFolders(env);
-  const endings = isWindows && !/\.\w+$/.test(name)
-    ? (env.PATHEXT ?? ".COM;.EXE;.BAT;.CMD").split(";")
+  const endings = isWindows && !WINDOWS_PROGRAMS.includes(extname(name).toLowerCase())
+    ? WINDOWS_PROGRAMS
     : [""];
   return folders
     .flatMap((folder) => endings.map((ending) => resolve(cwd, folder, name + ending)))
@@ -75,7 +86,7 @@ export function signalTree(pid: number, signal: "SIGTERM" | "SIGKILL" | 0): bool
   if (!HAS_PROCESS_GROUPS) {
     if (signal === 0) return processExists(pid);
     const args = ["/PID", String(pid), "/T", "/F"];
-    return new Deno.Command("taskkill", { args, stdout: "null", stderr: "null" })
+    return new Deno.Command(systemProgram("taskkill.exe"), { args, stdout: "null", stderr: "null" })
       .outputSync().success;
   }
   try {
@@ -90,7 +101,7 @@ export function signalTree(pid: number, signal: "SIGTERM" | "SIGKILL" | 0): bool
 export function browserCommand(url: string, env: Env): string[] {
   const chosen = variable(env, "BROWSER");
   if (chosen) return [chosen, url];
-  if (isWindows) return ["rundll32", "url.dll,FileProtocolHandler", url];
+  if (isWindows) return [systemProgram("rundll32.exe"), "url.dll,FileProtocolHandler", url];
   return [Deno.build.os === "darwin" ? "open" : "xdg-open", url];
 }
 

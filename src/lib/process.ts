@@ -13,6 +13,7 @@ import { messageOf, UserError } from "./errors.ts";
 import type { Guardian } from "./guardian.ts";
 import { findProgram, HAS_PROCESS_GROUPS } from "./platform.ts";
 import { type Child, spawnInGroup, STOP_GRACE_MS, stopMarked } from "./process_tree.ts";
+import { isParsedByCmd } from "./shell.ts";
 
 export interface ProcessOptions {
   argv: readonly string[];
@@ -50,6 +51,13 @@ const GATE = 'read -r _ && exec "$0" "$@"';
 /** The full path of a program. Throws `cannot_start` if there is none. */
 export function requireProgram(name: string, env: Env, cwd: string): string {
   const path = findProgram(name, env, cwd);
+  if (path && isParsedByCmd(path) && cwd.startsWith("//")) {
+    // It would say so on stderr, and carry on in the Windows folder.
+    throw new UserError(`cmd.exe cannot run "${name}" in ${cwd}, a folder on the network.`, {
+      hint: "Use a folder on this machine, or a program that is an .exe.",
+      code: "cannot_start",
+    });
+  }
   if (path) return path;
   const where = /[\\/]/.test(name)
     ? `is not an executable file, seen from ${cwd}`

@@ -6,7 +6,7 @@
 
 import manifest from "../../deno.json" with { type: "json" };
 import { type Env, variable } from "./env.ts";
-import { join, realPath, resolve } from "./paths.ts";
+import { isInside, isSameFile, join, realPath, resolve } from "./paths.ts";
 import { binaryName, findProgram, launcherName, userFolders } from "./platform.ts";
 
 export const VERSION: string = manifest.version;
@@ -38,7 +38,7 @@ export function temporaryExecutable(env: Env): string | undefined {
   if (!Deno.build.standalone || runsFromInstall(env)) return undefined;
   const own = ownExecutable();
   const onPath = findProgram(PROGRAM, env, "/");
-  return onPath && realPath(onPath) === own ? undefined : own;
+  return onPath && isSameFile(onPath, own) ? undefined : own;
 }
 
 /** The path to write into anything that outlives this process. `installLasting` makes it true. */
@@ -54,5 +54,5 @@ export function usualExecutable(env: Env): string {
 }
 
 function runsFromInstall(env: Env): boolean {
-  return realPath(ownExecutable()).startsWith(`${realPath(installFolder(env))}/`);
+  return isInside(realPath(ownExecutable()), realPath(installFolder(env)));
 }

@@ -43,16 +43,16 @@ export function quoteForAnyShell(path: string): string {
 
 /**
  * The arguments with which cmd.exe runs a batch file, for a program that starts only an `.exe`.
- * That program quotes an argument that has a space, and cmd.exe drops the quotes of a line that
- * starts with one. So the file's name is escaped instead, and cut at its spaces.
+ * That program quotes the words that have a space, so only the others need escaping.
  */
 export function batchArguments([file = "", ...args]: readonly string[]): string[] {
-  const escaped = (text: string): string => text.replace(/[ ()%!^<>&|;,]/g, "^$&");
+  const escaped = (word: string): string =>
+    word.includes(" ") ? word : word.replace(/[()%!^<>&|;,]/g, "^$&");
   return [
-    ...["/d", "/c"],
-    ...escaped(file.replaceAll("/", "\\")).split(" "),
+    // cmd.exe drops the quotes of a line that starts with one.
+    ...["/d", "/c", "@", escaped(file.replaceAll("/", "\\"))],
     // The batch file's own line is parsed once more.
-    ...args.map((word) => word.includes(" ") ? word : escaped(escaped(word))),
+    ...args.map(escaped).map(escaped),
   ];
 }
 

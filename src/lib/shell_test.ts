@@ -34,11 +34,14 @@ Deno.test("a path for any shell on Windows never starts with a quote", () => {
   for (const [path, expected] of cases) strictEqual(quoteForAnyShell(path), expected);
 });
 
-Deno.test("a batch file's name reaches cmd.exe with no quote", () => {
-  deepStrictEqual(
-    batchArguments(["C:/R&D (x86)/p.cmd", "run", "C:/a b", "C:/R&D"]),
-    ["/d", "/c", r`C:\R^&D^`, r`^(x86^)\p.cmd`, "run", "C:/a b", "C:/R^^^&D"],
-  );
+Deno.test("a batch file's words are escaped where they will not be quoted", () => {
+  const cases = [
+    [["C:/R&D/p.cmd", "C:/R&D"], [r`C:\R^&D\p.cmd`, "C:/R^^^&D"]],
+    [["C:/R & D/p.cmd", "C:/R & D"], [r`C:\R & D\p.cmd`, "C:/R & D"]],
+  ];
+  for (const [argv, words] of cases) {
+    deepStrictEqual(batchArguments(argv), ["/d", "/c", "@", ...words]);
+  }
 });
 
 Deno.test("cmd.exe parses the arguments of batch files, and its own", () => {

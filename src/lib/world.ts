@@ -1,6 +1,7 @@
 import { type Clock, systemClock } from "./clock.ts";
 import type { Env } from "./env.ts";
 import { type Output, outputTo } from "./output.ts";
+import { normalize } from "./paths.ts";
 
 /** What a command may use of its process. */
 export interface World {
@@ -36,7 +37,7 @@ export function processWorld(signal: AbortSignal): World {
 /** A hook may run in a folder that the session has just deleted. */
 function currentDirectory(): string {
   try {
-    return Deno.cwd();
+    return normalize(Deno.cwd());
   } catch {
     return "/";
   }

@@ -9,15 +9,16 @@ import type { Connection } from "../agent/connection.ts";
 import { DEFAULT_MAX_AGE_SECONDS } from "../agent/playbook.ts";
 import { ALLOW_FLAGS, confinementOf } from "../hosts/runner/confinement.ts";
 import { DEFAULT_HARNESS, harnessNamed, HOSTS } from "../hosts/registry.ts";
+import { noSandboxOnWindows } from "../hosts/runner/check.ts";
 import { namesBundledRunner } from "../jobs/command/bundled_name.ts";
-import { commandWords } from "../jobs/command/template.ts";
+import { checkTemplate, commandWords } from "../jobs/command/template.ts";
 import { withTrustedPath } from "../jobs/sandbox/trusted_path.ts";
 import type { JobProgram } from "../jobs/setting.ts";
 import { checkWorkingDirectory, directoryWithin } from "../jobs/working_directory.ts";
 import { type Env, variable } from "../lib/env.ts";
 import { usageError } from "../lib/errors.ts";
 import { flagsGiven, longName, parseNumber, refuseTogether } from "../lib/flags.ts";
-import { expandPath } from "../lib/platform.ts";
+import { expandPath, HAS_SANDBOX } from "../lib/platform.ts";
 import { requireProgram } from "../lib/process.ts";
 import type { World } from "../lib/world.ts";
 import type { Declaration } from "../papaya/agent_api.ts";
@@ -151,12 +152,15 @@ export async function provenProgram(
 ): Promise<JobProgram> {
   if ("runner" in program) {
     const { runner, confinement } = program;
+    if (confinement.sandbox && !HAS_SANDBOX) throw noSandboxOnWindows();
     const hostEnv = confinement.sandbox ? withTrustedPath(env, confinement.writable) : env;
     await runner.check({ env: hostEnv, directory, confinement });
     return program;
   }
   const [name = "", ...args] = program.command;
-  return { command: [requireProgram(name, env, directory), ...args] };
+  const command = [requireProgram(name, env, directory), ...args];
+  checkTemplate(command);
+  return { command };
 }
 
 /** How the server knows this listener: its process id, and what it declares. */

@@ -13,6 +13,7 @@ import { variable } from "../lib/env.ts";
 import { messageOf, UserError } from "../lib/errors.ts";
 import { writeAll } from "../lib/files.ts";
 import { isLocked } from "../lib/lock.ts";
+import { parentProgram } from "../lib/parent.ts";
 import { processExists } from "../lib/platform.ts";
 import { oneLine } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
@@ -196,7 +197,7 @@ export async function showInbox(
 export async function monitor(world: World): Promise<void> {
   const { env, clock, signal } = world;
   const home = homeOf(world);
-  const hostPid = Number(variable(env, "CLAUDE_PID") ?? Deno.ppid);
+  const hostPid = Number(variable(env, "CLAUDE_PID") ?? parentProgram());
   const wanted = (): boolean => !signal.aborted && processExists(hostPid);
   for (; wanted(); await sleep(clock, RECHECK_MS, signal)) {
     try {

@@ -10,6 +10,7 @@ import { findProgram, isWindows } from "../../src/lib/platform.ts";
 const POSIX = !isWindows;
 
 const FEATURES = {
+  Windows: isWindows,
   /** Wine has none. */
   git: findProgram("git", Deno.env.toObject(), "/") !== undefined,
   sh: POSIX,

@@ -1,5 +1,5 @@
 import { type Env, variable } from "../../lib/env.ts";
-import { join } from "../../lib/paths.ts";
+import { isSamePath, join } from "../../lib/paths.ts";
 import { userHome } from "../../lib/platform.ts";
 import { textAt } from "../../papaya/events.ts";
 import { JsonFile, keysOf, papayaServerIn } from "../setup/config_files.ts";
@@ -13,6 +13,12 @@ export function configFolder(env: Env): string {
 
 export function serverFile({ env }: Pick<Setup, "env">): string {
   return join(variable(env, "CLAUDE_CONFIG_DIR") ?? userHome(env), ".claude.json");
+}
+
+/** Claude Code's own spelling of a folder, which on Windows may differ from ours. */
+function projectKey(state: JsonFile, directory: string): string {
+  const keys = keysOf(state.get("projects")).filter((key) => isSamePath(key, directory));
+  return keys.find((key) => keysOf(state.get("projects", key, "mcpServers")).length) ?? directory;
 }
 
 function installation(setup: Setup): Installation {
@@ -32,7 +38,7 @@ function installation(setup: Setup): Installation {
       ...files.flatMap((file) => papayaServerIn(file.path, file.get("mcpServers"))),
       ...papayaServerIn(
         `${state.path} (for ${setup.cwd})`,
-        state.get("projects", setup.cwd, "mcpServers"),
+        state.get("projects", projectKey(state, setup.cwd), "mcpServers"),
       ),
     ],
   };
@@ -76,7 +82,7 @@ export const installer: Installer = installerWithCli({
     if (!directory) return [table("user", state)];
     return [
       table("user", state),
-      table("local", state, "projects", directory),
+      table("local", state, "projects", projectKey(new JsonFile(state), directory)),
       table("project", join(directory, ".mcp.json")),
     ];
   },

@@ -81,23 +81,25 @@ export function lacksPapayaTools({ mcp_servers, tools }: ClaudeLine): boolean {
     !tools?.some((name) => name.startsWith(PREFIX));
 }
 
+const SHELL = /^(Bash|PowerShell)$/;
+
 /** One block of the model's reply. */
 export function readStep({ text, name, input }: Block): HostUpdate {
   if (!name) return text?.trim() ? saying(text) : {};
-  if (name === "Bash" && input?.command) return running(input.command);
+  if (SHELL.test(name) && input?.command) return running(input.command);
   if (input?.file_path) return touching(name === "Read" ? "Reading" : "Editing", input.file_path);
   return calling(name.replace(PREFIX, ""));
 }
 
 /** The result of the tool call `call`. */
 export function readResult(call: Block, { content = "", is_error }: Block): HostUpdate {
-  const command = call.name === "Bash" ? call.input?.command : undefined;
+  const command = SHELL.test(call.name ?? "") ? call.input?.command : undefined;
   if (command === undefined) {
     const path = pathOf(call.input);
     return is_error && path ? { toolOutput: { input: path, output: content } } : {};
   }
   if (!is_error) {
-    return ran(command, 0, content === "(Bash completed with no output)" ? "" : content);
+    return ran(command, 0, /^\(\w+ completed with no output\)$/.test(content) ? "" : content);
   }
   const [heading = "", code] = /^Exit code (\d+)\n?/.exec(content) ?? [];
   return ran(command, code === undefined ? undefined : Number(code), content.slice(heading.length));

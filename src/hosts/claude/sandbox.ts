@@ -20,6 +20,9 @@ const WORKING_MODES = ["acceptEdits", "auto", "bypassPermissions"];
 /** In these, the shell runs only what the user's own settings allow. */
 const STRICT_MODES = ["default", "manual", "dontAsk", "plan"];
 
+/** Its sandbox does not hold PowerShell, which on Windows may be its only shell. */
+const SHELL_TOOLS = isWindows ? ["Bash", "PowerShell"] : ["Bash"];
+
 /** What Claude Code lets no shell write, in the folder that it starts in. */
 const PROTECTED = [
   ...[".bash_profile", ".bashrc", ".profile", ".zprofile", ".zshrc", ".ripgreprc"],
@@ -59,7 +62,7 @@ function basicRules(
   const servers = ["papaya", ...confinement.servers]
     .map((name) => `mcp__${name.replace(/[^\w-]/g, "_")}`);
   return {
-    allow: [...servers, ...WORKING_MODES.includes(mode) ? ["Bash"] : []],
+    allow: [...servers, ...WORKING_MODES.includes(mode) ? SHELL_TOOLS : []],
     // The person's own sessions are not confined, so a job may not send them messages.
     deny: ["SendMessage", "ListAgents"],
   };
@@ -135,7 +138,6 @@ export const checkClaudeSandbox: Runner["check"] = async (setting) => {
   }
   if (!confinement.sandbox) return;
   ownSettings(env);
-  if (isWindows) throw sandboxUnavailable("Claude Code has no sandbox on Windows", "Use WSL 2");
   if (Deno.build.os !== "linux") return;
   const missing = ["bwrap", "socat"].filter((name) => !findProgram(name, env, directory));
   if (missing.length) {

@@ -1,6 +1,6 @@
 import { foldersDownTo } from "../../lib/git.ts";
 import { valueAt } from "../../lib/json.ts";
-import { join } from "../../lib/paths.ts";
+import { isSamePath, join } from "../../lib/paths.ts";
 import { textAt } from "../../papaya/events.ts";
 import { JsonFile, keysOf, papayaServerIn } from "../setup/config_files.ts";
 import type { Installation, Installer, Setup } from "../setup/installer.ts";
@@ -54,7 +54,7 @@ export const installer: Installer = installerWithCli({
       }));
     return [
       { ...user, removeCommand: ["codex", "mcp", "remove"] },
-      ...projects.filter(({ file }) => file !== user.file),
+      ...projects.filter(({ file }) => !isSamePath(file, user.file)),
     ];
   },
   hookFile: {

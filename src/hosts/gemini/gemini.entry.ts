@@ -1,8 +1,9 @@
 import { type Env, variable } from "../../lib/env.ts";
 import { join } from "../../lib/paths.ts";
 import { userHome } from "../../lib/platform.ts";
+import { hookLine } from "../setup/hook_command.ts";
 import { installerWithFiles } from "../setup/host_files.ts";
-import { serverEntry, shellProgram } from "../setup/plugin.ts";
+import { hookProgram, serverEntry } from "../setup/plugin.ts";
 import { gemini } from "./host.ts";
 
 const settingsIn = (folder: string): string => join(folder, ".gemini/settings.json");
@@ -10,7 +11,7 @@ const path = (env: Env): string => settingsIn(variable(env, "GEMINI_CLI_HOME") ?
 
 function entry(command: string, timeoutSeconds: number): object {
   // Gemini CLI lists and disables hooks by name.
-  const event = / --event (\w+)$/.exec(command)?.[1];
+  const event = / --event (\w+)/.exec(command)?.[1];
   const name = event ? `papaya-inbox-${event}` : "papaya";
   return {
     matcher: "*",
@@ -24,7 +25,7 @@ export const installer = installerWithFiles({
   hookFile: { harness: "gemini", dialect: gemini.dialect, path, entry },
   server: (setup) => serverEntry(setup, ["mcp", "passthrough", "--harness", "gemini", "--plugin"]),
   hooks(setup) {
-    const hook = entry(`${shellProgram("", setup)} hooks run --harness gemini`, 15);
+    const hook = entry(hookLine(hookProgram(setup), "hooks run --harness gemini"), 15);
     return Object.fromEntries(Object.values(gemini.dialect.events).map((event) => [event, hook]));
   },
 });

@@ -55,3 +55,8 @@ export async function trySandbox(
     "On Linux, install bubblewrap and allow unprivileged user namespaces",
   );
 }
+
+/** Claude Code has no sandbox there, and Codex's is not known to keep the manual's promises. */
+export function noSandboxOnWindows(): UserError {
+  return sandboxUnavailable("Windows has no sandbox for them", "Listen in WSL 2");
+}

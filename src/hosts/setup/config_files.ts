@@ -11,7 +11,7 @@ import * as z from "zod/mini";
 import { UserError } from "../../lib/errors.ts";
 import { ifExists, remove, writeAtomic } from "../../lib/files.ts";
 import { isRecord, valueAt } from "../../lib/json.ts";
-import { basename } from "../../lib/paths.ts";
+import { basename, isSamePath } from "../../lib/paths.ts";
 import { lenient } from "../../lib/schema.ts";
 import type { Installation, ServerEntry } from "./installer.ts";
 
@@ -147,8 +147,8 @@ export function papayaServerIn(file: string, servers: unknown): Installation["se
 
 /** Whether an entry runs this client or the Python one, by whatever launcher. */
 export function isOurs({ command, args }: ServerEntry, executable: string): boolean {
-  return command === executable ||
-    [command, ...args].some((word) => /^papaya-agent(\.exe)?$/.test(basename(word)));
+  return isSamePath(command, executable) ||
+    [command, ...args].some((word) => /^papaya-agent(\.exe|\.cmd)?$/i.test(basename(word)));
 }
 
 /** Its address may be an argument too, as it is for a bridge such as `mcp-remote`. */

@@ -12,7 +12,7 @@ import { homeOf } from "../../home/home.ts";
 import { isUserError, usageError, UserError } from "../../lib/errors.ts";
 import { exists, writeAtomic } from "../../lib/files.ts";
 import { isRecord, valueAt } from "../../lib/json.ts";
-import { basename, isAbsolute } from "../../lib/paths.ts";
+import { basename, isAbsolute, isSamePath } from "../../lib/paths.ts";
 import { findProgram } from "../../lib/platform.ts";
 import { capture } from "../../lib/process.ts";
 import { redact } from "../../lib/redact.ts";
@@ -118,7 +118,7 @@ function overStdio(
     name,
   ) => [name, given(name)]);
   const place = { cwd: world.cwd, env: { HOME, USERPROFILE, ...Object.fromEntries(own) } };
-  const owned = homeOf(place) === homeOf(world);
+  const owned = isSamePath(homeOf(place), homeOf(world));
   if (!owned && scope === "project") {
     return { owned, client: "The project gives it a home of its own." };
   }

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { isAbsolute } from "../../lib/paths.ts";
+import { isAbsolute, isSameFile } from "../../lib/paths.ts";
 import { DEFAULT_HARNESS, type Harness, HOSTS } from "../registry.ts";
 import { variable } from "../../lib/env.ts";
 import { isUserError } from "../../lib/errors.ts";
@@ -46,7 +46,7 @@ export async function inspectHost(
 
 function pluginFinding(found: Installation, setup: Setup, label: string, fix: string): Finding {
   const folder = found.pluginFolder ?? pluginFolder(setup);
-  if (folder !== pluginFolder(setup)) {
+  if (!isSameFile(folder, pluginFolder(setup))) {
     return { message: `${label} loads another client's plugin, from ${folder}.`, fix };
   }
   if (outdatedPluginFiles(setup).length) {

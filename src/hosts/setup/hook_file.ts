@@ -7,8 +7,9 @@
 import type { Env } from "../../lib/env.ts";
 import { valueAt } from "../../lib/json.ts";
 import { JsonFile, keysOf } from "./config_files.ts";
+import { hookLine } from "./hook_command.ts";
 import type { HookFile, Setup } from "./installer.ts";
-import { shellProgram } from "./plugin.ts";
+import { hookProgram } from "./plugin.ts";
 
 /** Ours, and those that the Python client added. */
 const OURS = /(hooks run|inbox hook) --harness \w/;
@@ -50,12 +51,13 @@ export function setVersion(file: JsonFile, { version }: HookFile): void {
 /** The file with the hooks that bring events, not yet saved. */
 export function withInboxHooks(hookFile: HookFile, setup: Setup): JsonFile {
   const { dialect: { events, speaksAtPrompt }, harness } = hookFile;
-  const command = `${shellProgram("", setup)} inbox hook --harness ${harness} --event`;
+  const command = (event: string): string =>
+    hookLine(hookProgram(setup), `inbox hook --harness ${harness} --event ${event}`);
   const file = new JsonFile(hookFile.path(setup.env));
   setHooks(file, {
-    ...speaksAtPrompt && { [events.prompt]: hookFile.entry(`${command} prompt`, 10) },
+    ...speaksAtPrompt && { [events.prompt]: hookFile.entry(command("prompt"), 10) },
     // Longer than a session on call waits there.
-    [events.stop]: hookFile.entry(`${command} stop`, 600),
+    [events.stop]: hookFile.entry(command("stop"), 600),
   }, INBOX);
   setVersion(file, hookFile);
   return file;

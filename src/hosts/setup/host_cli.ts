@@ -5,6 +5,7 @@
  */
 
 import { UserError } from "../../lib/errors.ts";
+import { isSameFile } from "../../lib/paths.ts";
 import { findProgram } from "../../lib/platform.ts";
 import { capture } from "../../lib/process.ts";
 import { shellLine } from "../../lib/shell.ts";
@@ -39,7 +40,7 @@ export function installerWithCli(cli: HostCli): Installer {
     const own = servers.some(({ file, entry }) =>
       file === cli.serverFile(setup) && isOurs(entry, setup.executable)
     );
-    const stays = !folder || keepPlugin && folder === pluginFolder(setup);
+    const stays = !folder || keepPlugin && isSameFile(folder, pluginFolder(setup));
     return [
       ...stays ? [] : cli.removePlugin.slice(plugin ? 0 : 1),
       ...own ? [cli.removeServer] : [],

@@ -5,6 +5,7 @@
  */
 
 import type { Env } from "../../lib/env.ts";
+import { isSamePath } from "../../lib/paths.ts";
 import { isOurs, JsonFile, papayaServerIn } from "./config_files.ts";
 import { hookedEvents, removeHooks, setHooks, setVersion } from "./hook_file.ts";
 import type { HookFile, Installer, ServerEntry, ServerTable, Setup } from "./installer.ts";
@@ -30,7 +31,7 @@ export function installerWithFiles(host: HostFiles): Installer {
   const serverTables = (env: Env, directory?: string): ServerTable[] => {
     const user = { scope: "user", file: host.serverFile(env), keys: ["mcpServers"] } as const;
     const file = directory && host.projectServerFile(directory);
-    return file && file !== user.file
+    return file && !isSamePath(file, user.file)
       ? [user, { ...user, scope: "project", file, directory }]
       : [user];
   };

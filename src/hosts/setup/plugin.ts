@@ -27,9 +27,9 @@ import { homeOf, inHome } from "../../home/home.ts";
 import { variable } from "../../lib/env.ts";
 import { readText, writeAtomic } from "../../lib/files.ts";
 import { isRecord } from "../../lib/json.ts";
-import { join } from "../../lib/paths.ts";
-import { isWindows } from "../../lib/platform.ts";
-import { quote } from "../../lib/shell.ts";
+import { join, SYSTEM } from "../../lib/paths.ts";
+import { isWindows, systemProgram } from "../../lib/platform.ts";
+import { hookExec, hookLine, type HookProgram } from "./hook_command.ts";
 import type { ServerEntry, Setup } from "./installer.ts";
 
 /** The Python client's names, so that installing ours replaces its plugin. */
@@ -83,11 +83,14 @@ export function pluginFile(name: PluginFile, setup: Setup): string {
       const env = value.env ? { ...value.env, ...pinnedHome(setup) } : pinnedHome(setup);
       return { ...value, command: program.replace("papaya-agent", () => setup.executable), env };
     }
-    // On Windows, Claude Code may pick Git Bash or PowerShell, but uses neither when given `args`.
+    const [hook, rest] = [hookProgram(setup), words.join(" ")];
+    // Given `args`, Claude Code uses neither Git Bash nor PowerShell, which is slow to start.
     if (isWindows && name === "hooks/hooks.json") {
-      return { ...value, command: setup.executable, args: words };
+      return { ...value, ...hookExec(hook, rest, systemProgram("cmd.exe")) };
     }
-    return { ...value, command: [shellProgram(program, setup), ...words].join(" ") };
+    // Only Claude Code is sure to use a POSIX shell, so only its files have this variable.
+    const overridable = program.includes("PAPAYA_AGENT_BIN");
+    return { ...value, command: hookLine(hook, rest, { overridable }) };
   });
   return `${JSON.stringify(pinned, null, 2)}\n`;
 }
@@ -103,12 +106,7 @@ function pinnedHome(setup: Setup): Record<string, string> | undefined {
     : undefined;
 }
 
-/** Only Claude Code is sure to use a POSIX shell, so only its files read `PAPAYA_AGENT_BIN`. */
-export function shellProgram(written: string, setup: Setup): string {
-  if (isWindows) return `"${setup.executable}"`;
-  const home = pinnedHome(setup) ? `env PAPAYA_AGENT_HOME=${quote(homeOf(setup), "sh")} ` : "";
-  const path = quote(setup.executable, "sh");
-  return written.includes("PAPAYA_AGENT_BIN")
-    ? `bin=\${PAPAYA_AGENT_BIN:-${path}}; exec ${home}"$bin"`
-    : home + path;
+export function hookProgram(setup: Setup): HookProgram {
+  const home = pinnedHome(setup)?.PAPAYA_AGENT_HOME;
+  return { system: SYSTEM, executable: setup.executable, home };
 }

@@ -1,11 +1,13 @@
 /**
- * A user's command, with placeholders. No shell ever sees it.
+ * A user's command, with placeholders. No shell sees what they stand for.
  *
  * @module
  */
 
-import { messageOf, usageError } from "../../lib/errors.ts";
-import { splitCommand } from "../../lib/shell.ts";
+import { messageOf, usageError, UserError } from "../../lib/errors.ts";
+import type { System } from "../../lib/path_syntax.ts";
+import { basename, SYSTEM } from "../../lib/paths.ts";
+import { isParsedByCmd, splitCommand } from "../../lib/shell.ts";
 
 const PLACEHOLDER =
   /\{(prompt|job_id|runner_session_key|runner_session_id|runner_session_file|work_item_id)\}/g;
@@ -31,6 +33,19 @@ export function commandWords(command: string | readonly string[]): string[] {
   return words;
 }
 
+/** Throws for a command that would have cmd.exe parse a prompt. Its program is a full path. */
+export function checkTemplate(words: readonly string[], system: System = SYSTEM): void {
+  if (!isParsedByCmd(words[0]!, system) || !takesPrompt(words)) return;
+  throw usageError(
+    `${basename(words[0]!)} cannot be given {prompt}: cmd.exe would run parts of that text.`,
+    "Leave {prompt} out and read the prompt from stdin, or name an .exe.",
+  );
+}
+
+function takesPrompt(words: readonly string[]): boolean {
+  return words.some((word) => word.includes("{prompt}"));
+}
+
 /**
  * Fills in the placeholders in one pass, so that a prompt that mentions one is left alone. The
  * prompt goes to stdin when no argument takes it.
@@ -38,13 +53,23 @@ export function commandWords(command: string | readonly string[]): string[] {
 export function fillTemplate(
   words: readonly string[],
   values: Placeholders,
+  system: System = SYSTEM,
 ): { argv: string[]; stdin: string | undefined } {
+  const valueOf = (name: keyof Placeholders): string => {
+    const value = values[name] ?? "";
+    // The file's path is our own. The ids are not, and a batch file may use one without quotes.
+    const isSafe = name === "runner_session_file" || !/["%!^&|<>()\r\n]/.test(value);
+    if (isSafe || !isParsedByCmd(words[0]!, system)) return value;
+    throw new UserError(`This job's {${name}} has characters that cmd.exe would act on.`, {
+      hint: `Have the command read PAPAYA_${name.toUpperCase()} instead.`,
+      code: "cannot_start",
+    });
+  };
   const argv = words.map((word) => {
-    const filled = word.replace(PLACEHOLDER, (_, name: keyof Placeholders) => values[name] ?? "")
+    const filled = word.replace(PLACEHOLDER, (_, name) => valueOf(name))
       .replaceAll("\0", "");
     // Text that starts with a dash would be read as a flag.
     return filled.startsWith("-") && !word.startsWith("-") ? ` ${filled}` : filled;
   });
-  const inArguments = words.some((word) => word.includes("{prompt}"));
-  return { argv, stdin: inArguments ? undefined : values.prompt };
+  return { argv, stdin: takesPrompt(words) ? undefined : values.prompt };
 }

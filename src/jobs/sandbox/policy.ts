@@ -14,6 +14,7 @@ import {
 import type { Env } from "../../lib/env.ts";
 import { makePrivateDirectory } from "../../lib/files.ts";
 import { foldersDownTo } from "../../lib/git.ts";
+import { replaceFolder } from "../../lib/path_mentions.ts";
 import {
   isAbsolute,
   isInside,
@@ -27,7 +28,6 @@ import {
 import { pathFolders, userHome } from "../../lib/platform.ts";
 import type { JobDirectory } from "../worktrees/job_directory.ts";
 import { worktreesTop } from "../worktrees/location.ts";
-import { replaceFolder } from "../worktrees/relocate.ts";
 import { warmCaches } from "./caches.ts";
 import { overlay } from "./folders.ts";
 import { jobHomes, takeJobHome } from "./job_home.ts";

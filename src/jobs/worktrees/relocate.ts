@@ -7,6 +7,7 @@
 
 import { type Env, variable } from "../../lib/env.ts";
 import { filesIn, readText, writeAtomic } from "../../lib/files.ts";
+import { mentionsOf, replaceFolder } from "../../lib/path_mentions.ts";
 import {
   basename,
   dirname,
@@ -33,17 +34,7 @@ const LARGEST_SCRIPT = 256 * 1024;
 /** Older kernels cut a `#!` line here. */
 const LONGEST_SHEBANG = 127;
 
-/** Matches `folder`, but not a neighbour whose name starts the same. */
-function patternOf(folder: string): RegExp {
-  return new RegExp(`(?<![\\w.-])${RegExp.escape(folder)}(?![\\w.-])`, "g");
-}
-
-/** `text` with each mention of the folder `from` changed to `to`. */
-export function replaceFolder(text: string, from: string, to: string): string {
-  return text.replace(patternOf(from), () => to);
-}
-
-/** The same for a file's content. Only text is changed. */
+/** `content` with each mention of the folder `from` changed to `to`. Only text is changed. */
 export function replacePath(content: Uint8Array, from: string, to: string): Uint8Array {
   if (content.includes(0)) return content;
   const text = new TextDecoder("utf-8", { ignoreBOM: true }).decode(content);
@@ -67,7 +58,7 @@ export function namesFolder({ path, info }: TreeEntry, folder: string): boolean 
   }
   const mayName = info.isFile && info.size < LARGEST_SCRIPT &&
     [IMPORT_HOOK, SCRIPT, INSTALL_STATE].some((pattern) => pattern.test(path));
-  return mayName && patternOf(folder).test(readText(path) ?? "");
+  return mayName && mentionsOf(folder).test(readText(path) ?? "");
 }
 
 /** Where a relative link leads, if that is outside `folders`, so that a copy of it would not. */
@@ -104,8 +95,8 @@ function editableFolders(environment: string, checkout: string): string[] {
       const text = readText(path) ?? "";
       // A finder names each package, and the other files the folder that holds it.
       return path.endsWith(".py")
-        ? Array.from(text.matchAll(/['"](\/[^'"]+)['"]/g), ([, folder]) => dirname(folder!))
-        : text.split(/\r?\n/).filter((line) => line.startsWith("/"));
+        ? Array.from(text.matchAll(/['"]((?:\/|\w:)[^'"]+)['"]/g), ([, folder]) => dirname(folder!))
+        : text.split(/\r?\n/).filter(isAbsolute);
     }).filter((folder) => isInside(folder, checkout));
 }
 
@@ -116,7 +107,7 @@ export function relocatedVariables(
   worktree: string,
 ): Record<string, string> {
   const moved = (path: string): string =>
-    path.startsWith("/") && isInside(realPath(path), checkout)
+    isAbsolute(path) && isInside(realPath(path), checkout)
       ? join(worktree, relative(checkout, realPath(path)))
       : path;
   const python = variable(env, "VIRTUAL_ENV") ?? variable(env, "CONDA_PREFIX");

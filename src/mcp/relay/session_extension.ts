@@ -14,6 +14,7 @@ import { Alarm } from "../../lib/clock.ts";
 import { variable } from "../../lib/env.ts";
 import { messageOf } from "../../lib/errors.ts";
 import { numberOf } from "../../lib/json.ts";
+import { parentProgram } from "../../lib/parent.ts";
 import { clip } from "../../lib/text.ts";
 import { textAt } from "../../papaya/events.ts";
 import { SessionLeases } from "../../sessions/conversation/leases.ts";
@@ -76,7 +77,7 @@ export class SessionExtension implements Extension {
     const { connection, hub } = options;
     this.#options = options;
     const repository = repositoryOf(options);
-    this.#host = hostKey(connection.harness, repository, Deno.ppid);
+    this.#host = hostKey(connection.harness, repository, parentProgram());
     this.#alarm = new Alarm(options.clock);
     const leases = (): SessionLeases => this.#current();
     this.#live = new LiveSession({

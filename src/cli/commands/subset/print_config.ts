@@ -3,7 +3,7 @@ import { readAgents } from "../../../agent/connection.ts";
 import { homeOf } from "../../../home/home.ts";
 import { installLasting } from "../../../install/installation.ts";
 import { findProgram } from "../../../lib/platform.ts";
-import { realPath } from "../../../lib/paths.ts";
+import { isSameFile } from "../../../lib/paths.ts";
 import { PROGRAM } from "../../../lib/self.ts";
 import type { World } from "../../../lib/world.ts";
 import { byRef } from "../../../mcp/tools/actor.ts";
@@ -45,5 +45,5 @@ export const printConfig = defineCommand({
 function commandFor(world: World): string {
   const executable = installLasting(world);
   const onPath = findProgram(PROGRAM, world.env, world.cwd);
-  return onPath && realPath(onPath) === realPath(executable) ? PROGRAM : executable;
+  return onPath && isSameFile(onPath, executable) ? PROGRAM : executable;
 }
