@@ -2,13 +2,8 @@ import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { globSync } from "node:fs";
 import { dirname, join } from "pathe";
 import { VERSION } from "../src/lib/self.ts";
-import {
-  BAD_DOWNLOADS,
-  installedPath,
-  LAUNCHER,
-  serveRelease,
-  standInBinary,
-} from "./support/release.ts";
+import { serveRelease } from "../tools/release/local_release.ts";
+import { BAD_DOWNLOADS, installedPath, LAUNCHER, standInBinary } from "./support/release.ts";
 import { filesIn, newMachine } from "./support/signing_in.ts";
 
 /** A machine on which a binary in the npm package's cache is about to connect. */

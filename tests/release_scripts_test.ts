@@ -2,12 +2,13 @@ import { deepStrictEqual, match, strictEqual } from "node:assert";
 import { createRequire } from "node:module";
 import { join } from "pathe";
 import { assetName } from "../src/install/releases.ts";
+import { filesIn, readText } from "../src/lib/files.ts";
 import { userFolders } from "../src/lib/platform.ts";
 import { VERSION } from "../src/lib/self.ts";
 import { ROOT } from "../tools/build.ts";
 import { PACERELLE_MCP } from "../tools/local-pacerelle/assistant.ts";
 import { EXECUTABLE } from "../tools/machine.ts";
-import { SYSTEMS } from "../tools/release/systems.ts";
+import { isThrowawayRunner, SYSTEMS } from "../tools/release/systems.ts";
 import { TRIALS } from "../tools/release/trials.ts";
 
 const require = createRequire(import.meta.url);
@@ -39,6 +40,27 @@ Deno.test("a release that lacks a binary is not packaged", async () => {
 Deno.test("the executables pass the trials that a compiled binary must", async () => {
   await TRIALS["papaya-agent"](EXECUTABLE);
   await TRIALS["pacerelle-mcp"](PACERELLE_MCP);
+});
+
+Deno.test("the trial of a live service manager refuses all but a hosted runner", async () => {
+  const hosted = { GITHUB_ACTIONS: "true", RUNNER_ENVIRONMENT: "github-hosted" };
+  const others = [{}, { CI: "true" }, { ...hosted, RUNNER_ENVIRONMENT: "self-hosted" }];
+  deepStrictEqual([hosted, ...others].filter(isThrowawayRunner), [hosted]);
+  const args = ["task", "trial", "--service"];
+  const env = { RUNNER_ENVIRONMENT: "self-hosted" };
+  const { code, stderr } = await new Deno.Command(Deno.execPath(), { args, cwd: ROOT, env })
+    .output();
+  strictEqual(code, 1);
+  match(new TextDecoder().decode(stderr), /only on GitHub's hosted runners/);
+});
+
+Deno.test("the workflows pin every action, and publish nothing as the latest", () => {
+  const text = filesIn(join(ROOT, ".github/workflows")).map(readText).join("");
+  deepStrictEqual(text.match(/uses: (?!\.\/|\S+@[0-9a-f]{40} # v).*/g), null);
+  const [github, npm, ...others] = text.match(/run: (gh release|npm publish|npm dist-tag).*/g);
+  match(github, / --prerelease --latest=false$/);
+  match(npm, / --tag next$/);
+  deepStrictEqual(others, []);
 });
 
 Deno.test("the shim and the program agree on file names and on the cache", () => {

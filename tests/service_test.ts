@@ -5,7 +5,8 @@ import { split } from "shlex";
 import { exists, filesIn, readText, remove } from "../src/lib/files.ts";
 import { ledgerPath } from "../src/listener/ledger/ledger.ts";
 import { writeConnectedHome } from "../tools/connected.ts";
-import { until } from "../tools/machine.ts";
+import { EXECUTABLE, until } from "../tools/machine.ts";
+import { survivesKill } from "../tools/release/service_trial.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
 
 const test = (name, fn) => Deno.test({ name, fn, ignore: Deno.build.os !== "linux" });
@@ -278,6 +279,29 @@ test("a service's file holds no secret, and the user is told what was left out",
   doesNotMatch(readText(rig.unitPath), /hush|pagc_/);
   match(readText(rig.unitPath), /^Environment=PAPAYA_STALL_AFTER=90$/m);
   strictEqual(rig.setting("Environment"), `PATH=${rig.machine.env.PATH}`);
+});
+
+test("a service that is restarted after kill -9 finishes its job", async () => {
+  await using rig = withSystemd();
+  let unit;
+  const start = () => {
+    const own = unit = rig.startUnit();
+    own.finished.then(({ code }) => own === unit && code !== 0 && start());
+  };
+  const stop = async () => {
+    const own = unit;
+    unit = undefined;
+    await own?.kill().catch(() => {});
+  };
+  const options = { hostname: "127.0.0.1", port: 0, onListen() {} };
+  await using manager = Deno.serve(options, async ({ url }) => {
+    if (/restart|disable/.test(url)) await stop();
+    if (/restart/.test(url)) start();
+    return new Response(`MainPID=${unit?.pid ?? 0}`);
+  });
+  const address = `http://127.0.0.1:${manager.addr.port}/`;
+  rig.machine.program("systemctl", `print(await (await fetch("${address}" + args[1])).text())`);
+  await survivesKill(rig, EXECUTABLE).finally(stop);
 });
 
 test("--print shows the file that install writes, and changes nothing", async () => {

@@ -1,5 +1,5 @@
 /**
- * Fetches releases for `update`.
+ * Fetches releases for `update`, and for the check before one is promoted.
  *
  * @module
  */
@@ -16,9 +16,9 @@ import { whyUnreachable } from "../lib/unreachable.ts";
 import type { World } from "../lib/world.ts";
 import { assetName, type Release, RELEASE_FILE, RELEASES_URL, releaseSchema } from "./releases.ts";
 
-const MIRROR = "PAPAYA_AGENT_RELEASE_URL";
+export const MIRROR = "PAPAYA_AGENT_RELEASE_URL";
 const STALL_MS = 30_000;
-const MOST_RELEASE_FILE_BYTES = 2 ** 20;
+const MOST_TEXT_BYTES = 2 ** 20;
 
 function failure(message: string): UserError {
   return new UserError(message, { hint: `Nothing was changed. Try again, or check ${MIRROR}.` });
@@ -63,25 +63,44 @@ async function transfer(world: World, { path, mostBytes, take }: Transfer): Prom
   }
 }
 
-export async function latestRelease(world: World): Promise<Release> {
+/** A small file, by its path below the releases' address. */
+export async function downloadText(world: World, path: string): Promise<string> {
   const chunks: BlobPart[] = [];
   const take = (chunk: Uint8Array): void => void chunks.push(chunk.slice());
-  const path = `latest/download/${RELEASE_FILE}`;
-  await transfer(world, { path, mostBytes: MOST_RELEASE_FILE_BYTES, take });
-  const release = releaseSchema.safeParse(tryParse(await new Blob(chunks).text())).data;
-  if (!release) throw failure(`The latest ${RELEASE_FILE} does not describe a release.`);
+  await transfer(world, { path, mostBytes: MOST_TEXT_BYTES, take });
+  return await new Blob(chunks).text();
+}
+
+async function releaseIn(world: World, folder: string): Promise<Release> {
+  const path = `${folder}/${RELEASE_FILE}`;
+  const release = releaseSchema.safeParse(tryParse(await downloadText(world, path))).data;
+  if (!release) throw failure(`${path} does not describe a release.`);
   return release;
 }
 
-/** Writes this machine's binary into the file at `into`, and throws unless it is the one listed. */
-export async function downloadBinary(world: World, release: Release, into: string): Promise<void> {
-  const name = assetName(PROGRAM, thisSystem());
+/** The one that was last promoted. GitHub never counts a pre-release as the latest. */
+export function latestRelease(world: World): Promise<Release> {
+  return releaseIn(world, "latest/download");
+}
+
+export function taggedRelease(world: World, version: string): Promise<Release> {
+  return releaseIn(world, `download/v${version}`);
+}
+
+/** Writes a binary, or what its `.gz` holds, into the file `into`. Throws unless it is as listed. */
+export async function downloadAsset(
+  world: World,
+  release: Release,
+  asset: string,
+  into: string,
+): Promise<void> {
+  const name = asset.replace(/\.gz$/, "");
   const expected = release.files[name];
   if (!expected) throw failure(`Release ${release.version} has no ${name}.`);
   const hash = createHash("sha256");
-  using file = Deno.openSync(into, { write: true });
+  using file = Deno.openSync(into, { write: true, truncate: true });
   await transfer(world, {
-    path: `download/v${release.version}/${name}.gz`,
+    path: `download/v${release.version}/${asset}`,
     mostBytes: expected.size,
     take(chunk) {
       hash.update(chunk);
@@ -89,4 +108,8 @@ export async function downloadBinary(world: World, release: Release, into: strin
     },
   });
   if (hash.digest("hex") !== expected.sha256) throw failure(`${name} does not match its checksum.`);
+}
+
+export function downloadOwnBinary(world: World, release: Release, into: string): Promise<void> {
+  return downloadAsset(world, release, `${assetName(PROGRAM, thisSystem())}.gz`, into);
 }

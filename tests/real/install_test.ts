@@ -1,6 +1,6 @@
 /** Each way to install, in an empty home outside the checkout, through to a worked event. */
 
-import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
+import { deepStrictEqual, match, ok, rejects, strictEqual } from "node:assert";
 import { cpSync } from "node:fs";
 import { join } from "pathe";
 import { exists, remove } from "../../src/lib/files.ts";
@@ -8,10 +8,12 @@ import { launcherScript, thisSystem } from "../../src/lib/platform.ts";
 import { VERSION } from "../../src/lib/self.ts";
 import { DIST, ROOT } from "../../tools/build.ts";
 import { Machine } from "../../tools/machine.ts";
+import { serveRelease } from "../../tools/release/local_release.ts";
 import { writePackage } from "../../tools/release/npm_packages.ts";
 import { TRIALS } from "../../tools/release/trials.ts";
+import { installsAndUpdates, LATER_VERSION } from "../../tools/release/update_trial.ts";
 import { addNode, pack, registryAccess } from "../support/npm.ts";
-import { installedPath, serveRelease, standInBinary } from "../support/release.ts";
+import { installedPath, standInBinary } from "../support/release.ts";
 import { newMachine } from "../support/signing_in.ts";
 
 const CONNECT = ["connect", "--password", "--harness", "cursor", "--install"];
@@ -75,6 +77,13 @@ Deno.test("the npm tarball downloads a release, connects and installs it", async
   match(stderr, /Downloading papaya-agent[^]*100%[^]*add .*\.local\/bin to your PATH/);
   removeNode();
   await worksFromTheInstall(world);
+});
+
+Deno.test("the bundles pass the update trial that a compiled binary must", async () => {
+  await using machine = new Machine();
+  const [current, later] = [VERSION, LATER_VERSION].map((each) => standInBinary(machine, each));
+  await installsAndUpdates({ current, later }, "npm");
+  await rejects(installsAndUpdates({ current, later: current }, "npm"), /does not run on this/);
 });
 
 Deno.test("the pacerelle-mcp tarball holds an encrypted exchange", async () => {

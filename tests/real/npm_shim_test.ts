@@ -9,8 +9,9 @@ import { join } from "pathe";
 import { processExists } from "../../src/lib/platform.ts";
 import { Machine, until } from "../../tools/machine.ts";
 import { condaPackage, systemProgram } from "../../tools/peers/mod.ts";
+import { serveRelease } from "../../tools/release/local_release.ts";
 import { writePackage } from "../../tools/release/npm_packages.ts";
-import { BAD_DOWNLOADS, serveRelease } from "../support/release.ts";
+import { BAD_DOWNLOADS } from "../support/release.ts";
 
 const node = join(await condaPackage("nodejs", "18"), "node");
 /** The padding makes a download take more than one chunk. */

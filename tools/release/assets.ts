@@ -15,6 +15,11 @@ import { VERSION } from "../../src/lib/self.ts";
 import { ALL_PROGRAMS, libsignalFolder } from "../build.ts";
 import { binaryPath, SYSTEMS } from "./systems.ts";
 
+/** In the form that `sha256sum --check` reads. */
+export function checksumsOf({ files }: Release): string {
+  return Object.entries(files).map(([name, { sha256 }]) => `${sha256}  ${name}\n`).join("");
+}
+
 /** Fills `<folder>/assets` from whichever binaries are in `folder`. */
 export async function writeAssets(folder: string, version = VERSION): Promise<Release> {
   const assets = join(folder, "assets");
@@ -33,8 +38,7 @@ export async function writeAssets(folder: string, version = VERSION): Promise<Re
       write(`${name}.gz`, await promisify(gzip)(bytes));
     }
   }
-  const sums = Object.entries(release.files).map(([name, { sha256 }]) => `${sha256}  ${name}\n`);
-  write("SHA256SUMS", sums.join(""));
+  write("SHA256SUMS", checksumsOf(release));
   write(RELEASE_FILE, `${JSON.stringify(release, null, 2)}\n`);
   // The AGPL's text, and the notices of all that libsignal contains, must go with the binary.
   const notices = Deno.readFileSync(join(libsignalFolder(), "dist", "acknowledgments.md"));

@@ -10,33 +10,15 @@
 import { join } from "pathe";
 import { messageOf, UserError } from "../../src/lib/errors.ts";
 import { remove } from "../../src/lib/files.ts";
-import { ENGINE_FLAG, expandPath, thisSystem } from "../../src/lib/platform.ts";
-import { ALL_PROGRAMS, build, copyAddon, deno, type Program, PROGRAMS } from "../build.ts";
+import { expandPath, thisSystem } from "../../src/lib/platform.ts";
+import { ALL_PROGRAMS, build, type Program } from "../build.ts";
 import { writeAssets } from "./assets.ts";
+import { compile } from "./compiler.ts";
 import { script } from "./script.ts";
 import { binaryPath, RELEASE, SYSTEMS } from "./systems.ts";
 import { TRIALS } from "./trials.ts";
 
-async function compile(
-  bundles: string,
-  program: Program,
-  system: string,
-  output: string,
-): Promise<void> {
-  const needsAddon = program === "pacerelle-mcp";
-  await deno([
-    ...["compile", "-A", "--no-config", "--no-lock", "--no-check", "--no-npm", "--no-code-cache"],
-    ...needsAddon ? [`--include=${copyAddon(system, bundles)}`] : [],
-    ENGINE_FLAG,
-    `--target=${SYSTEMS[system]}`,
-    `--output=${output}`,
-    join(bundles, PROGRAMS[program].folder, "main.js"),
-  ]).catch((cause) => {
-    throw new UserError(`Could not compile ${program} for ${system}. ${messageOf(cause)}`, {
-      hint: "Compiling downloads a runtime from dl.deno.land. deno task install does not.",
-    });
-  });
-  if (system !== thisSystem()) return;
+async function keepIfWorking(program: Program, output: string): Promise<void> {
   await TRIALS[program](output).catch((cause) => {
     remove(output);
     throw new UserError(`The compiled ${program} does not work: ${messageOf(cause)}`, {
@@ -62,6 +44,7 @@ await script({
     for (const program of ALL_PROGRAMS) {
       const output = binaryPath(folder, program, system);
       await compile(bundles, program, system, output);
+      if (system === thisSystem()) await keepIfWorking(program, output);
       world.stdout.line(`${output} (${system === thisSystem() ? "ran here" : "not run"})`);
     }
   }

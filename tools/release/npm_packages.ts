@@ -11,7 +11,7 @@ import { type Release, RELEASE_FILE, RELEASES_URL } from "../../src/install/rele
 import { remove } from "../../src/lib/files.ts";
 import { type Program, ROOT } from "../build.ts";
 
-const REPOSITORY = RELEASES_URL.replace(/\/releases$/, "");
+export const REPOSITORY: string = RELEASES_URL.replace(/\/releases$/, "");
 
 const ABOUT: Record<
   Program,
@@ -29,6 +29,12 @@ const ABOUT: Record<
     license: "AGPL-3.0-only",
   },
 };
+
+/** What a package knows of the release: where its own binaries are, and their hashes. */
+export function packageRelease(name: Program, release: Release): Release & { url: string } {
+  const files = Object.entries(release.files).filter(([asset]) => asset.startsWith(`${name}-`));
+  return { ...release, url: RELEASES_URL, files: Object.fromEntries(files) };
+}
 
 /** Makes `<folder>/npm/<name>` ready for `npm pack`, and returns it. */
 export function writePackage(folder: string, name: Program, release: Release): string {
@@ -56,8 +62,7 @@ export function writePackage(folder: string, name: Program, release: Release): s
     bin,
     ...shim,
   });
-  const files = Object.entries(release.files).filter(([asset]) => asset.startsWith(`${name}-`));
-  writeJson(RELEASE_FILE, { ...release, url: RELEASES_URL, files: Object.fromEntries(files) });
+  writeJson(RELEASE_FILE, packageRelease(name, release));
   write(
     "README.md",
     `# ${name}\n\n${description}.\n\n\`\`\`sh\n${start}\n\`\`\`\n\nOn its first run this package ` +

@@ -1,4 +1,5 @@
 import { join } from "pathe";
+import type { Env } from "../../src/lib/env.ts";
 import { binaryName } from "../../src/lib/platform.ts";
 import { type Program, ROOT } from "../build.ts";
 
@@ -16,4 +17,9 @@ export const RELEASE: string = join(ROOT, "release");
 /** Where `compile` leaves a binary, and `package` looks for it. */
 export function binaryPath(folder: string, program: Program, system: string): string {
   return join(folder, system, binaryName(program, system));
+}
+
+/** Whether this machine is discarded after the run, so that a test may change its services. */
+export function isThrowawayRunner(env: Env): boolean {
+  return env.GITHUB_ACTIONS === "true" && env.RUNNER_ENVIRONMENT === "github-hosted";
 }

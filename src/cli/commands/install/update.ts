@@ -33,7 +33,7 @@ export const update = defineCommand({
       });
     }
     if (!check) removeReplaced(target);
-    const { downloadBinary, latestRelease } = await import("../../../install/download.entry.ts");
+    const { downloadOwnBinary, latestRelease } = await import("../../../install/download.entry.ts");
     const release = await latestRelease(world);
     const version = current ?? self.VERSION;
     if (!isNewer(release.version, version)) {
@@ -45,7 +45,7 @@ export const update = defineCommand({
     // Ctrl-C ends the process before this function has unwound.
     world.signal.addEventListener("abort", () => draft[Symbol.dispose]());
     world.stderr.line(`Downloading papaya-agent ${release.version}`);
-    await downloadBinary(world, release, draft.path);
+    await downloadOwnBinary(world, release, draft.path);
     if (versionOf(draft.path) !== release.version) {
       throw new UserError(`Release ${release.version} does not run on this machine.`, {
         hint: `Nothing was changed: ${version} is still installed.`,
