@@ -2,11 +2,11 @@ import { deepStrictEqual, ok, strictEqual } from "node:assert";
 import { basename, join } from "pathe";
 import { DIST } from "../tools/build.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
-import { Machine } from "../tools/machine.ts";
+import { Machine, until } from "../tools/machine.ts";
 import { exists, filesIn, remove } from "../src/lib/files.ts";
 import { binaryName } from "../src/lib/platform.ts";
 import { installFolder } from "../src/lib/self.ts";
-import { Draft } from "../src/install/draft.ts";
+import { Draft, removeReplaced } from "../src/install/draft.ts";
 import { installBundles } from "../src/install/installation.ts";
 
 function installer(machine) {
@@ -80,4 +80,20 @@ Deno.test("replacing a program clears away what earlier updates had to leave", a
   using draft = new Draft(kept[0]);
   draft.install();
   deepStrictEqual(filesIn(machine.work).sort(), kept.sort());
+});
+
+Deno.test("a program is replaced while it runs, and can be cleared away once it has ended", async () => {
+  await using machine = new Machine();
+  const program = join(machine.work, binaryName("program"));
+  Deno.copyFileSync(Deno.execPath(), program);
+  const running = machine.start(["eval", "console.log('up'); setInterval(() => {}, 1000)"], {
+    program,
+  });
+  await running.shows(/up/);
+  using draft = new Draft(program);
+  draft.install();
+  strictEqual(Deno.statSync(program).size, 0);
+  await running.kill();
+  // Windows lets go of a program a moment after it has ended.
+  await until(() => (removeReplaced(program), filesIn(machine.work).length === 1));
 });

@@ -8,8 +8,9 @@ import { writeConnectedHome } from "../tools/connected.ts";
 import { EXECUTABLE, until } from "../tools/machine.ts";
 import { survivesKill } from "../tools/release/service_trial.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
+import { needs } from "./support/needs.ts";
 
-const test = (name, fn) => Deno.test({ name, fn, ignore: Deno.build.os !== "linux" });
+const { test } = needs("Linux");
 
 /** A machine whose `systemctl` only takes notes, and reports what is in `~/state`. */
 function withSystemd(options = {}) {

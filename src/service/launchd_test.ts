@@ -1,10 +1,11 @@
 import { deepStrictEqual, doesNotMatch, match, strictEqual } from "node:assert";
 import { join } from "pathe";
+import { needs } from "../../tests/support/needs.ts";
 import { Machine } from "../../tools/machine.ts";
 import { readText } from "../lib/files.ts";
 import { launchd } from "./launchd.ts";
 
-const test = (name, fn) => Deno.test({ name, fn, ignore: Deno.build.os === "windows" });
+const { test } = needs("a service manager");
 
 /**
  * Like the real one, it has a `gui` domain only with a desktop, refuses a label that is loaded or

@@ -1,9 +1,10 @@
 import { strictEqual, throws } from "node:assert";
+import { needs } from "../../tests/support/needs.ts";
 import { launchd } from "./launchd.ts";
 import { lastingPath, requireUsable } from "./recorded_paths.ts";
 import { systemd } from "./systemd.ts";
 
-const ignore = Deno.build.os === "windows";
+const { test } = needs("a service manager");
 const env = { HOME: "/Users/dev", XDG_RUNTIME_DIR: "/elsewhere/run" };
 
 const cases = [
@@ -21,10 +22,10 @@ const cases = [
 
 for (const [path, env, lasts] of cases) {
   const name = `${path} ${lasts ? "lasts" : "does not last"} for a home in ${env.HOME}`;
-  Deno.test(name, { ignore }, () => strictEqual(lastingPath(path, env), lasts ? path : undefined));
+  test(name, () => strictEqual(lastingPath(path, env), lasts ? path : undefined));
 }
 
-Deno.test("launchd is given no folder that macOS keeps from services", { ignore }, () => {
+test("launchd is given no folder that macOS keeps from services", () => {
   for (const folder of ["Documents", "Desktop", "Downloads", "Library/CloudStorage/Drive"]) {
     const paths = [`/Users/dev/${folder}/shop`];
     throws(() => requireUsable(paths, launchd, env), /keeps services out of \/Users\/dev\//);

@@ -1,14 +1,13 @@
 import { join } from "pathe";
 import { launcherName, launcherScript } from "../../src/lib/platform.ts";
-import { VERSION } from "../../src/lib/self.ts";
+import { installedExecutable, VERSION } from "../../src/lib/self.ts";
 import { DIST } from "../../tools/build.ts";
 import { copyAsVersion } from "../../tools/release/local_release.ts";
 
 /** The built launcher, also in a run that tests a compiled binary. */
-export const LAUNCHER = join(DIST, "papaya-agent");
+export const LAUNCHER = join(DIST, launcherName("papaya-agent"));
 
-export const installedPath = (machine) =>
-  join(machine.userHome, ".local/share/papaya-agent/bin/papaya-agent");
+export const installedPath = (machine) => installedExecutable(machine.environment(), "launcher");
 
 /** A script that stands in for a compiled `papaya-agent` of this version. */
 export function standInBinary(machine, version = VERSION) {
