@@ -4,22 +4,24 @@ import { deepStrictEqual, doesNotMatch, match, ok, strictEqual } from "node:asse
 import { until } from "../tools/machine.ts";
 import { listening } from "./support/listening.ts";
 
-/** A job that calls `papaya_finish` through the pass-through. */
-function finishes(input) {
+/** A job that calls a tool through the pass-through, which then writes the file `note`. */
+function calls(name, input, note) {
   const clientInfo = { name: "test", version: "1" };
   const messages = [
     {
       method: "initialize",
       params: { protocolVersion: "2025-06-18", capabilities: {}, clientInfo },
     },
-    { method: "tools/call", params: { name: "papaya_finish", arguments: input } },
+    { method: "tools/call", params: { name, arguments: input } },
   ].map((message, id) => `${JSON.stringify({ jsonrpc: "2.0", id, ...message })}\n`);
   return `const options = { args: ["mcp", "passthrough"], stdin: "piped" };
     const input = new Deno.Command(env.PAPAYA_AGENT_BIN, options).spawn().stdin.getWriter();
     await input.write(Buffer.from(${JSON.stringify(messages.join(""))}));
-    await gate(env.PAPAYA_FINISH_FILE);
+    await gate(${note});
     await input.close();`;
 }
+
+const finishes = (input) => calls("papaya_finish", input, "env.PAPAYA_FINISH_FILE");
 
 const writes = ({ requests }) =>
   requests.map(({ route }) => /^POST .*\/(comments|replies|result|release)$/.exec(route)?.[1])
@@ -161,3 +163,23 @@ for (const lose of ["request", "reply"]) {
     );
   });
 }
+
+Deno.test("a job that gives its own item to someone else is not stopped for that", async () => {
+  await using it = listening();
+  const { papaya } = it;
+  const { subject, payload: { work_item: { id } } } = papaya.events.assign();
+  const patch = { work_item_id: id, owner_id: "reviewer" };
+  it.job(`${calls("patch_work_item", patch, 'env.PAPAYA_FINISH_FILE + ".reassigned"')}
+    write("patched", "yes"); await gate("go");`);
+  const listener = await it.listen();
+  await until(() => it.read("patched"));
+  // A person's change of status has the listener read the item. The second shows the first was judged.
+  const reads = () => papaya.requestsTo(`/work-items/${id}`).length;
+  for (const to of ["review", "in_progress"]) {
+    const before = reads();
+    papaya.events.append({ kind: "work_item.status_changed", subject, payload: { to } });
+    await until(() => reads() > before);
+  }
+  it.open("go");
+  await listener.shows(/ succeeded /);
+});

@@ -56,6 +56,21 @@ Deno.test("a follow-up reaches the running job once, and the instruction has one
   strictEqual(it.papaya.instructions.on(subject).status, "done");
 });
 
+Deno.test("a follow-up that cannot be read at the end of a run is waited for", async () => {
+  const ended = Promise.withResolvers();
+  using it = oneMachine(() => ended.promise, STEERABLE);
+  const { id, subject } = it.papaya.events.instruct();
+  await it.pass(5);
+  const outage = it.papaya.faults.add({ route: "/follow-ups", status: 503 });
+  it.papaya.instructions.followUp(subject, "And the docs");
+  ended.resolve(DONE);
+  await it.pass(120);
+  outage.remove();
+  await it.pass(120);
+  deepStrictEqual([startsOf(it), it.messages.length], [[id, id], 1]);
+  strictEqual(it.papaya.instructions.on(subject).status, "done");
+});
+
 Deno.test("a follow-up that came while the instruction waited is in its first prompt", async () => {
   using it = oneMachine(undefined, ROUTED);
   it.machine.setPaused(true);

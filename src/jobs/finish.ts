@@ -57,6 +57,15 @@ export function savePost(path: string, text: string): void {
   writeNote(postPath(path), clip(printable(text), SUMMARY_LIMIT));
 }
 
+/** The job has changed its own work item's owner, which is no reason to stop it. */
+export function saveReassigned(path: string): void {
+  writeNote(`${path}.reassigned`, "");
+}
+
+export function hasReassigned(path: string): boolean {
+  return readNote(`${path}.reassigned`) !== undefined;
+}
+
 function postPath(finishPath: string): string {
   return `${finishPath}.posted`;
 }

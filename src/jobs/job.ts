@@ -125,6 +125,15 @@ export interface JobResult {
   readonly closing?: Closing;
 }
 
+export interface Pulse {
+  /** Changes with each sign of life. */
+  readonly beat: number;
+  /** What it last said it was doing. */
+  readonly activity?: string;
+  /** Whether it has given its own work item to someone else. */
+  readonly reassigned?: boolean;
+}
+
 export interface JobHandle {
   /** Settles, never by rejecting, once all of the job's processes are gone. */
   readonly result: Promise<JobResult>;
@@ -134,8 +143,7 @@ export interface JobHandle {
   readonly takesMessages: boolean;
   /** Resolves with whether the model was given the message. */
   send(text: string): Promise<boolean>;
-  /** `beat` changes with each sign of life. `activity` is what it last said it was doing. */
-  pulse(): { beat: number; activity: string | undefined };
+  pulse(): Pulse;
 }
 
 export function jobIdOf(eventId: number): string {

@@ -15,8 +15,8 @@ import { Continuity } from "./command/continuity.ts";
 import { runCommand } from "./command/run.ts";
 import { jobEnvironment } from "./environment.ts";
 import { JobFiles } from "./files.ts";
-import { type Closing, needsPerson, readClosing } from "./finish.ts";
-import type { JobHandle, JobResult, JobSpec, StopReason } from "./job.ts";
+import { type Closing, hasReassigned, needsPerson, readClosing } from "./finish.ts";
+import type { JobHandle, JobResult, JobSpec, Pulse, StopReason } from "./job.ts";
 import { recordDispatched } from "./logs/dispatched.ts";
 import { jobFolder, JobLog } from "./logs/log.ts";
 import { unreadMessages } from "./message.ts";
@@ -67,11 +67,12 @@ class Run implements JobHandle {
     return await (await this.#host.promise)?.send(text) ?? false;
   }
 
-  pulse(): { beat: number; activity: string | undefined } {
+  pulse(): Pulse {
     const reported = this.#files.reportedActivity();
     return {
       beat: this.#processes.outputs + (reported?.at ?? 0),
       activity: this.#activity ?? reported?.activity,
+      reassigned: hasReassigned(this.#files.finish),
     };
   }
 

@@ -208,7 +208,7 @@ export class Scheduler {
     });
     claim.started?.(handle);
     const ran = await handle.result;
-    const result = await claim.review?.(ran) ?? ran;
+    const result = await claim.review?.(ran, this.draining) ?? ran;
 
     const tookMs = stopwatch.now() - startedAt;
     const fate = this.breaker.judge(job.jobId, result, claim.standing());

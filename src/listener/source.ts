@@ -17,7 +17,7 @@ export interface Claim {
   /** From now on the claim may stop the job, as when its lease is lost. */
   started?(job: JobHandle): void;
   /** May find that the work is not over after all. */
-  review?(result: JobResult): Promise<JobResult>;
+  review?(result: JobResult, draining: AbortSignal): Promise<JobResult>;
   standing(): Standing;
   /** Comes before any write to the ledger, which a full disk can fail. */
   ended(result: JobResult, fate: Fate, tookMs: number): void;

@@ -14,7 +14,6 @@ import { Ledger, ledgerPaths, listenerLockPath } from "../ledger/ledger.ts";
 export interface FoundJob extends Work {
   readonly state: "running" | "waiting" | "ended";
   readonly ledgerPath: string;
-  readonly listenerAlive: boolean;
   /** The latest run on its subject, or of this job if it was named by its id. */
   readonly run: Run | undefined;
 }
@@ -34,14 +33,13 @@ function jobsIn(ledgerPath: string): FoundJob[] {
         ...workOf(ledger.queue.event(id)),
         state: "waiting",
         ledgerPath,
-        listenerAlive,
         run,
       };
     });
     return [
       ...runs.map((run): FoundJob => {
         const state = listenerAlive && !run.outcome ? "running" : "ended";
-        return { ...run, state, ledgerPath, listenerAlive, run };
+        return { ...run, state, ledgerPath, run };
       }),
       ...waiting,
     ];

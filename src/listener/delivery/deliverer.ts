@@ -54,7 +54,7 @@ export class Deliverer {
         inner?.stop(reason);
       },
       send: async (text) => await (await started.promise)?.send(text) ?? false,
-      pulse: () => inner?.pulse() ?? { beat: 0, activity: undefined },
+      pulse: () => inner?.pulse() ?? { beat: 0 },
     };
   };
 

@@ -68,7 +68,7 @@ export class Ledger extends Database {
   }
 }
 
-export function ledgerFolder(home: string): string {
+function ledgerFolder(home: string): string {
   return inHome(home, "listener");
 }
 

@@ -56,7 +56,7 @@ export function gated(job: JobSpec, { clock, timeoutMs, start, onSkipped }: Gate
       // A comment that steered the job would be work that nobody allowed. It is asked for afterwards.
       takesMessages: false,
       send: () => Promise.resolve(false),
-      pulse: () => running?.pulse() ?? { beat: 0, activity: undefined },
+      pulse: () => running?.pulse() ?? { beat: 0 },
     },
   };
   const cancelTimeout = clock.after(timeoutMs, () => gate.decide?.("timeout"));

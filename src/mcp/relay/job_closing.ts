@@ -7,7 +7,14 @@
 
 import * as z from "zod/mini";
 import type { ContextSource } from "../../agent/context.ts";
-import { FINISH_TOOL, OUTCOMES, saveFinish, savePost, SUMMARY_LIMIT } from "../../jobs/finish.ts";
+import {
+  FINISH_TOOL,
+  OUTCOMES,
+  saveFinish,
+  savePost,
+  saveReassigned,
+  SUMMARY_LIMIT,
+} from "../../jobs/finish.ts";
 import { UserError } from "../../lib/errors.ts";
 import { readText } from "../../lib/files.ts";
 import { tryParse } from "../../lib/json.ts";
@@ -39,6 +46,9 @@ export function jobClosing(
     async observe(call, result) {
       const text = result && isWrite(call.name) && textPostedOn(event(), call, result);
       if (text) savePost(finishFile, text);
+      if (result && isWrite(call.name) && reassigns(event(), call, result)) {
+        saveReassigned(finishFile);
+      }
     },
   };
 }
@@ -76,6 +86,16 @@ function finishTool(
       return "Noted. Stop now, and change or post nothing more.";
     },
   });
+}
+
+function reassigns(
+  event: PapayaEvent | undefined,
+  { name, input }: ToolCall,
+  result: Fields,
+): boolean {
+  const data = name === "patch_work_item" && dataOf(result);
+  return !!event && !!data && Object.keys(input).some((field) => /owner|assign/.test(field)) &&
+    writeKeys(name, input, data).some((key) => eventKeys(event).includes(key));
 }
 
 /** What a call said, if it succeeded and was made where the event's answer belongs. */

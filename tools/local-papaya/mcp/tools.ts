@@ -70,10 +70,13 @@ export const builtInTools: HostedTool[] = [
   ),
   tool(
     "patch_work_item",
-    "Change a work item's status.",
-    ["work_item_id", "status"],
-    ({ work_item_id, status }, { world: { items }, connection }) =>
-      items.setStatus(items.visibleTo(connection, work_item_id), status, connection),
+    "Change a work item's status or owner.",
+    ["work_item_id", "status?", "owner_id?"],
+    ({ work_item_id, status, owner_id }, { world: { items }, connection }) => {
+      const item = items.visibleTo(connection, work_item_id);
+      if (owner_id) item.record.owner_id = owner_id;
+      return items.setStatus(item, status ?? item.record.status, connection);
+    },
   ),
   tool(
     "reply_in_agent_dm",

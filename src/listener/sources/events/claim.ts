@@ -110,12 +110,12 @@ export class EventClaim implements Claim {
   }
 
   /** Papaya closes an instruction at its result, so a follow-up that is unread then would be lost. */
-  async review(result: JobResult): Promise<JobResult> {
+  async review(result: JobResult, draining: AbortSignal): Promise<JobResult> {
     const { steering } = this;
     this.steering = undefined;
     if (!steering?.hasFollowUps || !["done", "question"].includes(result.cause.kind)) return result;
     this.#deps.ledger.queue.noteFollowUpsTaken(this.#entry.id, this.#followUps.map(({ id }) => id));
-    const unread = await steering.followUps();
+    const unread = await steering.lastFollowUps(() => this.#run!.lease.isLive, draining);
     return unread.length
       ? { ...result, cause: { kind: "stopped", reason: "followed_up" } }
       : result;

@@ -9,7 +9,9 @@
 
 import type { JobHandle } from "../../../jobs/job.ts";
 import { steeringMessage } from "../../../jobs/message.ts";
-import { Alarm } from "../../../lib/clock.ts";
+import { isFinalRefusal } from "../../../agent/leases/keep.ts";
+import { retryDelayMs } from "../../../lib/backoff.ts";
+import { Alarm, sleep } from "../../../lib/clock.ts";
 import { isApiError } from "../../../papaya/api_error.ts";
 import { eventOf, type PapayaEvent, textAt, workItemIdOf } from "../../../papaya/events.ts";
 import type { WorkItem } from "../../../papaya/reports_api.ts";
@@ -19,6 +21,7 @@ import { triage } from "./triage.ts";
 /** Papaya sends no event for a follow-up, a cancelled instruction or a change of owner. */
 const INSTRUCTION_POLL_MS = 15_000;
 const ITEM_POLL_MS = 60_000;
+const LAST_READ_MS = 600_000;
 const QUICK = { timeoutMs: 10_000 };
 /** Workspaces name their statuses, and these are the usual words for an item that is over. */
 const CLOSED = /^(done|closed|completed|cancell?ed|archived)$/i;
@@ -131,13 +134,32 @@ export class Steering {
     }
   }
 
+  /** At the end of a run. An outage is waited out, while `mayWait`, as the result would close it. */
+  async lastFollowUps(mayWait: () => boolean, signal: AbortSignal): Promise<FollowUp[]> {
+    const { clock } = this.#deps;
+    const until = clock.uptime() + LAST_READ_MS;
+    for (let failures = 1;; failures++) {
+      try {
+        return await this.#readFollowUps();
+      } catch (error) {
+        if (!isApiError(error)) throw error;
+        const isPassing = !isFinalRefusal(error) && !isApiError(error, 200, 401, 405);
+        if (!isPassing || !mayWait() || signal.aborted || clock.uptime() >= until) return [];
+        await sleep(clock, retryDelayMs(error, failures, { random: clock.random }), signal);
+      }
+    }
+  }
+
   /** The instruction's follow-ups that no run has taken. None if Papaya cannot say. */
-  async followUps(): Promise<FollowUp[]> {
+  followUps(): Promise<FollowUp[]> {
+    return this.#readFollowUps().catch(ifApiError([]));
+  }
+
+  async #readFollowUps(): Promise<FollowUp[]> {
     const { ledger: { queue }, policy, reportsApi } = this.#deps;
     const { envelope, id: eventId } = this.#event;
     if (!this.#instructionId) return [];
-    const posts = await reportsApi.followUps(this.#instructionId, QUICK)
-      .catch(ifApiError([]));
+    const posts = await reportsApi.followUps(this.#instructionId, QUICK);
     const taken = queue.followUpsTaken(eventId);
     const found: FollowUp[] = [];
     for (const { id, body, ...by } of posts) {
@@ -178,7 +200,8 @@ export class Steering {
     }
     const item = await reportsApi.workItem(workItemIdOf(this.#event)!, QUICK);
     this.#wasOurs ||= item?.owner_id === agentId;
-    return item !== undefined && isWithdrawn(item, agentId, closedByOther, this.#wasOurs);
+    const mustStayOurs = this.#wasOurs && !this.#job?.pulse().reassigned;
+    return item !== undefined && isWithdrawn(item, agentId, closedByOther, mustStayOurs);
   }
 
   async #poll(job: JobHandle): Promise<void> {
