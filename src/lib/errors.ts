@@ -44,3 +44,8 @@ export function usageError(message: string, hint: string, code = "invalid_argume
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** What happened and, if the person can act on it, what to do next. */
+export function messageWithHint(error: unknown): string {
+  return isUserError(error) ? `${error.message} ${error.hint}` : messageOf(error);
+}

@@ -53,8 +53,8 @@ export function maskSecrets(text: string, secrets: readonly string[] = knownSecr
 }
 
 /** Masks the known secrets, and connection tokens, JWTs, bearer values and `?token=`. */
-export function redact(text: string): string {
-  return maskSecrets(text.replace(/pagc_[\w-]+/g, "pagc_***"))
+export function redact(text: string, secrets?: readonly string[]): string {
+  return maskSecrets(text.replace(/pagc_[\w-]+/g, "pagc_***"), secrets)
     .replace(/(?<![\w-])eyJ[\w-]+\.[\w-]+\.[\w-]*/g, "***")
     .replace(/\b(bearer )(?!pagc_\*)[\w.~+/=-]{8,}/gi, "$1***")
     .replace(/([?&]token=)(?!pagc_\*)[^&\s"')]+/g, "$1***");

@@ -8,8 +8,8 @@
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
 import { messageOf } from "./errors.ts";
 
-/** SQL, or code for what SQL cannot do. A released step never changes: add another. */
-export type Migration = string | ((database: Sqlite) => void);
+/** SQL. A released step never changes: add another. */
+export type Migration = string;
 
 export type SqliteFault = "damaged" | "too_new" | "unusable";
 
@@ -123,10 +123,7 @@ export class Sqlite implements Disposable {
 
   #migrate(migrations: readonly Migration[]): void {
     // Read again, since another process may have migrated while we waited for the lock.
-    for (const step of migrations.slice(this.#version(migrations))) {
-      if (typeof step === "string") this.exec(step);
-      else step(this);
-    }
+    for (const step of migrations.slice(this.#version(migrations))) this.exec(step);
     this.exec(`PRAGMA user_version = ${migrations.length}`);
   }
 

@@ -24,7 +24,7 @@ Deno.test("Sqlite runs only the steps that a file lacks, and keeps its rows", ()
   using database = file.open(
     FIRST,
     "ALTER TABLE notes ADD COLUMN length INTEGER",
-    (database) => database.run("UPDATE notes SET length = length(text)"),
+    "UPDATE notes SET length = length(text)",
   );
   deepStrictEqual({ ...database.get("SELECT * FROM notes") }, { text: "a", length: 1 });
 });

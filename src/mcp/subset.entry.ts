@@ -14,7 +14,7 @@ import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprot
 import { readConfig } from "../home/config.ts";
 import { homeOf } from "../home/home.ts";
 import type { Harness } from "../hosts/registry.ts";
-import { isUserError, UserError } from "../lib/errors.ts";
+import { isUserError, messageWithHint, UserError } from "../lib/errors.ts";
 import { VERSION } from "../lib/self.ts";
 import { defineTool, READ_ONLY } from "../lib/tool.ts";
 import type { World } from "../lib/world.ts";
@@ -77,7 +77,7 @@ export async function serveTools(tools: Promise<SubsetTool[]>, readOnly: boolean
       throw new UserError(`There is no tool "${params.name}".`, { hint });
     } catch (error) {
       if (!isUserError(error)) throw error;
-      return { ...resultOf(`${error.message} ${error.hint}`), isError: true };
+      return { ...resultOf(messageWithHint(error)), isError: true };
     }
   });
 

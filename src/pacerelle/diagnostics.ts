@@ -5,10 +5,9 @@
  * @module
  */
 
-import { messageOf } from "../lib/errors.ts";
+import { messageOf, messageWithHint } from "../lib/errors.ts";
 import type { Output } from "../lib/output.ts";
 import { oneLine } from "../lib/text.ts";
-import { explain } from "./errors.ts";
 import { PROGRAM } from "./settings.ts";
 
 interface RefusedFrame {
@@ -37,7 +36,7 @@ export class Diagnostics {
   }
 
   failed(component: Component, error: unknown): void {
-    const text = explain(error);
+    const text = messageWithHint(error);
     if (text !== this.#errors.get(component)) this.log(text);
     this.#errors.set(component, text);
   }

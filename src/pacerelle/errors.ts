@@ -1,4 +1,4 @@
-import { isUserError, messageOf, UserError } from "../lib/errors.ts";
+import { isUserError, UserError } from "../lib/errors.ts";
 
 /** A frame that would fail the same way however often it were tried. */
 export function badFrame(message: string, cause?: unknown): UserError {
@@ -13,9 +13,4 @@ export function toolError(message: string, hint: string): UserError {
 /** Whether the fault is the store's, such as a full disk, and so would meet any frame. */
 export function isStoreFault(error: unknown): boolean {
   return isUserError(error) && error.code?.startsWith("inbox_") === true;
-}
-
-/** What happened and what to do next. */
-export function explain(error: unknown): string {
-  return isUserError(error) ? `${error.message} ${error.hint}` : messageOf(error);
 }

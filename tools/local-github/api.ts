@@ -9,7 +9,7 @@ import type { HostedRepository } from "./repository.ts";
 
 type Json = Record<string, unknown>;
 
-export const OWNER = "acme";
+const OWNER = "acme";
 export const FULL_NAME = `${OWNER}/shop`;
 export const TOKEN = "gho_standin0123456789abcdefghijklmnopqrs";
 

@@ -1,6 +1,6 @@
 import { ifExists } from "../../lib/files.ts";
 import { LineSplitter } from "../../lib/lines.ts";
-import { redact } from "../../lib/redact.ts";
+import { knownSecrets, redact } from "../../lib/redact.ts";
 import { printable } from "../../lib/text.ts";
 import { jobLogPaths } from "./log.ts";
 
@@ -16,6 +16,8 @@ const TIME = /^\d{4}-\d\d-\d\dT[\d:.]{12}Z /;
 export class LogReader implements Disposable {
   readonly #path: string;
   readonly #decoder = new TextDecoder();
+  /** Finding them costs far more than masking a line. */
+  readonly #secrets = knownSecrets();
   readonly #lines: LogLine[] = [];
   // The Python client's logs are raw, so the text is cleaned again here.
   readonly #splitter = new LineSplitter(
@@ -23,7 +25,7 @@ export class LogReader implements Disposable {
     (line) => {
       const time = TIME.exec(line)?.[0] ?? "";
       const at = time ? Date.parse(time.trim()) : undefined;
-      this.#lines.push({ at, text: redact(printable(line.slice(time.length))) });
+      this.#lines.push({ at, text: redact(printable(line.slice(time.length)), this.#secrets) });
     },
   );
   #file: Deno.FsFile | undefined;

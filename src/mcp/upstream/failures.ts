@@ -4,7 +4,7 @@
  * @module
  */
 
-import { isUserError, messageOf, UserError } from "../../lib/errors.ts";
+import { isUserError, messageOf, messageWithHint, UserError } from "../../lib/errors.ts";
 import { redact } from "../../lib/redact.ts";
 import { isApiError } from "../../papaya/api_error.ts";
 
@@ -54,5 +54,5 @@ export function isPassing(error: unknown): boolean {
 
 /** What happened and what to do, for the model or the person to read. */
 export function explained(error: unknown): string {
-  return redact(isUserError(error) ? `${error.message} ${error.hint}` : messageOf(error));
+  return redact(messageWithHint(error));
 }

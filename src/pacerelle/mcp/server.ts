@@ -5,9 +5,9 @@
  */
 
 import { ProtocolError, ProtocolErrorCode, Server } from "@modelcontextprotocol/server";
+import { messageWithHint } from "../../lib/errors.ts";
 import { VERSION } from "../../lib/self.ts";
 import type { Agent } from "../agent.ts";
-import { explain } from "../errors.ts";
 import { WIDGET_RESPONSE } from "../messages.ts";
 import { PROGRAM } from "../settings.ts";
 import { attachmentTool } from "./attachment_tool.ts";
@@ -86,7 +86,7 @@ export function createServer(agent: Agent): Server {
     try {
       return { content: await tool.call(params.arguments ?? {}, mcpReq.signal) };
     } catch (error) {
-      return { content: [{ type: "text", text: explain(error) }], isError: true };
+      return { content: [{ type: "text", text: messageWithHint(error) }], isError: true };
     }
   });
 

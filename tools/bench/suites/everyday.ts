@@ -3,7 +3,7 @@
 import { match, strictEqual } from "node:assert";
 import { writeConnectedHome } from "../../connected.ts";
 import { type SpawnedPapaya, spawnPapaya } from "../../local-papaya/mod.ts";
-import { EXECUTABLE, type Finished, Machine } from "../../machine.ts";
+import { EXECUTABLE, type Finished, Machine, until } from "../../machine.ts";
 import { pythonClient } from "../../peers/mod.ts";
 import { command, floor } from "../measure.ts";
 import { type Bench, FLOOR, OURS, PYTHON, type Suite } from "../suite.ts";
@@ -13,6 +13,9 @@ const ONLINE: readonly [words: string, answer: RegExp][] = [
   ["workspaces", /acme/],
   ["context --refresh", /Scout/],
   ["hand-back --json", /"ok": ?true/],
+  ["webhook set https://example.com/papaya --json", /whsec_/],
+  ["trigger list --json", /\[\]/],
+  ["harness-conflicts --json", /"conflicts": ?\[\]/],
 ];
 
 const REPORTS: readonly [words: string, answer: RegExp][] = [
@@ -21,6 +24,14 @@ const REPORTS: readonly [words: string, answer: RegExp][] = [
   ["jobs", /ACME-500 .* succeeded/],
   ["logs", / event-500\n/],
   ["completions --words=lis", /^listen/],
+  ["sessions --json", /^\[\]/],
+  ["pause", /paused/],
+];
+
+const RUNNING: readonly [words: string, answer: RegExp][] = [
+  ["status", /Running: 1 job/],
+  ["logs", / 100\n/],
+  ["jobs diff ACME-1", /^\+10$/m],
 ];
 
 const answers = (answer: RegExp) => ({ code, stdout, stderr }: Finished): void => {
@@ -70,11 +81,57 @@ async function reports(bench: Bench, papaya: SpawnedPapaya): Promise<void> {
   }
 }
 
+/** A job that prints `size` lines and writes `size` / 10 files, with `size` / 10 events behind it. */
+async function duringJob(stack: AsyncDisposableStack, size: number): Promise<Machine> {
+  const papaya = stack.use(await spawnPapaya({ record: false }));
+  const machine = stack.use(await signedIn(papaya));
+  await machine.repository({ "README.md": "A project\n" });
+  machine.script(
+    "job",
+    `for n in $(seq ${
+      size / 10
+    }); do echo $n > $n.txt; done; seq ${size}; echo done; exec sleep 600`,
+  );
+  const { subject } = await papaya.control("assign");
+  const listener = machine.start(["listen", "--run", "job", "--worktrees"]);
+  await until(
+    async () => /done\n/.test((await machine.run(["logs"])).stdout),
+    () => listener.stderr,
+  );
+  for (let n = 0; n < size / 10; n++) await papaya.control("comment", { subject });
+  const waiting = new RegExp(`Waiting: ${size / 10} events`);
+  await until(async () => waiting.test((await machine.run(["status"])).stdout));
+  return machine;
+}
+
+async function sizes(bench: Bench): Promise<void> {
+  const cases = RUNNING.map(([words, answer]) => ({
+    words,
+    answer,
+    name: `\`${words}\`, while a job runs`,
+  }));
+  if (!cases.some(({ name }) => bench.wants(name))) return;
+  await using stack = new AsyncDisposableStack();
+  const [small, large] = [await duringJob(stack, 100), await duringJob(stack, 10_000)];
+  for (const { words, answer, name } of cases) {
+    const options = { check: answers(answer) };
+    await bench.compare({
+      name,
+      rounds: 9,
+      contenders: {
+        "100 lines, 10 files, 10 events": command(small, words.split(" "), options),
+        "100 times as many": command(large, words.split(" "), options),
+      },
+    });
+  }
+}
+
 export default {
   title: "Everyday commands",
   async run(bench) {
     await using papaya = await spawnPapaya({ record: false });
     await online(bench, papaya);
     await reports(bench, papaya);
+    await sizes(bench);
   },
 } satisfies Suite;

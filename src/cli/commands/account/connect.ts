@@ -4,7 +4,7 @@ import { shortHostname } from "../../../agent/leases/ids.ts";
 import { configPath } from "../../../home/config.ts";
 import { newerProgram, refreshPluginWith } from "../../../install/plugin_refresh.ts";
 import { checkWorkingDirectory } from "../../../jobs/working_directory.ts";
-import { isUserError, usageError, UserError } from "../../../lib/errors.ts";
+import { isUserError, messageWithHint, usageError, UserError } from "../../../lib/errors.ts";
 import { flagsGiven, type FlagValues, longName, refuseTogether } from "../../../lib/flags.ts";
 import { oneLine } from "../../../lib/text.ts";
 import type { World } from "../../../lib/world.ts";
@@ -95,7 +95,7 @@ export const connect = defineCommand({
     } catch (error) {
       if (!flags.quiet || !isUserError(error)) throw error;
       // A program shows the last line as the reason.
-      throw new UserError(oneLine(`${error.message} ${error.hint}`), { ...error, hint: "" });
+      throw new UserError(oneLine(messageWithHint(error)), { ...error, hint: "" });
     }
   },
 });

@@ -1,11 +1,10 @@
 import { resolveConnection } from "../../../agent/connection.ts";
-import { shortHostname } from "../../../agent/leases/ids.ts";
+import { newSessionId } from "../../../agent/leases/ids.ts";
 import { variable } from "../../../lib/env.ts";
 import { usageError, UserError } from "../../../lib/errors.ts";
 import { runInForeground } from "../../../lib/foreground.ts";
 import { basename, extname } from "../../../lib/paths.ts";
 import { findProgram } from "../../../lib/platform.ts";
-import { randomHex } from "../../../lib/text.ts";
 import { defineCommand } from "../../command.ts";
 
 export const run = defineCommand({
@@ -33,7 +32,7 @@ export const run = defineCommand({
     }
     const env = {
       ...world.env,
-      PAPAYA_HUB_SESSION: `${shortHostname()}-g-${randomHex(8)}`,
+      PAPAYA_HUB_SESSION: newSessionId("g"),
       PAPAYA_HARNESS: variable(world.env, "PAPAYA_HARNESS") ?? basename(name, extname(name)),
       ...flags.as !== undefined &&
         { PAPAYA_AGENT: resolveConnection(world, { agent: flags.as }).agent.ref },

@@ -2,7 +2,7 @@ import { agentByRef, type ConfiguredAgent } from "../../../agent/agents.ts";
 import { readAgents, resolveConnection } from "../../../agent/connection.ts";
 import { probe } from "../../../doctor/connection_checks.ts";
 import { homeOf } from "../../../home/home.ts";
-import { isUserError } from "../../../lib/errors.ts";
+import { isUserError, messageWithHint } from "../../../lib/errors.ts";
 import type { World } from "../../../lib/world.ts";
 import { byRef, withRole } from "../../../mcp/tools/actor.ts";
 import { defineCommand } from "../../command.ts";
@@ -35,7 +35,7 @@ async function statusOf({ id, ref }: ConfiguredAgent, world: World): Promise<obj
     return { api_status: "ok", connection_id: identity?.connection?.id ?? null };
   } catch (error) {
     if (!isUserError(error)) throw error;
-    world.stderr.line(`${ref}: ${error.message} ${error.hint}`);
+    world.stderr.line(`${ref}: ${messageWithHint(error)}`);
     return { api_status: `error: ${error.code ?? "failed"}` };
   }
 }
