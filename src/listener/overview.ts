@@ -5,13 +5,18 @@
  */
 
 import { jobIdOf, type Work } from "../jobs/job.ts";
-import { ifExists } from "../lib/files.ts";
 import { isLocked } from "../lib/lock.ts";
 import { pullRequestEvent } from "./delivery/origin.ts";
 import type { Facts } from "./ledger/database.ts";
 import type { DeliveryRecord } from "./ledger/deliveries.ts";
 import { type Run, workOf } from "./ledger/history.ts";
-import { Ledger, ledgerPath, ledgerPaths, listenerLockPath } from "./ledger/ledger.ts";
+import {
+  existingLedger,
+  Ledger,
+  ledgerPath,
+  ledgerPaths,
+  listenerLockPath,
+} from "./ledger/ledger.ts";
 import { DAMAGED_KIND, type Entry } from "./ledger/queue.ts";
 import { deliveryState, heldBecause } from "./report/delivery_wording.ts";
 
@@ -64,10 +69,9 @@ function deliveryReport(record: DeliveryRecord, { queue }: Ledger): DeliveryRepo
 
 /** `undefined` if no listener has ever run on the connection. */
 export function listenerReport(home: string, connectionId: string): ListenerReport | undefined {
-  const path = ledgerPath(home, connectionId);
-  if (!ifExists(() => Deno.statSync(path))) return undefined;
-  using ledger = new Ledger(path);
-  const alive = isLocked(listenerLockPath(path));
+  using ledger = existingLedger(home, connectionId);
+  if (!ledger) return undefined;
+  const alive = isLocked(listenerLockPath(ledgerPath(home, connectionId)));
   const runs = ledger.history.recent();
   const running = runs.filter((run) => alive && run.outcome === null).reverse();
   const isRunning = (id: number): boolean => running.some(({ jobId }) => jobId === jobIdOf(id));
@@ -105,9 +109,8 @@ export function ledgerDamage(
   home: string,
   connectionId: string,
 ): { waiting: Entry[]; setAside: Facts["setAside"] } {
-  const path = ledgerPath(home, connectionId);
-  if (!ifExists(() => Deno.statSync(path))) return { waiting: [], setAside: [] };
-  using ledger = new Ledger(path);
+  using ledger = existingLedger(home, connectionId);
+  if (!ledger) return { waiting: [], setAside: [] };
   ledger.check();
   const { queue } = ledger;
   return ledger.transaction(() => ({
@@ -118,10 +121,8 @@ export function ledgerDamage(
 
 /** How the connection's last listener was started, if it has had one. */
 export function lastStart(home: string, connectionId: string): Facts["started"] | undefined {
-  const path = ledgerPath(home, connectionId);
-  if (!ifExists(() => Deno.statSync(path))) return undefined;
-  using ledger = new Ledger(path);
-  return ledger.fact("started");
+  using ledger = existingLedger(home, connectionId);
+  return ledger?.fact("started");
 }
 
 export function anyListenerAlive(home: string): boolean {

@@ -16,7 +16,7 @@ import type { DeliveryRecord } from "../ledger/deliveries.ts";
 import type { ListenerEvent } from "../report/events.ts";
 import { verdictOf } from "../report/verdict.ts";
 import type { DeliveryDependencies } from "./dependencies.ts";
-import { Follower } from "./follower.ts";
+import { PullRequestFollower } from "./follower.ts";
 import { briefing } from "./messages.ts";
 import { afterPerson } from "./next_step.ts";
 import { aboutOf, isDelivered } from "./origin.ts";
@@ -25,12 +25,12 @@ import { publish } from "./publish.ts";
 const NO_PROGRAM = -1;
 
 export class Deliverer {
-  readonly follower: Follower;
+  readonly follower: PullRequestFollower;
   readonly #deps: DeliveryDependencies;
 
   constructor(deps: DeliveryDependencies) {
     this.#deps = deps;
-    this.follower = new Follower(deps);
+    this.follower = new PullRequestFollower(deps);
   }
 
   readonly runJob = (job: JobSpec): JobHandle => {

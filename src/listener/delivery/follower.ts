@@ -25,7 +25,7 @@ const MOST_LOGS = 5;
 /** For news that is told and never queued. */
 const NEWS_ID = -1;
 
-export class Follower implements Source {
+export class PullRequestFollower implements Source {
   readonly #deps: DeliveryDependencies;
   #looking: { subject: string; done: Promise<void> } | undefined;
   #hasLooked = false;

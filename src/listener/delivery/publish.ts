@@ -19,14 +19,14 @@ import { oneLine } from "../../lib/text.ts";
 import type { DeliveryRecord } from "../ledger/deliveries.ts";
 import { postable } from "../report/wording.ts";
 import type { DeliveryDependencies } from "./dependencies.ts";
-import type { Follower } from "./follower.ts";
+import type { PullRequestFollower } from "./follower.ts";
 import { reference } from "./origin.ts";
 
 /** GitHub takes 256 characters. */
 const TITLE_LIMIT = 200;
 
 export interface Publishing extends DeliveryDependencies, Target {
-  readonly follower: Follower;
+  readonly follower: PullRequestFollower;
   readonly signal: AbortSignal;
 }
 

@@ -66,12 +66,11 @@ export class History {
 
   /** Returns the run's number. */
   start({ jobId, subject, kind, key, title }: Work, worker: string, now: number): number {
-    const { id } = this.#db.get<{ id: number }>(
+    return this.#db.number(
       `INSERT INTO runs (job_id, subject, kind, key, title, worker, started_at)
        VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id`,
       ...[jobId, subject, kind, key, title, worker, now],
-    )!;
-    return id;
+    );
   }
 
   end(

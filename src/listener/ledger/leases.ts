@@ -1,7 +1,7 @@
 /**
  * The leases that this listener may hold, and how each must be given back.
  *
- * A lease is written down before it is asked for and struck out after it is released, so a restart
+ * A lease is written down before it is asked for and deleted after it is released, so a restart
  * finds every one that a crash left behind.
  *
  * @module

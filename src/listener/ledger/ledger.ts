@@ -6,7 +6,7 @@
 
 import { inHome } from "../../home/home.ts";
 import { isUserError } from "../../lib/errors.ts";
-import { filesIn, makePrivateDirectory, remove } from "../../lib/files.ts";
+import { exists, filesIn, makePrivateDirectory, remove } from "../../lib/files.ts";
 import { dirname, join } from "../../lib/paths.ts";
 import { fileSafe } from "../../lib/text.ts";
 import { Database } from "./database.ts";
@@ -78,6 +78,12 @@ export function ledgerPath(home: string, connectionId: string): string {
 
 export function ledgerPaths(home: string): string[] {
   return filesIn(ledgerFolder(home)).filter((path) => path.endsWith(".sqlite"));
+}
+
+/** For reading beside a listener, or without one. `undefined` if none has run on the connection. */
+export function existingLedger(home: string, connectionId: string): Ledger | undefined {
+  const path = ledgerPath(home, connectionId);
+  return exists(path) ? new Ledger(path) : undefined;
 }
 
 /** Touched to wake whoever waits for a request or an answer. */

@@ -309,7 +309,7 @@ export class Queue {
   }
 
   size(): number {
-    return this.#db.get<{ count: number }>("SELECT count(*) AS count FROM events")!.count;
+    return this.#db.number("SELECT count(*) FROM events");
   }
 
   /** The oldest `limit` entries. */

@@ -34,7 +34,7 @@ export class Requests {
 
   add(request: ControlRequest): number {
     const sql = "INSERT INTO requests (json) VALUES (?) RETURNING id";
-    return this.#db.get<{ id: number }>(sql, JSON.stringify(request))!.id;
+    return this.#db.number(sql, JSON.stringify(request));
   }
 
   /** Those that are still open, oldest first. */

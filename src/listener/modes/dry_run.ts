@@ -5,13 +5,13 @@
  */
 
 import { apiOf } from "../../agent/connection.ts";
-import { ifExists, remove } from "../../lib/files.ts";
+import { remove } from "../../lib/files.ts";
 import { join } from "../../lib/paths.ts";
 import { counted, oneLine, printable } from "../../lib/text.ts";
 import { EventStream } from "../../papaya/event_stream.ts";
 import { JobsApi } from "../../papaya/jobs_api.ts";
 import { titleOf } from "../ledger/history.ts";
-import { Ledger, ledgerPath } from "../ledger/ledger.ts";
+import { existingLedger, Ledger } from "../ledger/ledger.ts";
 import { about } from "../report/lines.ts";
 import { resumeLedger, type Setup } from "../setup.ts";
 import { Intake } from "../sources/events/intake.ts";
@@ -20,7 +20,7 @@ import { triage } from "../sources/events/triage.ts";
 /** Reads the stream into a copy of the ledger, and lists what is then waiting. */
 export async function dryRun(setup: Setup): Promise<void> {
   const { connection, limits, policy, emit, world: { clock, signal, stdout } } = setup;
-  using copy = copyOfLedger(ledgerPath(connection.home, connection.id));
+  using copy = copyOfLedger(connection);
   const { ledger } = copy;
   resumeLedger(ledger, setup);
   const intake = new Intake({ clock, ledger, limits, policy, emit });
@@ -68,13 +68,11 @@ async function listDispatched({ connection, world: { signal, stdout } }: Setup):
   return ids.length;
 }
 
-function copyOfLedger(path: string): Disposable & { ledger: Ledger } {
+function copyOfLedger({ home, id }: Setup["connection"]): Disposable & { ledger: Ledger } {
   const folder = Deno.makeTempDirSync({ prefix: "papaya-dry-run-" });
   const copy = join(folder, "ledger.sqlite");
-  if (ifExists(() => Deno.statSync(path))) {
-    using original = new Ledger(path);
-    original.run("VACUUM INTO ?", copy);
-  }
+  using original = existingLedger(home, id);
+  original?.run("VACUUM INTO ?", copy);
   const ledger = new Ledger(copy);
   return {
     ledger,

@@ -236,10 +236,7 @@ export function linesOf(news: ListenerEvent): Line[] {
     case "report_unsaved":
       return one("warning", `a report could not be put on disk: ${messageOf(news.error)}`);
     case "job_started":
-      return one(
-        "info",
-        aboutJob(news.job, "started"),
-      );
+      return one("info", aboutJob(news.job, "started"));
     case "job_quiet":
       return one(
         "warning",

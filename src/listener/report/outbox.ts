@@ -13,7 +13,7 @@ import { messageOf } from "../../lib/errors.ts";
 import { tryParse } from "../../lib/json.ts";
 import { isApiError } from "../../papaya/api_error.ts";
 import type { Database } from "../ledger/database.ts";
-import type { Delivered, Delivery } from "./delivery.ts";
+import type { Posted, Poster } from "./poster.ts";
 import type { Emit } from "./events.ts";
 import type { Post, Try } from "./post.ts";
 import { ownerNotice } from "./wording.ts";
@@ -40,7 +40,7 @@ interface Queue {
 
 export interface OutboxDependencies {
   ledger: Database;
-  delivery: Pick<Delivery, "send">;
+  poster: Pick<Poster, "send">;
   clock: Clock;
   emit: Emit;
 }
@@ -110,7 +110,7 @@ export class Outbox {
    * Resolves when a queue is empty, or `signal` aborts. Unless it holds a post of the type `needed`,
    * a failed try ends the wait too.
    */
-  delivered(name: string, needed: Post["type"], signal: AbortSignal): Promise<void> {
+  sent(name: string, needed: Post["type"], signal: AbortSignal): Promise<void> {
     const queue = this.#queues.get(name);
     if (!queue) return Promise.resolve();
     return new Promise((resolve) => {
@@ -161,7 +161,7 @@ export class Outbox {
     queue.sending = true;
     while (queue.entries.length) {
       const entry = queue.entries[0]!;
-      const outcome = await this.#deps.delivery.send(entry.post, {
+      const outcome = await this.#deps.poster.send(entry.post, {
         lost: entry.lost,
         note: (attempt) => this.#noteTry(entry, attempt),
         signal,
@@ -185,7 +185,7 @@ export class Outbox {
     for (const { watchers } of told) watchers.forEach((check) => check());
   }
 
-  #afterFailure(name: string, queue: Queue, error: unknown, signal: AbortSignal): Delivered {
+  #afterFailure(name: string, queue: Queue, error: unknown, signal: AbortSignal): Posted {
     const ms = retryDelayMs(error, ++queue.failures, { random: this.#clock.random });
     const everyone = isApiError(error) &&
       (error.status === undefined || error.status === 401 || error.retryAfterMs !== undefined);
@@ -211,7 +211,7 @@ export class Outbox {
   #giveUp(
     name: string,
     post: Post,
-    { state, reason }: Extract<Delivered, { reason: string }>,
+    { state, reason }: Extract<Posted, { reason: string }>,
   ): void {
     const what = post.type === "completion" ? "result" : post.type;
     this.#deps.emit({ type: "report_dropped", about: name, what, why: state, reason });

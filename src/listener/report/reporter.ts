@@ -12,7 +12,7 @@ import type { Completion } from "../../papaya/jobs_api.ts";
 import { ReportsApi } from "../../papaya/reports_api.ts";
 import type { Dependencies } from "../dependencies.ts";
 import { decide, lostClaimNotice, problemNotice } from "./decide.ts";
-import { Delivery, type DeliveryDependencies } from "./delivery.ts";
+import { Poster, type PosterDependencies } from "./poster.ts";
 import type { ListenerEvent } from "./events.ts";
 import { type News, newsOf } from "./news.ts";
 import { Outbox } from "./outbox.ts";
@@ -22,7 +22,7 @@ import { Subjects } from "./subjects.ts";
 import { machineTrouble } from "./wording.ts";
 
 export type ReporterDependencies =
-  & DeliveryDependencies
+  & PosterDependencies
   & Pick<Dependencies, "ledger" | "limits" | "once" | "program" | "emit">;
 
 /** How long an exit waits for Papaya to take the last posts. The rest go at the next start. */
@@ -44,7 +44,7 @@ export class Reporter {
 
   constructor(deps: ReporterDependencies) {
     this.#deps = deps;
-    this.#outbox = new Outbox({ ...deps, delivery: new Delivery(deps) });
+    this.#outbox = new Outbox({ ...deps, poster: new Poster(deps) });
     this.#subjects = new Subjects(deps.ledger);
     this.#snapshots = new SnapshotKeeper({
       ...deps,
@@ -86,7 +86,7 @@ export class Reporter {
     else if (once) endAfter(PATIENCE_MS.once);
     if (draining.aborted) endAfter(LAST_TRY_MS);
     draining.addEventListener("abort", () => endAfter(LAST_TRY_MS), { signal: over.signal });
-    await outbox.delivered(subject, commenting ? "reply" : "result", over.signal);
+    await outbox.sent(subject, commenting ? "reply" : "result", over.signal);
     over.abort();
     return !(draining.aborted && outbox.has(subject, "result"));
   }

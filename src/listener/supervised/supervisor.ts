@@ -173,9 +173,10 @@ export class Supervisor implements AsyncDisposable {
         this.#handBacks.delete(done)
       );
       this.#handBacks.add(done);
-    } else {this.#send(
-        failure("unknown_message_type", `No message is called "${oneLine(message.type, 60)}".`),
-      );}
+    } else {
+      const name = oneLine(message.type, 60);
+      this.#send(failure("unknown_message_type", `No message is called "${name}".`));
+    }
   }
 
   #decide({ job_id, allow }: Record<string, unknown>): void {

@@ -7,7 +7,7 @@
 
 import type { JobResult, JobSpec } from "../../../jobs/job.ts";
 import { retryDelayMs } from "../../../lib/backoff.ts";
-import { Alarm, type Clock, sleep, steady } from "../../../lib/clock.ts";
+import { aborted, Alarm, type Clock, sleep, steady } from "../../../lib/clock.ts";
 import { counted } from "../../../lib/text.ts";
 import { isApiError, mayHaveBeenDone } from "../../../papaya/api_error.ts";
 import type { Completion, DispatchedJob, JobsApi } from "../../../papaya/jobs_api.ts";
@@ -75,7 +75,7 @@ export class DispatchedSource implements Source {
 
   async run(ended: AbortSignal): Promise<void> {
     await this.#list().catch(this.#scheduler.fail);
-    if (!ended.aborted) await new Promise((resolve) => ended.addEventListener("abort", resolve));
+    await aborted(ended);
     for (const taken of this.#resumable()) {
       this.#complete(taken, failure("The listener was stopped."));
     }

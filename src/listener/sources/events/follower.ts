@@ -16,7 +16,7 @@ import type { Intake } from "./intake.ts";
 /** Requests that may fail in a row before `--once` gives up, or a listener that is deaf does. */
 export const PATIENCE = 3;
 
-export interface FollowerOptions {
+export interface StreamFollowerOptions {
   intake: Intake;
   signal: AbortSignal;
   /** Papaya routes work to a listener that pulls, so one that cannot work pulls as a session. */
@@ -24,16 +24,16 @@ export interface FollowerOptions {
   onPage(page: EventPage): void;
 }
 
-export class Follower {
+export class StreamFollower {
   readonly stream: EventStream;
   /** Until a pull has worked, the token is unproven and the ledger may be out of date. */
   caughtUp = false;
   readonly #deps: EventDependencies;
-  readonly #options: FollowerOptions;
+  readonly #options: StreamFollowerOptions;
   #failures = { all: 0, senseless: 0 };
   #notedAtUptime = -Infinity;
 
-  constructor(deps: EventDependencies, options: FollowerOptions) {
+  constructor(deps: EventDependencies, options: StreamFollowerOptions) {
     const { api, offCallApi, clock, ledger, limits, policy } = deps;
     this.#deps = deps;
     this.#options = options;

@@ -5,7 +5,7 @@
  */
 
 import { eventIdOf } from "../../../jobs/job.ts";
-import { whenAborted } from "../../../lib/clock.ts";
+import { aborted } from "../../../lib/clock.ts";
 import { UserError } from "../../../lib/errors.ts";
 import { counted } from "../../../lib/text.ts";
 import type { PapayaEvent } from "../../../papaya/events.ts";
@@ -16,7 +16,7 @@ import { BusySubjects } from "./busy.ts";
 import { type ClaimDependencies, EventClaim } from "./claim.ts";
 import { EventControl } from "./control.ts";
 import type { EventDependencies } from "./dependencies.ts";
-import { Follower, PATIENCE } from "./follower.ts";
+import { PATIENCE, StreamFollower } from "./follower.ts";
 import { Intake } from "./intake.ts";
 import { LeaseKeeper } from "./keeper.ts";
 import { Progress } from "./progress.ts";
@@ -31,7 +31,7 @@ export class EventSource implements Source {
   readonly control: EventControl;
   readonly #deps: ClaimDependencies;
   readonly #scheduler: Scheduler;
-  readonly #follower: Follower;
+  readonly #follower: StreamFollower;
   readonly #progress: Progress;
   readonly #keeper: LeaseKeeper;
   readonly #ended = new AbortController();
@@ -51,7 +51,7 @@ export class EventSource implements Source {
     };
     this.#scheduler = scheduler;
     this.#progress = new Progress(deps);
-    this.#follower = new Follower(deps, {
+    this.#follower = new StreamFollower(deps, {
       intake,
       signal,
       onCall: () => this.#wasOnCall = scheduler.takesWork,
@@ -87,7 +87,7 @@ export class EventSource implements Source {
     const loops = [this.#follower.stream.follow(), this.#progress.run(signal)]
       .map((loop) => loop.catch(this.#scheduler.fail));
     try {
-      await new Promise<void>((resolve) => whenAborted(ended, resolve));
+      await aborted(ended);
       await busy.idle();
       await this.#keeper.releaseAll();
     } finally {

@@ -18,7 +18,7 @@ import { ReportsApi } from "../../papaya/reports_api.ts";
 import type { Post, Reply, Try } from "./post.ts";
 import { says } from "./wording.ts";
 
-export interface DeliveryDependencies {
+export interface PosterDependencies {
   http: Http;
   workspaceId: string;
   connectionId: string;
@@ -27,7 +27,7 @@ export interface DeliveryDependencies {
   rules(): Promise<RuleCheck>;
 }
 
-export type Delivered =
+export type Posted =
   /** It shows, or is no longer needed. */
   | { state: "sent" }
   | { state: "wait"; ms: number }
@@ -49,25 +49,25 @@ const IN_FLIGHT_MS = 30_000;
 /** What is kept of a dispatched job's output that the server finds too large. */
 const SHORT_OUTPUT = 10_000;
 
-export class Delivery {
-  readonly #deps: DeliveryDependencies;
+export class Poster {
+  readonly #deps: PosterDependencies;
   readonly #api: ReportsApi;
   /** The reply that each instruction's result points to, until that is sent. */
   readonly #finalReplies = new Map<string, string | undefined>();
 
-  constructor(deps: DeliveryDependencies) {
+  constructor(deps: PosterDependencies) {
     this.#deps = deps;
     this.#api = new ReportsApi(deps.http, deps.workspaceId);
   }
 
   /** Rejects if it is worth trying again. */
-  async send(post: Post, sending: Sending): Promise<Delivered> {
-    const delivered = await this.#try(post, sending);
+  async send(post: Post, sending: Sending): Promise<Posted> {
+    const posted = await this.#try(post, sending);
     if (post.type === "result") this.#finalReplies.delete(post.instruction);
-    return delivered;
+    return posted;
   }
 
-  async #try(post: Post, sending: Sending): Promise<Delivered> {
+  async #try(post: Post, sending: Sending): Promise<Posted> {
     try {
       return await this.#send(post, sending);
     } catch (error) {
@@ -82,7 +82,7 @@ export class Delivery {
     }
   }
 
-  async #send(post: Post, sending: Sending): Promise<Delivered> {
+  async #send(post: Post, sending: Sending): Promise<Posted> {
     const api = this.#api;
     const call = { signal: sending.signal };
     const denial = await this.#denialOf(post);
@@ -128,7 +128,7 @@ export class Delivery {
     return call ? (await this.#deps.rules())(call.name, () => call.input) : undefined;
   }
 
-  async #reply(reply: Reply, { lost, note, signal }: Sending): Promise<Delivered> {
+  async #reply(reply: Reply, { lost, note, signal }: Sending): Promise<Posted> {
     const { clock } = this.#deps;
     const call = { signal };
     if (lost && !lost.earlier) {
