@@ -1,7 +1,7 @@
 import { deepStrictEqual, doesNotMatch, match, ok, rejects, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { diffOf } from "../src/jobs/worktrees/diff.entry.ts";
-import { exists, readText } from "../src/lib/files.ts";
+import { exists, readText, remove } from "../src/lib/files.ts";
 import { isWithin } from "../src/lib/paths.ts";
 import { until } from "../tools/machine.ts";
 import { needs } from "./support/needs.ts";
@@ -10,8 +10,8 @@ import { commit, repository, SUBJECT } from "./support/worktrees.ts";
 const { test } = needs("git", "sh");
 
 /** Runs `script` as one job of the subject, and returns the change. */
-async function run(rig, listener, script, subject?) {
-  using job = await listener.enter(subject);
+async function run(rig, listener, script, subject?, key?) {
+  using job = await listener.enter(subject, key);
   await rig.sh(script, job.directory, job.env);
   return await job.collect();
 }
@@ -126,6 +126,20 @@ for (const [action, script] of takeovers) {
     strictEqual(await rig.sh(`git diff --name-only main ${branch}-2`), "x\ny\nz");
   });
 }
+
+test("a branch is named by its item's key, unless it has a name or another subject has that", async () => {
+  await using rig = await repository();
+  await rig.job(commit("x"), SUBJECT);
+  deepStrictEqual(await rig.branches(), ["papaya/scout-ACME-1"]);
+
+  await using listener = await rig.policy();
+  const twin = await run(rig, listener, commit("y"), "work_item:twin", "ACME-1");
+  match(twin.branch, /^papaya\/scout-ACME-1-\w{8}$/);
+  const { branch } = await run(rig, listener, commit("z"), "work_item:older");
+  remove(rig.folders().find((folder) => folder.includes("older")));
+  strictEqual((await run(rig, listener, commit("w"), "work_item:older", "ACME-2")).branch, branch);
+  deepStrictEqual(await rig.collected(), [["w", "z"], ["x"], ["y"]]);
+});
 
 test("jobs start, and are collected, though a branch is named papaya", async () => {
   await using rig = await repository();

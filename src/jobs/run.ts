@@ -141,10 +141,11 @@ class Run implements JobHandle {
   #enter(wanted: string, isAskedFor: boolean, log: JobLog): Promise<JobDirectory> {
     const { connection, worktrees } = this.#setting;
     const { supervision } = this.#processes;
-    const { input, subject } = this.#job;
+    const { input, subject, key } = this.#job;
     return worktrees.enter({
       ...supervision,
       subject,
+      key,
       directory: wanted,
       facts: isAskedFor ? undefined : () => subjectFacts(input, connection, supervision.signal),
       onOutput: (text, stream) => {

@@ -75,8 +75,8 @@ export async function repository(files = FILES, options = {}) {
         onTrouble() {},
         ...setting,
       });
-      const enter = (subject = SUBJECT) =>
-        policy.enter({ subject, directory: setting.directory ?? machine.work, note() {} });
+      const enter = (subject = SUBJECT, key?) =>
+        policy.enter({ subject, key, directory: setting.directory ?? machine.work, note() {} });
       return { policy, enter, [Symbol.asyncDispose]: () => policy[Symbol.asyncDispose]() };
     },
 

@@ -14,7 +14,7 @@ import { type SandboxPolicy, withGitSettings } from "./sandbox.ts";
 
 /** A path as a gitignore pattern that matches only itself. */
 export function literalPattern(path: string): string {
-  return path.replace(/[*?[\]]/g, "\\$&");
+  return path.replace(/[\\*?[\]]| $/g, "\\$&");
 }
 
 /** Outside a sparse checkout's patterns git goes by its index, and not by the files. */

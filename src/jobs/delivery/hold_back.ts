@@ -29,7 +29,7 @@ export interface Outgoing {
   /** The ids of the Git LFS files among them. */
   readonly largeFiles: readonly string[];
   /** Lines with which `git rev-list` leaves out what the remote has. */
-  readonly published: string;
+  readonly published: readonly string[];
   /** On the remote: the base's commit, and the branch's if it is there. */
   readonly base: string;
   readonly tip: string | undefined;
@@ -85,7 +85,7 @@ async function copiedCommit(
   const format = ["--no-commit-header", "--format=%H %ct %at %ae %s", "--ignore-missing"];
   const listed = await git.list(
     ["rev-list", ...format, "--exclude=papaya[/-]*", "--branches", "--stdin"],
-    `${[...byJobs].join("\n")}\n${published}`.trimStart(),
+    [...byJobs, ...published],
   );
   const all = listed.map((line) => {
     const [id = "", time, ...authorship] = line.split(" ");
@@ -102,14 +102,12 @@ async function changedPaths(outgoing: Outgoing): Promise<Set<string>> {
   const { repository: { git }, commit, commits, base, tip } = outgoing;
   const each = await git.list(
     [...NAMES, "-c", "--root", "--no-commit-id", "--stdin"],
-    commits.map((id) => `${id}\n`).join(""),
+    commits,
   );
   // A merge can put an old version of a file back, which no commit shows as its own change.
   const since = async (start: string): Promise<Set<string>> =>
     new Set(await git.list([...NAMES, start, commit]));
-  const whole = await since(
-    (await git.attempt(["merge-base", base, commit])).stdout.trim() || base,
-  );
+  const whole = await since(await git.mergeBase(base, commit));
   return new Set(each).union(tip ? whole.intersection(await since(tip)) : whole);
 }
 
@@ -125,7 +123,7 @@ async function includedFile(
     return info?.isFile && info.size > 0 && !path.includes("\n");
   });
   if (named || files.length === 0) return named;
-  const ids = await git.list(["hash-object", "--no-filters", "--stdin-paths"], files.join("\n"));
+  const ids = await git.list(["hash-object", "--no-filters", "--stdin-paths"], files);
   const outgoing = new Set(objects);
   return files.find((_, at) => outgoing.has(ids[at]!));
 }
@@ -135,14 +133,14 @@ async function holdsSecret(outgoing: Outgoing, secrets: readonly string[]): Prom
   const { repository, objects, largeFiles, base } = outgoing;
   const { git } = repository;
   const finder = new SecretFinder(secrets);
-  await git.stream(["cat-file", "--batch"], objects.map((id) => `${id}\n`).join(""), finder.read);
+  await git.stream(["cat-file", "--batch"], objects, finder.read);
   for (const id of largeFiles) {
     const file = await Deno.open(lfsPath(repository.lfsObjects, id));
     for await (const text of file.readable.pipeThrough(new TextDecoderStream())) finder.read(text);
   }
   for (const encodings of finder.found.values()) {
     const search = ["grep", "--quiet", "--fixed-strings", "-f", "-", base];
-    if ((await git.attempt(search, encodings.join("\n"))).exitCode !== 0) return true;
+    if ((await git.attempt(search, encodings)).exitCode !== 0) return true;
   }
   return false;
 }
@@ -167,9 +165,9 @@ export async function largeFilesIn(
   if (!exists(repository.lfsObjects)) return [];
   const { git } = repository;
   // A pointer is under 1,024 bytes.
-  const small = (await git.list(["cat-file", "--batch-check"], `${objects.join("\n")}\n`))
+  const small = (await git.list(["cat-file", "--batch-check"], objects))
     .flatMap((line) => /^(\w+) blob (\d{3}|10[01]\d)$/.exec(line)?.[1] ?? []);
-  const text = await git.run(["cat-file", "--batch"], small.map((id) => `${id}\n`).join(""));
+  const text = await git.run(["cat-file", "--batch"], small);
   const ids = text.matchAll(/^oid sha256:([0-9a-f]{64})$/gm).map(([, id]) => id!);
   return [...new Set(ids)].filter((id) => exists(lfsPath(repository.lfsObjects, id)));
 }

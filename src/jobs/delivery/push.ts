@@ -50,9 +50,9 @@ export async function pushCommit(request: PushRequest): Promise<PushResult> {
     return { is: "held", held: { why: "overwrite" } };
   }
 
-  const published = [base, tip ?? base, ...heads.values()].map((id) => `^${id}\n`).join("");
+  const published = [base, tip ?? base, ...heads.values()].map((id) => `^${id}`);
   const lacking = (...flags: string[]): Promise<string[]> =>
-    git.list(["rev-list", ...flags, "--ignore-missing", "--stdin"], `${commit}\n${published}`);
+    git.list(["rev-list", ...flags, "--ignore-missing", "--stdin"], [commit, ...published]);
   const [commits, objects] = [await lacking(), await lacking("--objects", "--no-object-names")];
   const largeFiles = await largeFilesIn(repository, objects);
   const outgoing = {

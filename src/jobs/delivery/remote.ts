@@ -11,14 +11,13 @@ import { addressOf, type Checkout } from "../../lib/git.ts";
 import type { Captured } from "../../lib/process.ts";
 import { redact } from "../../lib/redact.ts";
 import { oneLine, randomHex } from "../../lib/text.ts";
-import { Git } from "../worktrees/git.ts";
+import { FETCH_FLAGS, Git } from "../worktrees/git.ts";
 
 /** Of git's own variables, these say how a remote is reached. */
 const REACHING = /^GIT_(SSH|SSL_|HTTP_|PROXY_|ALLOW_PROTOCOL|CONFIG_(COUNT|KEY_|VALUE_))/;
 /** Git runs in a session of its own, so ssh has no terminal to ask at. These close the other ways. */
 const NO_PROMPTS = { GIT_ASKPASS: "", SSH_ASKPASS_REQUIRE: "never", GCM_INTERACTIVE: "never" };
 const SETTINGS = ["push.pushOption=", "http.lowSpeedLimit=1", "http.lowSpeedTime=60"];
-const FETCH_FLAGS = ["--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules"];
 const PUSH_FLAGS = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no"];
 /** For a question to the remote, and for a transfer. */
 const [ASK_MS, TRANSFER_MS] = [30_000, 600_000];
@@ -110,7 +109,7 @@ export class Remote {
   /** Brings `branch` up to date as `<remote>/<branch>`, where jobs see it, and returns its commit. */
   fetch(branch: string, signal?: AbortSignal): Promise<string> {
     const refspec = `+refs/heads/${branch}:refs/remotes/${this.name}/${branch}`;
-    const args = ["fetch", "--quiet", "--refmap=", ...FETCH_FLAGS, this.name, refspec];
+    const args = ["fetch", "--refmap=", ...FETCH_FLAGS, this.name, refspec];
     const fetched = this.#fetching.then(async () => {
       await this.#run(args, TRANSFER_MS, signal);
       return (await this.#fetched(branch))!;

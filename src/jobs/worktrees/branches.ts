@@ -8,14 +8,27 @@
 import { filesIn, readText } from "../../lib/files.ts";
 import { join } from "../../lib/paths.ts";
 import { lstat } from "../../lib/tree.ts";
-import type { Git } from "./git.ts";
+import type { Git, Refs } from "./git.ts";
 import type { Work } from "./record.ts";
 
 export type Branch = Work["branches"][string];
 
 /** `papaya/<name>`, unless a branch named `papaya` leaves git no room for that. */
-export async function branchName(git: Git, name: string): Promise<string> {
-  return await git.resolve("refs/heads/papaya") ? `papaya-${name}` : `papaya/${name}`;
+export function branchName(refs: Refs, name: string): string {
+  return refs["refs/heads/papaya"] ? `papaya-${name}` : `papaya/${name}`;
+}
+
+/**
+ * What to call the branch of the worktree `name`, which ends in its subject's hash. Another subject
+ * may have had the same `wanted`, in another workspace. A branch from before keeps its name.
+ */
+export function labelFor(refs: Refs, name: string, wanted: string): string {
+  const tipOf = (label: string): string | undefined =>
+    refs[`refs/heads/${branchName(refs, label)}`];
+  const short = wanted.replace(/[^A-Za-z0-9]+/g, "-").replace(/^-|-$/g, "");
+  const unique = short + name.slice(name.lastIndexOf("-"));
+  const isOwn = [undefined, refs[pinName(name, "head")]].includes(tipOf(short));
+  return [name, unique].find(tipOf) ?? (isOwn ? short : unique);
 }
 
 const NAMING_BRANCHES = [
@@ -49,11 +62,13 @@ export async function setBranch(
       (isOurs && await git.succeeds([...flags, "--force", previous.name, commit]));
     if (isMoved) return { name: previous.name, commit };
   }
-  const wanted = await branchName(git, name);
-  const taken = Object.entries(await git.refs("refs/heads"));
+  const refs = await git.refs("refs/heads");
+  const wanted = branchName(refs, name);
   for (let count = 1;; count++) {
     const candidate = count === 1 ? wanted : `${wanted}-${count}`;
-    const clash = taken.find(([ref]) => `${ref}/`.startsWith(`refs/heads/${candidate}/`));
+    const clash = Object.entries(refs).find(([ref]) =>
+      `${ref}/`.startsWith(`refs/heads/${candidate}/`)
+    );
     if (!clash) await git.run([...flags, candidate, commit]);
     // An equal one was made just before a crash.
     if (!clash || clash.join() === `refs/heads/${candidate},${commit}`) {
@@ -76,13 +91,11 @@ export function pinName(name: string, role: string): string {
 
 /** Keeps `git gc` from deleting commits that the worktree `name` borrows. */
 export async function pin(git: Git, name: string, commits: Record<string, string>): Promise<void> {
-  const lines = Object.entries(commits).map(([role, id]) =>
-    `update ${pinName(name, role)} ${id}\n`
-  );
-  await git.run(["update-ref", "--stdin"], lines.join(""));
+  const lines = Object.entries(commits).map(([role, id]) => `update ${pinName(name, role)} ${id}`);
+  await git.run(["update-ref", "--stdin"], lines);
 }
 
 export async function unpin(git: Git, name: string): Promise<void> {
   const refs = Object.keys(await git.refs(pinName(name, "")));
-  await git.run(["update-ref", "--stdin"], refs.map((ref) => `delete ${ref}\n`).join(""));
+  await git.run(["update-ref", "--stdin"], refs.map((ref) => `delete ${ref}`));
 }

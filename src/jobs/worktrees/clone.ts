@@ -7,13 +7,15 @@
  * @module
  */
 
+import { literalPattern } from "../../hosts/runner/protected_files.ts";
 import type { DirectoryAccess } from "../../hosts/runner/runner.ts";
 import { messageOf, UserError } from "../../lib/errors.ts";
 import { exists, filesIn, readText, remove, writeAtomic } from "../../lib/files.ts";
-import { existingPath, isInside, join, relative } from "../../lib/paths.ts";
+import { existingPaths, isInside, join, relative } from "../../lib/paths.ts";
 import { isLinkFree, lstat, walk } from "../../lib/tree.ts";
 import { Git, type Refs } from "./git.ts";
 import { configFor, type Reader, valueOf } from "./git_config.ts";
+import { TOP } from "./record.ts";
 import { mergeRefs } from "./refs.ts";
 import { replacePath } from "./relocate.ts";
 import type { Repository } from "./repository.ts";
@@ -36,13 +38,18 @@ export class Clone {
   readonly source: Repository;
   readonly root: string;
   readonly gitDir: string;
+  /** In the worktree. It is `TOP`, unless this is a submodule of `parent`. */
+  readonly path: string;
+  readonly parent: Clone | undefined;
   readonly #copied: () => string[];
 
   /** `copied` lists what we put in the worktree that is never to be committed. */
-  constructor(source: Repository, root: string, copied: () => string[]) {
+  constructor(source: Repository, root: string, copied: () => string[], parent?: Clone) {
     this.#copied = copied;
     this.source = source;
     this.root = root;
+    this.parent = parent;
+    this.path = parent ? join(parent.path, relative(parent.root, root)) : TOP;
     this.gitDir = join(root, ".git");
   }
 
@@ -71,7 +78,7 @@ export class Clone {
   /** Gives it the settings and hooks that a job works with. It must be secure. */
   async openTo(reader: Exclude<Reader, "listener">): Promise<void> {
     const { source, gitDir } = this;
-    await this.#sweep();
+    await this.#removeUnsafe();
     const hooks = this.#hooks();
     const settings = source.settings.map((setting) => {
       const { key, value } = setting;
@@ -96,7 +103,7 @@ export class Clone {
     return {
       // Named by itself, the folder is a mount point, which cannot be swapped for another.
       writable: [gitDir, join(gitDir, "objects")],
-      readable: borrowed.flatMap((path) => existingPath(path) ?? []),
+      readable: existingPaths(borrowed),
       readOnly: OURS.map((name) => join(gitDir, name)),
     };
   }
@@ -128,7 +135,7 @@ export class Clone {
 
   async #restore(): Promise<void> {
     const { gitDir, source } = this;
-    await this.#sweep();
+    await this.#removeUnsafe();
     for (const name of NEVER_KEPT) remove(join(gitDir, name));
     this.#write("config", configFor("listener", source.settings));
     this.#write("commondir", ".\n");
@@ -141,7 +148,7 @@ export class Clone {
   }
 
   /** Removes links, pipes and stale locks. */
-  async #sweep(): Promise<void> {
+  async #removeUnsafe(): Promise<void> {
     const lfsObjects = join(this.gitDir, "lfs/objects");
     for await (const { path, info } of walk(this.gitDir)) {
       // Git LFS borrows by hard link, through which a job could change the person's copy.
@@ -173,7 +180,7 @@ export class Clone {
 
   #writeExcludes(): void {
     const patterns = this.#copied().filter((path) => isInside(path, this.root))
-      .map((path) => `/${relative(this.root, path).replace(/[\\*?[\] ]/g, "\\$&")}`);
+      .map((path) => `/${literalPattern(relative(this.root, path))}`);
     this.#write("info/exclude", [this.source.privateExcludes(), ...patterns, ""].join("\n"));
   }
 

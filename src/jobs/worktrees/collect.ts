@@ -9,26 +9,17 @@ import { join } from "../../lib/paths.ts";
 import { oneLine, slug } from "../../lib/text.ts";
 import { pin, setBranch } from "./branches.ts";
 import { type Clone, unusable } from "./clone.ts";
-import { Git, type Refs } from "./git.ts";
+import { FETCH_FLAGS, Git, type Refs } from "./git.ts";
 import type { Change } from "./job_directory.ts";
 import { collectLfsObjects } from "./lfs.ts";
 import { TOP, type WorktreePlace, type WorktreeRecord } from "./record.ts";
 
-/** The name of the subject's branch, less its prefix. */
-export function branchLabel(place: WorktreePlace): string {
-  const { merges } = place.read();
-  return merges ? `${place.name}-round-${merges + 1}` : place.name;
-}
-
 /** What is fetched is checked, since a job can write objects that git itself never would. */
 async function fetchFrom({ source, root }: Clone, commits: readonly string[]): Promise<void> {
   const settings = ["protocol.version=2", "protocol.file.allow=always", "fetch.fsckObjects=true"];
-  const flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
-  const { exitCode, stderr } = await new Git(source.checkout, source.env, {
-    isolated: true,
-    settings,
-  })
-    .attempt(["fetch", ...flags, "--no-write-commit-graph", "--no-prune", root, ...commits]);
+  const flags = [...FETCH_FLAGS, "--no-write-commit-graph"];
+  const git = new Git(source.checkout, source.env, { isolated: true, settings });
+  const { exitCode, stderr } = await git.attempt(["fetch", ...flags, root, ...commits]);
   if (exitCode !== 0) {
     throw unusable(`The commits in ${root} cannot be collected: ${oneLine(stderr, 300)}`);
   }
@@ -71,17 +62,16 @@ async function checkedOutTip(clone: Clone, git: Git, head?: string): Promise<Tip
 }
 
 /**
- * Collects the repository at `path` in the worktree. For a submodule, `recorded` is the commit that
- * its parent's branch names. Returns the commit on the subject's branch, if it has one.
+ * For a submodule, `recorded` is the commit that its parent's branch names. Returns the commit on
+ * the subject's branch, if it has one.
  */
 export async function collectClone(
   place: WorktreePlace,
-  path: string,
   clone: Clone,
   recorded?: string,
 ): Promise<string | undefined> {
   const git = await clone.secure();
-  const theirs = clone.source.git;
+  const { path, source: { git: theirs } } = clone;
   const [head, given] = await Promise.all([
     git.resolve("HEAD^{commit}"),
     place.readGiven()[path] ?? theirs.refs(),
@@ -103,10 +93,7 @@ export async function collectClone(
     ...head ? [head] : [],
     ...new Set(Object.values(given).map((id) => `^${id}`)),
   ];
-  const found = await git.list(
-    ["rev-list", "--ignore-missing", "--stdin"],
-    `${range.join("\n")}\n`,
-  );
+  const found = await git.list(["rev-list", "--ignore-missing", "--stdin"], range);
   const work = place.workIn(path);
   const fresh = [...new Set(found).difference(new Set(work.commits))];
   if (fresh.length > 0) {
@@ -128,7 +115,7 @@ export async function collectClone(
     for (const [commit, key] of [[first[0], ""] as const, ...sides]) {
       const previous = Object.hasOwn(work.branches, key) ? work.branches[key] : undefined;
       if (previous?.commit === commit) continue;
-      const name = [branchLabel(place), ...key ? [slug(key, "branch").slice(0, 48)] : []].join("-");
+      const name = [place.label, ...key ? [slug(key, "branch").slice(0, 48)] : []].join("-");
       const branch = await setBranch(theirs, { name, commit }, previous);
       work.branches = { ...work.branches, [key]: branch };
       place.setWork(path, work);

@@ -9,7 +9,7 @@ import { sleep, systemClock } from "../../lib/clock.ts";
 import { findCheckout } from "../../lib/git.ts";
 import { tryLock, tryLockFolder } from "../../lib/lock.ts";
 import { isWindows } from "../../lib/platform.ts";
-import type { WorktreeVisit } from "./job_directory.ts";
+import type { DirectoryRequest } from "./job_directory.ts";
 import { folderName } from "./location.ts";
 
 const RETRY_MS = 50;
@@ -46,7 +46,7 @@ export class FolderLocks {
     };
   }
 
-  async hold({ directory, signal, note }: WorktreeVisit, shared: boolean): Promise<Disposable> {
+  async hold({ directory, signal, note }: DirectoryRequest, shared: boolean): Promise<Disposable> {
     for (let tries = 0;; tries++) {
       signal?.throwIfAborted();
       const held = await this.tryHold(directory, shared);

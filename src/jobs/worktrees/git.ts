@@ -26,6 +26,17 @@ const TIMEOUT_MS = 30 * 60_000;
 /** Of git's own variables, these say where git and the person's settings are. */
 const INHERITED = /^GIT_(EXEC_PATH|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))$/;
 
+/** With these a fetch brings what it names, and changes nothing else. */
+export const FETCH_FLAGS =
+  "--quiet --no-tags --no-prune --no-write-fetch-head --no-recurse-submodules".split(" ");
+
+/** A command's input: text, or its lines. */
+type Input = string | readonly string[];
+
+function textOf(input: Input | undefined): string | undefined {
+  return typeof input === "object" ? input.map((line) => `${line}\n`).join("") : input;
+}
+
 export interface GitOptions {
   /** Leaves out the person's settings, since one may name a script that a job has changed. */
   readonly isolated?: boolean;
@@ -63,16 +74,16 @@ export class Git {
     };
   }
 
-  async attempt(args: readonly string[], stdin?: string): Promise<Captured> {
+  async attempt(args: readonly string[], stdin?: Input): Promise<Captured> {
     const { signal, timeoutMs = TIMEOUT_MS } = this.#options;
     signal?.throwIfAborted();
-    const captured = await capture({ ...this.#command(args), stdin, timeoutMs });
+    const captured = await capture({ ...this.#command(args), stdin: textOf(stdin), timeoutMs });
     signal?.throwIfAborted();
     return captured;
   }
 
   /** All that the command printed. Throws if it failed. */
-  async run(args: readonly string[], stdin?: string): Promise<string> {
+  async run(args: readonly string[], stdin?: Input): Promise<string> {
     const { exitCode, stdout, stderr } = await this.attempt(args, stdin);
     if (exitCode === 0) return stdout;
     throw this.#failure(args, stderr);
@@ -81,20 +92,20 @@ export class Git {
   /** For output that may not fit in memory. Throws if the command failed. */
   async stream(
     args: readonly string[],
-    stdin: string,
+    stdin: Input,
     read: (text: string) => void,
   ): Promise<void> {
     let stderr = "";
     const exitCode = await runProcess({
       ...this.#command(args),
-      stdin,
+      stdin: textOf(stdin),
       onOutput: (text, stream) => stream === "stdout" ? read(text) : stderr += text,
     });
     if (exitCode !== 0) throw this.#failure(args, stderr);
   }
 
   /** The entries that the command printed: lines, unless it is given `-z`. */
-  async list(args: readonly string[], stdin?: string): Promise<string[]> {
+  async list(args: readonly string[], stdin?: Input): Promise<string[]> {
     return (await this.run(args, stdin)).split(args.includes("-z") ? "\0" : "\n").filter(Boolean);
   }
 
@@ -110,18 +121,15 @@ export class Git {
 
   /** `filters` are prefixes, or flags of `git for-each-ref`. */
   async refs(...filters: string[]): Promise<Refs> {
-    const lines = await this.list([
-      "for-each-ref",
-      "--format=%(refname) %(objectname)",
-      ...filters,
-    ]);
+    const format = "--format=%(refname) %(objectname)";
+    const lines = await this.list(["for-each-ref", format, ...filters]);
     return Object.fromEntries(lines.map((line) => line.split(" ")));
   }
 
   /** Those of `ids` that the repository does not hold. */
   async missing(ids: readonly string[]): Promise<string[]> {
     if (ids.length === 0) return [];
-    const lines = await this.list(["cat-file", "--batch-check"], `${ids.join("\n")}\n`);
+    const lines = await this.list(["cat-file", "--batch-check"], ids);
     return lines.flatMap((line) => /^(\w+) missing$/.exec(line)?.[1] ?? []);
   }
 
@@ -136,6 +144,11 @@ export class Git {
     return this.succeeds(["merge-base", "--is-ancestor", commit, descendant]);
   }
 
+  /** `base` itself if they have no commit in common. */
+  async mergeBase(base: string, commit: string): Promise<string> {
+    return (await this.attempt(["merge-base", base, commit])).stdout.trim() || base;
+  }
+
   #command(args: readonly string[]): ProcessOptions {
     const { settings = [], signal } = this.#options;
     const flags = [...INERT, ...settings].flatMap((setting) => ["-c", setting]);
@@ -143,11 +156,7 @@ export class Git {
   }
 
   #failure([command]: readonly string[], stderr: string): UserError {
-    return new UserError(
-      `git ${command} failed in ${this.checkout.root}: ${oneLine(stderr, 300)}`,
-      {
-        hint: "Put that right, or listen with --no-worktrees.",
-      },
-    );
+    const problem = `git ${command} failed in ${this.checkout.root}: ${oneLine(stderr, 300)}`;
+    return new UserError(problem, { hint: "Put that right, or listen with --no-worktrees." });
   }
 }

@@ -13,10 +13,10 @@ import { lstat } from "../../lib/tree.ts";
 import { unusable } from "./clone.ts";
 
 /** Whether there is nothing at `path` but folders and empty files, such as a host's placeholders. */
-export function isHollow(path: string): boolean {
+export function isEmptyTree(path: string): boolean {
   const info = lstat(path);
   return info?.isDirectory
-    ? filesIn(path).every(isHollow)
+    ? filesIn(path).every(isEmptyTree)
     : info?.isFile === true && info.size === 0;
 }
 

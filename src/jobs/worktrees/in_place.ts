@@ -15,7 +15,7 @@ import { randomHex } from "../../lib/text.ts";
 import { isLinkFree, lstat } from "../../lib/tree.ts";
 import { SANDBOXED_SETTINGS } from "./git_config.ts";
 import { accessIn, checkGuardable, type Repositories } from "./in_place_access.ts";
-import type { JobDirectory, WorktreeVisit } from "./job_directory.ts";
+import type { DirectoryRequest, JobDirectory } from "./job_directory.ts";
 import { folderName } from "./location.ts";
 import { Repository } from "./repository.ts";
 
@@ -44,7 +44,7 @@ export function checkoutsBelow(folder: string, depth = DEPTH): Checkout[] {
 async function disableAdded(
   { git, checkout }: Repository,
   listing: string,
-  note: WorktreeVisit["note"],
+  note: DirectoryRequest["note"],
 ): Promise<void> {
   const known = readText(listing)?.split("\0");
   if (!known) return;
@@ -88,7 +88,7 @@ export async function checkInPlace(directory: string, env: Env): Promise<void> {
 
 /** `lock` is given up when the result is disposed of. */
 export async function inPlace(
-  { directory, note }: WorktreeVisit,
+  { directory, note }: DirectoryRequest,
   { env, home, sandboxed }: { env: Env; home: string; sandboxed: boolean },
   lock: Disposable,
 ): Promise<JobDirectory> {

@@ -21,7 +21,7 @@ import {
 } from "../../lib/paths.ts";
 import { expandPath, pathFolders } from "../../lib/platform.ts";
 import { lstat } from "../../lib/tree.ts";
-import { isHollow, withFoldersFixed } from "./guard.ts";
+import { isEmptyTree, withFoldersFixed } from "./guard.ts";
 import type { Repository } from "./repository.ts";
 
 /** The settings of programs that manage hooks, which say what the hooks run. */
@@ -112,7 +112,7 @@ function reserve(path: string, content: string | undefined, held: DisposableStac
     else Deno.writeTextFileSync(path, content);
   } else if (["hooks", ...TOOL_FOLDERS].includes(basename(path))) return;
   held.defer(() => {
-    const isOurs = lstat(path)?.isFile ? readText(path) === content : !content && isHollow(path);
+    const isOurs = lstat(path)?.isFile ? readText(path) === content : !content && isEmptyTree(path);
     if (isOurs) remove(path);
   });
 }

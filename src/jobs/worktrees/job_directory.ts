@@ -23,9 +23,11 @@ export interface Change {
 }
 
 /** One job's request for a directory. The process options are for the setup command. */
-export interface WorktreeVisit
+export interface DirectoryRequest
   extends Pick<ProcessOptions, "signal" | "graceMs" | "guardian" | "onStart" | "onOutput"> {
   readonly subject: string;
+  /** What people call the subject, such as `ACME-88`. */
+  readonly key?: string | null;
   /** Where the job would have run: the listener's directory, or another that is allowed. */
   readonly directory: string;
   /** For choosing among several repositories. Absent if the job has asked for `directory`. */

@@ -33,8 +33,8 @@ export async function migrateIfLinked(worktree: Worktree): Promise<void> {
     place.setWork(TOP, { ...place.workIn(TOP), branches: { "": { name: branch, commit: tip } } });
   }
   if (place.isReady) {
-    for (const [path, clone] of worktree.possibleClones.reverse()) {
-      const from = path === TOP ? state : checkoutAt(clone.root)?.gitDir;
+    for (const clone of worktree.possibleClones.toReversed()) {
+      const from = clone.parent ? checkoutAt(clone.root)?.gitDir : state;
       if (!from || !isInside(from, state) || clone.exists) continue;
       const draft = `${place.path}.git`;
       await removeTree(draft);

@@ -15,13 +15,13 @@ import { basename, dirname, isInside } from "../../lib/paths.ts";
 import { quote } from "../../lib/shell.ts";
 import { checkReadable } from "./check.ts";
 import { type Candidate, labelOf } from "./choice.ts";
-import { Choices } from "./choices.ts";
 import { DISK_LIMITS, type DiskLimits } from "./copies.ts";
 import { FolderLocks } from "./folder_locks.ts";
 import { checkInPlace, checkoutsBelow, inPlace } from "./in_place.ts";
-import type { JobDirectory, WorktreeVisit } from "./job_directory.ts";
+import type { DirectoryRequest, JobDirectory } from "./job_directory.ts";
 import { worktreesTop } from "./location.ts";
 import { Repository } from "./repository.ts";
+import { StoredChoices } from "./stored_choices.ts";
 import { committedCheckout, Worktrees, type WorktreeSetting } from "./worktrees.ts";
 
 export interface PolicySetting extends Omit<WorktreeSetting, "limits"> {
@@ -48,7 +48,7 @@ export class WorktreePolicy implements AsyncDisposable {
   /** Folders that jobs have asked for. */
   readonly #others = new Map<string, Project>();
   readonly #locks: FolderLocks;
-  readonly #choices: Choices | undefined;
+  readonly #choices: StoredChoices | undefined;
   readonly #isForEveryJob: boolean;
 
   private constructor(setting: PolicySetting) {
@@ -56,7 +56,7 @@ export class WorktreePolicy implements AsyncDisposable {
     const top = worktreesTop(env, directory);
     this.#setting = setting;
     this.#locks = new FolderLocks(setting.home);
-    this.#choices = repositories.length > 0 ? new Choices(top, agent) : undefined;
+    this.#choices = repositories.length > 0 ? new StoredChoices(top, agent) : undefined;
     this.#isForEveryJob = isForEveryJob(setting);
   }
 
@@ -95,17 +95,17 @@ export class WorktreePolicy implements AsyncDisposable {
   }
 
   /** The job's directory, until disposed of. */
-  async enter(request: WorktreeVisit): Promise<JobDirectory> {
-    const { project, visit } = await this.#route(request);
+  async enter(asked: DirectoryRequest): Promise<JobDirectory> {
+    const { project, request } = await this.#route(asked);
     const worktrees = project?.worktrees;
     if (!worktrees) {
       // The slots of a person's own command share its folder, as they asked.
-      const lock = await this.#locks.hold(visit, !this.#setting.bundled);
-      return inPlace(visit, this.#setting, lock);
+      const lock = await this.#locks.hold(request, !this.#setting.bundled);
+      return inPlace(request, this.#setting, lock);
     }
-    const needsOne = this.#isForEveryJob || await worktrees.has(visit.subject);
-    const lock = needsOne ? undefined : await this.#locks.tryHold(visit.directory, false);
-    return lock ? inPlace(visit, this.#setting, lock) : worktrees.enter(visit);
+    const needsOne = this.#isForEveryJob || await worktrees.has(request.subject);
+    const lock = needsOne ? undefined : await this.#locks.tryHold(request.directory, false);
+    return lock ? inPlace(request, this.#setting, lock) : worktrees.enter(request);
   }
 
   /** The worktrees among which `subject` has its own, or a branch. */
@@ -123,23 +123,25 @@ export class WorktreePolicy implements AsyncDisposable {
     );
   }
 
-  async #route(visit: WorktreeVisit): Promise<{ project?: Project; visit: WorktreeVisit }> {
-    const { directory, subject } = visit;
-    if (this.#choices && visit.facts) {
+  async #route(
+    request: DirectoryRequest,
+  ): Promise<{ project?: Project; request: DirectoryRequest }> {
+    const { directory, subject } = request;
+    if (this.#choices && request.facts) {
       const earlier = await this.worktreesOf(subject);
       const known = earlier && this.#projects.find(({ worktrees }) => worktrees === earlier);
-      const project = await this.#choices.settle(this.#projects, subject, visit.facts, known);
-      return { project, visit: { ...visit, directory: project.directory } };
+      const project = await this.#choices.settle(this.#projects, subject, request.facts, known);
+      return { project, request: { ...request, directory: project.directory } };
     }
     const listed = this.#projects.findLast((project) => isInside(directory, project.directory));
-    if (listed || !this.#setting.bundled) return { project: listed, visit };
+    if (listed || !this.#setting.bundled) return { project: listed, request };
     // A dispatched job may name another allowed folder, which a bundled runner must not edit either.
     if (!this.#others.has(directory)) {
       const wanted = this.#setting.wanted === "never" ? "never" : "default";
       const setting = { ...this.#setting, wanted, repositories: [], setup: undefined } as const;
       this.#others.set(directory, await projectAt(directory, setting));
     }
-    return { project: this.#others.get(directory), visit };
+    return { project: this.#others.get(directory), request };
   }
 }
 

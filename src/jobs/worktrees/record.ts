@@ -35,6 +35,8 @@ const recordSchema = z.object({
   base: z.optional(z.string()),
   /** The branch that it was made on. */
   branch: z.optional(z.string()),
+  /** What its branches are called, if the subject has a key. */
+  label: z.optional(z.string()),
   /** How many times the subject's work was merged, after which it goes on under a new name. */
   merges: z._default(z.number(), 0),
   /** It is being made or removed, so it holds no work. */
@@ -86,6 +88,12 @@ export class WorktreePlace {
   /** Whether it is there, and whole. */
   get isReady(): boolean {
     return exists(this.path) && !this.read().unfinished;
+  }
+
+  /** The name of the subject's branch, less its prefix. */
+  get label(): string {
+    const { label = this.name, merges } = this.read();
+    return merges ? `${label}-round-${merges + 1}` : label;
   }
 
   /** What we put in it that is never to be committed. */

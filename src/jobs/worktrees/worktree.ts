@@ -11,62 +11,51 @@ import { dropIfMerged, pin, unpin } from "./branches.ts";
 import { Clone } from "./clone.ts";
 import { collectClone } from "./collect.ts";
 import type { Refs } from "./git.ts";
+import type { Reader } from "./git_config.ts";
 import { TOP, type WorktreePlace } from "./record.ts";
 import type { Repository } from "./repository.ts";
 import { findUntracked, type Untracked } from "./untracked.ts";
 
-interface Part {
-  readonly clone: Clone;
-  /** The path of the repository that it is a submodule of. */
-  readonly parent?: string;
-}
-
 export class Worktree {
   readonly place: WorktreePlace;
   readonly top: Clone;
-  /** By path, each after its parent: one for every repository that the checkout has. */
-  readonly #parts: ReadonlyMap<string, Part>;
+  /** One for every repository that the checkout has, each after its parent. */
+  readonly possibleClones: readonly Clone[];
 
-  private constructor(place: WorktreePlace, parts: ReadonlyMap<string, Part>) {
+  private constructor(place: WorktreePlace, clones: readonly Clone[]) {
     this.place = place;
-    this.top = parts.get(TOP)!.clone;
-    this.#parts = parts;
+    this.top = clones[0]!;
+    this.possibleClones = clones;
   }
 
   static async at(place: WorktreePlace, repository: Repository): Promise<Worktree> {
     const copied = (): string[] => place.copied.map((path) => join(place.path, path));
-    const parts = new Map<string, Part>([[TOP, {
-      clone: new Clone(repository, place.path, copied),
-    }]]);
-    for (const [parent, { clone }] of parts) {
-      for (const [path, source] of await clone.source.submodules()) {
-        parts.set(join(parent, path), {
-          parent,
-          clone: new Clone(source, join(clone.root, path), copied),
-        });
+    const clones = [new Clone(repository, place.path, copied)];
+    for (const parent of clones) {
+      for (const [path, source] of await parent.source.submodules()) {
+        clones.push(new Clone(source, join(parent.root, path), copied, parent));
       }
     }
-    return new Worktree(place, parts);
-  }
-
-  /** Every repository that it can have, by path. */
-  get possibleClones(): [path: string, clone: Clone][] {
-    return Array.from(this.#parts, ([path, { clone }]) => [path, clone]);
+    return new Worktree(place, clones);
   }
 
   get submodules(): string[] {
-    return [...this.#parts.keys()].filter((path) => path !== TOP);
+    return this.possibleClones.slice(1).map(({ path }) => path);
   }
 
   /** The top one, and each submodule that is checked out in it. */
-  get clones(): [path: string, clone: Clone][] {
-    return this.possibleClones.filter(([path, clone]) => path === TOP || clone.exists);
+  get clones(): Clone[] {
+    return this.possibleClones.filter((clone) => !clone.parent || clone.exists);
+  }
+
+  async openTo(reader: Exclude<Reader, "listener">): Promise<void> {
+    for (const clone of this.clones) await clone.openTo(reader);
   }
 
   /** What it is to get of the checkout's untracked files. */
   async untracked(): Promise<Untracked> {
     const all = await Promise.all(
-      this.possibleClones.map(([path, { source }]) => findUntracked(source, path)),
+      this.possibleClones.map(({ path, source }) => findUntracked(source, path)),
     );
     return {
       dependencies: all.flatMap(({ dependencies }) => dependencies),
@@ -80,9 +69,10 @@ export class Worktree {
     { branch, signal }: { branch?: string; signal?: AbortSignal },
   ): Promise<void> {
     const isNew = this.place.read().unfinished;
-    const commits = new Map<string, string>();
-    for (const [path, { clone, parent }] of this.#parts) {
-      const target = parent ? await this.#recordedFor(path, commits) : commit;
+    const commits = new Map<Clone, string>();
+    for (const clone of this.possibleClones) {
+      const { parent } = clone;
+      const target = parent ? await recordedFor(clone, commits) : commit;
       if (!target || (parent && (await clone.source.git.missing([target])).length > 0)) continue;
       if (!clone.exists) {
         if (!isLinkFree(clone.gitDir) || (!isNew && filesIn(clone.root).length > 0)) continue;
@@ -94,13 +84,9 @@ export class Worktree {
         remove(join(clone.gitDir, "index"));
         await git.run(["reset", "--quiet"]);
       }
-      await git.run([
-        "checkout",
-        "--quiet",
-        ...branch && !parent ? ["-B", branch] : ["--detach"],
-        target,
-      ]);
-      commits.set(path, target);
+      const onto = branch && !parent ? ["-B", branch] : ["--detach"];
+      await git.run(["checkout", "--quiet", ...onto, target]);
+      commits.set(clone, target);
     }
   }
 
@@ -109,17 +95,12 @@ export class Worktree {
     const { place } = this;
     const given = place.readGiven();
     const { base, branch } = place.read();
-    for (const [path, clone] of this.clones) {
+    for (const clone of this.clones) {
+      const { path } = clone;
       const git = await clone.secure(signal);
       const [theirs, head] = await Promise.all([clone.source.refs(), git.resolve("HEAD")]);
-      for (
-        const name of [
-          branch,
-          ...Object.values(place.workIn(path).branches).map(({ name }) => name),
-        ]
-      ) {
-        delete theirs[`refs/heads/${name}`];
-      }
+      const ours = Object.values(place.workIn(path).branches).map(({ name }) => name);
+      for (const name of [branch, ...ours]) delete theirs[`refs/heads/${name}`];
       const refs = await clone.showRefs(git, given[path] ?? {}, theirs);
       const jobs = Object.entries(refs).filter(([ref, id]) => theirs[ref] !== id);
       const anchors: Refs = { ...head && { head }, ...path === TOP && base && { base } };
@@ -135,21 +116,16 @@ export class Worktree {
   }
 
   async collect(): Promise<void> {
-    const commits = new Map<string, string>();
-    for (const [path, clone] of this.clones) {
-      const commit = await collectClone(
-        this.place,
-        path,
-        clone,
-        await this.#recordedFor(path, commits),
-      );
-      if (commit) commits.set(path, commit);
+    const commits = new Map<Clone, string>();
+    for (const clone of this.clones) {
+      const commit = await collectClone(this.place, clone, await recordedFor(clone, commits));
+      if (commit) commits.set(clone, commit);
     }
   }
 
   /** Whether nothing is changed, staged, stashed or new. Ignored files do not count. */
   async isClean(): Promise<boolean> {
-    for (const [, clone] of this.clones) {
+    for (const clone of this.clones) {
       const git = await clone.secure();
       const flags = ["--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty"];
       if (await git.run(["status", ...flags]) || await git.resolve("refs/stash")) return false;
@@ -159,8 +135,8 @@ export class Worktree {
 
   /** Whether it may hold work that neither `collect` nor `isClean` can see. */
   async hasHiddenWork(): Promise<boolean> {
-    const known = new Set(this.clones.map(([, { root }]) => root));
-    for (const [, clone] of this.clones) {
+    const known = new Set(this.clones.map(({ root }) => root));
+    for (const clone of this.clones) {
       if (clone.isRebasing) return true;
       const kept = ["locked", "modules", "worktrees"].map((name) => join(clone.gitDir, name));
       if (kept.some((path) => lstat(path)?.isFile || filesIn(path).length > 0)) return true;
@@ -172,13 +148,18 @@ export class Worktree {
     return false;
   }
 
+  /** Deletes its files. */
+  async clear(): Promise<void> {
+    this.place.update({ unfinished: true, uncollected: false, copies: [] });
+    await removeTree(this.place.path);
+  }
+
   /** Deletes its files, and those of its branches that the checkout has merged. */
   async remove(): Promise<void> {
     const { place } = this;
-    place.update({ unfinished: true, uncollected: false, copies: [] });
-    await removeTree(place.path);
+    await this.clear();
     place.forgetGiven();
-    for (const [path, { source: { git } }] of this.possibleClones) {
+    for (const { path, source: { git } } of this.possibleClones) {
       await unpin(git, place.name);
       const work = place.workIn(path);
       for (const [key, branch] of Object.entries(work.branches)) {
@@ -188,22 +169,15 @@ export class Worktree {
       }
     }
   }
+}
 
-  /** The commit that a submodule's parent names for it, given the parents' `commits`. */
-  async #recordedFor(
-    path: string,
-    commits: ReadonlyMap<string, string>,
-  ): Promise<string | undefined> {
-    const { parent } = this.#parts.get(path)!;
-    const commit = parent && commits.get(parent);
-    if (!parent || !commit) return undefined;
-    const { git } = this.#parts.get(parent)!.clone.source;
-    const entry = await git.run([
-      "ls-tree",
-      commit,
-      "--",
-      relative(join("/", parent), join("/", path)),
-    ]);
-    return /^160000 commit (\w+)/.exec(entry)?.[1];
-  }
+/** The commit that a submodule's parent names for it, given the parents' `commits`. */
+async function recordedFor(
+  { parent, root }: Clone,
+  commits: ReadonlyMap<Clone, string>,
+): Promise<string | undefined> {
+  const commit = parent && commits.get(parent);
+  if (!commit) return undefined;
+  const entry = await parent.source.git.run(["ls-tree", commit, "--", relative(parent.root, root)]);
+  return /^160000 commit (\w+)/.exec(entry)?.[1];
 }

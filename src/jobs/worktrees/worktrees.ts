@@ -16,28 +16,26 @@ import { isInside, realPath } from "../../lib/paths.ts";
 import { findProgram } from "../../lib/platform.ts";
 import { requireProgram } from "../../lib/process.ts";
 import { directoryWithin } from "../working_directory.ts";
+import { BackgroundTask } from "./background_task.ts";
 import { changeOf } from "./collect.ts";
 import { checkLayout } from "./check.ts";
 import { Git } from "./git.ts";
 import { guardFolders, withFoldersFixed } from "./guard.ts";
-import type { JobDirectory, WorktreeVisit } from "./job_directory.ts";
+import type { DirectoryRequest, JobDirectory } from "./job_directory.ts";
 import { FOLDER_VARIABLE, folderName, subjectName, worktreesTop } from "./location.ts";
 import { linkedState, migrateIfLinked } from "./migrate.ts";
-import { type Preparation, prepare, prepareSpare } from "./prepare.ts";
+import { Preparation, type PreparationSetting } from "./prepare.ts";
 import { dropIdleCopies, dueForPruning, KEPT_COUNT, removeIfSafe } from "./prune.ts";
 import { WorktreePlace } from "./record.ts";
 import { relocatedVariables } from "./relocate.ts";
 import { Repository } from "./repository.ts";
-import { Upkeep } from "./upkeep.ts";
 import { Worktree } from "./worktree.ts";
 
-const RESTOCK_AFTER_MS = 2000;
+const NEXT_SPARE_AFTER_MS = 2000;
 
-export interface WorktreeSetting extends Preparation {
+export interface WorktreeSetting extends PreparationSetting {
   /** The client's home. */
   readonly home: string;
-  /** The agent's ref. */
-  readonly agent: string;
   readonly sandboxed: boolean;
   /** The commit that a worktree starts from, which `repository` must hold. @default its `HEAD` */
   baseOf?(repository: Repository, signal?: AbortSignal): Promise<string | undefined>;
@@ -62,8 +60,8 @@ export class Worktrees implements AsyncDisposable {
   readonly checkout: Checkout;
   readonly #setting: WorktreeSetting;
   readonly #closing = new AbortController();
-  readonly #tidying = new Upkeep(() => this.#tidy());
-  readonly #stocking = new Upkeep(() => this.#stockSpare());
+  readonly #pruning = new BackgroundTask(() => this.#prune());
+  readonly #makingSpare = new BackgroundTask(() => this.#makeSpare());
   #keepsSpare = false;
 
   private constructor(setting: WorktreeSetting, checkout: Checkout, folder: string) {
@@ -100,8 +98,8 @@ export class Worktrees implements AsyncDisposable {
   /** Starts the work in the background. With `spare`, one worktree is kept ready. */
   start({ spare }: { spare: boolean }): void {
     this.#keepsSpare = spare;
-    this.#tidying.request();
-    this.#stocking.request();
+    this.#pruning.request();
+    this.#makingSpare.request();
   }
 
   /** Whether the subject has a worktree here, or commits to go on from. */
@@ -114,38 +112,32 @@ export class Worktrees implements AsyncDisposable {
     return new WorktreePlace(this.folder, await subjectName(this.#setting.agent, subject));
   }
 
-  async enter(visit: WorktreeVisit): Promise<JobDirectory> {
+  async enter(request: DirectoryRequest): Promise<JobDirectory> {
     const { env, sandboxed } = this.#setting;
     const { root } = this.checkout;
-    const place = await this.placeOf(visit.subject);
+    const place = await this.placeOf(request.subject);
     // Quick jobs make worktrees faster than they can be removed.
-    if (this.#tidying.backlog > KEPT_COUNT) await this.#tidying.finished();
+    if (this.#pruning.backlog > KEPT_COUNT) await this.#pruning.finished();
     using held = new DisposableStack();
-    held.defer(() => this.#tidying.request());
-    held.use(await place.hold({ signal: visit.signal, timeoutMs: Infinity }));
+    held.defer(() => this.#pruning.request());
+    held.use(await place.hold({ signal: request.signal, timeoutMs: Infinity }));
 
     const worktree = await this.#load(place);
     const { source } = worktree.top;
     // Making the next spare would take the disk and a core from the host as it starts.
-    const restock = (): void => this.#stocking.request();
-    held.defer(restock);
-    const skipped = await prepare(
-      worktree,
-      this.#base(source, visit.signal),
-      this.#setting,
-      visit,
-      (base) => this.#takeSpare(worktree, base, visit.signal),
+    const makeSpare = (): void => this.#makingSpare.request();
+    held.defer(makeSpare);
+    const skipped = await new Preparation(worktree, this.#setting, request.signal).forJob(
+      this.#base(source, request.signal),
+      request,
+      (base) => this.#takeSpare(worktree, base, request.signal),
     );
-    held.defer(systemClock.after(RESTOCK_AFTER_MS, restock));
-    const open = async (): Promise<void> => {
-      for (const [, clone] of worktree.clones) {
-        await clone.openTo(sandboxed ? "sandboxed" : "unsandboxed");
-      }
-    };
+    held.defer(systemClock.after(NEXT_SPARE_AFTER_MS, makeSpare));
+    const open = (): Promise<void> => worktree.openTo(sandboxed ? "sandboxed" : "unsandboxed");
     await open();
 
     // A job may have replaced the folder with a link, which must not lead the next one outside.
-    const inner = relative(root, visit.directory);
+    const inner = relative(root, request.directory);
     const directory = directoryWithin(inner, place.path, [place.path]);
     const { branch } = place.read();
     const remarks = [
@@ -153,7 +145,7 @@ export class Worktrees implements AsyncDisposable {
       ...skipped.map((path) => `The disk is nearly full, so ${path} was not copied.`),
     ];
     for (const text of [`Working in ${place.path}, on the branch ${branch}.`, ...remarks]) {
-      visit.note(text);
+      request.note(text);
     }
     const access = accessTo(worktree, sandboxed ? directory : undefined);
 
@@ -193,21 +185,14 @@ export class Worktrees implements AsyncDisposable {
     return true;
   }
 
-  /** Resolves when the work in the background is done. */
-  async settled(): Promise<void> {
-    await Promise.all([this.#tidying.finished(), this.#stocking.finished()]);
-  }
-
-  [Symbol.asyncDispose](): Promise<void> {
+  async [Symbol.asyncDispose](): Promise<void> {
     this.#closing.abort();
-    return this.settled();
+    await Promise.all([this.#pruning.finished(), this.#makingSpare.finished()]);
   }
 
   async #load(place: WorktreePlace): Promise<Worktree> {
-    const worktree = await Worktree.at(
-      place,
-      await Repository.open(this.checkout, this.#setting.env),
-    );
+    const repository = await Repository.open(this.checkout, this.#setting.env);
+    const worktree = await Worktree.at(place, repository);
     await migrateIfLinked(worktree);
     return worktree;
   }
@@ -217,18 +202,15 @@ export class Worktrees implements AsyncDisposable {
       (await repository.git.run(["rev-parse", "--verify", "HEAD"])).trim();
   }
 
-  async #stockSpare(): Promise<void> {
+  async #makeSpare(): Promise<void> {
     if (!this.#keepsSpare || this.#closing.signal.aborted) return;
     const place = WorktreePlace.spareIn(this.folder);
     using held = await place.holdIfIdle();
     if (!held || place.isReady) return;
     const spare = await this.#load(place);
-    await prepareSpare(
-      spare,
-      await this.#base(spare.top.source, this.#closing.signal),
-      this.#setting,
-      this.#closing.signal,
-    );
+    const { signal } = this.#closing;
+    const base = await this.#base(spare.top.source, signal);
+    await new Preparation(spare, this.#setting, signal).asSpare(base);
   }
 
   /** One that is being made is waited for, which is sooner than making another beside it. */
@@ -251,7 +233,7 @@ export class Worktrees implements AsyncDisposable {
   }
 
   /** Collects what a killed listener left, migrates, and prunes. */
-  async #tidy(): Promise<void> {
+  async #prune(): Promise<void> {
     const all = WorktreePlace.allIn(this.folder).map((place) => ({ place, record: place.read() }));
     const due = new Set(dueForPruning(all, Date.now()));
     for (const entry of all) {
@@ -283,11 +265,11 @@ export class Worktrees implements AsyncDisposable {
 
 /** With `guarded`, the job cannot make a repository between the worktree's top and that folder. */
 function accessTo({ place, clones }: Worktree, guarded: string | undefined): DirectoryAccess {
-  const all = clones.map(([, clone]) => clone.access);
+  const all = clones.map((clone) => clone.access);
   const guards = withFoldersFixed({
     writable: [place.path],
     readable: [],
-    readOnly: guarded ? guardFolders(guarded, clones.map(([, { root }]) => root)) : [],
+    readOnly: guarded ? guardFolders(guarded, clones.map(({ root }) => root)) : [],
   });
   const joined = (kind: keyof DirectoryAccess): string[] =>
     [guards, ...all].flatMap((access) => access[kind]);

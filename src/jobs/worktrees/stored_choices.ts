@@ -14,7 +14,7 @@ import { subjectName } from "./location.ts";
 const KEPT_MS = 365 * 24 * 3_600_000;
 const ASKED = "?";
 
-export class Choices {
+export class StoredChoices {
   readonly #folder: string;
   readonly #agent: string;
 

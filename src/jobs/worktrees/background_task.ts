@@ -4,7 +4,7 @@
  * @module
  */
 
-export class Upkeep {
+export class BackgroundTask {
   readonly #task: () => Promise<void>;
   #passes: Promise<void> = Promise.resolve();
   #requests = 0;
