@@ -68,12 +68,12 @@ test("a console's first Ctrl-C lets jobs go on, and one that the second stops is
     ...[nativePath(EXECUTABLE), "listen", "--run", "harness", "--max-concurrent", "2"],
   ], { program: Deno.execPath() });
   await it.ran(2);
-  await terminal.write("\n");
+  it.open("first-ctrl-c");
   await terminal.shows(/finishing the running jobs/);
   it.open("event-1");
   await it.ended(1);
   deepStrictEqual(it.lines("finished"), ["event-1"]);
-  await terminal.write("\n");
+  it.open("second-ctrl-c");
   await until(() => !isAlive(terminal.pid), () => `an exit: ${terminal.stderr}`);
   it.open("event-2");
   await it.once();

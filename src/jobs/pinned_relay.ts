@@ -1,5 +1,6 @@
 import type { Connection } from "../agent/connection.ts";
 import type { McpServerEntry } from "../hosts/runner/runner.ts";
+import { serverCommand } from "../hosts/server_command.ts";
 import type { Env } from "../lib/env.ts";
 import { ownExecutable } from "../lib/self.ts";
 
@@ -21,8 +22,13 @@ export function pinnedRelay(
   );
   const harness = connection.harness ? ["--harness", connection.harness] : [];
   return {
-    command: ownExecutable(),
-    args: ["mcp", "passthrough", "--agent", connection.agent.ref, ...harness],
+    ...serverCommand(ownExecutable(), [
+      "mcp",
+      "passthrough",
+      "--agent",
+      connection.agent.ref,
+      ...harness,
+    ]),
     env: { ...Object.fromEntries(forwarded), ...identityVariables(connection) },
   };
 }

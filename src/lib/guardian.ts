@@ -3,13 +3,15 @@
  *
  * One small shell reads the live process groups from a pipe, as `group:seconds` with the seconds
  * that each has left after the one before. The pipe closes however we die, and the shell then runs
- * `reaper.entry.ts` on what is left. Windows has none: there a Job Object ends them with us.
+ * `reaper.entry.ts` on what is left. On Windows a Job Object ends them with us, and a thread keeps
+ * the deadlines.
  *
  * @module
  */
 
 import { HAS_PROCESS_GROUPS } from "./platform.ts";
 import { ownExecutable } from "./self.ts";
+import { Deadlines } from "./windows/deadlines.ts";
 
 const SCRIPT = `
 count_down() {
@@ -33,6 +35,7 @@ for each in $live; do groups="$groups \${each%:*}"; done
 export class Guardian {
   readonly #live = new Map<number, () => number>();
   readonly #pipe: WritableStreamDefaultWriter<Uint8Array> | undefined;
+  readonly #deadlines = HAS_PROCESS_GROUPS ? undefined : new Deadlines();
 
   constructor() {
     if (!HAS_PROCESS_GROUPS) return;
@@ -62,11 +65,12 @@ export class Guardian {
 
   /** Call it when a deadline has moved. */
   async update(): Promise<void> {
-    const words = Array.from(
+    const deadlines = Array.from(
       this.#live,
       ([group, leftMs]) => ({ group, ms: Math.max(0, leftMs()) }),
-    )
-      .sort((a, b) => a.ms - b.ms || 0)
+    );
+    if (this.#deadlines) return this.#deadlines.set(deadlines);
+    const words = deadlines.sort((a, b) => a.ms - b.ms || 0)
       .map(({ group, ms }, at, all) =>
         ms === Infinity ? group : `${group}:${((ms - (all[at - 1]?.ms ?? 0)) / 1000).toFixed(2)}`
       );

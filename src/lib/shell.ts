@@ -56,6 +56,12 @@ export function batchArguments([file = "", ...args]: readonly string[]): string[
   ];
 }
 
+/** The file that `batchArguments` made these for, if it did. */
+export function batchFileIn(args: readonly string[]): string | undefined {
+  const file = args.slice(0, 3).join(" ") === "/d /c @" ? args[3] : undefined;
+  return file?.includes(" ") ? file : file?.replace(/\^(.)/g, "$1");
+}
+
 /** Whether cmd.exe parses the arguments of the program at `path`. */
 export function isParsedByCmd(path: string, system: System = SYSTEM): boolean {
   // Windows ignores dots and spaces at the end of a name.

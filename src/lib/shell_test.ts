@@ -2,6 +2,7 @@ import { deepStrictEqual, strictEqual, throws } from "node:assert";
 import * as fc from "fast-check";
 import {
   batchArguments,
+  batchFileIn,
   isParsedByCmd,
   joinCommand,
   quoteForAnyShell,
@@ -41,6 +42,7 @@ Deno.test("a batch file's words are escaped where they will not be quoted", () =
   ];
   for (const [argv, words] of cases) {
     deepStrictEqual(batchArguments(argv), ["/d", "/c", "@", ...words]);
+    strictEqual(batchFileIn(batchArguments(argv)), argv[0].replaceAll("/", "\\"));
   }
 });
 

@@ -23,7 +23,8 @@ const MANAGER = ({ linux: systemd, darwin: launchd } as Record<string, ServiceMa
 export function serviceManager(): ServiceManager {
   if (MANAGER) return MANAGER;
   throw new UserError("Services need systemd or launchd.", {
-    hint: "Have Task Scheduler or another supervisor run papaya-agent listen.",
+    hint: "Install it in WSL 2, or have Task Scheduler run papaya-agent listen --no-sandbox, " +
+      "which gives jobs all that your account can do.",
   });
 }
 

@@ -10,6 +10,7 @@ import { variable } from "../../lib/env.ts";
 import { isUserError } from "../../lib/errors.ts";
 import { findProgram } from "../../lib/platform.ts";
 import { slug } from "../../lib/text.ts";
+import { serverExecutable } from "../server_command.ts";
 import type { Finding, Installation, Setup } from "./installer.ts";
 import { outdatedPluginFiles, pluginFolder } from "./plugin.ts";
 
@@ -63,7 +64,9 @@ function serverFinding(
 ): Finding {
   const subject = `The papaya server in ${file}`;
   const fallback = /^\$\{PAPAYA_AGENT_BIN:-(.*)\}$/.exec(entry.command)?.[1];
-  const program = fallback ? variable(env, "PAPAYA_AGENT_BIN") ?? fallback : entry.command;
+  const program = fallback
+    ? variable(env, "PAPAYA_AGENT_BIN") ?? fallback
+    : serverExecutable(entry);
   if (!findProgram(program, env, "/")) {
     return { message: `${subject} runs ${program}, which is missing.`, fix };
   }

@@ -29,6 +29,7 @@ import { readText, writeAtomic } from "../../lib/files.ts";
 import { isRecord } from "../../lib/json.ts";
 import { join, SYSTEM } from "../../lib/paths.ts";
 import { isWindows, systemProgram } from "../../lib/platform.ts";
+import { serverCommand } from "../server_command.ts";
 import { hookExec, hookLine, type HookProgram } from "./hook_command.ts";
 import type { ServerEntry, Setup } from "./installer.ts";
 
@@ -79,9 +80,12 @@ export function pluginFile(name: PluginFile, setup: Setup): string {
   const pinned = JSON.parse(PLUGIN_FILES[name], (_key, value) => {
     if (!isRecord(value) || typeof value.command !== "string") return value;
     const [program = "", ...words] = value.command.split(" ");
-    if (value.args) {
+    if (Array.isArray(value.args)) {
       const env = value.env ? { ...value.env, ...pinnedHome(setup) } : pinnedHome(setup);
-      return { ...value, command: program.replace("papaya-agent", () => setup.executable), env };
+      const { command, args } = serverCommand(setup.executable, value.args);
+      const isDirect = command === setup.executable;
+      const named = isDirect ? program.replace("papaya-agent", () => command) : command;
+      return { ...value, command: named, args, env };
     }
     const [hook, rest] = [hookProgram(setup), words.join(" ")];
     // Given `args`, Claude Code uses neither Git Bash nor PowerShell, which is slow to start.
@@ -96,7 +100,7 @@ export function pluginFile(name: PluginFile, setup: Setup): string {
 }
 
 export function serverEntry(setup: Setup, args: readonly string[]): ServerEntry {
-  return { command: setup.executable, args, env: pinnedHome(setup) };
+  return { ...serverCommand(setup.executable, args), env: pinnedHome(setup) };
 }
 
 /** A home that was moved by a variable, which the host may be started without. */

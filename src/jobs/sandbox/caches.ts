@@ -10,7 +10,7 @@
 import { sleep, systemClock } from "../../lib/clock.ts";
 import type { Env } from "../../lib/env.ts";
 import { readText, writeAtomic } from "../../lib/files.ts";
-import { dirname, existingPath, join } from "../../lib/paths.ts";
+import { dirname, existingPath, join, splitPathList } from "../../lib/paths.ts";
 import { isLinkFree, lstat } from "../../lib/tree.ts";
 import { entriesOf, makeFolder, overlay } from "./folders.ts";
 import type { ProjectFiles } from "./project.ts";
@@ -79,7 +79,11 @@ async function share(
 async function go({ env, jobHome, online }: CacheSetting): Promise<WarmCaches> {
   const builds = `${CACHES}/go-build`;
   const readable = await share(toolFolder(env, builds, "GOCACHE"), jobHome, builds, linkAtDepth(2));
-  const workspace = toolFolder({ ...env, GOPATH: env.GOPATH?.split(":")[0] }, "go", "GOPATH");
+  const workspace = toolFolder(
+    { ...env, GOPATH: splitPathList(env.GOPATH ?? "")[0] },
+    "go",
+    "GOPATH",
+  );
   const modules = existingPath(env.GOMODCACHE || join(workspace, "pkg/mod"));
   if (!modules) return { readable, variables: {} };
   if (!online) return { readable: [...readable, modules], variables: { GOMODCACHE: modules } };

@@ -6,10 +6,11 @@
  * @module
  */
 
+import { jobName } from "./deadlines.ts";
 import { processTable } from "./process_table.ts";
 
 const KERNEL = {
-  CreateJobObjectW: { parameters: ["pointer", "pointer"], result: "pointer" },
+  CreateJobObjectW: { parameters: ["pointer", "buffer"], result: "pointer" },
   SetInformationJobObject: { parameters: ["pointer", "i32", "buffer", "u32"], result: "i32" },
   QueryInformationJobObject: {
     parameters: ["pointer", "i32", "buffer", "u32", "pointer"],
@@ -37,18 +38,24 @@ const KILLED = 137;
 export class JobObject implements Disposable {
   readonly #library = Deno.dlopen("kernel32.dll", KERNEL);
   readonly #kernel = this.#library.symbols;
-  readonly #handle = this.#kernel.CreateJobObjectW(null, null);
+  readonly #handle: Deno.PointerValue;
+  /** While this is open, no other process gets the id that the job is named for. */
+  readonly #leader: Deno.PointerValue;
 
-  constructor() {
+  /** `leader` is a process that was just started. */
+  constructor(leader: number) {
+    this.#leader = this.#kernel.OpenProcess(ACCESS, 0, leader);
+    this.#handle = this.#kernel.CreateJobObjectW(null, jobName(leader));
     const limits = new Uint32Array(LIMITS.words);
     limits[LIMITS.flags] = KILL_ON_JOB_CLOSE;
     if (!this.#kernel.SetInformationJobObject(this.#handle, LIMITS.id, limits, limits.byteLength)) {
       throw new Error("Windows made no Job Object");
     }
+    this.#add(leader);
   }
 
-  /** Takes in a process that was just started, and whatever it has been quick enough to start. */
-  add(pid: number): void {
+  /** Takes in a process, and whatever it has been quick enough to start. */
+  #add(pid: number): void {
     const startedAt = new Map([[pid, this.#assign(pid, 0n)]]);
     for (let known = 0; known < startedAt.size;) {
       known = startedAt.size;
@@ -88,6 +95,7 @@ export class JobObject implements Disposable {
 
   [Symbol.dispose](): void {
     this.#kernel.CloseHandle(this.#handle);
+    this.#kernel.CloseHandle(this.#leader);
     this.#library.close();
   }
 }

@@ -14,8 +14,6 @@ import { type Child, KILL_WAIT_MS, type Spawn } from "../process_tree.ts";
 import { JobObject } from "./job_object.ts";
 
 export async function spawnInJob({ program, args, cwd, env, stdin }: Spawn): Promise<Child> {
-  using unstarted = new DisposableStack();
-  const job = unstarted.use(new JobObject());
   // `Deno.Command` cannot give it a hidden console of its own. Its `detached` gives it none, and
   // each program that it runs would then open a window.
   const child = spawn(nativePath(program), args, {
@@ -25,8 +23,10 @@ export async function spawnInJob({ program, args, cwd, env, stdin }: Spawn): Pro
     stdio: [stdin === "piped" ? "pipe" : "ignore", "pipe", "pipe"],
   });
   if (child.pid === undefined) throw (await once(child, "error"))[0];
-  job.add(child.pid);
-  const held = unstarted.move();
+  using unheld = new DisposableStack();
+  unheld.defer(() => child.kill());
+  const job = new JobObject(child.pid);
+  unheld.move();
   const status = once(child, "exit").then(([code]) => ({ code: code ?? 1 }));
   return {
     pid: child.pid,
@@ -38,7 +38,7 @@ export async function spawnInJob({ program, args, cwd, env, stdin }: Spawn): Pro
     stderr: Readable.toWeb(child.stderr!) as ReadableStream<Uint8Array>,
     // Windows has no signal that asks a program to end.
     async stop(graceMs, isLeaving) {
-      using _ = held;
+      using _ = job;
       if (isLeaving) await within(systemClock, graceMs, status);
       job.terminate();
       const deadline = systemClock.now() + KILL_WAIT_MS;
