@@ -19,8 +19,9 @@ import { ALL_PROGRAMS, DIST, PROGRAMS } from "./build.ts";
 import { scriptModule } from "./script.ts";
 
 /** The executable under test. A release points this at the compiled binary. */
-export const EXECUTABLE: string = Deno.env.get("PAPAYA_TEST_EXECUTABLE") ??
-  join(DIST, launcherName("papaya-agent"));
+export const EXECUTABLE: string = normalize(
+  Deno.env.get("PAPAYA_TEST_EXECUTABLE") ?? join(DIST, launcherName("papaya-agent")),
+);
 
 /** Nothing listens here, so a command that was given no server cannot reach a real one. */
 export const NOWHERE = "http://127.0.0.1:9";

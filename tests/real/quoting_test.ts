@@ -5,7 +5,7 @@ import * as fc from "fast-check";
 import { join } from "pathe";
 import { quoteForAnyShell, shellLine } from "../../src/lib/shell.ts";
 import { Machine } from "../../tools/machine.ts";
-import { condaPackage } from "../../tools/peers/mod.ts";
+import { powerShell } from "../../tools/peers/mod.ts";
 import { needs } from "../support/needs.ts";
 
 const sample = (characters, count) =>
@@ -20,7 +20,7 @@ const AWKWARD = "a1 -=.,;'$`%!^&(){}[]@#~‘’“”é";
 const SHELLS = {
   sh: () => ["/bin/sh"],
   powershell: async () => [
-    join(await condaPackage("powershell", "7.6.6"), "pwsh"),
+    await powerShell(),
     ...["-NoProfile", "-NonInteractive", "-File"],
   ],
 };

@@ -8,7 +8,7 @@
  */
 
 import { globSync } from "node:fs";
-import { join } from "pathe";
+import { join, relative } from "pathe";
 import { variable } from "../../src/lib/env.ts";
 import { UserError } from "../../src/lib/errors.ts";
 import { readText, remove, writeAtomic } from "../../src/lib/files.ts";
@@ -69,7 +69,15 @@ export function npmArchive(name: string, version: string): Promise<string> {
     Deno.mkdirSync(folder);
     await run("npm", "pack", "--pack-destination", folder, `${name}@${version}`);
     const archive = join(folder, globSync("*.tgz", { cwd: folder })[0]!);
-    await run("tar", "-xzf", archive, "-C", folder, "--strip-components=1");
+    // GNU tar takes the drive of a Windows path for a host.
+    await run(
+      "tar",
+      "-xzf",
+      relative(CACHE, archive),
+      "-C",
+      relative(CACHE, folder),
+      "--strip-components=1",
+    );
     remove(archive);
   });
 }
