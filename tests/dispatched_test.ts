@@ -76,11 +76,16 @@ for (const [kind, config] of KINDS_OF_MACHINE) {
 }
 
 Deno.test("a job gets its placeholders once over, and no shell sees its prompt", async () => {
-  const command = ["job", "{prompt}", "{job_id}/{work_item_id}/{runner_session_key}"];
   await using setup = dispatching(
     `print([...args, "[" + (env.PAPAYA_AGENT_TOKEN ?? "") + "]", await stdin()].join("\\n"))`,
-    { command },
   );
+  const { machine, papaya, connection } = setup;
+  const command = [
+    ...machine.withoutLauncher("job"),
+    "{prompt}",
+    "{job_id}/{work_item_id}/{runner_session_key}",
+  ];
+  writeConnectedHome(machine.home, papaya, connection, { entry: { command }, config: NO_CONNECT });
   const prompt = "{job_id} $(touch pwned) '";
   const job = setup.queue({
     id: "j1",

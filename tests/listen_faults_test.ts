@@ -97,7 +97,7 @@ Deno.test("one poisonous event blocks no other", async () => {
   it.job(`if (env.PAPAYA_JOB_ID === "event-1") exit(1)`);
   it.papaya.events.assignMany(3);
   it.papaya.events.assign({ subject: "work_item:\0", text: "\0\ud800" });
-  const { code, stderr } = await it.once(["--run", "harness {prompt} {work_item_id}"]);
+  const { code, stderr } = await it.once(["--run", it.jobWith("{prompt}", "{work_item_id}")]);
   deepStrictEqual([code, it.runs()], [0, [1, 2, 3, 4]]);
   match(stderr, /ACME-1 will be tried again in 30s/);
 });

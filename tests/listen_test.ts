@@ -60,7 +60,7 @@ Deno.test("a command gets the prompt, the variables and private files, gone afte
     `{"id":${id},"kind":"work_item.comment","subject":"work_item:${item}","reservable":true,` +
     `"new":[1.0,12345678901234567890],"payload":{"text":"{job_id} $(touch pwned)\\n--flag"}}`;
   const id = papaya.events.appendText(envelope);
-  strictEqual((await it.once(["--run", "harness {prompt}"])).code, 0);
+  strictEqual((await it.once(["--run", it.jobWith("{prompt}")])).code, 0);
 
   const env = JSON.parse(it.read("env"));
   const expected = {

@@ -1,8 +1,9 @@
 import { deepStrictEqual, match, ok } from "node:assert";
 import { join } from "pathe";
 import { connectedMachine } from "./support/connected_machine.ts";
-import { needs } from "./support/needs.ts";
+import { has, needs } from "./support/needs.ts";
 
+const CONFINEMENT = has("a sandbox") ? [] : ["--no-sandbox"];
 const CODEX = ["--harness", "codex"];
 
 const cases = [
@@ -46,7 +47,7 @@ async function refusal({ programs = ["claude", "codex"], flags = [], env, toml =
   for (const program of programs) machine.program(program, `print("${prints ?? ""}")`);
   machine.write(join(machine.userHome, ".codex/config.toml"), toml);
   papaya.events.assign();
-  const { code, stderr } = await machine.run(["listen", "--once", ...flags], {
+  const { code, stderr } = await machine.run(["listen", "--once", ...CONFINEMENT, ...flags], {
     env: { PATH: machine.bin, ...env },
   });
   ok(code > 0, stderr);
@@ -55,9 +56,13 @@ async function refusal({ programs = ["claude", "codex"], flags = [], env, toml =
 }
 
 for (const [situation, setting, expected] of cases) {
-  Deno.test(`listen takes no work when ${situation}`, async () => {
-    match(await refusal(setting), expected);
-  });
+  const opensSandbox = /^--allow-(host|port|read|write)$/.test(setting.flags?.[0]);
+  needs(...opensSandbox ? ["a sandbox"] : []).test(
+    `listen takes no work when ${situation}`,
+    async () => {
+      match(await refusal(setting), expected);
+    },
+  );
 }
 
 needs("Linux").test("listen says how to get Claude Code's sandbox, or to do without", async () => {

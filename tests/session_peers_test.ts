@@ -1,6 +1,7 @@
 /** Sessions and listeners, ours and the Python client's, that work on the same events. */
 
 import { deepStrictEqual, match, strictEqual } from "node:assert";
+import { joinCommand } from "../src/lib/shell.ts";
 import { writeConnectedHome } from "../tools/connected.ts";
 import { Machine, until } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
@@ -18,7 +19,7 @@ function otherMachine(papaya) {
   return machine;
 }
 
-const LISTEN = ["listen", "--run", "true"];
+const LISTEN = ["listen", "--run", joinCommand([Deno.execPath(), "--version"])];
 const outbid = (papaya, { id }) =>
   until(() =>
     papaya.requestsTo("/reserve").some((each) => JSON.stringify(each.body).includes(`-e${id}-l-`))

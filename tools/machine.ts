@@ -226,12 +226,21 @@ export class Machine implements AsyncDisposable {
 
   /** Puts a program on `PATH`, and returns its path. `body` is JavaScript, as in `script.ts`. */
   program(name: string, body: string): string {
-    const module = this.write(join(this.root, "scripts", `${name}.js`), scriptModule(body));
+    const module = this.write(this.#moduleOf(name), scriptModule(body));
     const launcher = launcherScript(Deno.execPath(), module);
     return this.write(join(this.bin, launcherName(name)), launcher, 0o755);
   }
 
-  /** The same for a shell script, which only a test that needs `sh` can use. */
+  /** The words that run such a program with no launcher, since cmd.exe is never given a prompt. */
+  withoutLauncher(name: string): string[] {
+    return [Deno.execPath(), "run", "-A", "--no-config", this.#moduleOf(name)];
+  }
+
+  #moduleOf(name: string): string {
+    return join(this.root, "scripts", `${name}.js`);
+  }
+
+  /** Puts a shell script on `PATH`, which only a test that needs `sh` can use. */
   script(name: string, body: string): string {
     if (isWindows) throw new Error(`Windows cannot run the shell script "${name}".`);
     return this.write(join(this.bin, name), `#!/bin/sh\n${body}\n`, 0o755);

@@ -1,6 +1,7 @@
 import { join } from "pathe";
 import { readText } from "../../src/lib/files.ts";
 import { processExists } from "../../src/lib/platform.ts";
+import { joinCommand } from "../../src/lib/shell.ts";
 import { until } from "../../tools/machine.ts";
 import { connectedMachine } from "./connected_machine.ts";
 
@@ -36,6 +37,8 @@ export function listening(settings = {}, options = {}) {
     lines,
     job,
     harness,
+    /** A `--run` command that gives the job `words`. */
+    jobWith: (...words) => joinCommand([...machine.withoutLauncher("harness"), ...words]),
     runs,
     endings,
     open: (gate) => machine.write(path(gate), ""),
