@@ -4,7 +4,7 @@ import { readText, remove } from "../src/lib/files.ts";
 import { writeConnectedHome } from "../tools/connected.ts";
 import { EXECUTABLE, Machine, NOWHERE } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
-import { needs } from "./support/needs.ts";
+import { has, needs } from "./support/needs.ts";
 import { configOf } from "./support/signing_in.ts";
 
 /** Connected for Claude Code, with stand-ins for the programs that `doctor` looks for. */
@@ -30,7 +30,10 @@ async function problems(machine, command = ["doctor"]) {
   strictEqual(code, ok ? 0 : 1);
   const found = checks.filter(({ status }) => status !== "ok");
   strictEqual(ok, found.every(({ status }) => status === "warn"));
-  return found.map(({ status, check, message, fix }) => `${status} ${check}: ${message} ${fix}`);
+  // Where there is no sandbox every machine is warned of that, which is tested on its own.
+  return found.filter(({ check }) => check !== "sandbox" || has("a sandbox")).map((
+    { status, check, message, fix },
+  ) => `${status} ${check}: ${message} ${fix}`);
 }
 
 Deno.test("doctor passes a sound machine, and only reads from Papaya", async () => {

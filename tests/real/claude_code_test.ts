@@ -41,7 +41,7 @@ Deno.test("a job edits a file in place and reports, and its follow-up resumes it
   const file_path = join(machine.work, "add.js");
   model.script(
     { tool: "Read", input: { file_path } },
-    { tool: "Edit", input: { file_path, old_string: " - ", new_string: " + " } },
+    { tool: "Edit", input: { file_path, old_string: "a - b", new_string: "a + b" } },
     { papaya: "papaya_finish", input: { outcome: "done", summary: "It adds now." } },
   );
   match(await rig.work(flags), /Editing .*add\.js[^]*succeeded/);

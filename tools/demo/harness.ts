@@ -7,7 +7,6 @@
 
 import process from "node:process";
 import { createInterface } from "node:readline";
-import { shellLine } from "../../src/lib/shell.ts";
 
 type Json = Record<string, unknown>;
 
@@ -18,7 +17,9 @@ function say(line: Json): void {
 /** Runs a command, and shows that as a call of the Bash tool. */
 async function shell(program: "deno" | "git", ...args: string[]): Promise<void> {
   const id = crypto.randomUUID();
-  const command = shellLine([program, ...args], "sh");
+  const command = [program, ...args].map((word) => word.includes(" ") ? `'${word}'` : word).join(
+    " ",
+  );
   say({ type: "assistant", message: { content: [{ id, name: "Bash", input: { command } }] } });
   const path = program === "deno" ? Deno.execPath() : program;
   const { code, stdout } = await new Deno.Command(path, { args }).output();
