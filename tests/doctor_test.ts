@@ -30,18 +30,22 @@ async function problems(machine, command = ["doctor"]) {
   strictEqual(code, ok ? 0 : 1);
   const found = checks.filter(({ status }) => status !== "ok");
   strictEqual(ok, found.every(({ status }) => status === "warn"));
-  // Where there is no sandbox every machine is warned of that, which is tested on its own.
-  return found.filter(({ check }) => check !== "sandbox" || has("a sandbox")).map((
-    { status, check, message, fix },
-  ) => `${status} ${check}: ${message} ${fix}`);
+  // Every machine without a sandbox is warned of that, as the first test shows.
+  const faults = found.filter(({ check }) => check !== "sandbox" || has("a sandbox"));
+  return faults.map(({ status, check, message, fix }) => `${status} ${check}: ${message} ${fix}`);
 }
 
 Deno.test("doctor passes a sound machine, and only reads from Papaya", async () => {
   await using rig = healthy();
   const { code, stdout } = await rig.machine.run(["doctor"]);
   deepStrictEqual(
-    Array.from(stdout.matchAll(/^ok +(\w+)/gm), ([, check]) => check),
-    ["reachability", "clock", "token", "mcp", "files", "path", "claude", "harness", "sandbox"],
+    stdout.match(/^(ok|warn|FAIL) +\w+/gm).map((line) => line.replace(/^ok +| (?= )/g, "")),
+    [
+      ...["reachability", "clock", "token", "mcp"],
+      ...has("file modes") ? ["files"] : [],
+      ...["path", "claude", "harness"],
+      has("a sandbox") ? "sandbox" : "warn sandbox",
+    ],
   );
   strictEqual(code, 0);
   const routes = rig.papaya.requests.map(({ route }) => route);
