@@ -4,7 +4,7 @@ import { DIST } from "../tools/build.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
 import { Machine, until } from "../tools/machine.ts";
 import { exists, filesIn, remove } from "../src/lib/files.ts";
-import { binaryName } from "../src/lib/platform.ts";
+import { binaryName, signalTree } from "../src/lib/platform.ts";
 import { installFolder } from "../src/lib/self.ts";
 import { Draft, removeReplaced } from "../src/install/draft.ts";
 import { installBundles } from "../src/install/installation.ts";
@@ -60,12 +60,14 @@ Deno.test("a build is kept for as long as a listener runs from it", async () => 
   const { builds, install } = installer(machine);
   const program = installBundles(machine.environment(), DIST);
   const [used] = builds();
-  const listener = machine.start(["listen", "--run", `"${program}" --version`], { program });
+  const listener = machine.start(["listen", "--run", machine.program("job", "")], { program });
   await listener.shows(/listening/);
   for (const word of ["one", "two", "three"]) await install(word);
   ok(exists(join(used, "listen.js")));
 
-  await listener.kill("SIGKILL");
+  // On Windows the listener runs below its launcher.
+  signalTree(listener.pid, "SIGKILL");
+  await listener.finished;
   await install("three");
   deepStrictEqual([exists(used), builds().length], [false, 3]);
 });

@@ -1,7 +1,7 @@
 import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { globSync } from "node:fs";
 import { dirname, join } from "pathe";
-import { launcherName, userFolders } from "../src/lib/platform.ts";
+import { launcherName, signalTree, userFolders } from "../src/lib/platform.ts";
 import { VERSION } from "../src/lib/self.ts";
 import { serveRelease } from "../tools/release/local_release.ts";
 import { BAD_DOWNLOADS, installedPath, LAUNCHER, standInBinary } from "./support/release.ts";
@@ -176,7 +176,9 @@ Deno.test("uninstall waits for a listener, and for a host that it could not edit
   const listener = machine.start(["listen", "--run", "job"], { program: installed });
   await listener.shows(/listening/i);
   match((await world.run("uninstall")).stderr, /A listener is running/);
-  await listener.kill();
+  // On Windows the listener runs below its launcher.
+  signalTree(listener.pid, "SIGKILL");
+  await listener.finished;
 
   machine.write(join(machine.userHome, ".cursor/mcp.json"), "{ broken");
   strictEqual((await world.run("uninstall")).code, 1);

@@ -73,6 +73,11 @@ jobs:
           PAPAYA_TEST_EXECUTABLE: ${{ github.workspace }}/release/${{ matrix.system }}/papaya-agent${{ matrix.ending }}
           PACERELLE_TEST_EXECUTABLE: ${{ github.workspace }}/release/${{ matrix.system }}/pacerelle-mcp${{ matrix.ending }}
         run: deno task test --quiet
+      - name: It holds a session and a job on Claude Code
+        if: runner.os == 'Windows'
+        env:
+          PAPAYA_TEST_EXECUTABLE: ${{ github.workspace }}/release/${{ matrix.system }}/papaya-agent.exe
+        run: deno task test:real tests/real/claude_code_test.ts
       - uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
         with:
           name: ${{ matrix.system }}

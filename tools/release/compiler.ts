@@ -12,6 +12,7 @@ export async function compile(
   output: string,
 ): Promise<void> {
   const needsAddon = program === "pacerelle-mcp";
+  // Permissions are all granted: it runs any program, and calls Windows through FFI.
   await deno([
     ...["compile", "-A", "--no-config", "--no-lock", "--no-check", "--no-npm", "--no-code-cache"],
     ...needsAddon ? [`--include=${copyAddon(system, bundles)}`] : [],

@@ -131,6 +131,8 @@ export async function preparePolicy(
     ownsGitData: isCopy,
     startup: forwards.map(({ startup }) => startup),
   };
-  const secrets = [setting.home, join(personsHome, ".papaya-agent"), ...tools.hidden];
+  // macOS gives out a keychain's items, such as a host's sign-in, to whoever can open its file.
+  const personal = [".papaya-agent", "Library/Keychains"].map((name) => join(personsHome, name));
+  const secrets = [setting.home, ...personal, ...tools.hidden];
   return { policy: hiding(policy, secrets), env: hostEnv };
 }

@@ -75,6 +75,15 @@ test("a Python that a job has made opens nothing to its follow-up", async () => 
   }
 });
 
+test("allowing the whole home leaves macOS's keychains hidden", async () => {
+  await using machine = new Machine();
+  const files = ["Library/Keychains/login.keychain-db", "Library/notes"].map((name) =>
+    inHome(machine)(name)
+  );
+  using sandbox = await open(machine, { allow: { readable: [machine.userHome] } });
+  deepStrictEqual(files.map((path) => canRead(sandbox.request.policy, path)), [false, true]);
+});
+
 test("allowing the whole home leaves the tokens hidden", async () => {
   await using machine = new Machine();
   const [notes, token] = ["notes.txt", ".papaya-agent/connect-token"].map((name) =>
