@@ -15,7 +15,7 @@ import { openSocket, type Socket, type SocketOptions } from "./transport_socket.
 export interface TransportRequest extends Outgoing {
   /** Aborting it rejects with its reason. */
   readonly signal?: AbortSignal;
-  /** How long the server may say nothing. @default Infinity */
+  /** How long the server may say nothing. Over HTTP/1.1 it is cut to two minutes. @default Infinity */
   readonly silenceMs?: number;
   /** A stream on which quiet is normal. It is not watched, and ends when connections are replaced. */
   readonly standing?: boolean;
@@ -50,6 +50,11 @@ interface Exchange {
 const SWEEP_MS = 500;
 /** Silence for this long puts a connection in doubt. */
 const STALL_MS = 3000;
+/**
+ * Over HTTP/1.1 nothing tells a dead connection from a server at work. Common reverse proxies hang
+ * up after 60 to 100 s of silence, so a server cannot count on more.
+ */
+const HTTP1_SILENCE_MS = 120_000;
 /** The wall clock gaining this much on the uptime means that the machine slept. */
 const SLEPT_MS = 5000;
 
@@ -61,7 +66,9 @@ export class PooledTransport implements Transport {
   #clockOffsetMs: number;
   /** Grows while the server is slow, when asking twice would only add to its load. */
   #stallMs = STALL_MS;
-  #sweeping = false;
+  /** How many exchanges are not standing ones. */
+  #watched = 0;
+  #cancelSweep: (() => void) | undefined;
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -86,7 +93,7 @@ export class PooledTransport implements Transport {
       signal?.addEventListener("abort", abort);
       this.#exchanges.add(exchange);
       pool.hold();
-      if (!this.#sweeping && !request.standing) this.#sweepLater();
+      if (!request.standing && this.#watched++ === 0) this.#sweepLater();
       try {
         const response = await pool.fetch(request, controller.signal);
         heard();
@@ -99,6 +106,7 @@ export class PooledTransport implements Transport {
       } finally {
         signal?.removeEventListener("abort", abort);
         this.#exchanges.delete(exchange);
+        if (!request.standing && --this.#watched === 0) this.#cancelSweep?.();
         pool.release();
       }
     }
@@ -133,18 +141,20 @@ export class PooledTransport implements Transport {
 
   /** One timer serves all requests: a timer each would be a tenth of what a relayed call costs. */
   #sweepLater(): void {
-    this.#sweeping = true;
-    this.#clock.after(SWEEP_MS, () => {
+    this.#cancelSweep = this.#clock.after(SWEEP_MS, () => {
       const now = this.#checkClocks();
-      const watched = [...this.#exchanges].filter(({ request }) => !request.standing);
-      for (const exchange of watched) this.#watch(exchange, now);
-      this.#sweeping = false;
-      if (watched.length) this.#sweepLater();
+      for (const exchange of this.#exchanges) {
+        if (!exchange.request.standing) this.#watch(exchange, now);
+      }
+      this.#sweepLater();
     });
   }
 
   #watch(exchange: Exchange, now: number): void {
-    const { pool, controller, request: { url, silenceMs = Infinity } } = exchange;
+    const { pool, controller, request: { url, silenceMs: allowedMs } } = exchange;
+    const silenceMs = allowedMs === undefined
+      ? Infinity
+      : Math.min(allowedMs, pool.isHttp1 ? HTTP1_SILENCE_MS : Infinity);
     const silentMs = now - exchange.heardAt;
     if (exchange.draining) {
       if (silentMs > STALL_MS) controller.abort();

@@ -22,6 +22,8 @@ const PROBE = { patienceMs: 1500, timeoutMs: 10_000, intervalMs: 15_000 };
 export class ConnectionPool {
   /** The uptime at which anything last arrived. */
   heardAt: number | undefined;
+  /** Whether the server lacks HTTP/2, so that a probe says nothing of a request's own connection. */
+  isHttp1: boolean | undefined;
   readonly #clock: Clock;
   readonly #client: Deno.HttpClient | undefined;
   /** Whoever made the pool is its first holder. */
@@ -29,9 +31,9 @@ export class ConnectionPool {
   #nextProbeAt = -Infinity;
 
   /** `builtIn` takes the runtime's own connections, which saves milliseconds at each start. */
-  constructor(clock: Clock, { builtIn = false } = {}) {
+  constructor(clock: Clock, { builtIn = false, http1 = true } = {}) {
     this.#clock = clock;
-    this.#client = builtIn ? undefined : Deno.createHttpClient({});
+    this.#client = builtIn ? undefined : Deno.createHttpClient({ http1 });
   }
 
   hold(): void {
@@ -67,10 +69,18 @@ export class ConnectionPool {
     // A failure counts too: connections that are refused or reset are not silent.
     const spoke = async (): Promise<boolean> =>
       await within(this.#clock, PROBE.patienceMs, old) !== undefined;
-    if (await spoke()) return;
+    if (await spoke()) return await this.#learnProtocol(url);
     const fresh = new ConnectionPool(this.#clock);
     const reachable = await fresh.#answers(url).finally(() => fresh.release());
     if (reachable && !await spoke() && this.heardAt === heardBefore) onDead();
+  }
+
+  async #learnProtocol(url: string): Promise<void> {
+    if (this.isHttp1 === false) return;
+    // Without TLS the runtime never speaks HTTP/2.
+    if (url.startsWith("http:")) return void (this.isHttp1 = true);
+    const http2 = new ConnectionPool(this.#clock, { http1: false });
+    this.isHttp1 = !await http2.#answers(url).finally(() => http2.release());
   }
 
   async #answers(url: string): Promise<boolean> {

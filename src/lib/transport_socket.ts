@@ -29,8 +29,6 @@ export interface Socket {
   /** Never rejects. */
   readonly ended: Promise<SocketEnd>;
   isOpen(): boolean;
-  /** Bytes given to `send()` that the system has yet to take. */
-  unsentBytes(): number;
   /** Whether the socket was open to take it, which is no proof that it arrives. */
   send(text: string): boolean;
   close(): void;
@@ -73,7 +71,6 @@ export function openSocket(options: SocketOptions, clock: Clock): Socket {
   return {
     ended,
     isOpen,
-    unsentBytes: () => socket.bufferedAmount,
     send(text) {
       if (isOpen()) socket.send(text);
       return isOpen();

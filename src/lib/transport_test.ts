@@ -118,6 +118,17 @@ Deno.test("silence is counted from the last word, and ends a request at its limi
   await failing;
 });
 
+Deno.test("over HTTP/1.1 a write that may be silent for long is given up after two minutes", async () => {
+  using it = serving(never);
+  const failing = rejects(
+    it.ask("POST", { silenceMs: 1_800_000, timeoutMs: 1_800_000 }),
+    /no answer in 12\d s/,
+  );
+  await until(() => it.seen.length);
+  it.pass(121_000);
+  await failing;
+});
+
 Deno.test("after sleep, requests take a new connection and sockets end", async () => {
   using it = serving();
   await it.ask("POST");
