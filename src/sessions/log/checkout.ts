@@ -33,11 +33,13 @@ export async function observe(
     const result = await capture({ argv, cwd, env, timeoutMs: 2000 }).catch(() => undefined);
     return result?.exitCode === 0 ? result.stdout.split(/[\n\0]/).filter(Boolean) : undefined;
   };
-  const [top] = await git("rev-parse", "--show-toplevel") ?? [];
+  const [top, origin, name = "(detached)", head] = (await Promise.all([
+    git("rev-parse", "--show-toplevel"),
+    git("config", "--get", "remote.origin.url"),
+    git("symbolic-ref", "--quiet", "--short", "HEAD"),
+    git("rev-parse", "--quiet", "--verify", "HEAD"),
+  ])).map((lines) => lines?.[0]);
   if (!top) return undefined;
-  const [origin] = await git("config", "--get", "remote.origin.url") ?? [];
-  const [name = "(detached)"] = await git("symbolic-ref", "--quiet", "--short", "HEAD") ?? [];
-  const [head] = await git("rev-parse", "--quiet", "--verify", "HEAD") ?? [];
   const here = {
     repo: repoOf(origin) ?? `local:${basename(top)}`,
     branch: fitToSend(name, 120),

@@ -1,5 +1,5 @@
 /**
- * The session log: a line of progress at a time, for teammates to read in Papaya.
+ * Records the session log: a line of progress at a time, for teammates to read in Papaya.
  *
  * An entry is saved before it is sent, and any later session sends what this one could not. Nothing
  * here holds the model up for longer than one short request.
@@ -19,6 +19,7 @@ import { SessionLogApi } from "../../papaya/session_log_api.ts";
 import { observe, type Position } from "./checkout.ts";
 import { type Draft, draftOf, nonEmpty, type Ticket, ticketsInBranch } from "./entries.ts";
 import type { Report } from "./report.ts";
+import { type Entry, LogSender, type UnsentEntries } from "./sender.ts";
 
 export interface LogOptions {
   readonly home: string;
@@ -49,29 +50,16 @@ interface LogState {
   readonly recent: readonly { text: string; at: number }[];
 }
 
-interface ServerState {
-  readonly epoch: number;
-  readonly off?: boolean;
-  /** The server has no session log, and is not to be asked before this. */
-  readonly askAgainAt?: number;
-}
-
-type Entry = { client_entry_id: string; client_seq: number } & Record<string, unknown>;
-
 const ROUND_MS = 60_000;
-const CALL_MS = 10_000;
 const PATIENCE_MS = 2000;
 const DUPLICATE_MS = 600_000;
-const UNSUPPORTED_MS = 6 * 3_600_000;
 const KEPT_MS = 90 * 24 * 3_600_000;
-const PAGE = 50;
 
 export class SessionLog {
   readonly #options: LogOptions;
-  readonly #api: SessionLogApi;
-  readonly #unsent: Inbox<{ key: string; entry: Entry }>;
+  readonly #sender: LogSender;
+  readonly #unsent: UnsentEntries;
   readonly #states: Records<LogState>;
-  readonly #server: Records<ServerState>;
   readonly #closed = new AbortController();
   /** The key that we have opened. */
   #open: string | undefined;
@@ -83,12 +71,14 @@ export class SessionLog {
     const { home, owner, http, base, clock } = options;
     this.#options = options;
     this.#cwd = options.cwd;
-    this.#api = new SessionLogApi(http, base);
     this.#unsent = new Inbox(inHome(home, "sessions", "log", fileSafe(owner)), { clock });
     this.#unsent.expire(clock.now() - KEPT_MS);
     this.#states = this.#unsent.records("logs");
     this.#states.keepNewest(500);
-    this.#server = this.#unsent.records("server");
+    this.#sender = new LogSender(new SessionLogApi(http, base), this.#unsent, {
+      ...options,
+      onTurnedOff: () => this.#open = undefined,
+    });
     // An entry under an old epoch would be refused, so the first waits to hear the current one.
     this.#writing = within(clock, PATIENCE_MS, this.#ping());
     this.#run();
@@ -96,9 +86,7 @@ export class SessionLog {
 
   get key(): string {
     const [kind, ...id] = this.#options.name().split(":");
-    return `${kind}:${
-      id.join(":").replace(/[^\w.-]/g, "-").slice(0, 120)
-    }.e${this.#serverState.epoch}`;
+    return `${kind}:${id.join(":").replace(/[^\w.-]/g, "-").slice(0, 120)}.e${this.#sender.epoch}`;
   }
 
   async report(report: Report): Promise<object> {
@@ -108,8 +96,8 @@ export class SessionLog {
     if (!entry || entry === "duplicate") return { status: entry ?? "off" };
     const { client_entry_id: id, client_seq: seq } = entry;
     const session_key = this.key;
-    await within(clock, PATIENCE_MS, this.#send());
-    if (this.#isOff) return { status: "off" };
+    await within(clock, PATIENCE_MS, this.#sender.send());
+    if (this.#sender.isOff) return { status: "off" };
     const status = this.#unsent.get(id)?.note ?? "queued";
     return {
       status,
@@ -123,37 +111,33 @@ export class SessionLog {
   async close(): Promise<void> {
     this.#closed.abort();
     this.#end("exit");
-    await this.#send();
-  }
-
-  get #serverState(): ServerState {
-    return this.#server.get("") ?? { epoch: 1 };
-  }
-
-  get #isOff(): boolean {
-    const { off, askAgainAt = 0 } = this.#serverState;
-    return off === true || askAgainAt > this.#options.clock.now();
+    await this.#sender.send();
   }
 
   async #run(): Promise<void> {
     const { clock, log } = this.#options;
     const { signal } = this.#closed;
     while (!signal.aborted) {
-      await this.#write(() => {}).then(() => this.#send(), log);
+      await this.#write(() => {}).then(() => this.#sender.send(), log);
       await sleep(clock, ROUND_MS, signal);
       if (!signal.aborted) await this.#ping();
     }
   }
 
+  /** Never rejects. */
+  #ping(): Promise<void> {
+    return Promise.try(() => this.#sender.ping(this.key)).catch(this.#options.log);
+  }
+
   /** Brings the log up to date with the conversation and the checkout, then calls `action`. */
   #write<T>(action: () => T): Promise<T | undefined> {
     const written = this.#writing.then(async () => {
-      if (this.#isOff) return undefined;
+      if (this.#sender.isOff) return undefined;
       const { key } = this;
       const [cwd, isNew] = [this.#cwd, key !== this.#open];
       const before = isNew ? undefined : this.#state(key).position;
       const seen = cwd ? await observe({ cwd, env: this.#options.env }, before) : undefined;
-      if (this.#isOff || this.#closed.signal.aborted) return undefined;
+      if (this.#sender.isOff || this.#closed.signal.aborted) return undefined;
       return this.#unsent.transaction(() => {
         if (isNew) this.#end(this.#open?.startsWith(key.replace(/\d+$/, "")) ? "other" : "clear");
         this.#open = key;
@@ -247,61 +231,5 @@ export class SessionLog {
 
   #state(key: string): LogState {
     return this.#states.get(key) ?? { lastSeq: 0, blockers: [], recent: [] };
-  }
-
-  /** Never rejects. */
-  async #ping(): Promise<void> {
-    try {
-      if ((this.#serverState.askAgainAt ?? 0) > this.#options.clock.now()) return;
-      const answer = await this.#api.ping(this.key, { timeoutMs: CALL_MS });
-      if (typeof answer === "string") this.#turnOff(answer);
-      else if (this.#isOff || answer !== this.#serverState.epoch) {
-        this.#server.set("", { epoch: answer });
-      }
-    } catch (error) {
-      this.#options.log(error);
-    }
-  }
-
-  /** Never rejects. Papaya recognises an entry that two processes both send. */
-  async #send(): Promise<void> {
-    const { clock, log } = this.#options;
-    try {
-      for (
-        let after = 0, page;
-        !this.#isOff && (page = this.#unsent.pending({ after, limit: PAGE })).length;
-      ) {
-        after = page.at(-1)!.sequence;
-        for (const [key, items] of Map.groupBy(page, ({ body }) => body.key)) {
-          const body = {
-            client_now: timestamp(clock.now()),
-            entries: items.map(({ body }) => body.entry),
-          };
-          const answer = await this.#api.send(key, body, { timeoutMs: CALL_MS });
-          if (typeof answer === "string") return this.#turnOff(answer);
-          this.#unsent.transaction(() => {
-            for (const [id, status] of answer) {
-              this.#unsent.markProcessed(id, status === "duplicate" ? "accepted" : status);
-            }
-          });
-        }
-      }
-    } catch (error) {
-      log(error);
-    }
-  }
-
-  #turnOff(why: "off" | "unsupported"): void {
-    const { epoch } = this.#serverState;
-    this.#open = undefined;
-    if (why === "unsupported") {
-      return this.#server.set("", {
-        epoch,
-        askAgainAt: this.#options.clock.now() + UNSUPPORTED_MS,
-      });
-    }
-    this.#server.set("", { epoch, off: true });
-    // What was written while the workspace wanted no log must not go out if it changes its mind.
-    this.#unsent.expire(Infinity);
   }
 }
