@@ -22,6 +22,7 @@ const IN_FLIGHT = 32;
 async function relays(
   stack: AsyncDisposableStack,
   server: { url: string; connection: Connection },
+  ourFlags: readonly string[] = [],
 ): Promise<Record<string, () => Promise<StdioPeer>>> {
   const { url, connection } = server;
   const starter = (...argv: string[]): () => Promise<StdioPeer> => {
@@ -37,7 +38,7 @@ async function relays(
     `Authorization: Bearer ${connection.token}`,
   ];
   return {
-    [OURS]: starter(EXECUTABLE, "mcp", "passthrough"),
+    [OURS]: starter(EXECUTABLE, "mcp", "passthrough", ...ourFlags),
     [PYTHON]: starter(await pythonClient("0.22.1"), "mcp", "passthrough"),
     [REMOTE]: starter(node, await mcpRemote(), hostedMcpUrl(url), ...remoteFlags),
   };
@@ -50,15 +51,27 @@ function each<From>(
   return Object.fromEntries(Object.entries(all).map(([name, one]) => [name, contender(one, name)]));
 }
 
-async function starting(bench: Bench, tools: number, latencyMs: number): Promise<void> {
-  const name = `Spawn to \`tools/list\`, ${tools} more tools, ${latencyMs} ms of latency`;
+async function starting(
+  bench: Bench,
+  tools: number,
+  latencyMs: number,
+  { plugin = false } = {},
+): Promise<void> {
+  const name = `Spawn to \`tools/list\`${
+    plugin ? " in Claude Code's plugin" : ""
+  }, ${tools} more tools, ${latencyMs} ms of latency`;
   if (!bench.wants(name)) return;
   await using stack = new AsyncDisposableStack();
   const papaya = stack.use(await spawnPapaya({ record: false, latencyMs }));
   await papaya.control("addTools", { count: tools });
-  const starters = await relays(stack, { ...papaya, connection: await papaya.control("connect") });
+  const server = { ...papaya, connection: await papaya.control("connect") };
+  const starters = await relays(stack, server, plugin ? ["--harness", "claude", "--plugin"] : []);
+  // It is the slower peer by far, and the other cases have its figure.
+  if (plugin) delete starters[PYTHON];
+  const peers = Object.keys(starters).filter((name) => name !== OURS);
   await bench.compare({
     name,
+    rounds: 9,
     contenders: each(starters, (start) => async () => {
       const began = performance.now();
       await using peer = await start();
@@ -69,8 +82,8 @@ async function starting(bench: Bench, tools: number, latencyMs: number): Promise
       return { ms, mb: residentMb(peer.pid) };
     }),
     targets: [
-      { metric: "ms", timesBetter: latencyMs ? 4 : 6, than: PEERS },
-      { metric: "mb", atMostShare: 0.6, of: PEERS },
+      { metric: "ms", timesBetter: plugin ? 20 : latencyMs ? 4 : 6, than: peers },
+      { metric: "mb", atMostShare: 0.6, of: peers },
     ],
   });
 }
@@ -160,6 +173,8 @@ export default {
     await starting(bench, 10, 0);
     await starting(bench, 1000, 0);
     await starting(bench, 10, 50);
+    await starting(bench, 10, 50, { plugin: true });
+    await starting(bench, 1000, 50, { plugin: true });
     await calling(bench, 1);
     await calling(bench, 1000);
   },
