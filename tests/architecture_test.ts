@@ -60,7 +60,15 @@ Deno.test("the registry of hosts brings in only their traits", () => {
 });
 
 Deno.test("the bundles on a hot path load no Node module, and stay small", () => {
-  const budgetsKb = { main: 2, hooks: 30, hook: 92, serve: 135, serve_job: 112, commands: 200 };
+  const budgetsKb = {
+    main: 2,
+    hooks: 30,
+    guard: 78,
+    hook: 92,
+    serve: 135,
+    serve_job: 112,
+    commands: 200,
+  };
   for (const [name, budget] of Object.entries(budgetsKb)) {
     const code = Deno.readTextFileSync(join(DIST, `${name}.js`));
     deepStrictEqual(code.match(/from\s*"node:\w+"/g), null, name);

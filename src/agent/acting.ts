@@ -11,6 +11,7 @@ import { dirname, isSamePath, join, realPath } from "../lib/paths.ts";
 import { expandPath, userHome } from "../lib/platform.ts";
 import { oneLine } from "../lib/text.ts";
 import { type Connection, type ConnectionChoice, resolveConnection } from "./connection.ts";
+import { isInJob } from "./in_job.ts";
 
 export interface Acting {
   readonly connection: Connection;
@@ -19,10 +20,6 @@ export interface Acting {
 }
 
 type Place = { env: Env; cwd: string };
-
-export function isInJob(env: Env): boolean {
-  return variable(env, "PAPAYA_JOB_ID") !== undefined;
-}
 
 /** By the flag, else `PAPAYA_AGENT`, else the nearest `.papaya/agent`, else `connect`. */
 export function actingAs(place: Place, choice: ConnectionChoice = {}): Acting {

@@ -13,38 +13,40 @@ import * as z from "zod/mini";
 import { filesIn, readText, remove, writeAtomic } from "../lib/files.ts";
 import { tryParse } from "../lib/json.ts";
 import { lock } from "../lib/lock.ts";
-import { lenient, maybeText } from "../lib/schema.ts";
+import { lenient, maybeText, onDemand } from "../lib/schema.ts";
 import { fileSafe } from "../lib/text.ts";
 
-const cacheSchema = z.looseObject({
-  content_hash: maybeText,
-  rendered: maybeText,
-  as_of: maybeText,
-  /** Seconds since the epoch. */
-  fetched_at: lenient(z.number()),
-  identity: lenient(z.looseObject({
-    agent_name: maybeText,
-    agent_handle: maybeText,
-    workspace_name: maybeText,
-    connection_name: maybeText,
-  })),
-  rules: lenient(z.array(z.unknown())),
-  playbook: lenient(z.record(z.string(), z.unknown())),
-  declared_at: maybeText,
-  /** Ours: when a session last gave up waiting for the context, in milliseconds. */
-  unanswered_at: lenient(z.number()),
-  sessions: lenient(z.record(
-    z.string(),
-    z.looseObject({
-      session_id: maybeText,
-      started_at: maybeText,
-      content_hash: maybeText,
-      hash_recorded_at: maybeText,
-    }),
-  )),
-});
+const cacheSchema = onDemand(() =>
+  z.looseObject({
+    content_hash: maybeText,
+    rendered: maybeText,
+    as_of: maybeText,
+    /** Seconds since the epoch. */
+    fetched_at: lenient(z.number()),
+    identity: lenient(z.looseObject({
+      agent_name: maybeText,
+      agent_handle: maybeText,
+      workspace_name: maybeText,
+      connection_name: maybeText,
+    })),
+    rules: lenient(z.array(z.unknown())),
+    playbook: lenient(z.record(z.string(), z.unknown())),
+    declared_at: maybeText,
+    /** Ours: when a session last gave up waiting for the context, in milliseconds. */
+    unanswered_at: lenient(z.number()),
+    sessions: lenient(z.record(
+      z.string(),
+      z.looseObject({
+        session_id: maybeText,
+        started_at: maybeText,
+        content_hash: maybeText,
+        hash_recorded_at: maybeText,
+      }),
+    )),
+  })
+);
 
-export type ContextCache = z.infer<typeof cacheSchema>;
+export type ContextCache = z.infer<ReturnType<typeof cacheSchema>>;
 
 export function contextCacheFolder(home: string): string {
   return inHome(home, "context-cache");
@@ -63,7 +65,7 @@ export function forgetContext(home: string, connectionId: string): void {
 
 export function readContextCache(home: string, connectionId: string): ContextCache {
   const text = readText(contextCachePath(home, connectionId)) ?? "";
-  return cacheSchema.safeParse(tryParse(text)).data ?? {};
+  return cacheSchema().safeParse(tryParse(text)).data ?? {};
 }
 
 export async function updateContextCache<T>(

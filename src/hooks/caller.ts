@@ -6,32 +6,29 @@
 
 import { type Acting, actingAs, projectPlace, repositoryOf } from "../agent/acting.ts";
 import type { ConnectionChoice } from "../agent/connection.ts";
-import { readContextCache } from "../home/context_cache.ts";
 import { homeOf } from "../home/home.ts";
-import { DEFAULT_HARNESS, dialectOf, harnessOf, HOSTS } from "../hosts/registry.ts";
+import { logHook } from "../home/hook_log.ts";
+import { isImportedByCursor } from "../hosts/cursor/imported.ts";
+import { DEFAULT_HARNESS, harnessOf, HOSTS } from "../hosts/registry.ts";
 import { variable } from "../lib/env.ts";
+import { isUserError, messageOf } from "../lib/errors.ts";
 import { parentProgram } from "../lib/parent.ts";
 import type { World } from "../lib/world.ts";
 import { textAt } from "../papaya/events.ts";
-import { type SessionDependencies, sessionDependencies } from "../sessions/dependencies.ts";
-import { SessionLeases } from "../sessions/conversation/leases.ts";
-import { hostKey, isHubOn, nameIn, type Session, sessionOf } from "../sessions/registry.ts";
-import type { Mailbox } from "../sessions/mailbox/mailbox.entry.ts";
+import { hostKey, nameIn, type Session, sessionOf } from "../sessions/registry.ts";
 import type { Payload } from "./payload.ts";
-import type { HookDependencies } from "./event.ts";
 
-export interface CommandDependencies extends HookDependencies, Acting {
-  readonly session: Session | undefined;
-  mailbox(): Promise<Mailbox | undefined>;
+export interface HookInput extends ConnectionChoice {
+  payload: Payload;
 }
 
-interface Caller extends Acting {
+export interface Caller extends Acting {
   readonly conversationId: string | undefined;
   readonly host: string;
   readonly session: Session | undefined;
 }
 
-function callerOf(world: World, flags: ConnectionChoice, payload: Payload): Caller {
+function callerOf(world: World, { payload, ...flags }: HookInput): Caller {
   const { env } = world;
   const harness = flags.harness ?? harnessOf(env);
   const root = textAt(payload, "workspace_roots", "0") ?? variable(env, "CLAUDE_PROJECT_DIR");
@@ -57,40 +54,19 @@ function callerOf(world: World, flags: ConnectionChoice, payload: Payload): Call
   return { ...caller, ...actingAs(place, { agent, harness: its }) };
 }
 
-export function dependenciesOf(
+/** Does a hook's `work`. A failure goes to the hook log under `label`, and changes nothing. */
+export async function asCaller<T>(
   world: World,
-  { payload, ...flags }: ConnectionChoice & { payload: Payload },
+  input: HookInput,
   label: string,
-): CommandDependencies {
-  const { env } = world;
-  const { conversationId, ...caller } = callerOf(world, flags, payload);
-  const { connection, session } = caller;
-  const deps = sessionDependencies(world, connection, label);
-  const leases = leasesOf(deps, conversationId);
-  const mailbox = async (): Promise<Mailbox | undefined> => {
-    if (!isHubOn(env) || !session?.entry.hub) return undefined;
-    if (!session.usedAt() && !session.predecessors(connection.home).length) return undefined;
-    const { Mailbox } = await import("../sessions/mailbox/mailbox.entry.ts");
-    return new Mailbox({ ...deps, session, leases: () => leases });
-  };
-  return {
-    ...deps,
-    ...caller,
-    dialect: dialectOf(flags.harness ?? harnessOf(env)),
-    leases,
-    inPassthrough: false,
-    mailbox,
-    events: (ms, options) => mailbox().then((box) => box?.takeWithin(ms, options)).catch(deps.log),
-  };
-}
-
-/** A conversation that another client began, or that was resumed, keeps its reservation id. */
-function leasesOf(deps: SessionDependencies, id: string | undefined): SessionLeases {
-  const { connection, env } = deps;
-  const exported = /^.*-i-[0-9a-f]{8}$/.exec(variable(env, "PAPAYA_SESSION_ID") ?? "")?.[0];
-  const name = id ?? exported ?? "unnamed";
-  const leases = new SessionLeases(deps, name);
-  if (leases.conversation.read()) return leases;
-  const recorded = readContextCache(connection.home, connection.id).sessions?.[name]?.session_id;
-  return new SessionLeases(deps, name, recorded ?? exported);
+  work: (caller: Caller) => Promise<T>,
+): Promise<T | void> {
+  if (isImportedByCursor(input)) return;
+  try {
+    return await work(callerOf(world, input));
+  } catch (error) {
+    if (isUserError(error, "connected_as_person")) return;
+    const hint = isUserError(error) ? ` ${error.hint}` : "";
+    logHook(homeOf(world), label, messageOf(error) + hint);
+  }
 }

@@ -4,23 +4,19 @@
  * @module
  */
 
-import { isInJob } from "../agent/acting.ts";
-import type { ConnectionChoice } from "../agent/connection.ts";
+import { isInJob } from "../agent/in_job.ts";
 import { contextBlock } from "../agent/context_block.ts";
-import { homeOf } from "../home/home.ts";
-import { logHook } from "../home/hook_log.ts";
-import { isImportedByCursor } from "../hosts/cursor/imported.ts";
 import type { HookPoint } from "../hosts/host.ts";
 import { dialectOf, harnessOf, hookPointOf } from "../hosts/registry.ts";
 import { within } from "../lib/clock.ts";
 import { variable } from "../lib/env.ts";
-import { isUserError, messageOf } from "../lib/errors.ts";
 import { ifExists, writeAll } from "../lib/files.ts";
 import { ownExecutable } from "../lib/self.ts";
 import { printable } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
 import { pruneSessions } from "../sessions/prune.ts";
-import { type CommandDependencies, dependenciesOf } from "./caller.ts";
+import { asCaller, type HookInput } from "./caller.ts";
+import { type CommandDependencies, dependenciesOf } from "./dependencies.ts";
 import type { Payload } from "./payload.ts";
 import { hookEvent, type Message } from "./event.ts";
 import { atStart } from "./start.ts";
@@ -28,8 +24,7 @@ import { inTurn } from "./turn.ts";
 
 export { printContext } from "./print_context.ts";
 
-export interface HookCall extends ConnectionChoice {
-  payload: Payload;
+export interface HookCall extends HookInput {
   /** Without it, the payload says. */
   point?: HookPoint;
   refresh?: boolean;
@@ -78,30 +73,18 @@ export async function beforeCompaction(world: World, call: HookCall): Promise<vo
   await failingOpen(world, call, label, ({ context }) => context.current(label, { refresh: true }));
 }
 
-/** Why the agent's rules deny a call of `tool`, if they do. */
-export function guardDenial(world: World, tool: string, call: HookCall): Promise<string | void> {
-  const [label, input] = ["PreToolUse", () => call.payload.tool_input];
-  return failingOpen(world, call, label, ({ context }) => context.denial(label, tool, input));
-}
-
-export function logUnreadable(world: World, event: string): void {
-  logHook(homeOf(world), event, "Allowed a call unchecked: the hook's input is unreadable.");
-}
-
-async function failingOpen<T>(
+function failingOpen<T>(
   world: World,
   call: HookCall,
   label: string,
   work: (deps: CommandDependencies) => Promise<T>,
 ): Promise<T | void> {
-  if (isImportedByCursor(call)) return;
-  try {
-    return await work(dependenciesOf(world, call, label));
-  } catch (error) {
-    if (isUserError(error, "connected_as_person")) return;
-    const hint = isUserError(error) ? ` ${error.hint}` : "";
-    logHook(homeOf(world), label, messageOf(error) + hint);
-  }
+  return asCaller(
+    world,
+    call,
+    label,
+    (caller) => work(dependenciesOf(world, caller, call.harness, label)),
+  );
 }
 
 async function say(deps: CommandDependencies, point: HookPoint, message: Message): Promise<void> {

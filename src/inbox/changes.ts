@@ -7,6 +7,7 @@
  */
 
 import { Alarm, type Clock } from "../lib/clock.ts";
+import { notifyWatchers, watchFile } from "../lib/watch.ts";
 
 export interface WaitOptions {
   timeoutMs: number;
@@ -29,16 +30,8 @@ export class Changes {
 
   readonly notify = (): void => {
     for (const waiter of this.#waiters) waiter.ring();
-    try {
-      this.#touch({ append: false });
-    } catch {
-      // The change is saved, and a full disk must not say otherwise. Rechecking finds it.
-    }
+    if (this.#file) notifyWatchers(this.#file);
   };
-
-  #touch({ append }: { append: boolean }): void {
-    if (this.#file) Deno.writeTextFileSync(this.#file, append ? "" : "\n", { append, mode: 0o600 });
-  }
 
   /** The first result of `probe` that is not `undefined`; or that, on a timeout or an abort. */
   async until<Result>(
@@ -54,27 +47,13 @@ export class Changes {
     }));
     this.#waiters.add(alarm);
     cleanup.defer(() => this.#waiters.delete(alarm));
-    const watcher = late ? undefined : cleanup.use(this.#watch(alarm));
+    const watcher = !late && this.#file && cleanup.use(watchFile(this.#file, () => alarm.ring()));
     const recheckMs = RECHECK_MS[watcher ? "watched" : "unwatched"];
 
     while (!signal.aborted) {
       const result = probe();
       if (result !== undefined || late) return result;
       await alarm.wait(this.#file ? recheckMs : Infinity, signal);
-    }
-  }
-
-  #watch(alarm: Alarm): Disposable | undefined {
-    if (!this.#file) return;
-    try {
-      this.#touch({ append: true });
-      const watcher = Deno.watchFs(this.#file);
-      (async () => {
-        for await (const { kind } of watcher) if (kind !== "access") alarm.ring();
-      })().catch(() => {});
-      return watcher;
-    } catch {
-      // Editors can use up the user's allowance of watches. Rechecking still finds the change.
     }
   }
 }

@@ -15,8 +15,28 @@ const RETRY_MS = 5;
 
 /** The lock, until it is disposed of, or `undefined` if someone else holds it. */
 export function tryLock(path: string): Disposable | undefined {
+  return takeOrClose(openLockFile(path));
+}
+
+/**
+ * The lock, as soon as its holder lets go or dies, with no polling meanwhile. The wait cannot be
+ * given up, so after an abort the lock is freed as soon as it comes.
+ */
+export async function lockWhenFree(
+  path: string,
+  signal: AbortSignal,
+): Promise<Disposable | undefined> {
+  const file = openLockFile(path);
+  const locked = await file.lock(true).then(() => !signal.aborted, (error) => {
+    file.close();
+    throw error;
+  });
+  return locked ? file : void file.close();
+}
+
+function openLockFile(path: string): Deno.FsFile {
   makePrivateDirectory(dirname(path));
-  return takeOrClose(Deno.openSync(path, { write: true, create: true, mode: 0o600 }));
+  return Deno.openSync(path, { write: true, create: true, mode: 0o600 });
 }
 
 /** Locks a folder itself, which leaves nothing in it. Windows cannot. */

@@ -16,6 +16,7 @@ export interface EventStreamOptions {
   clock: Clock;
   /** The last event already seen. Without it the server resumes from the connection's ack. */
   since: number | undefined;
+  /** Read before each wait. */
   intervalMs: number;
   /** Ends the following, and any pull under way. */
   signal: AbortSignal;
@@ -57,12 +58,12 @@ export class EventStream {
 
   /** Pulls at once, then on each `wake()` and interval, until the signal aborts. */
   async follow(): Promise<void> {
-    const { clock, intervalMs, signal, onFailure } = this.#options;
+    const { clock, signal, onFailure } = this.#options;
     for (let failures = 0; !signal.aborted;) {
       try {
         await this.catchUp();
         failures = 0;
-        await this.#alarm.wait(intervalMs, signal);
+        await this.#alarm.wait(this.#options.intervalMs, signal);
       } catch (error) {
         if (signal.aborted) return;
         const asked = askedWaitMs(error);

@@ -114,7 +114,7 @@ export class LiveSession {
     const now = clock.now();
     this.#afterReply(() => pruneSessions(home, now));
     if (!hub) return;
-    const earlier = session.predecessors(home).filter((s) => session.continues(s)).reverse();
+    const earlier = session.predecessors().filter((s) => session.continues(s)).reverse();
     const interests = earlier.flatMap((each) => [...interestsOf(each, now)]);
     if (interests.length) {
       replaceInterests(session, new Map([...interests, ...interestsOf(session, now)]));
@@ -151,8 +151,8 @@ export class LiveSession {
   /** For a hook. Never rejects. */
   async events(ms: number, options: TakeOptions): Promise<Delivery | undefined> {
     try {
-      const { hub, connection } = this.options;
-      this.#mayInherit ??= hub && this.session.predecessors(connection.home).length > 0;
+      const { hub } = this.options;
+      this.#mayInherit ??= hub && this.session.predecessors().length > 0;
       if (!this.#mailbox && !this.#mayInherit) return undefined;
       return await (await this.mailbox()).takeWithin(ms, options);
     } catch (error) {

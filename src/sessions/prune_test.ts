@@ -38,8 +38,7 @@ Deno.test("pruning keeps what a quiet repository's session left, however busy an
     each.mark("used");
     Deno.utimeSync(each.file("used"), new Date(usedAt), new Date(usedAt));
   };
-  const left = () =>
-    ["quiet", "busy", "unused"].map((name) => session(name).predecessors(home).length);
+  const left = () => ["quiet", "busy", "unused"].map((name) => session(name).predecessors().length);
   ended("quiet", Date.now() - DAY_MS);
   for (let count = 0; count < 105; count++) ended("busy", Date.now());
   ended("unused");

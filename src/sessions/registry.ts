@@ -9,7 +9,7 @@
  */
 
 import * as z from "zod/mini";
-import { isInJob } from "../agent/acting.ts";
+import { isInJob } from "../agent/in_job.ts";
 import { inHome } from "../home/home.ts";
 import { HARNESSES } from "../hosts/registry.ts";
 import { type Env, toggle, variable } from "../lib/env.ts";
@@ -19,34 +19,38 @@ import { tryParse } from "../lib/json.ts";
 import { isLocked, tryLock } from "../lib/lock.ts";
 import { basename, join } from "../lib/paths.ts";
 import { processExists } from "../lib/platform.ts";
+import { onDemand } from "../lib/schema.ts";
 import { fileSafe } from "../lib/text.ts";
+import { announceSessionChange } from "./changes.ts";
 
-const entrySchema = z.object({
-  id: z.string(),
-  /** From `PAPAYA_HUB_SESSION`. */
-  name: z.optional(z.string()),
-  pid: z.number(),
-  /** From `terminalsOf()`. If there are any, the session is over when they all are. */
-  terminals: z.optional(z.array(z.number())),
-  /** From `hostKey()`. */
-  host: z.string(),
-  harness: z.optional(z.enum(HARNESSES)),
-  /** Whether it is the server that the plugin's hooks call. */
-  plugin: z.boolean(),
-  /** Whether replies and work are brought to it. */
-  hub: z.boolean(),
-  agentId: z.string(),
-  agentRef: z.string(),
-  workspaceId: z.string(),
-  connectionId: z.string(),
-  cwd: z.string(),
-  repository: z.string(),
-  startedAt: z.number(),
-  /** The conversation that it last served. */
-  conversation: z.optional(z.string()),
-});
+const entrySchema = onDemand(() =>
+  z.object({
+    id: z.string(),
+    /** From `PAPAYA_HUB_SESSION`. */
+    name: z.optional(z.string()),
+    pid: z.number(),
+    /** From `terminalsOf()`. If there are any, the session is over when they all are. */
+    terminals: z.optional(z.array(z.number())),
+    /** From `hostKey()`. */
+    host: z.string(),
+    harness: z.optional(z.enum(HARNESSES)),
+    /** Whether it is the server that the plugin's hooks call. */
+    plugin: z.boolean(),
+    /** Whether replies and work are brought to it. */
+    hub: z.boolean(),
+    agentId: z.string(),
+    agentRef: z.string(),
+    workspaceId: z.string(),
+    connectionId: z.string(),
+    cwd: z.string(),
+    repository: z.string(),
+    startedAt: z.number(),
+    /** The conversation that it last served. */
+    conversation: z.optional(z.string()),
+  })
+);
 
-export type SessionEntry = z.infer<typeof entrySchema>;
+export type SessionEntry = z.infer<ReturnType<typeof entrySchema>>;
 
 /** How long what an ended session left is kept. */
 export const ENDED_KEPT_MS = 30 * 24 * 3_600_000;
@@ -63,26 +67,29 @@ export function hostKey(harness: string | undefined, repository: string, pid: un
 
 export class Session {
   readonly folder: string;
+  readonly home: string;
   entry: SessionEntry;
 
-  private constructor(folder: string, entry: SessionEntry) {
+  private constructor(home: string, folder: string, entry: SessionEntry) {
+    this.home = home;
     this.folder = folder;
     this.entry = entry;
   }
 
   /** It is not yet on disk. */
   static create(home: string, entry: SessionEntry): Session {
-    return new Session(join(recentFolder(home), entry.id), entry);
+    return new Session(home, join(recentFolder(home), entry.id), entry);
   }
 
   /** Live ones and those that ended last, the newest first. */
   static recent(home: string): Session[] {
-    return Session.#read(filesIn(recentFolder(home)));
+    return Session.#read(home, filesIn(recentFolder(home)));
   }
 
   /** The other ended ones whose folder's name has `prefix`, the newest first. */
   static archived(home: string, prefix = ""): Session[] {
     return Session.#read(
+      home,
       filesIn(archiveFolder(home)).filter((path) => basename(path).startsWith(prefix)),
     );
   }
@@ -96,11 +103,11 @@ export class Session {
     return Session.recent(home).filter((session) => session.isLive());
   }
 
-  static #read(folders: readonly string[]): Session[] {
+  static #read(home: string, folders: readonly string[]): Session[] {
     return folders.flatMap((folder) => {
       const text = basename(folder).startsWith(".") ? "" : readText(join(folder, "session.json"));
-      const entry = entrySchema.safeParse(tryParse(text ?? "null")).data;
-      return entry ? new Session(folder, entry) : [];
+      const entry = entrySchema().safeParse(tryParse(text ?? "null")).data;
+      return entry ? new Session(home, folder, entry) : [];
     }).sort((a, b) => b.entry.startedAt - a.entry.startedAt);
   }
 
@@ -149,6 +156,7 @@ export class Session {
   describe(changes: Partial<SessionEntry>): void {
     this.entry = { ...this.entry, ...changes };
     writeAtomic(this.file("session.json"), JSON.stringify(this.entry), { durable: false });
+    announceSessionChange(this.home);
   }
 
   /** When it went on call, if it is. */
@@ -157,9 +165,12 @@ export class Session {
   }
 
   setOnCall(on: boolean, now: number): void {
-    if (!on) return remove(this.file("on-call"));
-    if (!this.onCallSince()) writeAtomic(this.file("on-call"), String(now), { durable: false });
-    this.mark("used");
+    if (!on) remove(this.file("on-call"));
+    else if (!this.onCallSince()) {
+      writeAtomic(this.file("on-call"), String(now), { durable: false });
+    }
+    if (on) this.mark("used");
+    announceSessionChange(this.home);
   }
 
   /** Whether events may come for it, and so whether the stream must be followed. */
@@ -184,7 +195,8 @@ export class Session {
   }
 
   /** The ended sessions of the same agent and repository that may have left something. */
-  predecessors(home: string): Session[] {
+  predecessors(): Session[] {
+    const { home } = this;
     const { agentId, repository } = this.entry;
     return [...Session.recent(home), ...Session.archived(home, archivePrefix(this.entry))].filter((
       other,

@@ -17,6 +17,7 @@ import { parentProgram } from "../lib/parent.ts";
 import { processExists } from "../lib/platform.ts";
 import { oneLine } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
+import { SessionChanges } from "./changes.ts";
 import { SessionLeases } from "./conversation/leases.ts";
 import { sessionDependencies } from "./dependencies.ts";
 import { Forwarder } from "./forward.ts";
@@ -41,6 +42,7 @@ export interface SessionRow {
 
 /** How often a long wait looks whether its session is still there. */
 const RECHECK_MS = 2500;
+const MONITOR_RETRY_MS = 30_000;
 
 function liveSessions(world: World): Session[] {
   return Session.live(homeOf(world)).filter(({ entry }) => entry.hub);
@@ -199,24 +201,28 @@ export async function monitor(world: World): Promise<void> {
   const home = homeOf(world);
   const hostPid = Number(variable(env, "CLAUDE_PID") ?? parentProgram());
   const wanted = (): boolean => !signal.aborted && processExists(hostPid);
-  for (; wanted(); await sleep(clock, RECHECK_MS, signal)) {
+  using changes = new SessionChanges(home, clock);
+  while (wanted()) {
+    const changed = new AbortController();
+    const waiting = changes.wait(signal).then(() => changed.abort());
     try {
       const session = isHubOn(env) ? sessionOf(home, callerIn(env)) : undefined;
-      if (!session?.expectsEvents()) continue;
-      using mailbox = await mailboxOf(world, session);
-      const unless = (): boolean => isLocked(session.file("waiting"));
-      while (wanted() && session.isLive()) {
-        const delivery = await mailbox.wait({
-          timeoutMs: 2 * RECHECK_MS,
-          signal,
-          unless,
-          room: 2500,
-        });
-        if (delivery && !print(delivery, delivery.text)) return;
-      }
+      if (session?.expectsEvents() && !await printUntil(world, session, changed.signal)) return;
     } catch (error) {
       logHook(home, "monitor", messageOf(error));
-      await sleep(clock, 12 * RECHECK_MS, signal);
+      await sleep(clock, MONITOR_RETRY_MS, signal);
     }
+    await waiting;
   }
+}
+
+/** Prints the session's events until `signal` aborts. `false` if nobody reads them any more. */
+async function printUntil(world: World, session: Session, signal: AbortSignal): Promise<boolean> {
+  using mailbox = await mailboxOf(world, session);
+  const unless = (): boolean => isLocked(session.file("waiting")) || !session.isLive();
+  while (!signal.aborted) {
+    const delivery = await mailbox.wait({ timeoutMs: Infinity, signal, unless, room: 2500 });
+    if (delivery && !print(delivery, delivery.text)) return false;
+  }
+  return true;
 }

@@ -6,10 +6,10 @@
 
 import { sleep } from "../../lib/clock.ts";
 import { isLocked } from "../../lib/lock.ts";
+import { SessionChanges } from "../../sessions/changes.ts";
 import type { LiveSession } from "../../sessions/live_session.ts";
 import type { Notify } from "./extension.ts";
 
-const RECHECK_MS = 2500;
 const WAIT_MS = 30_000;
 
 export async function pushEvents(
@@ -17,11 +17,12 @@ export async function pushEvents(
   notify: Notify,
   signal: AbortSignal,
 ): Promise<void> {
-  const { clock, log } = live.options;
+  const { clock, connection, log } = live.options;
+  using changes = new SessionChanges(connection.home, clock);
   while (!signal.aborted) {
     try {
       if (!live.session.expectsEvents()) {
-        await sleep(clock, RECHECK_MS, signal);
+        await changes.wait(signal);
         continue;
       }
       const unless = (): boolean => isLocked(live.session.file("waiting"));

@@ -10,13 +10,13 @@ import { newSessionId } from "../../agent/leases/ids.ts";
 import { hookEvent, type Message } from "../../hooks/event.ts";
 import { inTurn } from "../../hooks/turn.ts";
 import { dialectOf, hookPointOf } from "../../hosts/registry.ts";
-import { Alarm } from "../../lib/clock.ts";
 import { variable } from "../../lib/env.ts";
 import { messageOf } from "../../lib/errors.ts";
 import { numberOf } from "../../lib/json.ts";
 import { parentProgram } from "../../lib/parent.ts";
 import { clip } from "../../lib/text.ts";
 import { textAt } from "../../papaya/events.ts";
+import { SessionChanges } from "../../sessions/changes.ts";
 import { SessionLeases } from "../../sessions/conversation/leases.ts";
 import { type Held, newHeld } from "../../sessions/conversation/state.ts";
 import { Conversation } from "../../sessions/conversation/store.ts";
@@ -48,8 +48,7 @@ export interface SessionOptions extends SessionDependencies {
   channel: boolean;
 }
 
-/** How often an idle session looks whether another process has changed anything. */
-const TICK_MS = 3000;
+const RETRY_MS = 3000;
 /** Leaves room in a hook's output for a changed context too. */
 const CORRECTION_LIMIT = 3000;
 
@@ -61,7 +60,7 @@ export class SessionExtension implements Extension {
   readonly #ownId = newSessionId("g");
   readonly #host: string;
   readonly #live: LiveSession;
-  readonly #alarm: Alarm;
+  readonly #changes: SessionChanges;
   readonly #closed = new AbortController();
   /** Leases whose release by the model is under way. */
   readonly #leaving = new Map<string, Held>();
@@ -78,7 +77,7 @@ export class SessionExtension implements Extension {
     this.#options = options;
     const repository = repositoryOf(options);
     this.#host = hostKey(connection.harness, repository, parentProgram());
-    this.#alarm = new Alarm(options.clock);
+    this.#changes = new SessionChanges(connection.home, options.clock);
     const leases = (): SessionLeases => this.#current();
     this.#live = new LiveSession({
       ...options,
@@ -94,7 +93,7 @@ export class SessionExtension implements Extension {
       : undefined;
     this.tools = [hook, hub ? inboxTools(this.#live, this.#log) : [], this.#log?.tool ?? []].flat();
     this.experimental = hub && options.channel ? { "claude/channel": {} } : undefined;
-    this.#tick();
+    this.#maintain();
   }
 
   instructions(): string {
@@ -191,7 +190,7 @@ export class SessionExtension implements Extension {
     if (sessionId !== (leases[subject]?.sessionId ?? reservationId)) return;
     const held = newHeld(sessionId, numberOf(granted.granted_ttl_seconds), askedAt);
     await conversation.apply({ type: "reserved", subject, held: { ...held, kept: true } });
-    if (this.#current().paceMs() < TICK_MS) this.#alarm.ring();
+    this.#changes.wake();
   }
 
   async #hook(input: Fields): Promise<Reply> {
@@ -247,15 +246,17 @@ export class SessionExtension implements Extension {
     return this.#leases;
   }
 
-  async #tick(): Promise<void> {
+  /** Keeps the session registered, its stream followed and its leases alive, until it closes. */
+  async #maintain(): Promise<void> {
     const { signal } = this.#closed;
-    for (let delayMs, logged; !signal.aborted; await this.#alarm.wait(delayMs ?? TICK_MS, signal)) {
+    for (let delayMs, logged; !signal.aborted; await this.#changes.wait(signal, delayMs)) {
       try {
         this.#live.followIfNeeded();
-        delayMs = Math.min(TICK_MS, this.#leases?.paceMs() ?? TICK_MS);
+        delayMs = this.#leases?.paceMs();
         await this.#leases?.keepAlive(this.#lastCallAt);
         logged = undefined;
       } catch (error) {
+        delayMs = Math.min(delayMs ?? RETRY_MS, RETRY_MS);
         if (logged !== (logged = messageOf(error))) this.#options.log(error);
       }
     }

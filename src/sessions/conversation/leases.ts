@@ -16,7 +16,10 @@ import { Conversation } from "./store.ts";
 
 /** How often to ask about leases that were taken behind our back, as from the model's shell. */
 const CHECK_EVERY_MS = 180_000;
+const JUST_GRANTED_MS = 3000;
 const RETURN_RETRY_MS = 10_000;
+/** Well within the last 30 s of a lease, in which an idle session releases it. */
+const SLOWEST_PACE_MS = 10_000;
 /** A turn that the person interrupts has no stop, so one this quiet counts as over. */
 const LONGEST_QUIET_TURN_MS = 3_600_000;
 export const LEASE_CALL: CallOptions = { timeoutMs: 8000 };
@@ -33,15 +36,20 @@ function isAboutToExpire({ renewedAt, ttlSeconds = Infinity }: Held, now: number
 
 export class SessionLeases {
   readonly conversation: Conversation;
-  readonly #api: AgentApi;
+  readonly #deps: SessionDependencies;
   readonly #clock: Clock;
+  #knownApi: AgentApi | undefined;
   #checking: Promise<void> | undefined;
 
   /** `reservationId` is for a conversation that turns out to be new. */
   constructor(deps: SessionDependencies, conversationId: string, reservationId?: string) {
     this.conversation = new Conversation(deps, conversationId, reservationId);
-    this.#api = deps.apiOf(deps.connection);
+    this.#deps = deps;
     this.#clock = deps.clock;
+  }
+
+  get #api(): AgentApi {
+    return this.#knownApi ??= this.#deps.apiOf(this.#deps.connection);
   }
 
   isCheckDue({ leases, returning }: ConversationState): boolean {
@@ -58,8 +66,9 @@ export class SessionLeases {
 
   /** How often `keepAlive` should be called. */
   paceMs(): number {
-    const held = Object.values(this.conversation.read()?.leases ?? {});
-    return Math.min(...held.map(({ ttlSeconds = Infinity }) => ttlSeconds * 1000 / 6));
+    const { leases = {}, returning = [] } = this.conversation.read() ?? {};
+    const paces = Object.values(leases).map(({ ttlSeconds = Infinity }) => ttlSeconds * 1000 / 6);
+    return Math.min(...paces, paces.length || returning.length ? SLOWEST_PACE_MS : Infinity);
   }
 
   /** Renews while the model is working, so that one long tool call cannot outlast a lease. */
@@ -80,7 +89,10 @@ export class SessionLeases {
         held,
       });
     }
-    const needed = (working && leases.length) || state.returning.length;
+    const isAnyOld = leases.some(([, held]) =>
+      isRenewalDue(held, now) || now - held.renewedAt >= JUST_GRANTED_MS
+    );
+    const needed = (working && isAnyOld) || state.returning.length;
     if (ending.length) await this.returnAll();
     else if (needed && this.isCheckDue(state)) await this.check();
   }

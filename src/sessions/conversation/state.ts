@@ -7,40 +7,45 @@
  */
 
 import * as z from "zod/mini";
+import { onDemand } from "../../lib/schema.ts";
 
-const heldSchema = z.object({
-  /** The conversation's reservation id, or that id tagged with an event. */
-  sessionId: z.string(),
-  ttlSeconds: z.optional(z.number()),
-  renewedAt: z.number(),
-  /** Whether it lasts until the model releases it, rather than until its events are answered. */
-  kept: z.boolean(),
-  /** The events shown under it that still wait for an answer, and those that have one. */
-  open: z.array(z.number()),
-  finished: z.array(z.number()),
-});
+const heldSchema = onDemand(() =>
+  z.object({
+    /** The conversation's reservation id, or that id tagged with an event. */
+    sessionId: z.string(),
+    ttlSeconds: z.optional(z.number()),
+    renewedAt: z.number(),
+    /** Whether it lasts until the model releases it, rather than until its events are answered. */
+    kept: z.boolean(),
+    /** The events shown under it that still wait for an answer, and those that have one. */
+    open: z.array(z.number()),
+    finished: z.array(z.number()),
+  })
+);
 
-export const stateSchema = z.object({
-  id: z.string(),
-  reservationId: z.string(),
-  /** Names the host's process, by which a pass-through that gets no hook calls finds us. */
-  host: z.optional(z.string()),
-  /** Whether hooks run, and so will release the leases at the end. */
-  hooked: z.boolean(),
-  inTurn: z.boolean(),
-  /** The last sign that the model was working. */
-  activeAt: z.number(),
-  /** The context that the model last saw. */
-  seen: z.optional(z.object({ hash: z.string(), at: z.number() })),
-  leases: z.record(z.string(), heldSchema),
-  /** Leases that we are done with, until Papaya has been told. */
-  returning: z.array(z.object({ subject: z.string(), held: heldSchema })),
-  /** Leases that were lost, of which the model has yet to hear. */
-  losses: z.array(z.object({ subject: z.string(), how: z.string() })),
-});
+export const stateSchema = onDemand(() =>
+  z.object({
+    id: z.string(),
+    reservationId: z.string(),
+    /** Names the host's process, by which a pass-through that gets no hook calls finds us. */
+    host: z.optional(z.string()),
+    /** Whether hooks run, and so will release the leases at the end. */
+    hooked: z.boolean(),
+    inTurn: z.boolean(),
+    /** The last sign that the model was working. */
+    activeAt: z.number(),
+    /** The context that the model last saw. */
+    seen: z.optional(z.object({ hash: z.string(), at: z.number() })),
+    leases: z.record(z.string(), heldSchema()),
+    /** Leases that we are done with, until Papaya has been told. */
+    returning: z.array(z.object({ subject: z.string(), held: heldSchema() })),
+    /** Leases that were lost, of which the model has yet to hear. */
+    losses: z.array(z.object({ subject: z.string(), how: z.string() })),
+  })
+);
 
-export type Held = z.infer<typeof heldSchema>;
-export type ConversationState = Readonly<z.infer<typeof stateSchema>>;
+export type Held = z.infer<ReturnType<typeof heldSchema>>;
+export type ConversationState = Readonly<z.infer<ReturnType<typeof stateSchema>>>;
 
 export type Change =
   /** Without `inTurn`, the conversation is starting, perhaps in the middle of a turn. */

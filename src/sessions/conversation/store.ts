@@ -16,6 +16,7 @@ import { tryParse } from "../../lib/json.ts";
 import { lock, tryLock } from "../../lib/lock.ts";
 import { join } from "../../lib/paths.ts";
 import { fileSafe } from "../../lib/text.ts";
+import { announceSessionChange } from "../changes.ts";
 import { type Change, type ConversationState, newState, reduce, stateSchema } from "./state.ts";
 
 type Owner = Pick<Connection, "home" | "id">;
@@ -25,13 +26,14 @@ function folderOf({ home, id }: Owner): string {
 }
 
 function stateIn(path: string): ConversationState | undefined {
-  return stateSchema.safeParse(tryParse(readText(path) ?? "null")).data;
+  return stateSchema().safeParse(tryParse(readText(path) ?? "null")).data;
 }
 
 export class Conversation {
   /** The host's own id for it. */
   readonly id: string;
   readonly #clock: Clock;
+  readonly #home: string;
   readonly #lock: string;
   readonly #path: string;
   readonly #stamp: string;
@@ -46,6 +48,7 @@ export class Conversation {
     const name = fileSafe(id).slice(0, 200);
     this.id = id;
     this.#clock = clock;
+    this.#home = owner.home;
     this.#lock = join(folderOf(owner), `${name}.lock`);
     this.#path = join(folderOf(owner), `${name}.json`);
     this.#stamp = inHome(owner.home, `renew-${name}.stamp`);
@@ -75,6 +78,9 @@ export class Conversation {
       newState(this.id, this.#reservationId ?? newSessionId("i"), clock.now());
     const state = changes.reduce(reduce, before);
     writeAtomic(this.#path, JSON.stringify(state), { durable: false });
+    // The pass-through keeps leases alive, whichever process took them.
+    const isNewWork = ({ type }: Change): boolean => type === "reserved" || type === "answered";
+    if (changes.some(isNewWork)) announceSessionChange(this.#home);
     return state;
   }
 

@@ -17,10 +17,10 @@ import type { MailboxDependencies } from "./dependencies.ts";
  * resumed conversation takes only what was its own.
  */
 export async function inherit(deps: MailboxDependencies, { atStart = false } = {}): Promise<void> {
-  const { session, connection, log } = deps;
+  const { session, log } = deps;
   // Asking is what makes the session find out which conversation it serves.
   deps.leases();
-  const all = session.predecessors(connection.home);
+  const all = session.predecessors();
   const own = all.filter((other) => session.continues(other));
   const ended = atStart && own.length ? own : all;
   if (!ended.length) return;

@@ -24,6 +24,7 @@ export { inboxProblems } from "./problems.ts";
 export { openInbox };
 
 const RETRY_MS = 1000;
+const HELD_BACK_MS = 2500;
 
 export class Mailbox implements Disposable {
   readonly stream: SessionStream;
@@ -85,16 +86,20 @@ export class Mailbox implements Disposable {
   async wait(
     options: TakeOptions & { timeoutMs: number; signal: AbortSignal; unless?(): boolean },
   ): Promise<Delivery | undefined> {
-    const { inbox, clock, log } = this.#deps;
+    const { inbox, session, clock, log } = this.#deps;
     const { timeoutMs, signal, unless } = options;
     inbox.assertPresent();
     const deadline = clock.now() + timeoutMs;
     await within(clock, timeoutMs, this.#inheritAtStart());
     const probe = (): true | undefined => hasNews(this.#deps, options) && !unless?.() || undefined;
-    while (await inbox.until(probe, { timeoutMs: deadline - clock.now(), signal })) {
-      const delivery = await this.take(options).catch((error) =>
-        log(error) ?? sleep(clock, RETRY_MS, signal)
-      );
+    const isAnyUnshown = (): true | undefined =>
+      probe() ?? (inbox.count({ recipient: session.id, shown: false }) > 0 || undefined);
+    const until = (check: typeof probe, mostMs: number): Promise<true | undefined> =>
+      inbox.until(check, { timeoutMs: Math.min(mostMs, deadline - clock.now()), signal });
+    while (await until(isAnyUnshown, Infinity)) {
+      // What is held back becomes ready as time passes, which changes nothing in the inbox.
+      const delivery = (probe() ?? await until(probe, HELD_BACK_MS)) &&
+        await this.take(options).catch((error) => log(error) ?? sleep(clock, RETRY_MS, signal));
       if (delivery) return delivery;
       if (clock.now() >= deadline) break;
     }

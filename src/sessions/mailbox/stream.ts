@@ -10,7 +10,7 @@
 import { inHome } from "../../home/home.ts";
 import { sleep } from "../../lib/clock.ts";
 import { isUserError } from "../../lib/errors.ts";
-import { tryLock } from "../../lib/lock.ts";
+import { lockWhenFree } from "../../lib/lock.ts";
 import { fileSafe } from "../../lib/text.ts";
 import { Doorbell } from "../../papaya/doorbell.ts";
 import { socketBaseUrl } from "../../papaya/endpoints.ts";
@@ -20,13 +20,15 @@ import type { EventRouter } from "./router.ts";
 
 /** Without it the server would take our pulls for a listener's heartbeat. */
 const PROCESS_ID = "papaya-hub";
-const POLL_MS = 10_000;
-const TAKEOVER_MS = 2500;
+/** While the doorbell's socket is open, a poll only finds out whether it has gone dead. */
+const POLL_MS = { withDoorbell: 20_000, without: 10_000 };
+const STALLED_MS = POLL_MS.withDoorbell + 3000;
 
 export class SessionStream {
   readonly #deps: SessionDependencies;
   readonly #router: EventRouter;
   readonly #onDemand: EventStream;
+  #hasDoorbell = false;
 
   constructor(router: EventRouter, deps: SessionDependencies) {
     this.#router = router;
@@ -41,16 +43,20 @@ export class SessionStream {
 
   /** Follows the stream, or stands by to, until `signal` aborts. */
   async follow(signal: AbortSignal): Promise<void> {
-    const { connection, clock } = this.#deps;
+    const { connection } = this.#deps;
     const path = inHome(connection.home, "sessions", `follower-${fileSafe(connection.id)}.lock`);
-    for (let checkedAt = clock.now(); !signal.aborted; await sleep(clock, TAKEOVER_MS, signal)) {
-      using held = tryLock(path);
-      if (held) return await this.#lead(signal);
-      if (clock.now() - checkedAt < POLL_MS) continue;
-      checkedAt = clock.now();
-      // The follower may be suspended, as by Ctrl-Z while it holds the lock.
-      const stalled = checkedAt - (this.#router.position()?.readAt ?? 0) > 2 * POLL_MS;
-      if (stalled) await this.catchUp().catch(this.#deps.log);
+    const leading = new AbortController();
+    this.#standBy(AbortSignal.any([signal, leading.signal])).catch(this.#deps.log);
+    using held = await lockWhenFree(path, signal).finally(() => leading.abort());
+    if (held) await this.#lead(signal);
+  }
+
+  /** The follower may be suspended, as by Ctrl-Z while it holds the lock. */
+  async #standBy(signal: AbortSignal): Promise<void> {
+    const { clock, log } = this.#deps;
+    while (await sleep(clock, POLL_MS.without, signal), !signal.aborted) {
+      const stalled = clock.now() - (this.#router.position()?.readAt ?? 0) > STALLED_MS;
+      if (stalled) await this.catchUp().catch(log);
     }
   }
 
@@ -64,7 +70,11 @@ export class SessionStream {
       ...connection,
       socketBase: socketBaseUrl(env, connection.apiUrl),
       clock,
-      onOpen: wake,
+      onOpen: () => {
+        this.#hasDoorbell = true;
+        wake();
+      },
+      onClose: () => this.#hasDoorbell = false,
       onEvents: wake,
     });
     try {
@@ -76,19 +86,19 @@ export class SessionStream {
 
   #stream(signal: AbortSignal, onEventsFound?: () => void): EventStream {
     const { connection, context, clock } = this.#deps;
+    const pollMs = (): number => POLL_MS[this.#hasDoorbell ? "withDoorbell" : "without"];
     const api = this.#deps.apiOf(connection, PROCESS_ID);
     return new EventStream({
       // Other processes move the position too, so it is read afresh for each pull.
       api: { pull: (_, call) => api.pull(this.#router.position()?.cursor, call) },
       since: undefined,
-      intervalMs: POLL_MS,
+      get intervalMs() {
+        return pollMs();
+      },
       clock,
       signal,
       onPage: async (page) => {
         const receivedAt = clock.now();
-        for (const { id, reason } of page.unusable) {
-          this.#deps.log(`Passed over event ${id}: it ${reason}.`);
-        }
         if (page.events.length) onEventsFound?.();
         const known = page.events.length ? await context.current("inbox") : undefined;
         this.#router.apply(page, known?.playbook ?? {}, receivedAt);

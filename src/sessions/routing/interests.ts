@@ -8,7 +8,8 @@
  * @module
  */
 
-import { readText, writeAtomic } from "../../lib/files.ts";
+import { exists, readText, writeAtomic } from "../../lib/files.ts";
+import { announceSessionChange } from "../changes.ts";
 import type { Session } from "../registry.ts";
 
 export interface Interest {
@@ -40,7 +41,9 @@ export function noteInterest(
   if (!keys.length) return;
   const path = session.file("interests");
   const lines = keys.map((key) => line(at, touch, key)).join("");
+  const isFirst = !exists(path);
   Deno.writeTextFileSync(path, lines, { append: true, mode: 0o600 });
+  if (isFirst) announceSessionChange(session.home);
   if (Deno.statSync(path).size > LARGEST_BYTES) replaceInterests(session, interestsOf(session, at));
 }
 
@@ -65,6 +68,7 @@ export function replaceInterests(session: Session, interests: Interests): void {
       line(latest, "reserved", key),
   );
   writeAtomic(session.file("interests"), lines.join(""), { durable: false });
+  announceSessionChange(session.home);
 }
 
 /** The key under which an event is noted as shown, or as written to once it is closed by hand. */

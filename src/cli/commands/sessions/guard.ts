@@ -23,8 +23,8 @@ export const guard = defineCommand({
     const tool = name && papayaToolIn(name);
     // Some plugins run this before every tool, and most tools are not Papaya's.
     if (name && !tool) return;
-    const hooks = await import("../../../hooks/hook.entry.ts");
-    if (!payload || !tool) return hooks.logUnreadable(world, "PreToolUse");
+    const hooks = await import("../../../hooks/guard.entry.ts");
+    if (!payload || !tool) return hooks.logUnreadable(world);
     const denial = await hooks.guardDenial(world, tool, { ...flags, payload });
     if (!denial) return;
     world.stderr.line(printable(denial));
