@@ -3,11 +3,13 @@ import { join } from "pathe";
 import { diffOf } from "../src/jobs/worktrees/diff.entry.ts";
 import { exists, readText, remove } from "../src/lib/files.ts";
 import { isWithin } from "../src/lib/paths.ts";
-import { until } from "../tools/machine.ts";
+import { EXECUTABLE, until } from "../tools/machine.ts";
 import { needs } from "./support/needs.ts";
 import { commit, repository, SUBJECT } from "./support/worktrees.ts";
 
 const { test } = needs("git", "sh");
+
+const diffText = async (...args) => new TextDecoder().decode(await diffOf(...args));
 
 /** Runs `script` as one job of the subject, and returns the change. */
 async function run(rig, listener, script, subject?, key?) {
@@ -363,10 +365,10 @@ test("the diff shows committed and uncommitted work, during a run and after prun
       job.directory,
     );
     strictEqual(
-      await diffOf(directory, env, ["--name-status"]),
+      await diffText(directory, env, ["--name-status"]),
       "M\ta.txt\nD\tapi/b.txt\nA\tlink\nA\tnew\nA\tx\n",
     );
-    doesNotMatch(await diffOf(directory, env), /dev@example/);
+    doesNotMatch(await diffText(directory, env), /dev@example/);
     await rig.sh(
       "git update-index --no-assume-unchanged a.txt; git reset -q --hard; git clean -qf",
       job.directory,
@@ -375,8 +377,15 @@ test("the diff shows committed and uncommitted work, during a run and after prun
   rig.age();
   await rig.job("");
   ok(!exists(directory));
-  strictEqual(await diffOf(directory, env, ["--name-status"]), "A\tx\n");
+  strictEqual(await diffText(directory, env, ["--name-status"]), "A\tx\n");
   strictEqual(await diffOf(rig.machine.work, env), undefined);
+});
+
+test("a piped diff applies, with binary and Latin-1 files", async () => {
+  await using rig = await repository();
+  const folder = await rig.job(String.raw`printf 'caf\351\n' > a.txt; printf '\0\1' > b.bin`);
+  await rig.sh(`'${EXECUTABLE}' jobs diff ACME-1 | git apply
+    cmp a.txt '${folder}/a.txt'; cmp b.bin '${folder}/b.bin'`);
 });
 
 test("a worktree starts from a given base, and says which commits its jobs made", async () => {

@@ -1,7 +1,7 @@
 import { deepStrictEqual, match, notStrictEqual, ok, strictEqual } from "node:assert";
 import { globSync } from "node:fs";
 import { join } from "pathe";
-import { usageIn } from "../src/jobs/worktrees/prune.ts";
+import { usageIn } from "../src/jobs/worktrees/usage.ts";
 import { exists, readText, remove } from "../src/lib/files.ts";
 import { until } from "../tools/machine.ts";
 import { needs } from "./support/needs.ts";

@@ -29,8 +29,6 @@ export interface Host {
   /** The name of its MCP client, if that asks for a list again when told of a change. */
   readonly relistingClient?: string;
   readonly runsJobs?: true;
-  /** The command line with which a person reopens a conversation. */
-  reopenCommand?(conversation: string): string[];
   load(): Promise<{
     installer: import("./setup/installer.ts").Installer;
     runner?: import("./runner/runner.ts").Runner;

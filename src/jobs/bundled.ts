@@ -11,8 +11,7 @@ import { requireProgram } from "../lib/process.ts";
 import { PRIVATE_VARIABLES, secretsByVariable } from "../lib/redact.ts";
 import { pinnedRelay } from "./pinned_relay.ts";
 import type { Sandbox } from "./sandbox/sandbox.ts";
-import type { BundledProgram } from "./setting.ts";
-import type { Task } from "./task.ts";
+import type { BundledProgram, Task } from "./setting.ts";
 
 /** A host's output is JSON lines, and one can hold a whole file. */
 const LINE_LIMIT = 4 * 1024 * 1024;

@@ -23,9 +23,8 @@ import { unreadMessages } from "./message.ts";
 import { JobProcesses } from "./processes.ts";
 import { jobPrompt } from "./prompt.ts";
 import { openSandbox } from "./sandbox/sandbox.ts";
-import type { JobSetting } from "./setting.ts";
+import type { JobSetting, Task } from "./setting.ts";
 import { subjectFacts } from "./subject_facts.ts";
-import type { Task } from "./task.ts";
 import { checkWorkingDirectory, directoryWithin } from "./working_directory.ts";
 import type { JobDirectory } from "./worktrees/job_directory.ts";
 

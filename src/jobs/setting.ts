@@ -4,6 +4,11 @@ import type { Runner } from "../hosts/runner/runner.ts";
 import type { Env } from "../lib/env.ts";
 import type { Guardian } from "../lib/guardian.ts";
 import type { Targets } from "./delivery/targets.ts";
+import type { JobFiles } from "./files.ts";
+import type { JobSpec } from "./job.ts";
+import type { JobLog } from "./logs/log.ts";
+import type { JobProcesses } from "./processes.ts";
+import type { JobDirectory } from "./worktrees/job_directory.ts";
 import type { WorktreePolicy } from "./worktrees/policy.ts";
 
 export type BundledProgram = { runner: Runner; confinement: Confinement; maxCostUsd?: number };
@@ -34,4 +39,16 @@ export interface JobSetting {
 /** A bundled runner's name, or `command`. */
 export function programName(program: JobProgram): string {
   return "runner" in program ? program.runner.name : "command";
+}
+
+/** A job that is ready for its program. */
+export interface Task {
+  readonly job: JobSpec;
+  readonly setting: JobSetting;
+  readonly place: JobDirectory;
+  readonly prompt: string;
+  readonly env: Env;
+  readonly files: JobFiles;
+  readonly log: JobLog;
+  readonly processes: JobProcesses;
 }

@@ -4,7 +4,7 @@ import { writeAll } from "./files.ts";
 export interface Output {
   write(text: string): void;
   /** Escapes nothing, so it is not for a terminal. */
-  verbatim(text: string): void;
+  verbatim(text: string | Uint8Array): void;
   line(text: string): void;
   lines(texts: Iterable<string>): void;
   isTerminal(): boolean;
@@ -29,7 +29,7 @@ function escaped(text: string): string {
 }
 
 export function outputTo(sink: Sink): Output {
-  const verbatim = (text: string): void => {
+  const verbatim = (text: string | Uint8Array): void => {
     try {
       writeAll(sink, text);
     } catch (error) {

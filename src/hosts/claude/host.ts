@@ -7,7 +7,6 @@ export const claude: Host = {
   pidVariable: "CLAUDE_PID",
   relistingClient: "claude-code",
   runsJobs: true,
-  reopenCommand: (conversation) => ["claude", "--resume", conversation],
   load: () => import("./claude.entry.ts"),
   dialect: {
     events: {

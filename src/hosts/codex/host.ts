@@ -6,7 +6,6 @@ export const codex: Host = {
   runtimeKind: "codex",
   variables: ["CODEX_HOME", "CODEX_SANDBOX"],
   runsJobs: true,
-  reopenCommand: (conversation) => ["codex", "resume", conversation],
   load: () => import("./codex.entry.ts"),
   daemon: { program: /(^|\/)codex( |$)/, server: /codex app-server / },
   dialect: {

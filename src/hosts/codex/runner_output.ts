@@ -86,42 +86,28 @@ export function resetTime({ rateLimits }: Params): number | undefined {
   return ends.length ? Math.max(...ends) : undefined;
 }
 
+const CAUSES: readonly [RunCause, codes: RegExp][] = [
+  [passing("usage_limit"), /^(apiKey|project|organization)SpendLimitExceeded$/],
+  [passing("rate_limit"), /^rateLimitExceeded$/],
+  [
+    passing("capacity"),
+    /^(serverOverloaded|internalServerError|(flex|policyCapacity)Unavailable)$/,
+  ],
+  [passing("broken_stream"), /^response(StreamDisconnected|TooManyFailedAttempts)$/],
+  [passing("offline"), /^(http|responseStream)ConnectionFailed$/],
+  [passing("signed_out"), /^unauthorized$/],
+  [passing("cannot_start"), /^modelNotFound$/],
+  [final("cost_limit"), /^sessionBudgetExceeded$/],
+  [final("refused"), /^((cyber|bio)Policy|misalignmentPolicyViolation|inferenceHookDenied)$/],
+];
+
 function causeOf(info: unknown, message: string, resetsAt: number | undefined): RunCause {
   const [code, details] = isRecord(info) ? Object.entries(info)[0] ?? [] : [info];
   const status = valueAt(details, "httpStatusCode");
   if (typeof status === "number" && status >= 400) return causeOfStatus(status);
-  switch (code) {
-    case "usageLimitExceeded":
-      return passing("usage_limit", resetsAt);
-    case "apiKeySpendLimitExceeded":
-    case "projectSpendLimitExceeded":
-    case "organizationSpendLimitExceeded":
-      return passing("usage_limit");
-    case "rateLimitExceeded":
-      return passing("rate_limit");
-    case "serverOverloaded":
-    case "internalServerError":
-    case "flexUnavailable":
-    case "policyCapacityUnavailable":
-      return passing("capacity");
-    case "responseStreamDisconnected":
-    case "responseTooManyFailedAttempts":
-      return passing("broken_stream");
-    case "httpConnectionFailed":
-    case "responseStreamConnectionFailed":
-      return passing("offline");
-    case "unauthorized":
-      return passing("signed_out");
-    case "modelNotFound":
-      return passing("cannot_start");
-    case "sessionBudgetExceeded":
-      return final("cost_limit");
-    case "cyberPolicy":
-    case "bioPolicy":
-    case "misalignmentPolicyViolation":
-    case "inferenceHookDenied":
-      return final("refused");
-  }
+  if (code === "usageLimitExceeded") return passing("usage_limit", resetsAt);
+  const known = CAUSES.find(([, codes]) => codes.test(String(code)));
+  if (known) return known[0];
   // These two have only the code "other".
   if (/^(stream disconnected|request timed out)/i.test(message)) return passing("broken_stream");
   return /^Missing environment variable/.test(message) ? passing("signed_out") : final("failed");

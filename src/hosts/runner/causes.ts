@@ -8,22 +8,18 @@ export function final(fault: FinalFault): RunCause {
   return { kind: "final_fault", fault };
 }
 
+const BY_STATUS: Partial<Record<number, JobFault | MachineFault>> = {
+  401: "signed_out",
+  402: "usage_limit",
+  403: "signed_out",
+  // The model or the address is wrong.
+  404: "cannot_start",
+  408: "broken_stream",
+  429: "rate_limit",
+};
+
 /** What an answer of the model's API means, where the host has no code of its own for it. */
-export function causeOfStatus(status: number | undefined): RunCause {
-  switch (status) {
-    case 401:
-    case 403:
-      return passing("signed_out");
-    case 402:
-      return passing("usage_limit");
-    // The model or the address is wrong.
-    case 404:
-      return passing("cannot_start");
-    case 408:
-      return passing("broken_stream");
-    case 429:
-      return passing("rate_limit");
-    default:
-      return status !== undefined && status >= 500 ? passing("capacity") : final("failed");
-  }
+export function causeOfStatus(status: number): RunCause {
+  const fault = status >= 500 ? "capacity" : BY_STATUS[status];
+  return fault ? passing(fault) : final("failed");
 }

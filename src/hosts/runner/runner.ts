@@ -10,15 +10,6 @@ import type { Env } from "../../lib/env.ts";
 import type { Confinement } from "./confinement.ts";
 import type { Denial, SandboxPolicy } from "./sandbox.ts";
 
-/** What a sandbox must allow and forbid for a job to work in its directory. All are real paths. */
-export interface DirectoryAccess {
-  readonly writable: readonly string[];
-  /** What it borrows from elsewhere, such as the person's git objects. */
-  readonly readable: readonly string[];
-  /** Exceptions inside `writable`: whatever would later run outside the sandbox. */
-  readonly readOnly: readonly string[];
-}
-
 export interface McpServerEntry {
   readonly command: string;
   readonly args: readonly string[];

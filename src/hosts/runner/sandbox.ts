@@ -8,12 +8,17 @@ import { makePrivateDirectory } from "../../lib/files.ts";
 import { existingPaths, isWithin, join } from "../../lib/paths.ts";
 import { quote } from "../../lib/shell.ts";
 
-/** All that a job may do. Every path is a real one. */
-export interface SandboxPolicy {
-  readonly readable: readonly string[];
+/** What a sandbox must allow and forbid for a job to work in its directory. All are real paths. */
+export interface DirectoryAccess {
   readonly writable: readonly string[];
-  /** Exceptions inside `writable`. */
+  /** What it borrows from elsewhere, such as the person's git objects. */
+  readonly readable: readonly string[];
+  /** Exceptions inside `writable`: whatever would later run outside the sandbox. */
   readonly readOnly: readonly string[];
+}
+
+/** All that a job may do. */
+export interface SandboxPolicy extends DirectoryAccess {
   /** Exceptions inside `readable` and `writable`. It always has the job's `hostFolder`. */
   readonly hidden: readonly string[];
   readonly hosts: readonly string[];

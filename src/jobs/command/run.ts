@@ -5,7 +5,7 @@
  */
 
 import type { Cause, JobResult } from "../job.ts";
-import type { Task } from "../task.ts";
+import type { Task } from "../setting.ts";
 import type { Continuity } from "./continuity.ts";
 import { fillTemplate } from "./template.ts";
 import { Transcript } from "./transcript.ts";

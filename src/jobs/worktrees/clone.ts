@@ -8,7 +8,7 @@
  */
 
 import { literalPattern } from "../../hosts/runner/protected_files.ts";
-import type { DirectoryAccess } from "../../hosts/runner/runner.ts";
+import type { DirectoryAccess } from "../../hosts/runner/sandbox.ts";
 import { messageOf, UserError } from "../../lib/errors.ts";
 import { exists, filesIn, readText, remove, writeAtomic } from "../../lib/files.ts";
 import { existingPaths, isInside, join, relative } from "../../lib/paths.ts";

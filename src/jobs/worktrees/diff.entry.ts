@@ -8,7 +8,7 @@
 import type { Env } from "../../lib/env.ts";
 import { remove } from "../../lib/files.ts";
 import { checkoutAt } from "../../lib/git.ts";
-import { basename, dirname, join } from "../../lib/paths.ts";
+import { basename, dirname, join, realPath } from "../../lib/paths.ts";
 import { isLinkFree } from "../../lib/tree.ts";
 import { Clone } from "./clone.ts";
 import { changeOf } from "./collect.ts";
@@ -35,23 +35,24 @@ export async function diffOf(
   directory: string,
   env: Env,
   flags: readonly string[] = [],
-): Promise<string | undefined> {
+): Promise<Uint8Array | undefined> {
   const place = placeAt(directory);
   const record = place?.read();
   const checkout = record?.repository && checkoutAt(record.repository);
   if (!place || !record?.base || !checkout) return undefined;
   const source = await Repository.open(checkout, env);
   const change = await changeOf(record, source.git);
-  if (!place.isReady || !isLinkFree(place.path)) {
-    const git = new Git(checkout, env, { isolated: true });
-    return change && await git.run(["diff", ...INERT, ...flags, change.base, change.commit, "--"]);
-  }
-
   const base = change?.base ?? record.base;
-  const scratch = Deno.realPathSync(
-    Deno.makeTempDirSync({ dir: dirname(place.path), prefix: ".diff-" }),
-  );
+  const scratch = realPath(Deno.makeTempDirSync({ dir: dirname(place.path), prefix: ".diff-" }));
+  // Through a file, since a patch need not be UTF-8.
+  const diff = async (git: Git, ...commits: string[]): Promise<Uint8Array> => {
+    await git.run(["diff", ...INERT, ...flags, `--output=${scratch}/patch`, ...commits, "--"]);
+    return Deno.readFileSync(`${scratch}/patch`);
+  };
   try {
+    if (!place.isReady || !isLinkFree(place.path)) {
+      return change && await diff(new Git(checkout, env, { isolated: true }), base, change.commit);
+    }
     const clone = new Clone(source, scratch, () => place.copied.map((path) => join(scratch, path)));
     clone.initialize(base);
     await clone.secure();
@@ -61,11 +62,9 @@ export async function diffOf(
     const added = (await git.list(["ls-files", "-z", "--others", "--exclude-standard"]))
       .filter((path) => !path.endsWith("/"));
     // A running job may delete a file between the two commands.
-    await git.run(
-      ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
-      added.join("\0"),
-    );
-    return await git.run(["diff", ...INERT, ...flags, base, "--"]);
+    const update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+    await git.run(update, added.join("\0"));
+    return await diff(git, base);
   } finally {
     remove(scratch);
   }

@@ -6,7 +6,7 @@
  * @module
  */
 
-import type { DirectoryAccess } from "../../hosts/runner/runner.ts";
+import type { DirectoryAccess } from "../../hosts/runner/sandbox.ts";
 import { filesIn } from "../../lib/files.ts";
 import { dirname, isInside, join } from "../../lib/paths.ts";
 import { lstat } from "../../lib/tree.ts";

@@ -5,7 +5,7 @@
  * @module
  */
 
-import type { DirectoryAccess } from "../../hosts/runner/runner.ts";
+import type { DirectoryAccess } from "../../hosts/runner/sandbox.ts";
 import type { Env } from "../../lib/env.ts";
 import { usageError } from "../../lib/errors.ts";
 import { filesIn, readText, remove } from "../../lib/files.ts";

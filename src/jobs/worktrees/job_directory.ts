@@ -4,7 +4,7 @@
  * @module
  */
 
-import type { DirectoryAccess } from "../../hosts/runner/runner.ts";
+import type { DirectoryAccess } from "../../hosts/runner/sandbox.ts";
 import type { ProcessOptions } from "../../lib/process.ts";
 import type { SubjectFacts } from "./choice.ts";
 

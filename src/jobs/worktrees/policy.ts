@@ -9,20 +9,22 @@
  */
 
 import type { Env } from "../../lib/env.ts";
-import type { Checkout } from "../../lib/git.ts";
+import { findCheckout } from "../../lib/git.ts";
 import { isUserError, usageError } from "../../lib/errors.ts";
-import { basename, dirname, isInside } from "../../lib/paths.ts";
+import { basename, dirname, isInside, relative } from "../../lib/paths.ts";
+import { findProgram } from "../../lib/platform.ts";
 import { quote } from "../../lib/shell.ts";
 import { checkReadable } from "./check.ts";
 import { type Candidate, labelOf } from "./choice.ts";
 import { DISK_LIMITS, type DiskLimits } from "./copies.ts";
 import { FolderLocks } from "./folder_locks.ts";
+import { Git } from "./git.ts";
 import { checkInPlace, checkoutsBelow, inPlace } from "./in_place.ts";
 import type { DirectoryRequest, JobDirectory } from "./job_directory.ts";
 import { worktreesTop } from "./location.ts";
 import { Repository } from "./repository.ts";
 import { StoredChoices } from "./stored_choices.ts";
-import { committedCheckout, Worktrees, type WorktreeSetting } from "./worktrees.ts";
+import { Worktrees, type WorktreeSetting } from "./worktrees.ts";
 
 export interface PolicySetting extends Omit<WorktreeSetting, "limits"> {
   /** What the flags ask for. */
@@ -39,7 +41,7 @@ export interface PolicySetting extends Omit<WorktreeSetting, "limits"> {
 /** A folder that jobs are for. */
 interface Project extends Candidate {
   /** Absent if it has no commit to start from, or if none are wanted. */
-  readonly worktrees: Worktrees | undefined;
+  readonly worktrees?: Worktrees;
 }
 
 export class WorktreePolicy implements AsyncDisposable {
@@ -148,9 +150,9 @@ export class WorktreePolicy implements AsyncDisposable {
 async function projectAt(directory: string, setting: PolicySetting): Promise<Project> {
   const { wanted, env, bundled, repositories, limits = DISK_LIMITS } = setting;
   if (bundled && wanted !== "never") await checkReadable(directory, env);
-  const checkout = await committedCheckout(directory, env);
-  if (setting.sandboxed && (!checkout || wanted === "never")) await checkInPlace(directory, env);
-  if (!checkout) {
+  const repository = await committedRepository(directory, env);
+  if (setting.sandboxed && (!repository || wanted === "never")) await checkInPlace(directory, env);
+  if (!repository) {
     const lack = `git and a repository in which ${directory} is committed.`;
     if (repositories.length > 0) {
       throw usageError(`--repo needs ${lack}`, "Commit it first, or leave it out.");
@@ -159,17 +161,18 @@ async function projectAt(directory: string, setting: PolicySetting): Promise<Pro
       throw usageError(`Worktrees need ${lack}`, "Commit it first, or pass --no-worktrees.");
     }
     if (bundled) refuseRepositoriesIn(directory);
-    return { directory, worktrees: undefined, remotes: [] };
+    return { directory, remotes: [] };
   }
-  const remotes = repositories.length > 0 ? await remotesOf(checkout, env) : [];
-  if (wanted === "never") return { directory, worktrees: undefined, remotes };
-  const worktrees = await Worktrees.open({ ...setting, directory, limits }, checkout).catch(
-    (error) => {
-      // A command with one slot can do without them.
-      if (isForEveryJob(setting) || !isUserError(error)) throw error;
-      return undefined;
-    },
-  );
+  const remotes = repository.settings.filter(({ key }) => /^remote\..+\.url$/.test(key)).map((
+    { value },
+  ) => value);
+  if (wanted === "never") return { directory, remotes };
+  const opening = Worktrees.open({ ...setting, directory, limits }, repository);
+  const worktrees = await opening.catch((error) => {
+    // A command with one slot can do without them.
+    if (isForEveryJob(setting) || !isUserError(error)) throw error;
+    return undefined;
+  });
   return { directory, worktrees, remotes };
 }
 
@@ -187,7 +190,10 @@ function refuseRepositoriesIn(directory: string): void {
   );
 }
 
-async function remotesOf(checkout: Checkout, env: Env): Promise<string[]> {
-  const { settings } = await Repository.open(checkout, env);
-  return settings.filter(({ key }) => /^remote\..+\.url$/.test(key)).map(({ value }) => value);
+/** The repository that `directory` is a committed part of, if any. */
+async function committedRepository(directory: string, env: Env): Promise<Repository | undefined> {
+  const checkout = findCheckout(directory);
+  if (!checkout || !findProgram("git", env, directory)) return undefined;
+  const tree = await new Git(checkout, env).resolve(`HEAD:${relative(checkout.root, directory)}`);
+  return tree ? await Repository.open(checkout, env) : undefined;
 }

@@ -4,11 +4,12 @@
  * @module
  */
 
-import { filesIn } from "../../lib/files.ts";
+import type { Checkout } from "../../lib/git.ts";
 import { dirname } from "../../lib/paths.ts";
-import { lstat } from "../../lib/tree.ts";
-import { dropCopies, totalBytes } from "./copies.ts";
+import type { DiskLimits } from "./copies.ts";
+import { linkedState } from "./migrate.ts";
 import { WorktreePlace, type WorktreeRecord } from "./record.ts";
+import { dropIdleCopies } from "./usage.ts";
 import type { Worktree } from "./worktree.ts";
 
 const HOUR_MS = 3_600_000;
@@ -42,42 +43,42 @@ export async function removeIfSafe(worktree: Worktree): Promise<boolean> {
   return true;
 }
 
-export interface Usage {
-  /** How many subjects have one. */
-  readonly worktrees: number;
-  /** The size of all copies of dependencies, the spares' included. */
-  readonly dependencyBytes: number;
+export interface PruneSetting {
+  readonly limits: DiskLimits;
+  /** Told of a worktree that could not be collected or pruned in the background. */
+  onTrouble(path: string, error: unknown): void;
 }
 
-function foldersIn(top: string): string[] {
-  return filesIn(top).filter((folder) => lstat(folder)?.isDirectory);
-}
-
-/** `top` holds a folder of worktrees for each checkout. */
-export function usageIn(top: string): Usage {
-  const folders = foldersIn(top);
-  const present = (places: WorktreePlace[]): WorktreePlace[] =>
-    places.filter(({ path }) => lstat(path));
-  const places = present(folders.flatMap(WorktreePlace.allIn));
-  const all = [...places, ...present(folders.map(WorktreePlace.spareIn))];
-  return {
-    worktrees: places.length,
-    dependencyBytes: totalBytes(all.flatMap((place) => place.read().copies)),
-  };
-}
-
-/** Drops the copies of the worktrees that have been idle longest. A follow-up gets new ones. */
-export async function dropIdleCopies(folder: string, keptBytes: number): Promise<void> {
-  const top = dirname(folder);
-  let excess = usageIn(top).dependencyBytes - keptBytes;
-  if (excess <= 0) return;
-  const oldestFirst = foldersIn(top).flatMap(WorktreePlace.allIn)
-    .map((place) => ({ place, ...place.read() })).filter(({ copies }) => copies.length > 0)
-    .sort((a, b) => a.usedAt - b.usedAt);
-  for (const { place, copies } of oldestFirst) {
+/** Collects what a killed listener left, migrates, and prunes. */
+export async function pruneAll(
+  { folder, checkout }: { folder: string; checkout: Checkout },
+  { limits, onTrouble }: PruneSetting,
+  load: (place: WorktreePlace) => Promise<Worktree>,
+): Promise<void> {
+  const all = WorktreePlace.allIn(folder).map((place) => ({ place, record: place.read() }));
+  const due = new Set(dueForPruning(all, Date.now()));
+  for (const entry of all) {
+    const { place, record } = entry;
+    const isLinked = !record.branch && linkedState(checkout.commonDir, place.path);
+    if (!due.has(entry) && !isLinked && (!record.uncollected || record.sparedAt)) continue;
     using held = await place.holdIfIdle();
-    if (!held) continue;
-    await dropCopies(place, () => true);
-    if ((excess -= totalBytes(copies)) <= 0) return;
+    if (!held || place.read().usedAt > record.usedAt) continue;
+    try {
+      const worktree = await load(place);
+      if (place.isReady && place.read().uncollected) {
+        await worktree.collect();
+        place.update({ uncollected: false });
+      }
+      if (!due.has(entry)) continue;
+      // A name that was once merged is never used again.
+      if (await removeIfSafe(worktree) && !place.hasBranch && place.read().merges === 0) {
+        place.forget();
+        continue;
+      }
+    } catch (error) {
+      onTrouble(place.path, error);
+    }
+    place.update({ sparedAt: Date.now() });
   }
+  await dropIdleCopies(dirname(folder), limits.keptBytes);
 }

@@ -5,27 +5,24 @@
  * @module
  */
 
-import { join, relative } from "pathe";
-import type { DirectoryAccess } from "../../hosts/runner/runner.ts";
+import type { DirectoryAccess } from "../../hosts/runner/sandbox.ts";
 import { systemClock } from "../../lib/clock.ts";
-import { type Env, variable } from "../../lib/env.ts";
+import { variable } from "../../lib/env.ts";
 import { messageOf, usageError } from "../../lib/errors.ts";
 import { exists, makePrivateDirectory, remove } from "../../lib/files.ts";
-import { type Checkout, findCheckout } from "../../lib/git.ts";
-import { isInside, realPath } from "../../lib/paths.ts";
-import { findProgram } from "../../lib/platform.ts";
+import type { Checkout } from "../../lib/git.ts";
+import { isInside, join, realPath, relative } from "../../lib/paths.ts";
 import { requireProgram } from "../../lib/process.ts";
 import { directoryWithin } from "../working_directory.ts";
 import { BackgroundTask } from "./background_task.ts";
 import { changeOf } from "./collect.ts";
 import { checkLayout } from "./check.ts";
-import { Git } from "./git.ts";
 import { guardFolders, withFoldersFixed } from "./guard.ts";
 import type { DirectoryRequest, JobDirectory } from "./job_directory.ts";
 import { FOLDER_VARIABLE, folderName, subjectName, worktreesTop } from "./location.ts";
-import { linkedState, migrateIfLinked } from "./migrate.ts";
+import { migrateIfLinked } from "./migrate.ts";
 import { Preparation, type PreparationSetting } from "./prepare.ts";
-import { dropIdleCopies, dueForPruning, KEPT_COUNT, removeIfSafe } from "./prune.ts";
+import { KEPT_COUNT, pruneAll, type PruneSetting, removeIfSafe } from "./prune.ts";
 import { WorktreePlace } from "./record.ts";
 import { relocatedVariables } from "./relocate.ts";
 import { Repository } from "./repository.ts";
@@ -33,25 +30,12 @@ import { Worktree } from "./worktree.ts";
 
 const NEXT_SPARE_AFTER_MS = 2000;
 
-export interface WorktreeSetting extends PreparationSetting {
+export interface WorktreeSetting extends PreparationSetting, PruneSetting {
   /** The client's home. */
   readonly home: string;
   readonly sandboxed: boolean;
   /** The commit that a worktree starts from, which `repository` must hold. @default its `HEAD` */
   baseOf?(repository: Repository, signal?: AbortSignal): Promise<string | undefined>;
-  /** Told of a worktree that could not be collected or pruned in the background. */
-  onTrouble(path: string, error: unknown): void;
-}
-
-/** The repository that `directory` is a committed part of, if any. */
-export async function committedCheckout(
-  directory: string,
-  env: Env,
-): Promise<Checkout | undefined> {
-  const checkout = findCheckout(directory);
-  if (!checkout || !findProgram("git", env, directory)) return undefined;
-  const tree = await new Git(checkout, env).resolve(`HEAD:${relative(checkout.root, directory)}`);
-  return tree ? checkout : undefined;
 }
 
 export class Worktrees implements AsyncDisposable {
@@ -60,7 +44,9 @@ export class Worktrees implements AsyncDisposable {
   readonly checkout: Checkout;
   readonly #setting: WorktreeSetting;
   readonly #closing = new AbortController();
-  readonly #pruning = new BackgroundTask(() => this.#prune());
+  readonly #pruning = new BackgroundTask(() =>
+    pruneAll(this, this.#setting, (place) => this.#load(place))
+  );
   readonly #makingSpare = new BackgroundTask(() => this.#makeSpare());
   #keepsSpare = false;
 
@@ -71,10 +57,11 @@ export class Worktrees implements AsyncDisposable {
   }
 
   /** Throws a `UserError` for whatever would fail every job. */
-  static async open(setting: WorktreeSetting, checkout: Checkout): Promise<Worktrees> {
+  static async open(setting: WorktreeSetting, repository: Repository): Promise<Worktrees> {
+    const { checkout } = repository;
     const { directory, env, home, setup } = setting;
     if (setup?.[0]) requireProgram(setup[0], env, directory);
-    await checkLayout(await Repository.open(checkout, env));
+    await checkLayout(repository);
     const top = worktreesTop(env, directory);
     const refuse = (reason: string): Error =>
       usageError(
@@ -230,36 +217,6 @@ export class Worktrees implements AsyncDisposable {
     if (!isUsable) return;
     place.update({ copies });
     Deno.renameSync(spare.path, place.path);
-  }
-
-  /** Collects what a killed listener left, migrates, and prunes. */
-  async #prune(): Promise<void> {
-    const all = WorktreePlace.allIn(this.folder).map((place) => ({ place, record: place.read() }));
-    const due = new Set(dueForPruning(all, Date.now()));
-    for (const entry of all) {
-      const { place, record } = entry;
-      const isLinked = !record.branch && linkedState(this.checkout.commonDir, place.path);
-      if (!due.has(entry) && !isLinked && (!record.uncollected || record.sparedAt)) continue;
-      using held = await place.holdIfIdle();
-      if (!held || place.read().usedAt > record.usedAt) continue;
-      try {
-        const worktree = await this.#load(place);
-        if (place.isReady && place.read().uncollected) {
-          await worktree.collect();
-          place.update({ uncollected: false });
-        }
-        if (!due.has(entry)) continue;
-        // A name that was once merged is never used again.
-        if (await removeIfSafe(worktree) && !place.hasBranch && place.read().merges === 0) {
-          place.forget();
-          continue;
-        }
-      } catch (error) {
-        this.#setting.onTrouble(place.path, error);
-      }
-      place.update({ sparedAt: Date.now() });
-    }
-    await dropIdleCopies(this.folder, this.#setting.limits.keptBytes);
   }
 }
 
