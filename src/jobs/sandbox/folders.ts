@@ -39,7 +39,7 @@ export function clearPath(root: string, subpath: string): string {
   return path;
 }
 
-/** Shows `source` at `subpath` below `root`. Where a folder is there already, it gains what it lacks. */
+/** Shows `source` at `subpath` below `root`. A folder that is there already gains what it lacks. */
 export function overlay(root: string, subpath: string, source: string): void {
   const path = join(makeFolder(root, dirname(subpath)), basename(subpath));
   if (!lstat(path)?.isDirectory) return Deno.symlinkSync(source, clearPath(root, subpath));

@@ -87,7 +87,7 @@ export async function preparePolicy(
   const isCopy = workplace.checkout !== undefined;
   const caches = await warmCaches({ env, jobHome, project, online, isCopy });
   const { filters, ...gitFiles } = await copyToolSettings(hostEnv, checkout, jobHome);
-  const movedFilters = filters.map(([key, value]) =>
+  const movedFilters = filters.map(({ key, value }) =>
     [key, isCopy ? replaceFolder(value, checkout, root) : value] as const
   );
   // So that `~/notes` means in the job's shell what it means to the person.

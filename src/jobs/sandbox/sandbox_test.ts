@@ -112,6 +112,22 @@ test("the host finds no program in a folder that the job can write", async () =>
   strictEqual(sandbox.request.env.PATH, "/usr/bin");
 });
 
+test("a job gets the filters that only clean, and not one that decrypts", async () => {
+  await using machine = new Machine();
+  await machine.repository({ "a.txt": "" });
+  const filters = {
+    "strip.clean": "nbstripout",
+    "crypt.clean": "enc key",
+    "crypt.smudge": "dec key",
+  };
+  for (const [key, value] of Object.entries(filters)) {
+    await machine.git(["config", "--global", `filter.${key}`, value]);
+  }
+  using sandbox = await open(machine);
+  const { GIT_CONFIG_COUNT, GIT_CONFIG_VALUE_0 } = sandbox.request.policy.variables;
+  deepStrictEqual([GIT_CONFIG_COUNT, GIT_CONFIG_VALUE_0], ["1", "nbstripout"]);
+});
+
 test("links that a job leaves in its home are not written through", async () => {
   await using machine = new Machine();
   const write = inHome(machine);

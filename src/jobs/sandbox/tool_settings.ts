@@ -14,10 +14,11 @@ import { resolve } from "../../lib/paths.ts";
 import { expandPath, findProgram } from "../../lib/platform.ts";
 import { capture } from "../../lib/process.ts";
 import {
+  cleanFilterSettings,
   configEntry,
-  filterSettings,
   LIST_SETTINGS,
   parseSettings,
+  type Setting,
   valueOf,
 } from "../worktrees/git_config.ts";
 import { clearPath } from "./folders.ts";
@@ -62,8 +63,8 @@ function keptToml(path: string, keys: RegExp): string {
 }
 
 export interface GitSettings extends Pick<SandboxPolicy, "gitIgnore" | "gitAttributes"> {
-  /** Such as nbstripout. A worktree turns them off for all but the job's own git. */
-  readonly filters: [key: string, value: string][];
+  /** A worktree turns these off for all but the job's own git. */
+  readonly filters: Setting[];
 }
 
 /** Git's are read in `checkout`, since an identity often depends on the folder. */
@@ -98,6 +99,5 @@ export async function copyToolSettings(
     const path = clearPath(jobHome, subpath);
     if (text.trim()) Deno.writeTextFileSync(path, text, { createNew: true });
   }
-  const filters = filterSettings(git).filter(({ value }) => !hasLogin(value));
-  return { gitIgnore, gitAttributes, filters: filters.map(({ key, value }) => [key, value]) };
+  return { gitIgnore, gitAttributes, filters: cleanFilterSettings(git) };
 }

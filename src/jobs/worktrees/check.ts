@@ -10,7 +10,7 @@ import { checkoutAt } from "../../lib/git.ts";
 import { dirname, join } from "../../lib/paths.ts";
 import { findProgram } from "../../lib/platform.ts";
 import { lstat } from "../../lib/tree.ts";
-import { filterSettings, valueOf } from "./git_config.ts";
+import { smudgingFilters, valueOf } from "./git_config.ts";
 import { Repository } from "./repository.ts";
 
 /** Older ones cannot be told to leave the person's settings out. */
@@ -20,10 +20,7 @@ const OLDEST_GIT = [2, 32] as const;
 async function firstFiltered(
   { git, settings }: Repository,
 ): Promise<{ path: string; filter: string } | undefined> {
-  const filters = filterSettings(settings).filter(({ key }) =>
-    !["", "cat"].includes(valueOf(settings, key)!)
-  )
-    .flatMap(({ key }) => /^filter\.(.+)\.(?:smudge|process)$/.exec(key)?.[1] ?? []);
+  const filters = smudgingFilters(settings);
   if (filters.length === 0) return undefined;
   const paths = await git.run(["ls-files", "-z"]);
   const listed = await git.run(["check-attr", "-z", "--stdin", "filter"], paths);

@@ -42,8 +42,8 @@ async function namedTips(git: Git, given: Refs): Promise<Tip[]> {
 /** Commits that were made on no branch and then left, which only the log of `HEAD` still names. */
 function abandonedTips({ gitDir }: Clone): Tip[] {
   const log = readText(join(gitDir, "logs/HEAD")) ?? "";
-  const made = log.matchAll(/^\w+ (\w+) .*\t(?!checkout|reset|.*Fast-forward$)/gm);
-  const left = log.matchAll(/^(\w+) (?!\1).*\tcheckout: moving from \1 to /gm);
+  const made = log.matchAll(/^\w+ (\w+) [^\t\n]*\t(?!checkout|reset|.*Fast-forward$)/gm);
+  const left = log.matchAll(/^(\w+) (?!\1)[^\t\n]*\tcheckout: moving from \1 to /gm);
   const idsIn = (lines: Iterable<string[]>): Set<string> =>
     new Set(Array.from(lines, ([, id]) => id!));
   return Array.from(

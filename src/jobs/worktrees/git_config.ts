@@ -84,8 +84,24 @@ function isKept({ scope, key }: Setting, reader: Reader): boolean {
 }
 
 /** Those of every filter but LFS, which has its own way. */
-export function filterSettings(settings: readonly Setting[]): Setting[] {
+function filterSettings(settings: readonly Setting[]): Setting[] {
   return settings.filter(({ key }) => /^filter\.(?!lfs\.\w+$).+\./.test(key));
+}
+
+/** The names of the filters that change files as they are checked out, such as git-crypt. */
+export function smudgingFilters(settings: readonly Setting[]): string[] {
+  return filterSettings(settings).filter(({ key }) =>
+    !["", "cat"].includes(valueOf(settings, key)!)
+  )
+    .flatMap(({ key }) => /^filter\.(.+)\.(?:smudge|process)$/.exec(key)?.[1] ?? []);
+}
+
+/** Those of filters that only clean, such as nbstripout. Any other's command may hold its key. */
+export function cleanFilterSettings(settings: readonly Setting[]): Setting[] {
+  const others = smudgingFilters(settings);
+  return filterSettings(settings).filter(({ key }) =>
+    !others.some((name) => key.startsWith(`filter.${name}.`))
+  );
 }
 
 /**
