@@ -296,7 +296,7 @@ test("a service that is restarted after kill -9 finishes its job", async () => {
   };
   const options = { hostname: "127.0.0.1", port: 0, onListen() {} };
   await using manager = Deno.serve(options, async ({ url }) => {
-    if (/restart|disable/.test(url)) await stop();
+    if (/restart|stop/.test(url)) await stop();
     if (/restart/.test(url)) start();
     return new Response(`MainPID=${unit?.pid ?? 0}`);
   });
@@ -347,7 +347,12 @@ test("status lists each service, and uninstall removes only the one named", asyn
   ]]);
 
   strictEqual((await service("uninstall")).code, 0);
-  match(rig.calls(), /disable --now papaya-agent.service/);
+  match(rig.calls(), /stop papaya-agent.service\ndisable papaya-agent.service/);
   deepStrictEqual((await listed()).map(({ name }) => name), ["second"]);
   match((await service("uninstall")).stderr, /No service is named "default".\n.*second/);
+
+  // A manager that has never found the unit.
+  rig.machine.script("systemctl", '[ "$2" = stop ] && exit 5; exit 1');
+  strictEqual((await service("uninstall", "--name", "second")).code, 0);
+  deepStrictEqual(await listed(), []);
 });

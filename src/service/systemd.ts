@@ -5,6 +5,8 @@ import { control, DEFAULT_NAME, type Service, type ServiceManager } from "./mana
 
 /** `EX_CONFIG`, which systemd shows by that name. */
 const GIVE_UP = 78;
+/** `systemctl`'s status for a unit that the manager does not know. */
+const NOT_LOADED = 5;
 
 const unitOf = (name: string): string =>
   name === DEFAULT_NAME ? "papaya-agent.service" : `papaya-agent-${name}.service`;
@@ -75,7 +77,13 @@ export const systemd: ServiceManager = {
   },
 
   async stop(name, env) {
-    await systemctl(env, "disable", "--now", unitOf(name));
+    // First, since disabling a linked unit makes the manager forget how it is to be stopped.
+    const stopped = await control(["systemctl", "--user", "stop", unitOf(name)], env, [
+      0,
+      NOT_LOADED,
+    ]);
+    if (stopped.exitCode === NOT_LOADED) return;
+    await systemctl(env, "disable", unitOf(name));
     // A failed unit would stay listed after its file has gone. Any other is refused, with 1.
     await control(["systemctl", "--user", "reset-failed", unitOf(name)], env, [0, 1]);
   },
