@@ -9,7 +9,7 @@
 
 import type * as z from "zod/mini";
 import { type Clock, systemClock } from "../lib/clock.ts";
-import { isRecord, tryParse } from "../lib/json.ts";
+import { isRecord, tryParse, valueAt } from "../lib/json.ts";
 import { firstProblem } from "../lib/schema.ts";
 import { VERSION } from "../lib/self.ts";
 import type { AnswerReader, Transport } from "../lib/transport.ts";
@@ -96,7 +96,10 @@ export class Http {
       : await (credentials ? withToken(credentials, send, confirmation) : send());
 
     const value = tryParse(text, options.parse);
-    if (value === undefined ? response.status !== 204 : !options.schema && reportsFailure(value)) {
+    const isForeign = value === undefined
+      ? response.status !== 204
+      : !options.schema && reportsFailure(value, options.body);
+    if (isForeign) {
       throw foreignAnswer(response, this.#clock.now());
     }
     if (!options.schema) return value as T;
@@ -144,9 +147,9 @@ export class Http {
   }
 }
 
-/** Papaya fails only with a status, so this is a proxy's. A record of its own may name an error. */
-function reportsFailure(value: unknown): boolean {
-  return isRecord(value) && !value.id &&
+/** Papaya fails only by status, so this is a proxy's. But it may repeat an error that we `sent`. */
+function reportsFailure(value: unknown, sent: unknown): boolean {
+  return isRecord(value) && !value.id && !(value.error && value.error === valueAt(sent, "error")) &&
     (value.ok === false || value.success === false ||
       !!(value.error || value.errors || value.captive));
 }
