@@ -208,7 +208,8 @@ for (const [fault, entry, env] of refusals) {
       JSON.stringify({ ...config, connect: undefined }),
     );
     Deno.removeSync(join(machine.home, "connect-token"));
-    const listened = await machine.run(["listen", "--once"], { env });
+    const flags = entry.command || has("a sandbox") ? [] : ["--no-sandbox"];
+    const listened = await machine.run(["listen", "--once", ...flags], { env });
     const { checks } = JSON.parse((await machine.run(["doctor", "--json"], { env })).stdout);
     const failed = checks.filter(({ status }) => status === "fail").map(({ message }) => message);
     deepStrictEqual(failed, [listened.stderr.split("\n")[0]]);

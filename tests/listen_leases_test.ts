@@ -1,4 +1,5 @@
 import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
+import { isWindows } from "../src/lib/platform.ts";
 import { writeConnectedHome } from "../tools/connected.ts";
 import { homeVariables, Machine, until } from "../tools/machine.ts";
 import { isAlive, listening } from "./support/listening.ts";
@@ -202,7 +203,10 @@ Deno.test("a refusal that is no race is a quiet skip", async () => {
   deepStrictEqual(it.runs(), []);
 });
 
-Deno.test("two listeners over 200 subjects run each exactly once", async () => {
+// A job costs far more under Wine.
+const SUBJECTS = isWindows ? 30 : 200;
+
+Deno.test(`two listeners over ${SUBJECTS} subjects run each exactly once`, async () => {
   await using it = listening();
   const { papaya } = it;
   await using other = new Machine({ ...it.machine.env, ...homeVariables(it.path("other home")) });
@@ -210,7 +214,7 @@ Deno.test("two listeners over 200 subjects run each exactly once", async () => {
   await it.listen(["--max-concurrent", "2"]);
   other.start(["listen", "--run", "harness", "--max-concurrent", "2"]);
   await until(() => papaya.doorbell.ears.size === 2);
-  const events = papaya.events.assignMany(200);
+  const events = papaya.events.assignMany(SUBJECTS);
   const acked = () =>
     papaya.directory.connections.every(({ acked }) => acked === papaya.events.head);
   await until(acked, "both to finish", 180_000);
