@@ -3,6 +3,7 @@ import { join } from "pathe";
 import { readText } from "../src/lib/files.ts";
 import { until } from "../tools/machine.ts";
 import { McpHost } from "./support/mcp_host.ts";
+import { has } from "./support/needs.ts";
 import { proxied } from "./support/proxied.ts";
 
 const POST = "POST /mcp tools/call post_message";
@@ -80,7 +81,8 @@ Deno.test("a listener outlives one 401, one close 4001 and a captive portal", as
   await until(() => papaya.doorbell.ring(papaya.agent, "papaya.events_available") ?? pages > 4);
   papaya.events.assign();
   await it.ended(2);
-  strictEqual((await listener.kill()).code, 0);
+  const { code } = await listener.kill();
+  if (has("signals")) strictEqual(code, 0);
 });
 
 Deno.test("a session keeps its tools through one 401, and gets them back after many", async () => {

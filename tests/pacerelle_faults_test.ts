@@ -53,6 +53,6 @@ for (const [what, fault] of Object.entries(FAULTS)) {
     proxy.faultFor = (name) => proxy.seen.filter((each) => each === name).length % 2 && fault;
     await converse(world, proxy);
     // The five routes, and the socket.
-    strictEqual(new Set(proxy.seen).size, 6);
+    strictEqual(new Set(proxy.seen).size, 6, proxy.seen.join());
   });
 }

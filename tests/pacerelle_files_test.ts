@@ -121,7 +121,7 @@ Deno.test("send_file shows the gateway only a size, and refuses what should not 
   Deno.truncateSync(path, 25 * 2 ** 20 + 1);
   const cases = [
     ["a relative path", "salaries.csv", /not an absolute path/],
-    ["no file", `${path}.gone`, /cannot be read \((No such|.* cannot find the) file/],
+    ["no file", `${path}.gone`, /cannot be read \(.*os error 2/],
     ["a folder", machine.work, /not a regular file/],
     ["too large a file", path, /larger than 25 MiB/],
     ["a hidden file", machine.write(`${machine.work}/.env`, "KEY=1"), /is hidden/],

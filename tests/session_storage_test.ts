@@ -6,6 +6,7 @@ import { writeConnectedHome } from "../tools/connected.ts";
 import { until } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
 import { McpHost } from "./support/mcp_host.ts";
+import { needs } from "./support/needs.ts";
 import { described, eventIdsIn, pendingIn, post } from "./support/sessions.ts";
 
 const inboxOf = ({ machine, papaya }) => join(machine.home, "sessions/inbox", papaya.agent.id);
@@ -62,24 +63,27 @@ Deno.test("a session that cannot write keeps its tools, says so once, and catche
   deepStrictEqual(eventIdsIn(await host.call("papaya_wait")), [id]);
 });
 
-Deno.test("a session whose home is deleted stops, leaves it deleted, and goes on after connect", async () => {
-  await using setup = connectedMachine();
-  const { machine, papaya, connection } = setup;
-  const host = await McpHost.open(machine);
-  await host.hook("UserPromptSubmit", "a");
-  const subject = await post(host);
-  await until(() => papaya.doorbell.ears.size && papaya.requestsTo("/events").length > 1);
-  Deno.renameSync(machine.home, join(machine.root, "deleted"));
-  papaya.events.mention({ subject });
-  match(await host.call("papaya_inbox"), /has been deleted/);
-  match(JSON.stringify(await host.hook("UserPromptSubmit", "a")), /has been deleted/);
-  await until(() => !papaya.doorbell.ears.size);
-  deepStrictEqual([exists(machine.home), papaya.leases.history], [false, []]);
+needs("deletion of open files").test(
+  "a session whose home is deleted stops, leaves it deleted, and goes on after connect",
+  async () => {
+    await using setup = connectedMachine();
+    const { machine, papaya, connection } = setup;
+    const host = await McpHost.open(machine);
+    await host.hook("UserPromptSubmit", "a");
+    const subject = await post(host);
+    await until(() => papaya.doorbell.ears.size && papaya.requestsTo("/events").length > 1);
+    Deno.renameSync(machine.home, join(machine.root, "deleted"));
+    papaya.events.mention({ subject });
+    match(await host.call("papaya_inbox"), /has been deleted/);
+    match(JSON.stringify(await host.hook("UserPromptSubmit", "a")), /has been deleted/);
+    await until(() => !papaya.doorbell.ears.size);
+    deepStrictEqual([exists(machine.home), papaya.leases.history], [false, []]);
 
-  writeConnectedHome(machine.home, papaya, connection);
-  const { id } = papaya.events.mention({ subject: await post(host) });
-  deepStrictEqual(eventIdsIn(await host.call("papaya_wait")), [id]);
-});
+    writeConnectedHome(machine.home, papaya, connection);
+    const { id } = papaya.events.mention({ subject: await post(host) });
+    deepStrictEqual(eventIdsIn(await host.call("papaya_wait")), [id]);
+  },
+);
 
 Deno.test("an event that cannot be used is named in the log, and later ones still come", async () => {
   await using setup = connectedMachine();
