@@ -91,7 +91,8 @@ Deno.test("after connect --me a host acts as the person, and listen still as the
 
   papaya.routing.pulled(papaya.directory.connections[0]);
   papaya.events.assign();
-  match((await machine.run(["listen", "--once", "--run", "echo ran"])).stdout, /ran/);
+  machine.program("job", `print("ran")`);
+  match((await machine.run(["listen", "--once", "--run", "job"])).stdout, /ran/);
   const hook = await machine.run(["context", "--hook", "SessionStart", "--harness", "claude"]);
   deepStrictEqual([hook.code, hook.stdout], [0, ""]);
 });

@@ -116,9 +116,12 @@ Deno.test("instructions have slots of their own", async () => {
 Deno.test("a lease is renewed while the job runs", async () => {
   await using it = listening({ leaseTtlSeconds: 3 });
   it.job(`await gate("done")`);
-  await it.listen();
+  const listener = await it.listen();
   it.papaya.events.assign();
-  await until(() => it.papaya.leases.history.some(({ change }) => change === "renewed"));
+  await until(
+    () => changes(it.papaya.leases.history).includes("renewed"),
+    () => `a renewal:\n${listener.stderr}`,
+  );
   it.open("done");
   strictEqual((await it.ended(1))[0].change, "holder");
 });

@@ -8,6 +8,7 @@ import { SharedKey } from "../tools/local-pacerelle/cipher.ts";
 import { LocalPacerelle } from "../tools/local-pacerelle/gateway.ts";
 import { Group } from "../tools/local-pacerelle/people.ts";
 import { until } from "../tools/machine.ts";
+import { assertMode } from "./support/modes.ts";
 import { needs } from "./support/needs.ts";
 import { survivesKills } from "./support/pacerelle_kills.ts";
 import { filesHolding, pacerelle, refusalOf, texts } from "./support/pacerelle.ts";
@@ -36,9 +37,9 @@ Deno.test("no message, note, checkpoint, name or token is readable on disk", asy
   const decoy = machine.write(`${machine.work}/decoy`, btoa(`.${secret}.`));
   deepStrictEqual(filesHolding(machine.root, secret), [decoy]);
   deepStrictEqual(filesHolding(machine.root, gateway.token), []);
-  for (const path of ["", ...globSync("**", { cwd: world.storeRoot })]) {
-    const { mode, isFile } = Deno.statSync(`${world.storeRoot}/${path}`);
-    strictEqual(mode & 0o777, isFile ? 0o600 : 0o700, path);
+  for (const name of ["", ...globSync("**", { cwd: world.storeRoot })]) {
+    const path = `${world.storeRoot}/${name}`;
+    assertMode(path, Deno.statSync(path).isFile ? 0o600 : 0o700);
   }
 });
 
