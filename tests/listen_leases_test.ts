@@ -114,7 +114,7 @@ Deno.test("instructions have slots of their own", async () => {
 });
 
 Deno.test("a lease is renewed while the job runs", async () => {
-  await using it = listening({ leaseTtlSeconds: 3 });
+  await using it = listening({ leaseTtlSeconds: 9 });
   it.job(`await gate("done")`);
   const listener = await it.listen();
   it.papaya.events.assign();
@@ -214,13 +214,13 @@ Deno.test(`two listeners over ${SUBJECTS} subjects run each exactly once`, async
   const { papaya } = it;
   await using other = new Machine({ ...it.machine.env, ...homeVariables(it.path("other home")) });
   writeConnectedHome(it.path("other home/.papaya-agent"), papaya, papaya.connect());
-  await it.listen(["--max-concurrent", "2"]);
-  other.start(["listen", "--run", "harness", "--max-concurrent", "2"]);
+  const first = await it.listen(["--max-concurrent", "2"]);
+  const second = other.start(["listen", "--run", "harness", "--max-concurrent", "2"]);
   await until(() => papaya.doorbell.ears.size === 2);
   const events = papaya.events.assignMany(SUBJECTS);
   const acked = () =>
     papaya.directory.connections.every(({ acked }) => acked === papaya.events.head);
-  await until(acked, "both to finish", 180_000);
+  await until(acked, () => `both to finish:\n${first.stderr}\n${second.stderr}`, 90_000);
   await until(() => papaya.leases.active().length === 0);
   deepStrictEqual(it.runs().sort((a, b) => a - b), events.map(({ id }) => id));
   const finishers = it.endings().filter(({ change }) => change === "holder");
