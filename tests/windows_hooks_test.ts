@@ -91,7 +91,9 @@ for (const [harness, callerOn] of Object.entries(CALLERS)) {
   test(`a hook of ${harness} finds its session through the shells between them`, async () => {
     await using rig = connectedMachine({ routing: false }, { harness });
     const { machine, papaya } = rig;
-    const host = await McpHost.open(machine, ["--harness", harness]);
+    const host = await McpHost.open(machine, ["--harness", harness], {
+      cwd: machine.work.toUpperCase(),
+    });
     papaya.events.mention({ subject: await post(host), text: "Ship it" });
     await pendingIn(host, 1);
     const { env, ...payload } = callerOn(machine);

@@ -12,7 +12,7 @@
 import { type Env, variable } from "../lib/env.ts";
 import { exists, filesIn, ifExists, readText, writeAtomic } from "../lib/files.ts";
 import * as platform from "../lib/platform.ts";
-import { basename, dirname, join, realPath, resolve } from "../lib/paths.ts";
+import { basename, dirname, isInside, join, realPath, resolve } from "../lib/paths.ts";
 import * as self from "../lib/self.ts";
 import { randomHex } from "../lib/text.ts";
 import type { World } from "../lib/world.ts";
@@ -107,7 +107,9 @@ export function addRuntime(folder: string, program: string, bundle: string): str
 export function ownLink(env: Env): string | undefined {
   const link = linkPath(env);
   if (!link || !ifExists(() => Deno.lstatSync(link))?.isSymlink) return undefined;
-  return Deno.readLinkSync(link).startsWith(`${self.installFolder(env)}/`) ? link : undefined;
+  return isInside(resolve(dirname(link), Deno.readLinkSync(link)), self.installFolder(env))
+    ? link
+    : undefined;
 }
 
 function linkPath(env: Env): string | undefined {

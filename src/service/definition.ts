@@ -54,7 +54,7 @@ export function serviceVariables(place: { env: Env; cwd: string }): ServiceVaria
       // The service starts in another folder. Only the XDG variables ignore a relative path.
       const named = (name === "SSL_CERT_DIR" ? splitPathList(value) : [value])
         .map((path) => expandPath(path, place));
-      carried[name] = named.join(":");
+      carried[name] = joinPathList(named);
       paths.push(...named);
     }
   }

@@ -8,7 +8,7 @@
 import { type Env, variable } from "../../lib/env.ts";
 import { exists, readText } from "../../lib/files.ts";
 import { type Checkout, checkoutAt } from "../../lib/git.ts";
-import { existingPath, isInside, join, resolve } from "../../lib/paths.ts";
+import { existingPath, isInside, isSamePath, join, resolve } from "../../lib/paths.ts";
 import { expandPath } from "../../lib/platform.ts";
 import { Git, type Refs } from "./git.ts";
 import { LIST_SETTINGS, parseSettings, type Setting, valueOf } from "./git_config.ts";
@@ -77,7 +77,8 @@ export class Repository {
     const listed = await this.git.run([...LIST_SETTINGS, "--file", ".gitmodules"]);
     for (const { key, value: path } of parseSettings(listed)) {
       const folder = /^submodule\..+\.path$/.test(key) && existingPath(join(root, path));
-      const checkout = folder && folder !== root && isInside(folder, root) && checkoutAt(folder);
+      const checkout = folder && !isSamePath(folder, root) && isInside(folder, root) &&
+        checkoutAt(folder);
       if (checkout) found.set(path, await Repository.open(checkout, this.env));
     }
     return found;
