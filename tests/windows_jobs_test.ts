@@ -62,11 +62,13 @@ test("what a finished job left running is gone by the release", async () => {
 test("a console's first Ctrl-C lets jobs go on, and one that the second stops is not finished", async () => {
   await using it = listening();
   it.job(`await gate(env.PAPAYA_JOB_ID); appendLine("finished", env.PAPAYA_JOB_ID)`);
-  it.papaya.events.assignMany(2);
+  it.papaya.events.assign();
   const terminal = it.machine.start([
     ...["run", "-A", "--no-config", `${import.meta.dirname}/support/windows_terminal.ts`],
     ...[nativePath(EXECUTABLE), "listen", "--run", "harness", "--max-concurrent", "2"],
   ], { program: Deno.execPath() });
+  await it.ran(1);
+  it.papaya.events.assign();
   await it.ran(2);
   it.open("first-ctrl-c");
   await terminal.shows(/finishing the running jobs/);
@@ -77,7 +79,7 @@ test("a console's first Ctrl-C lets jobs go on, and one that the second stops is
   await until(() => !isAlive(terminal.pid), () => `an exit: ${terminal.stderr}`);
   it.open("event-2");
   await it.once();
-  deepStrictEqual(it.runs().toSorted(), [1, 2, 2]);
+  deepStrictEqual(it.runs(), [1, 2, 2]);
 });
 
 test("--run keeps the backslashes of a path, and an .exe gets the prompt as it is", async () => {
