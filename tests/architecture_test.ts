@@ -83,6 +83,14 @@ Deno.test("the listener and its screens start with no Node module but SQLite", (
   }
 });
 
+Deno.test("only our own modules split paths and quote words", () => {
+  const users = globSync("**/*.ts", { cwd: SOURCE }).filter((file) =>
+    !file.endsWith("_test.ts") &&
+    /from "(pathe|shlex|node:path)"/.test(Deno.readTextFileSync(join(SOURCE, file)))
+  );
+  deepStrictEqual(users.map((file) => join(file)), ["lib/shell.ts"]);
+});
+
 Deno.test("no bundle contains a stand-in server", () => {
   const bundles = globSync("**/*.js", { cwd: DIST });
   deepStrictEqual(

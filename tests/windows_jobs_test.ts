@@ -67,7 +67,8 @@ test("a console's first Ctrl-C lets jobs go on, and one that the second stops is
     ...["run", "-A", "--no-config", `${import.meta.dirname}/support/windows_terminal.ts`],
     ...[nativePath(EXECUTABLE), "listen", "--run", "harness", "--max-concurrent", "2"],
   ], { program: Deno.execPath() });
-  await it.ran(1);
+  // Five programs start in a row, which under Wine on a busy machine is slow.
+  await until(() => it.runs().length, () => `a run: ${terminal.stderr}`, 120_000);
   it.papaya.events.assign();
   await it.ran(2);
   it.open("first-ctrl-c");

@@ -55,7 +55,8 @@ export function projectPlace({ env, cwd }: Place, folder: unknown): Place {
 
 /** The root of the git checkout around `cwd`, else `cwd` itself. */
 export function repositoryOf(place: Place): string {
-  return foldersUpFrom(place).find(isCheckout) ?? place.cwd;
+  // Sessions are matched by it, and on Windows the current folder is spelt as it was typed.
+  return realPath(foldersUpFrom(place).find(isCheckout) ?? place.cwd);
 }
 
 function agentFile(place: Place): { path: string; ref: string } | undefined {
