@@ -35,7 +35,7 @@ export function papayaToolIn(hostToolName: string): string | undefined {
 
 /** `rules` as the context bundle has them. */
 export function ruleCheck(rules: readonly unknown[]): RuleCheck {
-  const readable = rules.flatMap((rule) => ruleOf(rule) ?? []);
+  const readable = rules.map(ruleOf).filter((rule) => rule !== undefined);
   const byTool = new Map<string, Rule[]>();
   return (tool, input) => {
     if (!byTool.has(tool)) byTool.set(tool, readable.filter((rule) => rule.covers(tool)));
@@ -59,10 +59,10 @@ function searchable(input: unknown): string | null {
 
 function ruleOf(rule: unknown): Rule | undefined {
   const denied = textAt(rule, "enforce", "deny_tool");
-  const glob = denied ?? textAt(rule, "enforce", "require_substring", "tool");
-  const required = valueAt(rule, "enforce", "require_substring", "substring");
-  const substring = !denied && typeof required === "string" ? required : undefined;
-  if (!glob || !(denied || substring)) return undefined;
+  if (denied) return { source: rule, covers: globMatcher(denied), substring: undefined };
+  const glob = textAt(rule, "enforce", "require_substring", "tool");
+  const substring = valueAt(rule, "enforce", "require_substring", "substring");
+  if (!glob || typeof substring !== "string" || !substring) return undefined;
   return { source: rule, covers: globMatcher(glob), substring };
 }
 

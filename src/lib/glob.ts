@@ -10,10 +10,11 @@ type Step = "*" | ((character: string) => boolean);
 
 /** A `]` that opens a set is a member of it, and a `[` that never closes is itself. */
 const PARTS = /\[(?:![^]|[^!])[^\]]*\]|[^]/gu;
+const WILDCARD_OR_END = /[*?[]|$/;
 
 /** Matches whole names, case and all, in time no worse than the two lengths multiplied. */
 export function globMatcher(glob: string): (name: string) => boolean {
-  const literalStart = glob.split(/[*?[]/, 1)[0]!;
+  const literalStart = glob.slice(0, glob.search(WILDCARD_OR_END));
   let steps: Step[] | undefined;
   return (name) => {
     // Of many patterns, nearly all are ruled out here, and need never be taken apart.

@@ -20,9 +20,11 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 
 /** Whatever lies at `path` inside `value`. */
 export function valueAt(value: unknown, ...path: (string | number)[]): unknown {
-  const step = (inner: unknown, key: string | number): unknown =>
-    typeof inner === "object" ? (inner as Record<string, unknown> | null)?.[key] : undefined;
-  return path.reduce(step, value);
+  for (let at = 0; at < path.length; at++) {
+    if (typeof value !== "object" || value === null) return undefined;
+    value = (value as Record<string, unknown>)[path[at]!];
+  }
+  return value;
 }
 
 /** `undefined` for text that is not JSON. */
