@@ -11,7 +11,7 @@ import { logHook } from "../home/hook_log.ts";
 import { isImportedByCursor } from "../hosts/cursor/imported.ts";
 import { DEFAULT_HARNESS, harnessOf, HOSTS } from "../hosts/registry.ts";
 import { variable } from "../lib/env.ts";
-import { isUserError, messageOf } from "../lib/errors.ts";
+import { isUserError, messageWithHint } from "../lib/errors.ts";
 import { parentProgram } from "../lib/parent.ts";
 import type { World } from "../lib/world.ts";
 import { textAt } from "../papaya/events.ts";
@@ -66,7 +66,6 @@ export async function asCaller<T>(
     return await work(callerOf(world, input));
   } catch (error) {
     if (isUserError(error, "connected_as_person")) return;
-    const hint = isUserError(error) ? ` ${error.hint}` : "";
-    logHook(homeOf(world), label, messageOf(error) + hint);
+    logHook(homeOf(world), label, messageWithHint(error));
   }
 }

@@ -4,7 +4,7 @@ import { configPath } from "../home/config.ts";
 import { logHook } from "../home/hook_log.ts";
 import type { Clock } from "../lib/clock.ts";
 import type { Env } from "../lib/env.ts";
-import { isUserError, messageOf } from "../lib/errors.ts";
+import { messageWithHint } from "../lib/errors.ts";
 import { exists } from "../lib/files.ts";
 
 /** What a session works with, in whichever process. */
@@ -27,10 +27,7 @@ export function sessionDependencies(
 ): SessionDependencies {
   // A line in the log must not bring a deleted home back.
   const log = (error: unknown): undefined =>
-    void (exists(configPath(connection.home)) && logHook(
-      connection.home,
-      label,
-      messageOf(error) + (isUserError(error) ? ` ${error.hint}` : ""),
-    ));
+    void (exists(configPath(connection.home)) &&
+      logHook(connection.home, label, messageWithHint(error)));
   return { connection, context, clock, env, apiOf, log };
 }

@@ -90,12 +90,15 @@ export function withParams(request: Request, params: Fields): Request {
   return { ...request, text, params };
 }
 
+export function newRequest(method: string, params: Fields): Request {
+  const id = `papaya-${crypto.randomUUID()}`;
+  return parseMessage(JSON.stringify({ jsonrpc: "2.0", id, method, params })) as Request;
+}
+
 /** A request of our own, in the same revision as the host's `like`. */
 export function ownRequest(method: string, like: Request, params?: Fields): Request {
   const _meta = revisionOf(like) && like.params._meta;
-  const id = `papaya-${crypto.randomUUID()}`;
-  const text = JSON.stringify({ jsonrpc: "2.0", id, method, params: { ...params, _meta } });
-  return parseMessage(text) as Request;
+  return newRequest(method, { ...params, _meta });
 }
 
 export function resultText(request: Request, result: Fields): string {

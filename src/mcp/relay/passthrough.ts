@@ -22,6 +22,7 @@ import { isApiError } from "../../papaya/api_error.ts";
 import { explained } from "../upstream/failures.ts";
 import * as rpc from "./message.ts";
 import { ERROR_CODES, errorText, type Message, type Request } from "./message.ts";
+import { HostTools } from "./host_tools.ts";
 import { Relay } from "./relay.ts";
 import { type Extension, HOOK_TOOL, type Reply } from "./extension.ts";
 import {
@@ -71,7 +72,6 @@ const SESSION_END_MS = 350;
 const TOO_LARGE = "The message is larger than the pass-through's limit of 100 MB.";
 /** How long our own requests wait for a host to list the tools. */
 const STARTUP_MS = 250;
-const RELIST_MS = 1000;
 const LONGEST_RECHECK_MS = 60_000;
 
 export class Passthrough {
@@ -83,6 +83,7 @@ export class Passthrough {
   readonly #stopped = Promise.withResolvers<void>();
   /** The first request loads the runtime's network code, so those that can wait for this do. */
   readonly #hostServed = Promise.withResolvers<void>();
+  readonly #hostTools: HostTools;
   readonly #subscriptions: Subscriptions;
   #link: Link | undefined;
   /** The request that set the revision of MCP. */
@@ -93,11 +94,6 @@ export class Passthrough {
   #rejected: { token: string; error: unknown } | undefined;
   /** Never reset, since the hosted server may keep rejecting a token that passes the check. */
   #rechecks = 0;
-  /** Whether the host has been given a list of tools. */
-  #listed = false;
-  #onListed: (() => void) | undefined;
-  /** While the host has yet to fetch changed tools. Hooks wait, and so the model's next request. */
-  #relisted: Promise<unknown> | undefined;
   #problem = "";
   /** Whether the model may still take the tools of a rejected token for working ones. */
   #rejectionUntold = false;
@@ -107,6 +103,7 @@ export class Passthrough {
     this.#world = world;
     this.#options = options;
     this.#answered = new Alarm(world.clock);
+    this.#hostTools = new HostTools(world.clock);
     this.#subscriptions = new Subscriptions({
       clock: world.clock,
       send: (text) => this.#output.send(text),
@@ -173,18 +170,16 @@ export class Passthrough {
     this.#pending.set(request.id, exchange);
     const reply = await this.#answer(request, exchange.signal)
       .catch((error) => errorText(request.id, ERROR_CODES.failed, explained(error)));
-    if (this.#relisted && request.params.name === HOOK_TOOL) await this.#relisted;
+    // The host asks the model once its hook is answered, and is to have the right tools by then.
+    if (request.params.name === HOOK_TOOL) await this.#hostTools.relisted;
     const wanted = this.#pending.get(request.id) === exchange;
     if (wanted) {
       this.#output.send(typeof reply === "string" ? reply : reply.text);
       this.#settle(request.id);
     }
     if (request.method === "tools/list") {
-      this.#listed = true;
-      this.#output.flushed().then(() => {
-        this.#hostServed.resolve();
-        this.#onListed?.();
-      });
+      this.#hostTools.noteListed();
+      this.#output.flushed().then(() => this.#hostServed.resolve());
     }
     if (typeof reply === "string") return;
     await this.#output.flushed().then((written) => reply.settle(wanted && written))
@@ -276,10 +271,15 @@ export class Passthrough {
         extension: this.#options.extensionFor(connection, context),
       };
       // The rules are needed for the first call anyway, and this tries the token even if no host speaks.
-      const fetched = this.#hostServed.promise.then(() => context.fetch());
-      this.#tokenChecked = fetched.then(() => this.#accepted = true, (error) => {
-        if (isApiError(error, 401)) this.#dropRejected(link, error);
-      });
+      const fetched = this.#hostServed.promise.then(() =>
+        link === this.#link ? context.fetch() : undefined
+      );
+      this.#tokenChecked = fetched.then(
+        (answer) => this.#accepted ||= answer !== undefined,
+        (error) => {
+          if (isApiError(error, 401)) this.#dropRejected(link, error);
+        },
+      );
       if (this.#problem) this.#announceAll();
       return this.#link = link;
     } catch (error) {
@@ -296,7 +296,7 @@ export class Passthrough {
     this.#problem = explained(error);
     logHook(link.connection.home, "passthrough", this.#problem);
     this.#rejectionUntold = true;
-    if (this.#listed) this.#announceAll();
+    if (this.#hostTools.wereListed) this.#announceAll();
     this.#disconnect();
     this.#awaitAcceptance(link.connection);
   }
@@ -327,11 +327,7 @@ export class Passthrough {
   #announce(list: string): void {
     const first = this.#firstRequest;
     if (list === "tools" && first && this.#options.relists(rpc.clientInfoOf(first))) {
-      this.#relisted ??= within(
-        this.#world.clock,
-        RELIST_MS,
-        new Promise<void>((resolve) => this.#onListed = resolve),
-      ).finally(() => this.#relisted = undefined);
+      this.#hostTools.expectRelist();
     }
     if (this.#firstRequest?.method !== "initialize") this.#subscriptions.announce(list);
     else this.#output.send(rpc.notificationText(`notifications/${list}/list_changed`));

@@ -13,7 +13,7 @@ import type { CallOptions } from "../../papaya/http.ts";
 import { WorkspaceApi } from "../../papaya/workspace_api.ts";
 
 /** Who spoke, as every result says. */
-export function actingAs({ ref, id, name, entry }: ConfiguredAgent): Record<string, unknown> {
+export function identityOf({ ref, id, name, entry }: ConfiguredAgent): Record<string, unknown> {
   return {
     agent_ref: ref,
     agent_id: id,
@@ -23,7 +23,7 @@ export function actingAs({ ref, id, name, entry }: ConfiguredAgent): Record<stri
 }
 
 export function withRole(agent: ConfiguredAgent): Record<string, unknown> {
-  return { ...actingAs(agent), agent_role_label: agent.entry.agent_role_label ?? null };
+  return { ...identityOf(agent), agent_role_label: agent.entry.agent_role_label ?? null };
 }
 
 export function byRef(agents: readonly ConfiguredAgent[]): ConfiguredAgent[] {

@@ -9,7 +9,7 @@ import { readAgents } from "../../agent/connection.ts";
 import { someText } from "../../lib/schema.ts";
 import { defineTool, described, READ_ONLY } from "../../lib/tool.ts";
 import type { WorkspaceApi } from "../../papaya/workspace_api.ts";
-import { actingAs, type Actors, byRef, withRole, workspaceApiOf } from "./actor.ts";
+import { type Actors, byRef, identityOf, withRole, workspaceApiOf } from "./actor.ts";
 import { resultOf, type SubsetTool } from "./result.ts";
 
 type Shape = z.core.$ZodShape;
@@ -94,7 +94,7 @@ export function channelTools(actors: Actors, pinned?: string): SubsetTool[] {
         const names = [tool.name, PREFIX + tool.name];
         const connection = await actors.permitted(pinned ?? String(agent_ref), names, input);
         const answer = await tool.run(workspaceApiOf(connection, { signal }), args);
-        return resultOf({ acting_as: actingAs(connection.agent), ...answer });
+        return resultOf({ acting_as: identityOf(connection.agent), ...answer });
       },
     })
   );

@@ -14,7 +14,6 @@ import { logHook } from "../../home/hook_log.ts";
 import { harnessOf } from "../../hosts/registry.ts";
 import { isUserError, messageOf, UserError } from "../../lib/errors.ts";
 import { isRecord, tryParse } from "../../lib/json.ts";
-import { VERSION } from "../../lib/self.ts";
 import type { Listing } from "../../lib/tool.ts";
 import type { World } from "../../lib/world.ts";
 import { textAt } from "../../papaya/events.ts";
@@ -23,8 +22,8 @@ import { WorkspaceApi } from "../../papaya/workspace_api.ts";
 import { isLogOn, LazyLog } from "../../sessions/log/tool.ts";
 import { nameIn } from "../../sessions/registry.ts";
 import { sessionAccess, userApi } from "../../signin/user_session.ts";
-import { type Fields, parseMessage, type Request } from "../relay/message.ts";
-import { Upstream } from "../upstream/upstream.ts";
+import { type Fields, newRequest } from "../relay/message.ts";
+import { ownUpstream } from "../upstream/own_client.ts";
 import { resultOf, type SubsetTool } from "./result.ts";
 import { DISCOVERY, type Gate, serviceTools } from "./service_tools.ts";
 
@@ -79,23 +78,9 @@ function logTool(world: World, workspaceId: string): SubsetTool {
 }
 
 async function hostedTools(world: World, workspace_id: string): Promise<SubsetTool[]> {
-  let id = 0;
-  const request = (method: string, params: Fields): Request =>
-    parseMessage(JSON.stringify({ jsonrpc: "2.0", id: id++, method, params })) as Request;
-  const clientInfo = { name: "papaya-agent", version: VERSION };
-  const hello = request("initialize", {
-    protocolVersion: "2025-11-25",
-    capabilities: {},
-    clientInfo,
-  });
-  const upstream = new Upstream(hello, {
-    ...sessionAccess(world),
-    clock: world.clock,
-    deliver() {},
-    room: () => undefined,
-  });
+  const upstream = ownUpstream({ ...sessionAccess(world), clock: world.clock });
   const ask = async (method: string, params: Fields, signal: AbortSignal): Promise<Fields> => {
-    const { result, text } = await upstream.request(request(method, params), signal);
+    const { result, text } = await upstream.request(newRequest(method, params), signal);
     if (result) return result;
     const reason = textAt(tryParse(text), "error", "message");
     throw new UserError(`Papaya refused: ${reason}`, { hint: "Check the arguments." });
