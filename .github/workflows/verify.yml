@@ -45,6 +45,9 @@ jobs:
           - { system: darwin-x64, runner: macos-15-intel }
           - { system: darwin-arm64, runner: macos-15 }
           - { system: win32-x64, runner: windows-2025, ending: .exe }
+    env:
+      PAPAYA_TEST_EXECUTABLE: ${{ github.workspace }}/release/${{ matrix.system }}/papaya-agent${{ matrix.ending }}
+      PACERELLE_TEST_EXECUTABLE: ${{ github.workspace }}/release/${{ matrix.system }}/pacerelle-mcp${{ matrix.ending }}
     steps:
       - name: Keep line endings, since the plugin's files are embedded
         run: git config --global core.autocrlf false
@@ -65,18 +68,11 @@ jobs:
         run: deno task trial --service
       - name: Its jobs are confined on Claude Code and Codex
         if: runner.os == 'macOS'
-        env:
-          PAPAYA_TEST_EXECUTABLE: ${{ github.workspace }}/release/${{ matrix.system }}/papaya-agent
         run: deno task test:real tests/real/sandbox_basics_test.ts
       - name: Run the end-to-end tests on the binaries
-        env:
-          PAPAYA_TEST_EXECUTABLE: ${{ github.workspace }}/release/${{ matrix.system }}/papaya-agent${{ matrix.ending }}
-          PACERELLE_TEST_EXECUTABLE: ${{ github.workspace }}/release/${{ matrix.system }}/pacerelle-mcp${{ matrix.ending }}
         run: deno task test --quiet
       - name: It holds a session and a job on Claude Code
         if: runner.os == 'Windows'
-        env:
-          PAPAYA_TEST_EXECUTABLE: ${{ github.workspace }}/release/${{ matrix.system }}/papaya-agent.exe
         run: deno task test:real tests/real/claude_code_test.ts
       - uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
         with:
