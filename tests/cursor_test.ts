@@ -41,7 +41,7 @@ Deno.test("Claude Code's plugin offers nothing when Cursor has imported it", asy
     const host = new McpHost(machine, ["--harness", harness, "--plugin"]);
     const hello = { protocolVersion: "2025-11-25", capabilities: {} };
     ok((await host.request("initialize", { ...hello, clientInfo: { name, version: "1" } })).result);
-    return await host.toolNames();
+    return await host.toolNames().finally(() => host.close());
   };
   for (const name of ["cursor-vscode", "Cursor"]) {
     deepStrictEqual(await toolsFor(name, "claude"), []);
