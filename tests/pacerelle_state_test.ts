@@ -1,7 +1,7 @@
 import { deepStrictEqual, match, ok, rejects, strictEqual } from "node:assert";
 import { cpSync, globSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
-import { dirname } from "pathe";
+import { dirname, normalize } from "pathe";
 import { DIST } from "../tools/build.ts";
 import { Assistant, PACERELLE_MCP } from "../tools/local-pacerelle/assistant.ts";
 import { SharedKey } from "../tools/local-pacerelle/cipher.ts";
@@ -194,17 +194,20 @@ needs("Linux").test(
   },
 );
 
-Deno.test("a store that is deleted while in use stops it, with nothing more acknowledged", async () => {
-  await using world = pacerelle();
-  const { gateway } = world;
-  const server = world.machine.start([], { program: PACERELLE_MCP });
-  await until(() => gateway.sockets.size);
-  Deno.removeSync(world.storeRoot, { recursive: true });
-  await world.person().say("too late");
-  const { code, stderr } = await server.finished;
-  deepStrictEqual([code, gateway.acknowledgements], [1, []]);
-  match(stderr, /was deleted or replaced while in use/);
-});
+needs("deletion of open files").test(
+  "a store that is deleted while in use stops it, with nothing more acknowledged",
+  async () => {
+    await using world = pacerelle();
+    const { gateway } = world;
+    const server = world.machine.start([], { program: PACERELLE_MCP });
+    await until(() => gateway.sockets.size);
+    Deno.removeSync(world.storeRoot, { recursive: true });
+    await world.person().say("too late");
+    const { code, stderr } = await server.finished;
+    deepStrictEqual([code, gateway.acknowledgements], [1, []]);
+    match(stderr, /was deleted or replaced while in use/);
+  },
+);
 
 Deno.test("a send that is cut off by a crash is uncertain, and is not repeated", async () => {
   await using world = pacerelle();
@@ -275,7 +278,7 @@ Deno.test("a wrong setting is one clear complaint, and makes no state", async (t
 
 Deno.test("libsignal is in pacerelle-mcp, and papaya-agent contains none of it", async () => {
   const holding = (pattern) =>
-    globSync(pattern, { cwd: DIST }).filter((name) =>
+    globSync(pattern, { cwd: DIST }).map(normalize).filter((name) =>
       /LibSignalError|SessionCipher_|No native build/.test(
         Deno.readTextFileSync(`${DIST}/${name}`),
       )

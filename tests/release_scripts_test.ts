@@ -1,13 +1,14 @@
 import { deepStrictEqual, match, strictEqual } from "node:assert";
 import { createRequire } from "node:module";
-import { join } from "pathe";
+import { homedir } from "node:os";
+import { join, normalize } from "pathe";
 import { assetName } from "../src/install/releases.ts";
 import { filesIn, readText } from "../src/lib/files.ts";
 import { userFolders } from "../src/lib/platform.ts";
 import { VERSION } from "../src/lib/self.ts";
 import { ROOT } from "../tools/build.ts";
 import { PACERELLE_MCP } from "../tools/local-pacerelle/assistant.ts";
-import { EXECUTABLE } from "../tools/machine.ts";
+import { EXECUTABLE, homeVariables } from "../tools/machine.ts";
 import { isThrowawayRunner, SYSTEMS } from "../tools/release/systems.ts";
 import { TRIALS } from "../tools/release/trials.ts";
 
@@ -68,10 +69,9 @@ Deno.test("the shim and the program agree on file names and on the cache", () =>
     const [platform, arch] = system.split("-");
     strictEqual(shimPlatform.assetName("p", { platform, arch }), assetName("p", system));
   }
-  const HOME = Deno.env.get("HOME");
-  for (const XDG_CACHE_HOME of [undefined, "relative", join(ROOT, "elsewhere")]) {
-    const env = { HOME, XDG_CACHE_HOME };
-    strictEqual(shimPlatform.cacheRoot(env), userFolders(env).cache);
+  for (const folder of [undefined, "relative", join(ROOT, "elsewhere")]) {
+    const env = { ...homeVariables(homedir()), XDG_CACHE_HOME: folder, LOCALAPPDATA: folder };
+    strictEqual(normalize(shimPlatform.cacheRoot(env)), userFolders(env).cache);
   }
 });
 

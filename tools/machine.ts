@@ -46,7 +46,7 @@ function systemFolders(): string[] {
  * The words that start `program`. On Windows a built launcher is passed over: its cmd.exe would
  * stay between us and the process that a test kills, and takes no line break in an argument.
  */
-export function commandFor(program: string): [string, ...string[]] {
+function commandFor(program: string): [string, ...string[]] {
   const built = isWindows &&
     ALL_PROGRAMS.find((name) => program === join(DIST, launcherName(name)));
   if (!built) return [program];
@@ -206,6 +206,16 @@ export class Machine implements AsyncDisposable {
       started.write(options.stdin).catch(() => {}).then(() => started.closeStdin());
     }
     return started;
+  }
+
+  /** What the MCP SDK's stdio transport needs to start a server here. */
+  server(
+    program: string,
+    flags: string[],
+  ): { command: string; args: string[]; env: Record<string, string>; cwd?: string } {
+    const [command, ...args] = [...commandFor(program), ...flags];
+    // On Windows the SDK would enter `cwd` for a moment, and with it every test that runs beside.
+    return { command, args, env: this.environment(), cwd: isWindows ? undefined : this.work };
   }
 
   run(args: string[], options: RunOptions = {}): Promise<Finished> {

@@ -5,9 +5,8 @@ import { EXECUTABLE, type Machine } from "../../tools/machine.ts";
 /** The MCP SDK's own client, which checks what it is sent, on a server that it starts. */
 export async function sdkClient(machine: Machine, args: string[], command = EXECUTABLE) {
   const client = new Client({ name: "test-host", version: "1" });
-  const env = machine.environment();
   await client.connect(
-    new StdioClientTransport({ command, args, env, cwd: machine.work, stderr: "ignore" }),
+    new StdioClientTransport({ ...machine.server(command, args), stderr: "ignore" }),
   );
   return {
     tools: async () => (await client.listTools()).tools,

@@ -11,7 +11,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { join } from "pathe";
 import { launcherName } from "../../src/lib/platform.ts";
 import { DIST } from "../build.ts";
-import { commandFor, type Machine, until } from "../machine.ts";
+import { type Machine, until } from "../machine.ts";
 
 /** The executable under test. A release points this at the compiled binary. */
 export const PACERELLE_MCP: string = Deno.env.get("PACERELLE_TEST_EXECUTABLE") ??
@@ -27,9 +27,10 @@ export class Assistant implements AsyncDisposable {
   readonly #closed = new Promise<void>((resolve) => this.client.onclose = resolve);
 
   private constructor(machine: Machine, flags: string[], program: string) {
-    const [command, ...args] = [...commandFor(program), ...flags];
-    const [env, cwd] = [machine.environment(), machine.work];
-    this.#transport = new StdioClientTransport({ command, args, env, cwd, stderr: "pipe" });
+    this.#transport = new StdioClientTransport({
+      ...machine.server(program, flags),
+      stderr: "pipe",
+    });
     this.#transport.stderr!.on("data", (chunk) => this.stderr += chunk);
   }
 
