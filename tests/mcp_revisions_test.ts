@@ -22,10 +22,7 @@ async function hostOn(machine, speaks, capabilities = {}) {
     capabilities,
   });
   const transport = new StdioClientTransport({
-    command: EXECUTABLE,
-    args: ["mcp", "passthrough"],
-    env: machine.environment(),
-    cwd: machine.work,
+    ...machine.server(EXECUTABLE, ["mcp", "passthrough"]),
     stderr: "ignore",
   });
   await client.connect(transport).catch(async (error) => {

@@ -2,7 +2,7 @@ import { deepStrictEqual, match, ok, rejects, strictEqual } from "node:assert";
 import { cpSync, globSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
 import { dirname, normalize } from "pathe";
-import { DIST } from "../tools/build.ts";
+import { DIST, ROOT } from "../tools/build.ts";
 import { Assistant, PACERELLE_MCP } from "../tools/local-pacerelle/assistant.ts";
 import { SharedKey } from "../tools/local-pacerelle/cipher.ts";
 import { LocalPacerelle } from "../tools/local-pacerelle/gateway.ts";
@@ -286,8 +286,8 @@ Deno.test("libsignal is in pacerelle-mcp, and papaya-agent contains none of it",
   ok(holding("pacerelle/*.js").includes("pacerelle/serve.js"));
   deepStrictEqual(holding("*.js"), []);
 
-  const args = ["info", "--json", `${DIST}/../src/main.ts`];
-  const { stdout } = await new Deno.Command(Deno.execPath(), { args }).output();
+  const args = ["info", "--json", "src/main.ts"];
+  const { stdout } = await new Deno.Command(Deno.execPath(), { args, cwd: ROOT }).output();
   const modules = JSON.parse(new TextDecoder().decode(stdout)).modules.map((each) =>
     each.specifier
   );
