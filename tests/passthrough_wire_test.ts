@@ -244,7 +244,7 @@ Deno.test("with hundreds of calls unanswered, it still hears the host and the en
   const host = await McpHost.open(server.machine);
   const calls = Array.from({ length: 500 }, (_, n) => ({ id: `c${n}`, method: "tools/call" }));
   await host.process.write(calls.map((call) => `${JSON.stringify(call)}\n`).join(""));
-  await until(() => server.calls().length === calls.length);
+  await until(() => server.calls().length === calls.length, "every call", 120_000);
   deepStrictEqual((await host.request("ping")).result, {});
   strictEqual((await host.close()).code, 0);
 });

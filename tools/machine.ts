@@ -87,7 +87,10 @@ export async function until<T>(
   throw new Error(`Gave up waiting for ${typeof what === "string" ? what : what()}`);
 }
 
-/** A started program, with its output so far. */
+/**
+ * A started program, with its output so far. On Windows each pipe that is being read takes one of
+ * Deno's four threads for each core, so a test should keep at most three programs running.
+ */
 export class Started {
   stdout = "";
   stderr = "";
