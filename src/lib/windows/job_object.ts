@@ -57,7 +57,8 @@ export class JobObject implements Disposable {
   /** Takes in a process, and whatever it has been quick enough to start. */
   #add(pid: number): void {
     const startedAt = new Map([[pid, this.#assign(pid, 0n)]]);
-    for (let known = 0; known < startedAt.size;) {
+    // Later ones are born inside, and a busy program would keep us here.
+    for (let round = 0, known = 0; round < 3 && known < startedAt.size; round++) {
       known = startedAt.size;
       for (const [child, { parent }] of processTable()) {
         const since = startedAt.get(parent);
