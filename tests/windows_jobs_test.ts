@@ -69,7 +69,7 @@ test("a console's first Ctrl-C lets jobs go on, and one that the second stops is
   ], { program: Deno.execPath() });
   // Five programs start in a row, which under Wine on a busy machine is slow.
   await until(() => it.runs().length, () => `a run: ${terminal.stderr}`, 120_000);
-  it.papaya.events.assign();
+  const { id } = it.papaya.events.assign();
   await it.ran(2);
   it.open("first-ctrl-c");
   await terminal.shows(/finishing the running jobs/);
@@ -78,9 +78,9 @@ test("a console's first Ctrl-C lets jobs go on, and one that the second stops is
   deepStrictEqual(it.lines("finished"), ["event-1"]);
   it.open("second-ctrl-c");
   await until(() => !isAlive(terminal.pid), () => `an exit: ${terminal.stderr}`);
-  it.open("event-2");
+  it.open(`event-${id}`);
   await it.once();
-  deepStrictEqual(it.runs(), [1, 2, 2]);
+  deepStrictEqual(it.runs(), [1, id, id]);
 });
 
 test("--run keeps the backslashes of a path, and an .exe gets the prompt as it is", async () => {
