@@ -68,6 +68,7 @@ export class PooledTransport implements Transport {
   #stallMs = STALL_MS;
   /** How many exchanges are not standing ones. */
   #watched = 0;
+  #idleAt = -Infinity;
   #cancelSweep: (() => void) | undefined;
 
   constructor(clock: Clock) {
@@ -93,7 +94,7 @@ export class PooledTransport implements Transport {
       signal?.addEventListener("abort", abort);
       this.#exchanges.add(exchange);
       pool.hold();
-      if (!request.standing && this.#watched++ === 0) this.#sweepLater();
+      if (!request.standing && this.#watched++ === 0 && !this.#cancelSweep) this.#sweepLater();
       try {
         const response = await pool.fetch(request, controller.signal);
         heard();
@@ -106,7 +107,7 @@ export class PooledTransport implements Transport {
       } finally {
         signal?.removeEventListener("abort", abort);
         this.#exchanges.delete(exchange);
-        if (!request.standing && --this.#watched === 0) this.#cancelSweep?.();
+        if (!request.standing && --this.#watched === 0) this.#becomeIdle();
         pool.release();
       }
     }
@@ -146,8 +147,18 @@ export class PooledTransport implements Transport {
       for (const exchange of this.#exchanges) {
         if (!exchange.request.standing) this.#watch(exchange, now);
       }
-      this.#sweepLater();
+      this.#cancelSweep = undefined;
+      if (this.#watched) this.#sweepLater();
     });
+  }
+
+  /** A lone request leaves no timer to wake us. Those that follow each other closely share one. */
+  #becomeIdle(): void {
+    const before = this.#idleAt;
+    this.#idleAt = this.#clock.uptime();
+    if (this.#idleAt - before < SWEEP_MS) return;
+    this.#cancelSweep?.();
+    this.#cancelSweep = undefined;
   }
 
   #watch(exchange: Exchange, now: number): void {

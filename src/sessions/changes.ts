@@ -10,7 +10,7 @@ import { exists } from "../lib/files.ts";
 import { notifyWatchers, watchFile } from "../lib/watch.ts";
 
 /** With a watch, looking again covers only what nobody announces, such as a crash. */
-const RECHECK_MS = { watched: 30_000, unwatched: 2500 };
+const RECHECK_MS = { watched: 60_000, unwatched: 2500 };
 
 function signalFile(home: string): string {
   return inHome(home, "sessions", "changed");

@@ -25,8 +25,8 @@ const HOOKS: [name: string, args: string, tool: string, target: number, check: t
   ["Stop, which asks Papaya", "hooks stop --hook Stop", "", 20, silent],
 ];
 const PASSTHROUGH = [EXECUTABLE, "mcp", "passthrough"];
-/** The runtime collects its garbage a few times in a process's first half minute. */
-const IDLE_SECONDS = { settling: 35, measured: 30 };
+/** The runtime collects its garbage a few times in a process's first minute. */
+const IDLE_SECONDS = { settling: 70, measured: 60 };
 
 async function connected(stack: AsyncDisposableStack, papaya: SpawnedPapaya): Promise<Machine> {
   const machine = stack.use(new Machine({ PAPAYA_API_URL: papaya.url }));
