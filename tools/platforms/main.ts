@@ -1,5 +1,6 @@
 /**
- * Tests other systems from Linux: Windows under Wine, and arm64 under qemu.
+ * Tests other systems from Linux: Windows under Wine, and arm64 under qemu. Flags, such as
+ * `--filter`, go to `deno test`.
  *
  * @module
  */
@@ -22,10 +23,12 @@ await build();
 const fromLinux = await denoTest([
   "--parallel",
   `--junit-path=${join(results, "linux.xml")}`,
+  ...Deno.args,
   ...testFiles("platforms"),
 ]);
 const onWindows = await runUnderWine([
   ...["deno", "run", "-A", "tools/test.ts", "--junit-path=C:/results/windows.xml"],
+  ...Deno.args,
   ...REAL_ON_WINDOWS,
   ...testFiles("quick"),
 ], results);
