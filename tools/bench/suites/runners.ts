@@ -45,6 +45,8 @@ const CASES: { host: Host; latencyMs: number; targets: Target[] }[] = [{
 async function project(held: AsyncDisposableStack, host: Host, latencyMs: number) {
   const papaya = held.use(await spawnPapaya({ record: false, latencyMs }));
   const machine = held.use(new Machine({ PAPAYA_API_URL: papaya.url }));
+  // Our default. Claude Code refuses the Python client's, bypassPermissions, when it runs as root.
+  machine.env.PAPAYA_CLAUDE_PERMISSION_MODE = "acceptEdits";
   writeConnectedHome(machine.home, papaya, await papaya.control("connect"), { harness: host });
   const model = held.use(await scriptedHosts(machine, host));
   await machine.repository({ ...SOURCES, ".gitignore": "node_modules\n" });
@@ -85,9 +87,8 @@ async function listening(
   return (round) =>
     untilAsked(async () => {
       await papaya.control("assign");
-      await waitFor(() => !model.steps.length);
-      ok(model.last.text.includes("papaya"), "It was told nothing of Papaya.");
       await waitFor(async () => (await papaya.control("progress")).finished > round);
+      ok(model.last?.text.includes("papaya"), `It was told nothing of Papaya: ${listener.stderr}`);
       await waitFor(isReady);
     });
 }
