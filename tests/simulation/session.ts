@@ -6,6 +6,7 @@
 import { ok } from "node:assert";
 import { sleep } from "../../src/lib/clock.ts";
 import { exists } from "../../src/lib/files.ts";
+import { removeProgram } from "../../src/lib/platform.ts";
 import { AgentApi } from "../../src/papaya/agent_api.ts";
 import { Http } from "../../src/papaya/http.ts";
 import { SessionLeases } from "../../src/sessions/conversation/leases.ts";
@@ -218,7 +219,8 @@ export async function simulateSessions(seed, sabotageSession) {
     });
   } finally {
     for (const machine of machines) machine.ledger[Symbol.dispose]();
-    Deno.removeSync(home, { recursive: true });
+    // A story that fails leaves its inbox open, which Windows cannot delete.
+    removeProgram(home);
   }
   return story;
 }
