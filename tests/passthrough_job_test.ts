@@ -1,6 +1,7 @@
 import { deepStrictEqual, match, ok, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { readClosing } from "../src/jobs/finish.ts";
+import { writeConnectedHome } from "../tools/connected.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
 import { McpHost } from "./support/mcp_host.ts";
 import { has } from "./support/needs.ts";
@@ -39,6 +40,18 @@ for (const name of ["PAPAYA_AGENT_ID", "PAPAYA_WORKSPACE_ID", "PAPAYA_CONNECTION
     match(stderr, new RegExp(name));
   });
 }
+
+Deno.test("a job keeps its listener's connection when its host is connected later", async () => {
+  await using setup = connectedMachine();
+  const { machine, papaya, connection } = setup;
+  writeConnectedHome(machine.home, papaya, papaya.connect(), { harness: "codex" });
+  const host = await McpHost.open(machine, ["--harness", "codex"], {
+    env: { PAPAYA_JOB_ID: "event-7", PAPAYA_CONNECTION_ID: connection.id },
+  });
+  await host.call("post_message", { content: "On it" });
+  const tokens = new Set(papaya.requests.map(({ headers }) => headers.authorization));
+  deepStrictEqual([...tokens], [`Bearer ${connection.token}`]);
+});
 
 async function inJob({ machine, papaya }, envelope) {
   const [finishFile, eventFile] = ["finish", "event.json"].map((name) => join(machine.root, name));

@@ -24,10 +24,16 @@ type Place = { env: Env; cwd: string };
 /** By the flag, else `PAPAYA_AGENT`, else the nearest `.papaya/agent`, else `connect`. */
 export function actingAs(place: Place, choice: ConnectionChoice = {}): Acting {
   const { env } = place;
+  // A job acts as its listener does, whatever the repository says or has been connected since.
+  if (isInJob(env)) {
+    const agent = choice.agent ?? variable(env, "PAPAYA_AGENT_REF");
+    const connectionId = variable(env, "PAPAYA_CONNECTION_ID");
+    return {
+      connection: resolveConnection(place, { ...choice, agent, connectionId, interactive: false }),
+    };
+  }
   const as = (agent?: string): Connection =>
-    resolveConnection(place, { ...choice, agent, interactive: !isInJob(env) });
-  // A job acts as its listener does, whatever the repository says.
-  if (isInJob(env)) return { connection: as(choice.agent ?? variable(env, "PAPAYA_AGENT_REF")) };
+    resolveConnection(place, { ...choice, agent, interactive: true });
   const named = choice.agent ?? variable(env, "PAPAYA_AGENT");
   const file = named === undefined ? agentFile(place) : undefined;
   if (!file) return { connection: as(named) };

@@ -44,6 +44,8 @@ export interface ConnectionChoice {
   agent?: string;
   /** Without it, the one that the environment names. */
   harness?: Harness;
+  /** A connection of the agent's to prefer to the harness's own, if it is still stored. */
+  connectionId?: string;
   /** For a session. It throws `connected_as_person` after `connect --me`, which a listener ignores. */
   interactive?: boolean;
 }
@@ -69,7 +71,8 @@ export function resolveConnection(
   const agent = choice.agent === undefined
     ? connectedAgent(config, agents, harness)
     : agentByRef(agents, choice.agent);
-  const stored = agent && tokenFor(agent.entry, harness);
+  const preferred = agent && choice.connectionId && newestToken(agent.entry, choice.connectionId);
+  const stored = preferred || agent && tokenFor(agent.entry, harness);
   const workspaceId = agent?.entry.workspace_id;
   if (!agent || !stored || !workspaceId) {
     throw notConnected("This machine is not connected to Papaya.", harness);

@@ -28,8 +28,10 @@ export async function runnerConfig(flags: RunnerConfigFlags, world: World): Prom
     throw usageError("--harness is required.", `Give ${runnerChoices.choices.join(" or ")}.`);
   }
   // In a job, the listener's connection counts, whichever host the script goes on to start.
-  const ofJob = variable(env, "PAPAYA_JOB_ID") ? harnessOf(env) : undefined;
-  const connection = resolveConnection(world, { agent: flags.agent, harness: ofJob ?? harness });
+  const choice = variable(env, "PAPAYA_JOB_ID")
+    ? { harness: harnessOf(env) ?? harness, connectionId: variable(env, "PAPAYA_CONNECTION_ID") }
+    : { harness };
+  const connection = resolveConnection(world, { agent: flags.agent, ...choice });
   requireJobsIdentity(connection, env);
   const inherits = flags.inheritUserServers || !!toggle(env, "PAPAYA_RUNNER_INHERIT_MCP");
   const { runner } = await HOSTS[harness].load();
