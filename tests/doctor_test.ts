@@ -124,6 +124,11 @@ const faults = [
     /^fail harness: .*gone\.sh/,
   ],
   [
+    "a host that is on PATH and does not run",
+    ({ machine }) => machine.program("claude", `warn("native binary not installed"); exit(1)`),
+    /^fail harness: Claude Code is on PATH, but does not run: native binary not installed/,
+  ],
+  [
     "a sandbox that fails",
     ({ machine }) => machine.program("bwrap", "exit(1)"),
     /^fail sandbox: .*--no-sandbox/,

@@ -27,7 +27,17 @@ export async function checkHost(
   const asked = capture({ argv: [path, "--version"], env, cwd: directory });
   const checked = checkSandbox(path);
   await Promise.allSettled([asked, checked]);
-  const [version] = /\d+\.\d+\.\d+/.exec((await asked).stdout) ?? [];
+  const { exitCode, stdout, stderr } = await asked;
+  if (exitCode !== 0) {
+    // As when npm has skipped the install script that fetches the real program.
+    const reason = oneLine(stderr.trim().split("\n")[0] || `status ${exitCode}`, 200);
+    throw new UserError(`${host.label} is on PATH, but does not run: ${reason}`, {
+      hint:
+        `Run ${host.program} --version to see all that it says, and install it again if need be.`,
+      code: "cannot_start",
+    });
+  }
+  const [version] = /\d+\.\d+\.\d+/.exec(stdout) ?? [];
   if (!version || !isNewer(host.oldest, version)) return await checked;
   throw new UserError(`Jobs need ${host.label} ${host.oldest} or later, and this is ${version}.`, {
     hint: `Update it, for example with npm install -g ${host.npmPackage}@latest.`,
