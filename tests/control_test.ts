@@ -137,6 +137,19 @@ Deno.test("a pause takes the machine off call, outlasts a restart, and ends with
   deepStrictEqual(it.runs(), [id]);
 });
 
+Deno.test("resume also ends the pause that follows a fault", async () => {
+  await using it = listening();
+  const listener = await it.listen();
+  Deno.removeSync(it.job());
+  const { id } = it.papaya.events.assign();
+  await listener.shows(/paused for/);
+  it.job();
+  match((await it.machine.run(["resume"])).stdout, /^@scout is now taking work/);
+  await listener.shows(/succeeded/);
+  deepStrictEqual(it.runs(), [id]);
+  match((await it.machine.run(["resume"])).stdout, /^@scout is already taking work/);
+});
+
 Deno.test("--timeout stops a job and tells the person, and --max-cost needs a host that counts", async () => {
   await using it = listening();
   it.job(WAITS);

@@ -29,14 +29,16 @@ export async function ask(
   return answer!;
 }
 
-/** Returns whether that changed anything. */
+/** Resuming also ends the pause that follows a fault. Returns whether anything changed. */
 export function setPaused(
   ledgerPath: string,
   paused: boolean,
   { clock }: Pick<World, "clock">,
 ): boolean {
   using ledger = new Ledger(ledgerPath);
-  if ((ledger.fact("pausedAt") !== undefined) === paused) return false;
+  const endsFaultPause = !paused && (ledger.fact("pause")?.until ?? 0) > clock.now();
+  if ((ledger.fact("pausedAt") !== undefined) === paused && !endsFaultPause) return false;
+  if (endsFaultPause) ledger.setFact("pause", undefined);
   ledger.setFact("pausedAt", paused ? clock.now() : undefined);
   new Changes(clock, controlPath(ledgerPath)).notify();
   return true;

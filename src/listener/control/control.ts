@@ -42,6 +42,10 @@ export async function serveControl(deps: ControlDependencies, ended: AbortSignal
 
   const serve = (): undefined => {
     scheduler.pauseSince(ledger.fact("pausedAt"));
+    if (scheduler.breaker.isOpen && !ledger.fact("pause")) {
+      scheduler.breaker.close();
+      scheduler.wake();
+    }
     for (const { id, request } of ledger.requests.after(lastId)) {
       lastId = id;
       handle(id, request).catch(scheduler.fail);

@@ -147,5 +147,9 @@ export const controlCommands: readonly Command[] = [
     "Papaya sends new work elsewhere, and work that this machine has stays its own.\n" +
       "A pause outlasts a restart.",
   ),
-  pausing("resume", "Take work again after pause", "Work that has waited runs first."),
+  pausing(
+    "resume",
+    "Take work again after pause",
+    "Work that has waited runs first. It also ends the pause that follows a fault.",
+  ),
 ];
