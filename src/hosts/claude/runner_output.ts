@@ -40,6 +40,7 @@ export const ClaudeLine = z.object({
   tools: lenient(z.array(z.string())),
   tasks: lenient(z.array(z.object({ task_id: z.string(), description: maybeText }))),
   summary: maybeText,
+  tool_use_id: maybeText,
 
   message: lenient(z.object({ content: z.array(Block) })),
   parent_tool_use_id: maybeText,

@@ -107,6 +107,8 @@ export class ClaudeProtocol implements Protocol {
         return;
       }
       case "task_notification":
+        // A slow command in the foreground gets one too, which only repeats the command.
+        if (this.#calls.get(line.tool_use_id ?? "")?.input?.command) return;
         return this.#channel.tell({ progress: { text: oneLine(line.summary ?? "", 200) } });
       case "background_tasks_changed":
         this.#tasks = line.tasks ?? [];

@@ -132,3 +132,15 @@ Deno.test("no line of Claude Code's makes its reader throw", async () => {
     running().hear({ type, ...fields });
   }));
 });
+
+Deno.test("the end of a task is shown only if its command ran in the background", () => {
+  const { channel, hear } = running();
+  const ended = (summary) => system("task_notification", { tool_use_id: "call", summary });
+  hear(reply({ id: "call", name: "Bash", input: { command: "make" } }), ended("make"));
+  hear({
+    type: "user",
+    message: { content: [{ tool_use_id: "call" }] },
+    tool_use_result: { backgroundTaskId: "task" },
+  }, ended("make completed"));
+  deepStrictEqual(channel.told("progress").map(({ text }) => text), ["$ make", "make completed"]);
+});
