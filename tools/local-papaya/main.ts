@@ -14,7 +14,7 @@ const USAGE = `deno task papaya [--port N] [--options JSON] [--quiet]
 deno task papaya [--port N] assign TITLE [NOTE]
 deno task papaya [--port N] comment KEY TEXT`;
 
-const { values, positionals: [command, first, second] } = parseArgs({
+const CONFIG = {
   args: Deno.args,
   allowPositionals: true,
   options: {
@@ -22,7 +22,18 @@ const { values, positionals: [command, first, second] } = parseArgs({
     options: { type: "string", default: "{}" },
     quiet: { type: "boolean" },
   },
-});
+} as const;
+
+function readArguments(): ReturnType<typeof parseArgs<typeof CONFIG>> {
+  try {
+    return parseArgs(CONFIG);
+  } catch (error) {
+    console.error(`${messageOf(error)}\nUsage:\n${USAGE}`);
+    Deno.exit(2);
+  }
+}
+
+const { values, positionals: [command, first, second] } = readArguments();
 
 function serve(): void {
   const papaya = startPapaya({ port: Number(values.port), ...JSON.parse(values.options) });
@@ -45,12 +56,15 @@ Controls: curl ${papaya.url}/control/
 async function actAsPerson(): Promise<string> {
   const control = controlAt(`http://127.0.0.1:${values.port}`);
   if (command === "assign" && first) {
-    const { subject } = await control("assign", {
+    // Left alone, an item is numbered after its event, so the second might be ACME-10.
+    const numbers = (await control("items")).map(({ key }) => Number(key.split("-")[1]) || 0);
+    const key = `ACME-${Math.max(0, ...numbers) + 1}`;
+    await control("assign", {
       text: first,
       payload: { note: second ?? null },
+      record: { short_id: key },
     });
-    const item = (await control("items")).find((each) => each.subject === subject);
-    return `Assigned ${item?.key}.`;
+    return `Assigned ${key}.`;
   }
   if (command !== "comment" || !second) throw new Error(`Usage:\n${USAGE}`);
   const item = (await control("items")).find(({ key }) => key === first);
@@ -64,6 +78,10 @@ try {
   else serve();
 } catch (error) {
   const isDown = command && error instanceof TypeError;
-  console.error(isDown ? "No stand-in is running. Start one: deno task papaya" : messageOf(error));
+  console.error(
+    isDown
+      ? `No stand-in is running on port ${values.port}. Start one, or name its port with --port.`
+      : messageOf(error),
+  );
   Deno.exit(1);
 }

@@ -115,4 +115,7 @@ Deno.test("a person can assign and comment from a terminal, and sees what Papaya
   await server.shows(/ACME-1 takeover: /);
   strictEqual((await act("comment", "ACME-1", "Soon")).stdout, "Commented on ACME-1.\n");
   match((await act("comment", "ACME-9", "Soon")).stderr, /no work item ACME-9/);
+  strictEqual((await act("assign", "Fix the tax")).stdout, "Assigned ACME-2.\n");
+  await server.shows(/ACME-2 takeover: /);
+  match((await act("assign", "--tax is ignored")).stderr, /^Unknown option .*\nUsage:/);
 });
