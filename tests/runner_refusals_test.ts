@@ -65,6 +65,13 @@ for (const [situation, setting, expected] of cases) {
   );
 }
 
+Deno.test("listen says so when jobs would work in the folder itself", async () => {
+  await using rig = connectedMachine();
+  rig.machine.program("claude", "");
+  const { stderr } = await rig.machine.run(["listen", "--once", "--no-sandbox"]);
+  match(stderr, /jobs get no worktree, and change the files in that folder itself/);
+});
+
 needs("Linux").test("listen says how to get Claude Code's sandbox, or to do without", async () => {
   match(await refusal({}), /needs bwrap and socat.*\nInstall the bubblewrap.*--no-sandbox/);
 });

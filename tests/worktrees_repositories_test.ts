@@ -47,6 +47,11 @@ test("a subject's repository comes from its item, and stays after its worktree h
   deepStrictEqual((await rig.work()).names, ["billing"]);
 });
 
+test("a listener names each of its repositories as it starts", async () => {
+  await using rig = await twoRepositories();
+  match((await rig.work()).shown, /listening as .* in \S+shop, \S+billing\n/);
+});
+
 test("when nothing names a listed repository, the subject is asked, and its answer settles it", async () => {
   await using rig = await twoRepositories();
   const { papaya, machine } = rig;

@@ -37,6 +37,7 @@ export async function lockConnection(
     pid: Deno.pid,
     startedAt: clock.now(),
     directory: setting.directory,
+    directories: setting.worktrees.directories,
     worker: role + programName(setting.program),
   });
   const flags = { ...setup.flags, agent: connection.agent.id };

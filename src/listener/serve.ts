@@ -12,6 +12,7 @@ import { pruneJobLogs } from "../jobs/logs/log.ts";
 import { whenAborted } from "../lib/clock.ts";
 import { remove } from "../lib/files.ts";
 import { releaseFreedMemory } from "../lib/memory.ts";
+import { basename } from "../lib/paths.ts";
 import { groupsEnd } from "../lib/process_tree.ts";
 import { isApiError } from "../papaya/api_error.ts";
 import { Doorbell } from "../papaya/doorbell.ts";
@@ -182,16 +183,23 @@ async function agentListener(
   });
 
   async function declare(): Promise<void> {
-    const { directory, program } = setting;
+    const { program } = setting;
     emit({
       type: "listening",
       agent: connection.agent.ref,
       program: "command" in program ? program.command[0]! : program.runner.name,
-      directory,
+      directories: worktrees.directories,
       worktrees: worktrees.folder,
     });
-    for (const { remote, github } of targets?.all ?? []) {
-      emit({ type: "delivering", remote: remote.name, base: await remote.base(), pulls: !!github });
+    if ("runner" in program && !worktrees.folder) emit({ type: "in_place" });
+    for (const { root, remote, github } of targets?.all ?? []) {
+      emit({
+        type: "delivering",
+        repository: worktrees.directories.length > 1 ? basename(root) : undefined,
+        remote: remote.name,
+        base: await remote.base(),
+        pulls: !!github,
+      });
     }
     if ("runner" in program) emit({ type: "confined", confinement: program.confinement });
     if (limits.pollMs >= ON_CALL_MS && !flags.once) {

@@ -123,7 +123,8 @@ function listenerLines(
       "Listener",
       alive && process
         ? `up ${duration(now - process.startedAt)}, pid ${process.pid}, ${process.worker} in ` +
-          withTilde(process.directory, world.env)
+          (process.directories ?? [process.directory]).map((each) => withTilde(each, world.env))
+            .join(", ")
         : alive
         ? "starting"
         : "not running",

@@ -23,6 +23,8 @@ export interface DeliverySetting {
 }
 
 export interface Target {
+  /** The top of the checkout. */
+  readonly root: string;
   readonly remote: Remote;
   /** Only for pull requests. */
   readonly github?: GitHub;
@@ -52,7 +54,7 @@ export class Targets {
     const { mode, base, env } = this.setting;
     const remote = await Remote.open(checkout, env, base);
     const github = mode === "pr" ? await this.#githubOf(remote) : undefined;
-    this.#byRoot.set(checkout.root, { remote, github });
+    this.#byRoot.set(checkout.root, { root: checkout.root, remote, github });
   }
 
   /** Throws unless every step of a delivery can be expected to work. */

@@ -21,7 +21,14 @@ export interface Facts {
   /** Events from before this time are history, not work. */
   historyEndsAt: number;
   /** For `status`. */
-  listener: { pid: number; startedAt: number; directory: string; worker: string };
+  listener: {
+    pid: number;
+    startedAt: number;
+    directory: string;
+    /** Each `--repo`, or else `directory`. An older listener does not store it. */
+    directories?: string[];
+    worker: string;
+  };
   /** How the last listener was started, so that `jobs open` can give a job the same settings. */
   started: { flags: Record<string, unknown>; cwd: string };
   /** When a person paused the listener. */

@@ -31,7 +31,9 @@ export type Request =
   | "snapshot";
 
 export type ListenerEvent =
-  | { type: "listening"; agent: string; program: string; directory: string; worktrees?: string }
+  | { type: "listening"; agent: string; program: string; directories: string[]; worktrees?: string }
+  /** Claude Code or Codex gets no worktree. */
+  | { type: "in_place" }
   | { type: "confined"; confinement: Confinement }
   | { type: "listening_for_jobs"; agents: string[] }
   | { type: "polls_too_seldom"; pollMs: number }
@@ -71,7 +73,8 @@ export type ListenerEvent =
   | { type: "reassigned"; event: PapayaEvent }
   /** The job on `into` has taken a comment, or without `event` a follow-up. */
   | { type: "steered"; event: PapayaEvent | undefined; into: PapayaEvent }
-  | { type: "delivering"; remote: string; base: string; pulls: boolean }
+  /** `repository` is named only if there are several. */
+  | { type: "delivering"; repository?: string; remote: string; base: string; pulls: boolean }
   /** A worktree starts from the base as it was last fetched. */
   | { type: "base_stale"; error: unknown }
   /** `event` is one of our own, and says whose pull request it is. */

@@ -89,12 +89,14 @@ export function linesOf(news: ListenerEvent): Line[] {
   const one = (tone: Tone, text: string): Line[] => [[tone, text]];
   switch (news.type) {
     case "listening": {
-      const { agent, program, directory, worktrees } = news;
+      const { agent, program, directories, worktrees } = news;
       return [
-        ["info", `listening as @${agent}, running ${program} in ${directory}`],
+        ["info", `listening as @${agent}, running ${program} in ${directories.join(", ")}`],
         ...worktrees ? one("info", `each subject gets a git worktree in ${worktrees}`) : [],
       ];
     }
+    case "in_place":
+      return one("warning", "jobs get no worktree, and change the files in that folder itself");
     case "confined":
       return one(news.confinement.sandbox ? "info" : "warning", reachLine(news.confinement));
     case "worktree_left":
@@ -197,10 +199,11 @@ export function linesOf(news: ListenerEvent): Line[] {
       return one("info", `${nameOf(workOf(news.into))} took ${taken} into its run`);
     }
     case "delivering": {
+      const where = news.repository ? ` in ${news.repository}` : "";
       const how = news.pulls ? ", with a draft pull request" : "";
       return one(
         "info",
-        `work starts from ${news.remote}/${news.base}, and is pushed when done${how}`,
+        `work${where} starts from ${news.remote}/${news.base}, and is pushed when done${how}`,
       );
     }
     case "base_stale":
