@@ -55,6 +55,21 @@ test("a worktree has copies of the dependencies, and no other untracked file", a
   await rig.sh("test ! target/debug/x -nt Cargo.toml", folder);
 });
 
+test("a worktree has what an editable Python install wrote among the sources", async () => {
+  await using rig = await repository({ ".gitignore": "*.py\n*.so\n*.pyd\n", "lib/py.typed": "" });
+  const written = [
+    "__version__.py",
+    "_fast.abi3.so",
+    "_fast.cp312-win_amd64.pyd",
+    "_fast.cpython-312-x86_64-linux-gnu.so",
+    "_version.py",
+    "version.py",
+  ];
+  await rig.sh(`cd lib; touch ${written.join(" ")} conversion.py local_settings.py private.so`);
+  const files = await filesOf(rig, join(await rig.job("true"), "lib"));
+  deepStrictEqual(files.replaceAll("./", "").split("\n").sort(), [...written, "py.typed"].sort());
+});
+
 test(".worktreeinclude brings ignored files, which are recorded and never committed", async () => {
   await using rig = await project({
     ".worktreeinclude": "\ufeff.env\r\nweb/*.pem\r\nnotes.txt\r\n",

@@ -16,6 +16,8 @@ const INSTALLED = new RegExp(`(^|/)(${
     "node_modules|bower_components|vendor|Pods|__pypackages__|[^/]+\\.egg-info",
     "vendor/(autoload\\.php|modules\\.txt)|\\.pnp\\.(cjs|loader\\.mjs|data\\.json)",
     "\\.yarn(/(cache|unplugged|releases|install-state\\.gz))?",
+    // `pip install -e` writes these among the sources, and needs the network to write them again.
+    "(\\w*_)?version_*\\.py|[^/]+\\.((cpython-|pypy|abi3)[^/]*\\.so|pyd)",
   ].join("|")
 })$`);
 /** When one of these holds a tracked file, git lists the packages in it one by one. */
