@@ -7,6 +7,7 @@
 import * as z from "zod/mini";
 import { isRecord, valueAt } from "../../lib/json.ts";
 import { lenient, maybeText } from "../../lib/schema.ts";
+import { splitCommand } from "../../lib/shell.ts";
 import { causeOfStatus, final, passing } from "../runner/causes.ts";
 import { calling, ran, running, saying, touching } from "../runner/progress.ts";
 import type { Ending, HostUpdate } from "../runner/protocol.ts";
@@ -55,7 +56,12 @@ type Item = z.infer<typeof Item>;
 
 /** Without the shell that Codex wraps it in. */
 function commandOf({ command = "" }: Item): string {
-  return command.replace(/^\S*sh -l?c (['"]?)(.*)\1$/s, "$2");
+  const [, wrapped] = /^\S*sh -l?c (.*)$/s.exec(command) ?? [];
+  try {
+    return wrapped ? splitCommand(wrapped, "posix").join(" ") : command;
+  } catch {
+    return command;
+  }
 }
 
 export function readStarted(item: Item): HostUpdate[] {

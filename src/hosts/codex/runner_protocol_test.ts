@@ -64,6 +64,22 @@ for (const [codexErrorInfo, expected, message = "No."] of endings) {
   });
 }
 
+const commands = [
+  ["/bin/bash -lc ls", "ls"],
+  [`/bin/zsh -c 'npm test'`, "npm test"],
+  [`/bin/bash -lc "grep 'a b' "'$HOME/x'`, "grep 'a b' $HOME/x"],
+  [`/bin/bash -lc "echo \\"a\\""`, 'echo "a"'],
+  ["/bin/bash -lc 'cut short", "/bin/bash -lc 'cut short"],
+];
+
+for (const [command, shown] of commands) {
+  Deno.test(`Codex's ${command} is shown as the model wrote it`, () => {
+    const { channel, hear } = running();
+    hear(item("started", { id: "c", type: "commandExecution", command }));
+    strictEqual(channel.told("progress").at(-1).text, `$ ${shown}`);
+  });
+}
+
 const asks = [
   ["item/commandExecution/requestApproval", { decision: "decline" }, ["commandExecution"]],
   ["item/fileChange/requestApproval", { decision: "decline" }, ["/a", "/b"], { itemId: "c" }],
