@@ -10,6 +10,21 @@ const { test } = needs("git", "sh");
 
 const DONE = "commit b.txt b; finish done 'Added b.' 'Add b'";
 
+test("what a finished job did not commit is named, and a reply can have it pushed", async () => {
+  await using rig = await delivering("push");
+  const item = rig.papaya.events.assign();
+  const shown = await rig.work("touch '@a `1`' b c d e; finish done 'Added five.'");
+  match(shown, /ACME-1 left 5 changes uncommitted/);
+  strictEqual(
+    rig.said(item),
+    "comment: Added five.\n\nI did not commit my changes to `@a '1'`, `b`, `c` and 2 more, so they " +
+      "are only on the machine that did the work. Reply if you want them committed.",
+  );
+  rig.papaya.events.comment({ subject: item.subject });
+  await rig.work("git add -A; git commit -qm Five; finish done Committed.");
+  match(rig.said(item), /^comment: Committed.\n\nI have pushed the branch `\S+`.$/);
+});
+
 test("finished work is pushed from the remote's newest commit, without the person's own", async () => {
   await using rig = await delivering("push");
   const { machine, papaya, github: { repository } } = rig;

@@ -49,7 +49,7 @@ test("a subject's repository comes from its item, and stays after its worktree h
 
 test("a listener names each of its repositories as it starts", async () => {
   await using rig = await twoRepositories();
-  match((await rig.work()).shown, /listening as .* in \S+shop, \S+billing\n/);
+  match((await rig.work()).shown, /listening as .* in .+shop, .+billing\n/);
 });
 
 test("when nothing names a listed repository, the subject is asked, and its answer settles it", async () => {

@@ -120,6 +120,8 @@ export interface JobResult {
   readonly denials?: readonly ExplainedDenial[];
   /** The subject's commits so far. */
   readonly change?: Change;
+  /** The first few paths that a finished run left changed in its worktree, and how many it left. */
+  readonly uncommitted?: { readonly paths: readonly string[]; readonly count: number };
   readonly delivery?: DeliveryOutcome;
   /** What it told its pass-through. */
   readonly closing?: Closing;

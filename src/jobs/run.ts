@@ -127,7 +127,10 @@ class Run implements JobHandle {
       processes: this.#processes,
     };
     const result = await this.#runProgram(task, continuity).catch(failureToStart);
-    const closed = { ...withClosing(result, readClosing(files.finish)), directory };
+    const closed = await withUncommitted(
+      { ...withClosing(result, readClosing(files.finish)), directory },
+      place,
+    );
     const ended = await place.collect().then((change) => ({ ...closed, change }), (error) => {
       log.line(`Its commits could not be collected, and stay in ${directory}: ${messageOf(error)}`);
       return closed.cause.kind === "done" ? uncollected(closed) : closed;
@@ -193,6 +196,13 @@ function withClosing(result: JobResult, closing: Closing): JobResult {
   if (!finish || result.cause.kind !== "done") return { ...result, closing };
   const cause = { kind: needsPerson(finish) ? "question" : "done" } as const;
   return { ...result, closing, cause, summary: finish.summary };
+}
+
+/** A job that says it is done may not have committed its change, which nobody would then get. */
+async function withUncommitted(result: JobResult, place: JobDirectory): Promise<JobResult> {
+  const paths = result.cause.kind === "done" ? await place.uncommitted() : [];
+  const count = paths.length;
+  return count ? { ...result, uncommitted: { paths: paths.slice(0, 3), count } } : result;
 }
 
 /** A run that ended well, but whose work has not arrived. */

@@ -98,6 +98,7 @@ export async function inPlace(
     env: {},
     briefing: `You work in ${directory}, which is the person's own folder. Changes that are ` +
       "already there are theirs: do not commit or undo them, and stay on their branch.",
+    uncommitted: () => Promise.resolve([]),
     collect: () => Promise.resolve(undefined),
     [Symbol.dispose]: () => lock[Symbol.dispose](),
   };

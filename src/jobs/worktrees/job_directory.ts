@@ -45,6 +45,8 @@ export interface JobDirectory extends Disposable {
   readonly env: Readonly<Record<string, string>>;
   /** Tells the model where it is, and what becomes of its commits. */
   readonly briefing: string;
+  /** The paths that jobs have changed and not committed, as far as is known. Ask before `collect`. */
+  uncommitted(): Promise<string[]>;
   /** Called after every run, however it ended. `undefined` if the subject has no commits. */
   collect(): Promise<Change | undefined>;
 }

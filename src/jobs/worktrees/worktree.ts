@@ -123,14 +123,23 @@ export class Worktree {
     }
   }
 
-  /** Whether nothing is changed, staged, stashed or new. Ignored files do not count. */
+  /** The paths that are changed, staged or new. Ignored files do not count. */
+  async uncommitted(): Promise<string[]> {
+    const paths = [];
+    for (const clone of this.clones) {
+      const flags = ["-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty"];
+      const entries = await (await clone.secure()).list(["status", "--porcelain", ...flags]);
+      paths.push(entries.map((entry) => join(clone.path, entry.slice(3))));
+    }
+    return paths.flat();
+  }
+
+  /** Whether nothing is uncommitted or stashed. */
   async isClean(): Promise<boolean> {
     for (const clone of this.clones) {
-      const git = await clone.secure();
-      const flags = ["--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty"];
-      if (await git.run(["status", ...flags]) || await git.resolve("refs/stash")) return false;
+      if (await (await clone.secure()).resolve("refs/stash")) return false;
     }
-    return true;
+    return (await this.uncommitted()).length === 0;
   }
 
   /** Whether it may hold work that neither `collect` nor `isClean` can see. */

@@ -144,6 +144,8 @@ export class Worktrees implements AsyncDisposable {
       access,
       env: relocatedVariables(env, root, place.path),
       briefing: [briefing(place.path, root), ...remarks].join(" "),
+      // An index that the job damaged is no reason to lose its commits.
+      uncommitted: () => worktree.uncommitted().catch(() => []),
       async collect() {
         isCollected = false;
         await worktree.collect();
@@ -241,5 +243,5 @@ function briefing(worktree: string, checkout: string): string {
   return `You work in ${worktree}, this subject's own copy of the repository at ${checkout}, ` +
     "with the dependencies that are installed there. Commit your work here, on any branch: after " +
     "each run your commits are collected onto a papaya/ branch in that repository, so nothing " +
-    "needs pushing. Uncommitted files stay here for a follow-up.";
+    "needs pushing. Uncommitted files reach nobody, and stay here for a follow-up.";
 }

@@ -17,7 +17,7 @@ import type { News, Problem } from "./news.ts";
 import type { Post } from "./post.ts";
 import type { Memory } from "./subjects.ts";
 import { type Verdict, verdictOf } from "./verdict.ts";
-import { branchLine, causeOf, fixFor, ownerNotice, postable } from "./wording.ts";
+import { branchLine, causeOf, fixFor, ownerNotice, postable, uncommittedLine } from "./wording.ts";
 
 /** More than this with no word from a person may be two agents answering each other. */
 const MOST_POSTS = 3;
@@ -187,7 +187,7 @@ function planForCommand(event: PapayaEvent, { closing }: Finished, owed: boolean
 
 function planForVerdict(
   event: PapayaEvent,
-  { closing, branch, directory, delivery }: Finished,
+  { closing, branch, directory, delivery, uncommitted }: Finished,
   { outcome, summary, unsaid }: Verdict,
   memory: Memory,
   owed: boolean,
@@ -201,8 +201,9 @@ function planForVerdict(
   const where = delivery ? deliveryLine(delivery, branch!) : named && branchLine(branch);
   const line = where ? postable(where) : undefined;
   const isBlocked = outcome === "blocked" || delivery?.is === "held";
-  const text = [words, line].filter(Boolean).join("\n\n") || undefined;
-  const whole = [account, line].filter(Boolean).join("\n\n");
+  const left = outcome === "done" && uncommitted && postable(uncommittedLine(uncommitted));
+  const text = [words, line, left].filter(Boolean).join("\n\n") || undefined;
+  const whole = [account, line, left].filter(Boolean).join("\n\n");
   const result: Plan["result"] = { status: isBlocked ? "failed" : "done", text: whole };
   const told = line ? { branch: { name: branch!, told: true } } : {};
 

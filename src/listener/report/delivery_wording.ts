@@ -6,8 +6,9 @@
 
 import type { HoldBack } from "../../jobs/delivery/hold_back.ts";
 import type { DeliveryOutcome } from "../../jobs/delivery/push.ts";
-import { clip, oneLine, quoted } from "../../lib/text.ts";
+import { clip, quoted } from "../../lib/text.ts";
 import type { DeliveryRecord, Wait } from "../ledger/deliveries.ts";
+import { code } from "./wording.ts";
 
 export type PullRequestNews = Wait | "passing" | "merged" | "closed";
 
@@ -28,11 +29,6 @@ const WAITS: Readonly<Record<Wait, string>> = {
   conflict: "conflict",
   pushed_by_other: "someone pushed",
 };
-
-/** A job chooses the names of its files. */
-function code(text: string): string {
-  return `\`${oneLine(text.replaceAll("`", "'"), 200)}\``;
-}
 
 export function heldBecause(held: HoldBack): string {
   switch (held.why) {

@@ -72,6 +72,12 @@ function commitLines(name: string, { change, delivery }: JobResult): Line[] {
   return [...local, ["warning", `${name} is held back. ${oneLine(heldBecause(delivery.held))}`]];
 }
 
+function uncommittedLines(name: string, { uncommitted }: JobResult): Line[] {
+  if (!uncommitted) return [];
+  const what = counted(uncommitted.count, "change");
+  return [["warning", `${name} left ${what} uncommitted, which jobs diff shows`]];
+}
+
 function endLines(job: JobSpec, result: JobResult, fate: Fate, tookMs: number): Line[] {
   const outcome = outcomeOf(result.cause);
   const detail = outcome === "succeeded" ? "" : oneLine(detailOf(result), 300);
@@ -81,6 +87,7 @@ function endLines(job: JobSpec, result: JobResult, fate: Fate, tookMs: number): 
   return [
     [tone, `${nameOf(job)} ${outcome} after ${duration(tookMs)}${why}`],
     ...commitLines(nameOf(job), result),
+    ...uncommittedLines(nameOf(job), result),
     ...fateLines(nameOf(job), fate),
   ];
 }

@@ -31,6 +31,7 @@ export type News =
       lastWords?: string;
       directory?: string;
       delivery?: DeliveryOutcome;
+      uncommitted?: JobResult["uncommitted"];
     }
     | { what: "failed" } & Problem
     /** It will be tried again, which is nobody's concern. */
@@ -86,7 +87,7 @@ export function newsOf(heard: ListenerEvent): { event: PapayaEvent; news: News }
 }
 
 function endOf(result: JobResult, fate: Fate): News {
-  const { cause, change, closing = {}, summary, directory, delivery } = result;
+  const { cause, change, closing = {}, summary, directory, delivery, uncommitted } = result;
   const branch = change?.commits ? change.branch : undefined;
   const failed = (why: Trouble): News => ({
     what: "failed",
@@ -98,7 +99,15 @@ function endOf(result: JobResult, fate: Fate): News {
   switch (cause.kind) {
     case "done":
     case "question":
-      return { what: "finished", closing, lastWords: summary, branch, directory, delivery };
+      return {
+        what: "finished",
+        closing,
+        lastWords: summary,
+        branch,
+        directory,
+        delivery,
+        uncommitted,
+      };
     case "not_ours":
       return { what: "declined" };
     case "passing_fault":

@@ -8,9 +8,9 @@
  */
 
 import type { FinalFault, MachineFault } from "../../hosts/runner/runner.ts";
-import type { PassingFault } from "../../jobs/job.ts";
+import type { JobResult, PassingFault } from "../../jobs/job.ts";
 import { redact } from "../../lib/redact.ts";
-import { clip, printable, quoted } from "../../lib/text.ts";
+import { clip, oneLine, printable, quoted } from "../../lib/text.ts";
 import type { HeldBecause } from "./events.ts";
 
 /** Why work is not getting done. */
@@ -76,6 +76,17 @@ export function fixFor(trouble: Trouble): string | undefined {
 
 export function branchLine(branch: string): string {
   return `The commits are on the branch \`${branch}\`, on the machine that did the work.`;
+}
+
+/** A job chooses the names of its files. */
+export function code(text: string): string {
+  return `\`${oneLine(text.replaceAll("`", "'"), 200)}\``;
+}
+
+export function uncommittedLine({ paths, count }: NonNullable<JobResult["uncommitted"]>): string {
+  const more = count > paths.length ? ` and ${count - paths.length} more` : "";
+  return `I did not commit my changes to ${paths.map(code).join(", ")}${more}, so they are only ` +
+    "on the machine that did the work. Reply if you want them committed.";
 }
 
 export function ownerNotice(news: string, detail: string | undefined, fix: string): string {

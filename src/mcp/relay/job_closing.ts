@@ -60,7 +60,7 @@ function finishTool(
   return defineTool({
     name: FINISH_TOOL,
     description: "End this job. The summary is posted for you where the work was asked for, and " +
-      "the work item's status is set.",
+      "the work item's status is set. In a worktree, commit your changes first.",
     input: {
       outcome: described(
         z.enum(OUTCOMES),
