@@ -153,7 +153,8 @@ for (const [what, flood] of floods) {
       it.papaya.events.assign();
       await until(() => it.endings().length, "the release", 120_000);
       strictEqual(it.endings()[0].change, "holder");
-      ok(peakMb() - before < 40, `grew by ${peakMb() - before} MB`);
+      // Chunks that wait to be collected come to 20 to 40 MB. Keeping either flood would be 100.
+      ok(peakMb() - before < 64, `grew by ${peakMb() - before} MB`);
       const { stdout } = await it.machine.run(["logs"]);
       match(stdout, /left out\]\n[^]*the end\nACME-1 succeeded/);
       ok(stdout.length < 2_000_000);
