@@ -65,7 +65,7 @@ for (const host of ["claude", "codex"]) {
   Deno.test(`${host} resumes a subject with fresh context, and starts afresh if it is gone`, async () => {
     await using rig = await realListener(host);
     const { papaya, machine, model } = rig;
-    const { subject } = papaya.events.assign({ text: "first question" });
+    const { subject } = papaya.events.assign({ payload: { note: "first question" } });
     papaya.events.assign({ text: "another subject" });
     await rig.work();
 
@@ -98,7 +98,7 @@ for (const host of ["claude", "codex"]) {
   Deno.test(`${host} leaves behind a conversation that the model refuses`, async () => {
     await using rig = await realListener(host);
     const { papaya, model } = rig;
-    const { subject } = papaya.events.assign({ text: "first question" });
+    const { subject } = papaya.events.assign({ payload: { note: "first question" } });
     await rig.work();
     const body = { error: { type: "invalid_request_error", message: "Damaged history" } };
     model.otherwise = ({ text }) =>
