@@ -1,6 +1,7 @@
 import { deepStrictEqual, doesNotMatch, match, strictEqual } from "node:assert";
 import { join } from "pathe";
 import { readText, remove } from "../src/lib/files.ts";
+import { launcherName } from "../src/lib/platform.ts";
 import { writeConnectedHome } from "../tools/connected.ts";
 import { EXECUTABLE, Machine, NOWHERE } from "../tools/machine.ts";
 import { connectedMachine } from "./support/connected_machine.ts";
@@ -114,7 +115,7 @@ const faults = [
   ],
   [
     "a missing harness",
-    ({ machine }) => remove(join(machine.bin, "claude")),
+    ({ machine }) => remove(join(machine.bin, launcherName("claude"))),
     /^fail harness: .*npm install/,
   ],
   [
