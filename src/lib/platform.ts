@@ -136,11 +136,13 @@ export function launcherName(name: string): string {
 
 /**
  * By default V8 lets a busy process keep 100 MB of garbage. A smaller nursery than this one would
- * need a collection during start-up, and cost the pass-through a quarter of its rate. The
- * first use of a compiler costs 3 ms, so those are kept for code that runs more often than a hook's.
+ * cost the pass-through a quarter of its rate, and one that starts smaller costs each start 3 ms
+ * for a collection. The first use of a compiler costs as much, so those are kept for code that runs
+ * more often than a hook's.
  */
-export const ENGINE_FLAG = "--v8-flags=--max-semi-space-size=4,--heap-growing-percent=30," +
-  "--no-sparkplug,--invocation-count-for-maglev=3000,--invocation-count-for-turbofan=10000";
+export const ENGINE_FLAG = "--v8-flags=--min-semi-space-size=4,--max-semi-space-size=4," +
+  "--heap-growing-percent=30,--no-sparkplug," +
+  "--invocation-count-for-maglev=3000,--invocation-count-for-turbofan=10000";
 
 /**
  * How Deno runs a bundle: with no regard to the folder that it is started in, and without reading
