@@ -26,8 +26,14 @@ export function residentMb(pid: number, kind: "now" | "peak" | "private" = "now"
   return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(status)![1]) / 1024;
 }
 
-/** How often in a second any thread of a process is woken, over the next `seconds`. */
-export async function wakeUps(pid: number, seconds: number): Promise<number> {
+/** The runtime collects its garbage a few times in a process's first minute. */
+export function settling(): Promise<unknown> {
+  return sleep(systemClock, 70_000);
+}
+
+/** How often in a second any thread of a process is woken, over the next minute. */
+export async function wakeUps(pid: number): Promise<number> {
+  const seconds = 60;
   const counts = (): Map<string, number> =>
     new Map(
       filesIn(`/proc/${pid}/task`).map((thread) => [

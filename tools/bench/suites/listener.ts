@@ -6,12 +6,11 @@
  */
 
 import { join } from "pathe";
-import { sleep, systemClock } from "../../../src/lib/clock.ts";
 import { writeConnectedHome } from "../../connected.ts";
 import { type SpawnedPapaya, spawnPapaya } from "../../local-papaya/mod.ts";
 import { EXECUTABLE, Machine, type Started, until } from "../../machine.ts";
 import { pythonClient } from "../../peers/mod.ts";
-import { residentMb, timed, wakeUps } from "../measure.ts";
+import { residentMb, settling, timed, wakeUps } from "../measure.ts";
 import { type Contender, OURS, PYTHON, type Sample, type Suite } from "../suite.ts";
 
 const TEN_MINUTES = 600_000;
@@ -84,15 +83,15 @@ function drain(program: string, count: number, latencyMs = 0): Contender {
   };
 }
 
-/** Idle is from 20 seconds after its one job, when the runtime has done its own tidying. */
+/** After one job. */
 async function idle(program: string): Promise<Sample> {
   await using rig = await startRig(program, "echo");
   await rig.papaya.control("assign");
   await rig.finished(1);
   await settled(rig);
-  await sleep(systemClock, 20_000);
+  await settling();
   const { pid } = rig.listener;
-  return { wakeUps: await wakeUps(pid, 40), mb: residentMb(pid, "private") };
+  return { wakeUps: await wakeUps(pid), mb: residentMb(pid, "private") };
 }
 
 const suite: Suite = {

@@ -16,7 +16,9 @@ const { scriptedHosts } = await import(
 );
 
 const BY_HAND = "by hand, with our plugin";
+const SANDBOXED = "by hand, with our plugin and its sandbox";
 const BARE = "by hand, with no Papaya and no sandbox";
+const SANDBOX_SETTINGS = JSON.stringify({ sandbox: { enabled: true, failIfUnavailable: true } });
 const HOSTS = {
   claude: { label: "Claude Code", harness: "claude-code", byHand: ["--print", "Go."] },
   codex: { label: "Codex", harness: "codex", byHand: ["exec", "Go."] },
@@ -28,6 +30,7 @@ const CASES: { host: Host; latencyMs: number; targets: Target[] }[] = [{
   latencyMs: 0,
   targets: [
     { metric: "ms", timesBetter: 6, than: [PYTHON] },
+    { metric: "ms", atMostShare: 1.2, of: [SANDBOXED] },
     { metric: "ms", atMostShare: 1.2, of: [BY_HAND] },
     { metric: "ms", atMostShare: 1.2, of: [BARE] },
   ],
@@ -112,14 +115,15 @@ export default {
         "--install",
       ], { stdin: `${OWNER.email}\n${OWNER.password}\n` });
       strictEqual(installed.code, 0, installed.stderr);
-      const start = ({ machine, untilAsked }: Project): Contender => () =>
-        untilAsked(() => machine.run(byHand, { program: host }));
+      const start = ({ machine, untilAsked }: Project, ...flags: string[]): Contender => () =>
+        untilAsked(() => machine.run([...flags, ...byHand], { program: host }));
       await bench.compare({
         name,
         rounds: 7,
         contenders: {
           [OURS]: await listening(ours, host, EXECUTABLE),
           [PYTHON]: await listening(theirs, host, await pythonClient("0.22.1")),
+          ...host === "claude" && { [SANDBOXED]: start(person, "--settings", SANDBOX_SETTINGS) },
           [BY_HAND]: start(person),
           [BARE]: start(ours),
         },

@@ -1,12 +1,11 @@
 /** What hooks, waiting and local tools cost a session, and how soon a reply reaches it. @module */
 
 import { deepStrictEqual, match, strictEqual } from "node:assert";
-import { sleep, systemClock } from "../../../src/lib/clock.ts";
 import { writeConnectedHome } from "../../connected.ts";
 import { type SpawnedPapaya, spawnPapaya } from "../../local-papaya/mod.ts";
 import { EXECUTABLE, type Finished, Machine, type Started } from "../../machine.ts";
 import { pythonClient } from "../../peers/mod.ts";
-import { command, floor, timed, wakeUps } from "../measure.ts";
+import { command, floor, settling, timed, wakeUps } from "../measure.ts";
 import { StdioPeer } from "../stdio_peer.ts";
 import { type Bench, type Contender, FLOOR, OURS, PYTHON, type Suite } from "../suite.ts";
 
@@ -25,8 +24,6 @@ const HOOKS: [name: string, args: string, tool: string, target: number, check: t
   ["Stop, which asks Papaya", "hooks stop --hook Stop", "", 20, silent],
 ];
 const PASSTHROUGH = [EXECUTABLE, "mcp", "passthrough"];
-/** The runtime collects its garbage a few times in a process's first minute. */
-const IDLE_SECONDS = { settling: 70, measured: 60 };
 
 async function connected(stack: AsyncDisposableStack, papaya: SpawnedPapaya): Promise<Machine> {
   const machine = stack.use(new Machine({ PAPAYA_API_URL: papaya.url }));
@@ -174,11 +171,11 @@ async function idleSessions(
     const posted = at > 0 && await session.peer.call("post_message", { content: "Thoughts?" });
     sessions.push({ ...session, thread: posted && JSON.parse(posted).id });
   }
-  const settled = sleep(systemClock, IDLE_SECONDS.settling * 1000);
+  const settled = settling();
   return async () => {
     await settled;
     const rates = await Promise.all(sessions.map(async ({ peer, monitor }) => {
-      const both = [peer, monitor].map(({ pid }) => wakeUps(pid, IDLE_SECONDS.measured));
+      const both = [peer, monitor].map(({ pid }) => wakeUps(pid));
       return (await Promise.all(both)).reduce((a, b) => a + b);
     }));
     for (const [at, name] of names.entries()) {
