@@ -16,6 +16,8 @@ export interface ServerOptions extends Partial<Settings> {
 
 const DOORBELL_PATH = "/agent-client/ws";
 const SWEEP_MS = 25;
+/** Papaya does not state its interval. */
+const PING_MS = 30_000;
 
 export class LocalPapaya extends Papaya implements AsyncDisposable {
   /** The value for `PAPAYA_API_URL`. */
@@ -24,6 +26,7 @@ export class LocalPapaya extends Papaya implements AsyncDisposable {
   readonly #stopping = new AbortController();
   readonly #server: Deno.HttpServer<Deno.NetAddr>;
   readonly #sweeper = setInterval(() => this.catchUp(), SWEEP_MS);
+  readonly #pinger = setInterval(() => this.doorbell.ping(), PING_MS);
 
   constructor({ port = 0, tls, ...settings }: ServerOptions) {
     super(settings);
@@ -36,6 +39,7 @@ export class LocalPapaya extends Papaya implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     clearInterval(this.#sweeper);
+    clearInterval(this.#pinger);
     this.faults.clear();
     this.doorbell.hangUp();
     await this.mcp.forgetSessions();

@@ -22,6 +22,11 @@ export class Doorbell {
     for (const ear of this.ears) if (ear.connection.agent === agent) ear.hear(frame);
   }
 
+  ping(): void {
+    if (this.muted) return;
+    for (const ear of this.ears) ear.hear(JSON.stringify({ event: "ping" }));
+  }
+
   /** Closes one connection's sockets, or all of them. */
   hangUp(connection?: Connection, code = SERVICE_RESTART): void {
     for (const ear of this.ears) {
