@@ -8,9 +8,8 @@ import type { HoldBack } from "../../jobs/delivery/hold_back.ts";
 import type { DeliveryOutcome } from "../../jobs/delivery/push.ts";
 import { clip, quoted } from "../../lib/text.ts";
 import type { DeliveryRecord, Wait } from "../ledger/deliveries.ts";
+import type { PullRequestNews } from "./events.ts";
 import { code } from "./wording.ts";
-
-export type PullRequestNews = Wait | "passing" | "merged" | "closed";
 
 /** Each follows "the pull request". */
 export const PULL_REQUEST_NEWS: Readonly<Record<PullRequestNews, string>> = {

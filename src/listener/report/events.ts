@@ -13,8 +13,10 @@ import type { JobResult, JobSpec } from "../../jobs/job.ts";
 import type { WatchdogEvent } from "../../jobs/watchdog.ts";
 import type { UnusableEvent } from "../../papaya/event_page.ts";
 import type { PapayaEvent } from "../../papaya/events.ts";
+import type { Wait } from "../ledger/deliveries.ts";
 import type { Fate } from "../retry_policy.ts";
-import type { PullRequestNews } from "./delivery_wording.ts";
+
+export type PullRequestNews = Wait | "passing" | "merged" | "closed";
 
 /** What was being asked of Papaya. */
 export type Request =

@@ -9,9 +9,8 @@ import type { Closing } from "../../jobs/finish.ts";
 import type { JobResult, StopReason } from "../../jobs/job.ts";
 import type { PapayaEvent } from "../../papaya/events.ts";
 import type { Fate } from "../retry_policy.ts";
-import type { PullRequestNews } from "./delivery_wording.ts";
 import { detailOf } from "./detail.ts";
-import type { ListenerEvent } from "./events.ts";
+import type { ListenerEvent, PullRequestNews } from "./events.ts";
 import type { Trouble } from "./wording.ts";
 
 /** `detail` may name anything on the machine, and goes only to its owner. */
