@@ -11,7 +11,7 @@ import stripJsonComments from "strip-json-comments";
 import { basename } from "../lib/paths.ts";
 import { inHome } from "./home.ts";
 import { isUserError, messageOf, UserError } from "../lib/errors.ts";
-import { filesIn, readText, writeAtomic } from "../lib/files.ts";
+import { filesIn, readText, renameFile, writeAtomic } from "../lib/files.ts";
 import { tryParse } from "../lib/json.ts";
 import { lock } from "../lib/lock.ts";
 import { redact } from "../lib/redact.ts";
@@ -78,7 +78,7 @@ export async function setAsideDamagedConfig(home: string): Promise<string | unde
     if (!isUserError(error, "config_damaged")) throw error;
   }
   const aside = inHome(home, `${DAMAGED_PREFIX}${new Date().toISOString().replace(/[-:.]/g, "")}`);
-  Deno.renameSync(configPath(home), aside);
+  renameFile(configPath(home), aside);
   Deno.chmodSync(aside, 0o600);
   return aside;
 }

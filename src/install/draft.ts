@@ -1,4 +1,4 @@
-import { changedAt, exists, filesIn, remove } from "../lib/files.ts";
+import { changedAt, exists, filesIn, remove, renameFile } from "../lib/files.ts";
 import { basename, dirname, join } from "../lib/paths.ts";
 import { isWindows, removeProgram } from "../lib/platform.ts";
 import { randomHex } from "../lib/text.ts";
@@ -26,14 +26,14 @@ export class Draft implements Disposable {
       file.syncSync();
     }
     const target = this.#target;
-    if (!isWindows || !exists(target)) return Deno.renameSync(this.path, target);
+    if (!isWindows || !exists(target)) return renameFile(this.path, target);
     // Windows lets a running program be renamed, but not replaced or deleted.
     const aside = `${target}.${Date.now()}.old`;
-    Deno.renameSync(target, aside);
+    renameFile(target, aside);
     try {
-      Deno.renameSync(this.path, target);
+      renameFile(this.path, target);
     } catch (error) {
-      Deno.renameSync(aside, target);
+      renameFile(aside, target);
       throw error;
     }
     removeProgram(aside);

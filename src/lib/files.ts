@@ -5,6 +5,7 @@
  */
 
 import { basename, dirname, join } from "./paths.ts";
+import { isWindows } from "./platform.ts";
 import { randomHex } from "./text.ts";
 
 /** What `action` returns, or `undefined` if its file does not exist. */
@@ -39,6 +40,21 @@ export function filesIn(folder: string): string[] {
 
 export function remove(path: string): void {
   ifExists(() => Deno.removeSync(path, { recursive: true }));
+}
+
+const RENAME = { tries: 200, pauseMs: 10 };
+
+/** Windows refuses this while a reader or a virus scanner has either file open, so it waits. */
+export function renameFile(from: string, to: string): void {
+  for (let tries = 1;; tries++) {
+    try {
+      return Deno.renameSync(from, to);
+    } catch (error) {
+      const inUse = isWindows && /^(EPERM|EACCES|EBUSY)$/.test((error as { code: string }).code);
+      if (!inUse || tries === RENAME.tries) throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, RENAME.pauseMs);
+    }
+  }
 }
 
 export function makePrivateDirectory(path: string): void {
@@ -77,7 +93,7 @@ export function writeAtomic(
       writeAll(file, content);
       if (durable) file.syncSync();
     }
-    Deno.renameSync(temporary, target);
+    renameFile(temporary, target);
   } catch (error) {
     remove(temporary);
     throw error;

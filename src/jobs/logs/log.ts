@@ -9,7 +9,14 @@
 
 import { inHome } from "../../home/home.ts";
 import { timestamp } from "../../lib/clock.ts";
-import { changedAt, filesIn, makePrivateDirectory, remove, writeAll } from "../../lib/files.ts";
+import {
+  changedAt,
+  filesIn,
+  makePrivateDirectory,
+  remove,
+  renameFile,
+  writeAll,
+} from "../../lib/files.ts";
 import { LineSplitter } from "../../lib/lines.ts";
 import { join } from "../../lib/paths.ts";
 import { redact } from "../../lib/redact.ts";
@@ -155,7 +162,7 @@ export class JobLog implements Disposable {
     if (this.#file && this.#size >= PART_BYTES) {
       this.#file.close();
       this.#file = undefined;
-      Deno.renameSync(current, previous);
+      renameFile(current, previous);
     }
     if (!this.#file) {
       makePrivateDirectory(jobFolder(home, jobId));

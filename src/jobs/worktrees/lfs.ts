@@ -4,7 +4,7 @@
  * @module
  */
 
-import { exists, remove } from "../../lib/files.ts";
+import { exists, remove, renameFile } from "../../lib/files.ts";
 import { basename, dirname, join } from "../../lib/paths.ts";
 import { walk } from "../../lib/tree.ts";
 
@@ -29,7 +29,7 @@ export async function collectLfsObjects(from: string, to: string): Promise<void>
     await Deno.copyFile(path, draft);
     if (await sha256Of(draft) === id) {
       Deno.mkdirSync(dirname(target), { recursive: true });
-      Deno.renameSync(draft, target);
+      renameFile(draft, target);
     } else remove(draft);
   }
 }

@@ -6,7 +6,7 @@
 
 import { inHome } from "../../home/home.ts";
 import { forgetPredecessors, predecessorsOf } from "../../home/predecessors.ts";
-import { exists, filesIn, readText, remove } from "../../lib/files.ts";
+import { exists, filesIn, readText, remove, renameFile } from "../../lib/files.ts";
 import { isRecord, tryParse } from "../../lib/json.ts";
 import { basename } from "../../lib/paths.ts";
 import { fileSafe } from "../../lib/text.ts";
@@ -28,7 +28,7 @@ export async function inheritLedger(
     using _lock = await lock(earlier);
     // Closing it folds its log into the one file, which can then move in one step.
     openLedger(earlier, onSetAside)[Symbol.dispose]();
-    Deno.renameSync(earlier, path);
+    renameFile(earlier, path);
     remove(listenerLockPath(earlier));
   }
 

@@ -6,7 +6,7 @@
 
 import { inHome } from "../../home/home.ts";
 import { isUserError } from "../../lib/errors.ts";
-import { exists, filesIn, makePrivateDirectory, remove } from "../../lib/files.ts";
+import { exists, filesIn, makePrivateDirectory, remove, renameFile } from "../../lib/files.ts";
 import { dirname, join } from "../../lib/paths.ts";
 import { fileSafe } from "../../lib/text.ts";
 import { Database } from "./database.ts";
@@ -118,7 +118,7 @@ export function openLedger(path: string, onSetAside: (path: string) => void): Le
     return open();
   } catch (error) {
     if (!isUserError(error, "ledger_damaged")) throw error;
-    Deno.renameSync(path, `${path}.damaged`);
+    renameFile(path, `${path}.damaged`);
     for (const ending of ["-wal", "-shm"]) remove(path + ending);
     onSetAside(`${path}.damaged`);
     return open();
