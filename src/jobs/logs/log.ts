@@ -9,14 +9,7 @@
 
 import { inHome } from "../../home/home.ts";
 import { timestamp } from "../../lib/clock.ts";
-import {
-  changedAt,
-  filesIn,
-  makePrivateDirectory,
-  remove,
-  renameFile,
-  writeAll,
-} from "../../lib/files.ts";
+import { changedAt, filesIn, makePrivateDirectory, remove, writeAll } from "../../lib/files.ts";
 import { LineSplitter } from "../../lib/lines.ts";
 import { join } from "../../lib/paths.ts";
 import { redact } from "../../lib/redact.ts";
@@ -162,7 +155,11 @@ export class JobLog implements Disposable {
     if (this.#file && this.#size >= PART_BYTES) {
       this.#file.close();
       this.#file = undefined;
-      renameFile(current, previous);
+      try {
+        Deno.renameSync(current, previous);
+      } catch {
+        // On Windows a reader can prevent it for long, so this part grows until the next try.
+      }
     }
     if (!this.#file) {
       makePrivateDirectory(jobFolder(home, jobId));
