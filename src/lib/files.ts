@@ -4,8 +4,7 @@
  * @module
  */
 
-import { basename, dirname, join } from "./paths.ts";
-import { isWindows } from "./platform.ts";
+import { basename, dirname, join, SYSTEM } from "./paths.ts";
 import { randomHex } from "./text.ts";
 
 /** What `action` returns, or `undefined` if its file does not exist. */
@@ -50,7 +49,8 @@ export function renameFile(from: string, to: string): void {
     try {
       return Deno.renameSync(from, to);
     } catch (error) {
-      const inUse = isWindows && /^(EPERM|EACCES|EBUSY)$/.test((error as { code: string }).code);
+      const inUse = SYSTEM === "windows" &&
+        /^(EPERM|EACCES|EBUSY)$/.test((error as { code: string }).code);
       if (!inUse || tries === RENAME.tries) throw error;
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, RENAME.pauseMs);
     }
