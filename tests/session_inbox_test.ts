@@ -239,6 +239,8 @@ Deno.test("a conversation whose server restarts keeps its replies, and is not sh
   const subject = await post(first);
   papaya.events.mention({ subject });
   await first.call("papaya_wait");
+  // An event counts as shown only once its text is out, which is before the next answer.
+  await first.request("ping");
   await first.process.kill("SIGKILL");
   const again = await McpHost.open(machine);
   strictEqual(await again.hook("Stop", "a"), undefined);
