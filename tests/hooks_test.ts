@@ -168,7 +168,10 @@ Deno.test("a slow server holds up neither a start nor an end, and the release st
   strictEqual(outage.hits, asked);
 
   Deno.writeTextFileSync(join(machine.home, "renew-s1.stamp"), "");
-  await run("hooks stop --hook SessionEnd");
+  const ending = machine.start(["hooks", "stop", "--hook", "SessionEnd"]);
+  await ending.write(JSON.stringify({ session_id: "s1" }));
+  // On Windows a program that another test starts can inherit its pipes, and delay their end.
+  strictEqual((await ending.exited).code, 0);
   ok(papaya.leases.on(SUBJECT));
   outage.remove();
   await until(() => !papaya.leases.on(SUBJECT) && !exists(join(machine.home, "renew-s1.stamp")));

@@ -96,12 +96,15 @@ export class Started {
   stderr = "";
   readonly pid: number;
   readonly finished: Promise<Finished>;
+  /** Does not wait for the end of its output, as `finished` does. */
+  readonly exited: Promise<Deno.CommandStatus>;
   readonly #child: Deno.ChildProcess;
   readonly #input: WritableStreamDefaultWriter<Uint8Array>;
 
   constructor(child: Deno.ChildProcess, { unread }: RunOptions = {}) {
     this.#child = child;
     this.pid = child.pid;
+    this.exited = child.status;
     this.#input = child.stdin.getWriter();
     const collect = async (name: "stdout" | "stderr"): Promise<void> => {
       if (unread) await child.status;
