@@ -17,7 +17,6 @@ import type { World } from "../lib/world.ts";
 import { pruneSessions } from "../sessions/prune.ts";
 import { asCaller, type HookInput } from "./caller.ts";
 import { type CommandDependencies, dependenciesOf } from "./dependencies.ts";
-import type { Payload } from "./payload.ts";
 import { hookEvent, type Message } from "./event.ts";
 import { atStart } from "./start.ts";
 import { inTurn } from "./turn.ts";
@@ -33,7 +32,12 @@ export interface HookCall extends HookInput {
 /** Codex allows the end of a session one second, and Claude Code one and a half. */
 const END_PATIENCE_MS = 600;
 
-export function runHook(world: World, call: HookCall): Promise<void> {
+/** Names the conversation to the process that ends it. On Windows our exit can outrun a pipe. */
+const ENDED_VARIABLE = "PAPAYA_ENDED_CONVERSATION";
+
+export function runHook(world: World, given: HookCall): Promise<void> {
+  const ended = variable(world.env, ENDED_VARIABLE);
+  const call = ended ? { ...given, payload: { session_id: ended } } : given;
   const { payload, refresh } = call;
   const dialect = dialectOf(call.harness ?? harnessOf(world.env));
   const point = call.point ?? hookPointOf(dialect, payload.hook_event_name);
@@ -43,7 +47,7 @@ export function runHook(world: World, call: HookCall): Promise<void> {
   return failingOpen({ ...world, env }, call, label, async (deps) => {
     if (!point) throw new Error(`Nothing is done for the event ${payload.hook_event_name}.`);
     if (isInJob(world.env)) return await inJob(world, deps, point);
-    if (point === "end") return await atEnd(deps, payload);
+    if (point === "end") return await atEnd(deps, { detached: Boolean(ended) });
     const event = hookEvent(point, payload, refresh);
     const message = await (point === "start" ? atStart : inTurn)(deps, event);
     if (message.urgent) world.stderr.line(message.text);
@@ -111,22 +115,23 @@ async function inJob(world: World, deps: CommandDependencies, point: HookPoint):
 }
 
 /** Releases go out at once. If Papaya is slow, a process of their own sees them through. */
-async function atEnd(deps: CommandDependencies, payload: Payload): Promise<void> {
+async function atEnd(
+  deps: CommandDependencies,
+  { detached }: { detached: boolean },
+): Promise<void> {
   const { leases, connection, clock } = deps;
   // Nobody waits to type at a session's end, so this is when to clear up after earlier ones.
   const ending = leases.end().finally(() => pruneSessions(connection.home, clock.now()))
     .then(() => true);
-  if (payload.detached === true) return void await ending;
+  if (detached) return void await ending;
   if (await within(clock, END_PATIENCE_MS, ending)) return;
   const harness = connection.harness ? ["--harness", connection.harness] : [];
-  const child = new Deno.Command(ownExecutable(), {
+  new Deno.Command(ownExecutable(), {
     args: ["hooks", "stop", "--hook", "SessionEnd", "--agent", connection.agent.ref, ...harness],
-    env: { PAPAYA_AGENT_HOME: connection.home },
+    env: { PAPAYA_AGENT_HOME: connection.home, [ENDED_VARIABLE]: leases.conversation.id },
     detached: true,
-    stdin: "piped",
+    stdin: "null",
     stdout: "null",
     stderr: "null",
   }).spawn();
-  const input = JSON.stringify({ session_id: leases.conversation.id, detached: true });
-  await new Blob([input]).stream().pipeTo(child.stdin);
 }
